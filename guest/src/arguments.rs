@@ -1,0 +1,52 @@
+//! The arguments of a tool or prompt, read the way clients really send them.
+
+use serde_json::{Map, Value};
+
+use crate::problem::{Problem, Result, bail};
+
+pub struct Arguments(Map<String, Value>);
+
+impl Arguments {
+    /// Refuses any name not in `known`, since ignoring one would answer a different question.
+    pub fn parse(json: &str, known: &[&str]) -> Result<Self> {
+        let mut given: Map<String, Value> = serde_json::from_str(json)
+            .map_err(|error| Problem(format!("The arguments are not a JSON object: {error}")))?;
+        // Some clients fill every optional argument with null or an empty string.
+        given.retain(|_, value| !value.is_null() && value.as_str() != Some(""));
+        match given.keys().find(|name| !known.contains(&name.as_str())) {
+            Some(name) if known.is_empty() => bail!("Unknown argument {name}: none are taken."),
+            Some(name) => bail!("Unknown argument {name}. The arguments are: {}.", known.join(", ")),
+            None => Ok(Self(given)),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<&str>> {
+        self.read(name, "a string", Value::as_str)
+    }
+
+    pub fn required_text(&self, name: &str) -> Result<&str> {
+        self.text(name)?.ok_or_else(|| Problem(format!("The argument {name} is missing or empty.")))
+    }
+
+    pub fn count(&self, name: &str) -> Result<Option<u32>> {
+        self.read(name, "a whole number that is not negative", |value| {
+            let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())?;
+            (number >= 0.0 && number.fract() == 0.0).then_some(number as u32)
+        })
+    }
+
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        let truth = |value: &Value| value.as_bool().or_else(|| value.as_str()?.to_ascii_lowercase().parse().ok());
+        Ok(self.read(name, "true or false", truth)?.unwrap_or(false))
+    }
+
+    pub fn list(&self, name: &str) -> Result<Vec<Value>> {
+        let items = |value: &Value| value.as_array().cloned().or_else(|| serde_json::from_str(value.as_str()?).ok());
+        Ok(self.read(name, "an array", items)?.unwrap_or_default())
+    }
+
+    fn read<'a, T>(&'a self, name: &str, kind: &str, convert: impl Fn(&'a Value) -> Option<T>) -> Result<Option<T>> {
+        let wrong = || Problem(format!("The argument {name} must be {kind}."));
+        self.0.get(name).map(|value| convert(value).ok_or_else(wrong)).transpose()
+    }
+}

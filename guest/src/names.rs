@@ -1,0 +1,53 @@
+//! Table and column names: as the agent types them, and as SQL needs them.
+
+use sqlparser::dialect::SQLiteDialect;
+use sqlparser::keywords::{ALL_KEYWORDS, ALL_KEYWORDS_INDEX, RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
+use sqlparser::parser::Parser;
+
+use crate::render::one_line;
+use crate::wit::database::Connection;
+use crate::wit::types::{Depth, Error, Scope, Table, TableName};
+
+/// Describes the table that `typed` means: one with exactly that name, or else a quoted or qualified one.
+pub fn look_up(connection: &Connection, typed: &str) -> Result<Table, Error> {
+    let describe = |name: TableName| connection.describe(&[name], Depth::Full)?.swap_remove(0);
+    let literal = TableName { scope: Scope { catalog: None, schema: None }, name: typed.to_owned() };
+    match (describe(literal), parse(typed)) {
+        (Err(missing @ Error::NotFound(_)), Some(parsed)) if parsed.name != typed => {
+            describe(parsed).map_err(|error| if matches!(error, Error::NotFound(_)) { missing } else { error })
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+fn parse(typed: &str) -> Option<TableName> {
+    // This dialect knows all three ways to quote a name.
+    let parts = Parser::new(&SQLiteDialect {}).try_with_sql(typed).ok()?.parse_multipart_identifier().ok()?;
+    let mut parts = parts.into_iter().map(|part| part.value).rev();
+    let (name, schema, catalog) = (parts.next()?, parts.next(), parts.next());
+    parts.next().is_none().then_some(TableName { scope: Scope { catalog, schema }, name })
+}
+
+/// A name as it would be written in SQL, on one line.
+pub fn quoted(name: &str) -> String {
+    let plain = !name.starts_with(|first: char| first.is_ascii_digit())
+        && !name.is_empty()
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    if plain && !is_reserved(name) { name.to_owned() } else { format!("\"{}\"", one_line(&name.replace('"', "\"\""))) }
+}
+
+pub fn quoted_list(names: &[String]) -> String {
+    names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
+}
+
+pub fn qualified(table: &TableName) -> String {
+    let parts = [table.scope.catalog.as_ref(), table.scope.schema.as_ref(), Some(&table.name)];
+    parts.into_iter().flatten().map(|part| quoted(part)).collect::<Vec<_>>().join(".")
+}
+
+fn is_reserved(name: &str) -> bool {
+    ALL_KEYWORDS.binary_search(&name.to_ascii_uppercase().as_str()).is_ok_and(|index| {
+        let keyword = &ALL_KEYWORDS_INDEX[index];
+        RESERVED_FOR_COLUMN_ALIAS.contains(keyword) || RESERVED_FOR_TABLE_ALIAS.contains(keyword)
+    })
+}

@@ -1,0 +1,76 @@
+//! The prompts. They hold instructions only, never data.
+
+use crate::arguments::Arguments;
+use crate::problem::Result;
+use crate::source;
+use crate::wit::mcp::{Failure, Prompt, PromptArgument};
+use crate::wit::settings;
+
+pub fn listed() -> Vec<Prompt> {
+    let argument = |name: &str, description: &str, required| PromptArgument {
+        name: name.into(),
+        description: description.into(),
+        required,
+    };
+    let connection = (settings::grants().len() > 1).then(|| argument("connection", "The connection to use", false));
+    vec![
+        Prompt {
+            name: "analyze_table".into(),
+            description: "Profile one table and summarise what it holds".into(),
+            arguments: [argument("table", "The table's name", true)].into_iter().chain(connection.clone()).collect(),
+        },
+        Prompt {
+            name: "data_quality_report".into(),
+            description: "Look through a database for duplicates, orphans and impossible values".into(),
+            arguments: connection.into_iter().collect(),
+        },
+    ]
+}
+
+pub fn fill(name: &str, arguments: &str) -> Result<String, Failure> {
+    let filled = match name {
+        "analyze_table" => analyze_table(arguments),
+        "data_quality_report" => data_quality_report(arguments),
+        _ => return Err(Failure::NotFound("There is no such prompt".into())),
+    };
+    filled.map_err(|problem| Failure::Invalid(problem.into_text()))
+}
+
+fn analyze_table(arguments: &str) -> Result<String> {
+    let arguments = Arguments::parse(arguments, &["table", "connection"])?;
+    // As a JSON string the name cannot end the sentence and start another.
+    let table = serde_json::Value::from(arguments.required_text("table")?);
+    Ok(format!(
+        "Analyse the table {table} on {}. Read its columns with describe_table, then use run_query to find:\n\
+         1. how many rows it has;\n\
+         2. the count of each value, for text columns with few distinct ones;\n\
+         3. the minimum, maximum and mean of each numeric column, and the range of each date;\n\
+         4. the NULLs and empty strings in each column;\n\
+         5. the most extreme rows.\n\
+         {} End with a short summary in plain words.",
+        connection(&arguments)?,
+        advice_on_caps()
+    ))
+}
+
+fn data_quality_report(arguments: &str) -> Result<String> {
+    let arguments = Arguments::parse(arguments, &["connection"])?;
+    Ok(format!(
+        "Report on the quality of the data on {}. Start with list_tables, then use run_query to look for:\n\
+         1. rows or keys that are repeated;\n\
+         2. references to rows that do not exist;\n\
+         3. values that cannot be true, such as negative amounts or dates out of order;\n\
+         4. columns that are nearly all one value, or nearly all NULL.\n\
+         {} For each finding give the query, the number of rows and one example. If you find nothing, say so.",
+        connection(&arguments)?,
+        advice_on_caps()
+    ))
+}
+
+fn connection(arguments: &Arguments) -> Result<String> {
+    Ok(format!("the connection {}", source::label(&source::find(arguments.text("connection")?)?)))
+}
+
+fn advice_on_caps() -> String {
+    format!("A result stops at {} rows, so aggregate in SQL.", settings::caps().max_rows)
+}

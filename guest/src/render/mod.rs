@@ -1,0 +1,55 @@
+//! The one renderer, from Arrow to Markdown, CSV, JSON and JSON Lines.
+//!
+//! `cell` reads any Arrow type exactly, and each format's file says how it writes a cell.
+//! `page` applies the caps. `docs/tools.md` specifies the output.
+
+mod cell;
+mod csv;
+mod json;
+mod markdown;
+mod page;
+mod rows;
+mod temporal;
+#[cfg(test)]
+mod tests;
+mod text;
+mod type_name;
+
+use arrow_array::RecordBatch;
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::StreamDecoder;
+
+pub use self::json::MAX_SAFE_INTEGER;
+pub use self::markdown::text_row as markdown_row;
+pub use self::page::{Caps, Page};
+pub use self::text::{clip, counted, one_line};
+pub use self::type_name::type_name;
+use crate::problem::{Problem, Result, bail};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Markdown,
+    Csv,
+    Json,
+    JsonLines,
+}
+
+impl Format {
+    pub const NAMES: &[&str] = &["markdown", "csv", "json", "jsonl"];
+
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(match name.to_ascii_lowercase().as_str() {
+            "markdown" => Self::Markdown,
+            "csv" => Self::Csv,
+            "json" => Self::Json,
+            "jsonl" => Self::JsonLines,
+            _ => bail!("Unknown format {name}. The formats are: {}.", Self::NAMES.join(", ")),
+        })
+    }
+}
+
+/// Reads a batch from the host in place.
+pub fn decode(bytes: Vec<u8>) -> Result<RecordBatch> {
+    let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
+    batch.ok_or_else(|| Problem("The host sent an Arrow stream with no batch.".into()))
+}

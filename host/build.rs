@@ -1,0 +1,47 @@
+//! Builds the guest from source and precompiles it, so that the binary needs no compiler and no cache.
+
+#[path = "src/sandbox/engine_config.rs"]
+mod engine_config;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+const GUEST_TARGET: &str = "wasm32-wasip2";
+
+/// Enough for the deepest SQL that the guard lets the parser see.
+const GUEST_STACK_BYTES: usize = 8 << 20;
+
+fn main() -> Result<()> {
+    for input in ["../guest", "../wit", "../Cargo.lock", "../Cargo.toml"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    let component = fs::read(build_guest(&out_dir)?)?;
+
+    let mut config = engine_config::engine_config();
+    // Naming the target keeps Cranelift to its baseline CPU features, not this machine's.
+    config.target(&env::var("TARGET")?)?;
+    let precompiled = wasmtime::Engine::new(&config)?.precompile_component(&component)?;
+    Ok(fs::write(out_dir.join("guest.cwasm"), precompiled)?)
+}
+
+fn build_guest(out_dir: &Path) -> Result<PathBuf> {
+    // Beside `debug` and `release`, which then share one build. The outer cargo holds their locks.
+    let target_dir = out_dir.ancestors().nth(4).context("OUT_DIR is not in a target directory")?.join("guest");
+    let status = Command::new(env::var("CARGO")?)
+        .args(["rustc", "--locked", "--package", "sqlmoat-guest", "--crate-type", "cdylib"])
+        .args(["--profile", "guest", "--target", GUEST_TARGET, "--target-dir"])
+        .arg(&target_dir)
+        .args(["--", &format!("-Clink-arg=-zstack-size={GUEST_STACK_BYTES}")])
+        // These are meant for the host's build, or for clippy.
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTFLAGS")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env("CARGO_BUILD_BUILD_DIR", &target_dir)
+        .status()?;
+    ensure!(status.success(), "the guest did not build. If its target is missing: rustup target add {GUEST_TARGET}");
+    Ok(target_dir.join(GUEST_TARGET).join("guest/sqlmoat_guest.wasm"))
+}

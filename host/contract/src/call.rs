@@ -1,0 +1,80 @@
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::Result;
+use crate::types::Error;
+
+type Hook = Box<dyn Fn() + Send>;
+
+/// One request's right to keep working. Clones share it.
+///
+/// Whatever waits or loops must [`check`](Self::check) at least every
+/// [`POLL_INTERVAL`](Self::POLL_INTERVAL), or register a way to be stopped.
+#[derive(Clone)]
+pub struct Call(Arc<State>);
+
+struct State {
+    deadline: Instant,
+    stopped: AtomicBool,
+    hooks: Mutex<Vec<Option<Hook>>>,
+}
+
+impl Call {
+    /// The longest that an engine should wait between checks.
+    pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+    /// Starts the clock.
+    pub fn new(timeout: Duration) -> Self {
+        Self(Arc::new(State { deadline: Instant::now() + timeout, stopped: false.into(), hooks: Mutex::default() }))
+    }
+
+    /// When the time runs out.
+    pub fn deadline(&self) -> Instant {
+        self.0.deadline
+    }
+
+    /// Fails once the time has run out or the call is stopped.
+    pub fn check(&self) -> Result<()> {
+        if Instant::now() >= self.0.deadline {
+            Err(Error::Timeout)
+        } else if self.0.stopped.load(Ordering::Relaxed) {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Ends the call, because the client withdrew it or the deadline came.
+    pub fn stop(&self) {
+        self.0.stopped.store(true, Ordering::Relaxed);
+        self.hooks().iter().flatten().for_each(|hook| hook());
+    }
+
+    /// Runs `hook` on each [`stop`](Self::stop), and never after the returned value is dropped.
+    pub fn on_stop(&self, hook: impl Fn() + Send + 'static) -> StopHook {
+        let mut hooks = self.hooks();
+        hooks.push(Some(Box::new(hook)));
+        StopHook { call: self.clone(), slot: hooks.len() - 1 }
+    }
+
+    fn hooks(&self) -> MutexGuard<'_, Vec<Option<Hook>>> {
+        self.0.hooks.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Keeps a hook of [`Call::on_stop`] registered.
+pub struct StopHook {
+    call: Call,
+    slot: usize,
+}
+
+impl Drop for StopHook {
+    fn drop(&mut self) {
+        let mut hooks = self.call.hooks();
+        hooks[self.slot] = None;
+        while hooks.last().is_some_and(Option::is_none) {
+            hooks.pop();
+        }
+    }
+}

@@ -1,0 +1,46 @@
+use arrow_array::RecordBatch;
+
+use crate::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Written};
+use crate::{Call, Result};
+
+/// A database that the operator granted. It lives as long as the server, and serves calls at once.
+pub trait Source: Send + Sync {
+    /// Gives one call its access. Everything that it returns stops when `call` says so.
+    fn connect(&self, call: &Call, scope: &Scope) -> Result<Box<dyn Connection>>;
+}
+
+/// One call's access to a database: the `connection` resource, documented in `wit/capabilities.wit`.
+pub trait Connection: Send {
+    /// The SQL that the engine speaks.
+    fn dialect(&mut self) -> Result<Dialect>;
+
+    /// Reaches the engine and reports on it.
+    fn about(&mut self) -> Result<Vec<Fact>>;
+
+    /// Starts a statement that changes nothing. `limit` is the most rows that will be taken, so the
+    /// engine can avoid working ahead; the host drops any beyond it.
+    fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>>;
+
+    /// Runs one statement in its own transaction. The host has checked the grant.
+    /// At most `limit` rows of a `RETURNING` clause are kept.
+    fn write(&mut self, _statement: &Statement, _dry_run: bool, _limit: u32) -> Result<Written> {
+        Err(Error::NotGranted("this connection is read-only".into()))
+    }
+
+    /// The tables and views in scope, sorted by name.
+    fn tables(&mut self) -> Result<Vec<TableEntry>>;
+
+    /// One answer for each name, in order.
+    fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>>;
+}
+
+/// A result that is still being read. Dropping it stops the engine.
+pub trait Rows: Send {
+    /// The next rows. The first call yields a batch even if it is empty, to carry the columns.
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>>;
+
+    /// What the reader should know about the rows so far.
+    fn notes(&mut self) -> Vec<String> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,36 @@
+use arrow_schema::ArrowError;
+
+use crate::types::Error;
+
+/// The outcome of anything that an engine does.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    /// The cause in words, for a person at the command line.
+    pub fn reason(&self) -> &str {
+        match self {
+            Self::NotGranted(reason)
+            | Self::Refused(reason)
+            | Self::Invalid(reason)
+            | Self::NotFound(reason)
+            | Self::TooLarge(reason)
+            | Self::Unavailable(reason) => reason,
+            Self::Timeout => "the time limit passed",
+            Self::Cancelled => "the call was cancelled",
+        }
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.reason())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,34 @@
+//! The types of sqlmoat's WIT package, and the traits that an engine implements.
+//!
+//! An engine depends on this crate alone. It needs neither wasmtime nor threads, so the same engine
+//! can also be compiled into a component.
+
+mod call;
+mod catalog;
+mod engine;
+mod error;
+pub mod ipc;
+
+pub use call::{Call, StopHook};
+pub use engine::{Connection, Rows, Source};
+pub use error::Result;
+pub use generated::sqlmoat::core::{mcp, settings, types};
+
+// Both generators give the same plain structs and enums.
+#[allow(missing_docs)]
+mod generated {
+    #[cfg(feature = "wasmtime")]
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "data",
+        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+    });
+
+    #[cfg(not(feature = "wasmtime"))]
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "data",
+        generate_unused_types: true,
+        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
+    });
+}

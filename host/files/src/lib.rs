@@ -1,0 +1,1 @@
+//! sqlmoat's files capability: SQL over granted data files.

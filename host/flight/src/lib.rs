@@ -1,0 +1,1 @@
+//! sqlmoat's Flight SQL capability.

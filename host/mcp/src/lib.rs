@@ -1,0 +1,129 @@
+//! Maps the guest's exports to the Model Context Protocol, for any transport and any way to run the guest.
+
+mod listing;
+
+use std::future::Future;
+
+use rmcp::model::*;
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceText, ToolResult};
+
+use crate::listing::Listing;
+
+/// The guest's `server` interface. Dropping one of these futures must stop its work.
+pub trait Guest: Send + Sync + 'static {
+    /// Calls a tool with a JSON object of arguments.
+    fn call_tool(&self, name: String, arguments: String) -> impl Future<Output = Result<ToolResult, Failure>> + Send;
+
+    /// Reads a resource.
+    fn read_resource(&self, uri: String) -> impl Future<Output = Result<ResourceText, Failure>> + Send;
+
+    /// Fills in a prompt from a JSON object of arguments.
+    fn get_prompt(&self, name: String, arguments: String) -> impl Future<Output = Result<String, Failure>> + Send;
+}
+
+/// An MCP server whose answers all come from a guest.
+pub struct Server<G> {
+    guest: G,
+    listing: Listing,
+}
+
+impl<G: Guest> Server<G> {
+    /// Fails if the offer holds a schema that is not a JSON object.
+    pub fn new(guest: G, offer: Offer) -> serde_json::Result<Self> {
+        Ok(Self { guest, listing: Listing::try_from(offer)? })
+    }
+}
+
+type Context = RequestContext<RoleServer>;
+type Paging = Option<PaginatedRequestParams>;
+
+impl<G: Guest> ServerHandler for Server<G> {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build())
+            .with_server_info(Implementation::new("sqlmoat", env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.listing.instructions)
+    }
+
+    async fn list_tools(&self, paging: Paging, _: Context) -> Result<ListToolsResult, ErrorData> {
+        whole_list(paging, &self.listing.tools).map(ListToolsResult::with_all_items)
+    }
+
+    async fn list_resources(&self, paging: Paging, _: Context) -> Result<ListResourcesResult, ErrorData> {
+        whole_list(paging, &self.listing.resources).map(ListResourcesResult::with_all_items)
+    }
+
+    async fn list_resource_templates(
+        &self,
+        paging: Paging,
+        _: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        whole_list(paging, &self.listing.templates).map(ListResourceTemplatesResult::with_all_items)
+    }
+
+    async fn list_prompts(&self, paging: Paging, _: Context) -> Result<ListPromptsResult, ErrorData> {
+        whole_list(paging, &self.listing.prompts).map(ListPromptsResult::with_all_items)
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let call = self.guest.call_tool(request.name.into(), json_text(request.arguments));
+        let answer = until_cancelled(&context, call, ErrorCode::INVALID_PARAMS).await?;
+        let content = answer.texts.into_iter().map(ContentBlock::text).collect();
+        let mut result =
+            if answer.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+        let structured = answer.structured.as_deref().map(serde_json::from_str).transpose();
+        result.structured_content = structured.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        Ok(result.into())
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let read =
+            until_cancelled(&context, self.guest.read_resource(request.uri.clone()), ErrorCode::RESOURCE_NOT_FOUND);
+        let resource =
+            read.await.map_err(|error| ErrorData { data: Some(serde_json::json!({"uri": request.uri})), ..error })?;
+        let contents = ResourceContents::text(resource.text, request.uri).with_mime_type(resource.mime_type);
+        Ok(ReadResourceResult::new(vec![contents]).into())
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let fill = self.guest.get_prompt(request.name, json_text(request.arguments));
+        let text = until_cancelled(&context, fill, ErrorCode::INVALID_PARAMS).await?;
+        Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]).into())
+    }
+}
+
+fn whole_list<T: Clone>(paging: Paging, items: &[T]) -> Result<Vec<T>, ErrorData> {
+    match paging.and_then(|paging| paging.cursor) {
+        Some(cursor) if !cursor.is_empty() => {
+            Err(ErrorData::invalid_params("This list has one page and no cursor", None))
+        }
+        _ => Ok(items.to_vec()),
+    }
+}
+
+fn json_text(arguments: Option<JsonObject>) -> String {
+    serde_json::to_string(&arguments.unwrap_or_default()).expect("JSON values always serialise")
+}
+
+async fn until_cancelled<T>(
+    context: &Context,
+    work: impl Future<Output = Result<T, Failure>>,
+    not_found: ErrorCode,
+) -> Result<T, ErrorData> {
+    let outcome =
+        context.ct.run_until_cancelled(work).await.unwrap_or_else(|| Err(Failure::Failed("Cancelled".into())));
+    outcome.map_err(|failure| match failure {
+        Failure::NotFound(message) => ErrorData::new(not_found, message, None),
+        Failure::Invalid(message) => ErrorData::invalid_params(message, None),
+        Failure::Failed(message) => ErrorData::internal_error(message, None),
+    })
+}

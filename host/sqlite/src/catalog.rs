@@ -1,0 +1,157 @@
+//! Reads the catalog. Names reach SQLite as parameters, or quoted where they cannot be.
+
+use std::collections::HashMap;
+
+use rusqlite::{Connection as Db, Params, Row};
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::{Column, ColumnType, Depth, Error, ForeignKey, Index, Table, TableEntry, TableName};
+
+use crate::pool::Lease;
+use crate::statement::accept_double_quoted_strings;
+
+/// Up to this many rows are counted. Beyond it the estimate comes from statistics or row ids.
+const COUNTED_ROWS: i64 = 500_000;
+
+struct Listed {
+    entry: TableEntry,
+    /// An ordinary table, whose rows are cheap to count.
+    stored: bool,
+    /// One that SQLite or a virtual table keeps for itself.
+    internal: bool,
+    without_rowid: bool,
+}
+
+pub(crate) fn tables(lease: &Lease) -> Result<Vec<TableEntry>> {
+    let listed = list(lease.db()).map_err(|error| lease.explain(error))?;
+    lease.confirm_consistent()?;
+    Ok(listed.into_iter().filter(|table| !table.internal).map(|table| table.entry).collect())
+}
+
+pub(crate) fn describe(lease: &Lease, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
+    // One snapshot for all the queries below: a statement in progress keeps the read transaction open.
+    let mut snapshot = lease.db().prepare("SELECT 1 FROM sqlite_schema").map_err(|error| lease.explain(error))?;
+    let mut snapshot = snapshot.raw_query();
+    snapshot.next().map_err(|error| lease.explain(error))?;
+
+    let listed = list(lease.db()).map_err(|error| lease.explain(error))?;
+    let by_name: HashMap<_, _> =
+        listed.iter().map(|table| (table.entry.name.name.to_ascii_lowercase(), table)).collect();
+    let mut tables = Vec::new();
+    for name in names {
+        lease.call().check()?;
+        let in_main = name.scope.schema.as_ref().is_none_or(|schema| schema.eq_ignore_ascii_case("main"));
+        tables.push(match by_name.get(&name.name.to_ascii_lowercase()) {
+            Some(table) if in_main => read_table(lease.db(), table, depth).map_err(|error| lease.explain(error)),
+            _ => Err(Error::NotFound(format!("there is no table {}", name.name))),
+        });
+    }
+    lease.confirm_consistent()?;
+    Ok(tables)
+}
+
+fn all<T>(
+    db: &Db,
+    sql: &str,
+    params: impl Params,
+    row: impl Fn(&Row) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    db.prepare_cached(sql)?.query_map(params, row)?.collect()
+}
+
+fn list(db: &Db) -> rusqlite::Result<Vec<Listed>> {
+    // Old views need this to compile, and no agent's SQL runs here.
+    accept_double_quoted_strings(db, true)?;
+    // Only a read of the schema table makes SQLite notice that its copy of the schema is old.
+    db.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0")?;
+    let sql = "SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
+    all(db, sql, [], |row| {
+        let (name, kind): (String, String) = (row.get(0)?, row.get(1)?);
+        Ok(Listed {
+            stored: kind == "table" || kind == "shadow",
+            internal: kind == "shadow" || name.starts_with("sqlite_"),
+            without_rowid: row.get(2)?,
+            entry: TableEntry { name: TableName::bare(name), view: kind == "view" },
+        })
+    })
+}
+
+fn read_table(db: &Db, listed: &Listed, depth: Depth) -> rusqlite::Result<Table> {
+    let name = listed.entry.name.name.as_str();
+    let mut table = Table::new(listed.entry.clone(), columns(db, name)?);
+    table.primary_key = primary_key(db, name)?;
+    table.foreign_keys = foreign_keys(db, name)?;
+    let indexes =
+        all(db, r#"SELECT name, "unique", partial, origin FROM pragma_index_list(?1) ORDER BY name"#, [name], |row| {
+            let index = Index { name: row.get(0)?, columns: Vec::new(), unique: row.get(1)?, partial: row.get(2)? };
+            Ok((index, row.get::<_, String>(3)? == "pk"))
+        })?;
+    // A key with no index is the row id, which is never NULL although the pragma does not say so.
+    if listed.stored && !indexes.iter().any(|(_, is_key)| *is_key) {
+        for column in table.columns.iter_mut().filter(|column| table.primary_key.contains(&column.name)) {
+            column.nullable = false;
+        }
+    }
+    if depth == Depth::Full {
+        for (mut index, _) in indexes.into_iter().filter(|(_, is_key)| !is_key) {
+            index.columns =
+                all(db, "SELECT name FROM pragma_index_info(?1) ORDER BY seqno", [&index.name], |row| row.get(0))?;
+            table.indexes.push(index);
+        }
+        let ddl =
+            "SELECT sql || ';' FROM sqlite_schema WHERE tbl_name = ?1 COLLATE NOCASE AND sql NOT NULL ORDER BY rowid";
+        table.ddl = Some(all(db, ddl, [name], |row| row.get::<_, String>(0))?.join("\n"));
+        table.row_estimate = if listed.stored { estimate_rows(db, listed)? } else { None };
+    }
+    Ok(table)
+}
+
+fn columns(db: &Db, table: &str) -> rusqlite::Result<Vec<Column>> {
+    // `hidden` is 1 for a virtual table's arguments, and more for generated columns.
+    let sql = r#"SELECT name, type, "notnull", dflt_value, hidden FROM pragma_table_xinfo(?1) WHERE hidden <> 1"#;
+    all(db, sql, [table], |row| {
+        Ok(Column {
+            name: row.get(0)?,
+            data_type: ColumnType::Declared(row.get(1)?),
+            nullable: !row.get(2)?,
+            default: row.get(3)?,
+            generated: row.get(4)?,
+            comment: None,
+        })
+    })
+}
+
+fn primary_key(db: &Db, table: &str) -> rusqlite::Result<Vec<String>> {
+    all(db, "SELECT name FROM pragma_table_info(?1) WHERE pk ORDER BY pk", [table], |row| row.get(0))
+}
+
+fn foreign_keys(db: &Db, table: &str) -> rusqlite::Result<Vec<ForeignKey>> {
+    let sql = r#"SELECT id, "table", "from", "to" FROM pragma_foreign_key_list(?1) ORDER BY id DESC, seq"#;
+    let parts: Vec<(i64, String, String, Option<String>)> = all(db, sql, [table], |row| row.try_into())?;
+    let key = |parts: &[(i64, String, String, Option<String>)]| {
+        let target = &parts[0].1;
+        let named: Option<Vec<_>> = parts.iter().map(|part| part.3.clone()).collect();
+        Ok(ForeignKey {
+            columns: parts.iter().map(|part| part.2.clone()).collect(),
+            target: TableName::bare(target.clone()),
+            target_columns: named.map_or_else(|| primary_key(db, target), Ok)?,
+        })
+    };
+    parts.chunk_by(|a, b| a.0 == b.0).map(key).collect()
+}
+
+fn estimate_rows(db: &Db, listed: &Listed) -> rusqlite::Result<Option<u64>> {
+    let name = &listed.entry.name.name;
+    let quoted = format!("\"{}\"", name.replace('"', "\"\""));
+    let number = |sql: &str| db.query_row(sql, [], |row| row.get::<_, i64>(0));
+    let counted = number(&format!("SELECT count(*) FROM (SELECT 1 FROM {quoted} LIMIT {COUNTED_ROWS})"))?;
+    if counted < COUNTED_ROWS {
+        return Ok(Some(counted as u64));
+    }
+    // Row ids can be sparse, so their span counts only if the file could hold that many rows.
+    let most = number("SELECT page_count * page_size / 8 FROM pragma_page_count, pragma_page_size")?;
+    let span = format!("SELECT (SELECT max(_rowid_) FROM {quoted}) - (SELECT min(_rowid_) FROM {quoted}) + 1");
+    let span = if listed.without_rowid { None } else { number(&span).ok() };
+    let analyzed = "SELECT max(CAST(stat AS INTEGER)) FROM sqlite_stat1 WHERE tbl = ?1";
+    let analyzed = db.query_row(analyzed, [name], |row| row.get(0)).ok();
+    Ok([analyzed, span].into_iter().flatten().find(|rows| (COUNTED_ROWS..=most).contains(rows)).map(|rows| rows as u64))
+}

@@ -1,0 +1,102 @@
+//! Where a database is, and whether it is still the one that was opened.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::SystemTime;
+
+use rusqlite::OpenFlags;
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
+
+pub(crate) enum Location {
+    File(PathBuf),
+    /// SQLite frees a shared memory database with its last connection, so one is kept.
+    Memory {
+        uri: String,
+        _keeper: Mutex<rusqlite::Connection>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    /// Reads without locks or a WAL index, for a WAL database in a directory that cannot be written.
+    ReadUnlocked,
+    Write,
+}
+
+/// Changes when the file is written or replaced.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Fingerprint {
+    length: u64,
+    modified: Option<SystemTime>,
+    /// The inode and its change time catch a copy that keeps the length and modification time.
+    #[cfg(unix)]
+    inode: (u64, i64, i64),
+}
+
+impl Location {
+    pub(crate) fn memory(script: &str) -> Result<Self> {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let uri = format!("file:/sqlmoat-{}?vfs=memdb", COUNT.fetch_add(1, Ordering::Relaxed));
+        let keeper = rusqlite::Connection::open(&uri)
+            .and_then(|db| db.execute_batch(script).map(|()| db))
+            .map_err(|error| Error::Invalid(error.to_string()))?;
+        Ok(Self::Memory { uri, _keeper: Mutex::new(keeper) })
+    }
+
+    pub(crate) fn open(&self, access: Access) -> Result<rusqlite::Connection> {
+        let flags = OpenFlags::SQLITE_OPEN_URI
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX
+            | match access {
+                Access::Write => OpenFlags::SQLITE_OPEN_READ_WRITE,
+                Access::Read | Access::ReadUnlocked => OpenFlags::SQLITE_OPEN_READ_ONLY,
+            };
+        let uri = match self {
+            Self::Memory { uri, .. } => uri.clone(),
+            Self::File(path) if access == Access::ReadUnlocked => file_uri(path) + "?immutable=1",
+            Self::File(path) => file_uri(path),
+        };
+        // rusqlite's message holds the path, which the agent is not told.
+        rusqlite::Connection::open_with_flags(uri, flags)
+            .map_err(|_| Error::Unavailable("the database file is missing, or this user may not open it".into()))
+    }
+
+    pub(crate) fn fingerprint(&self) -> Result<Fingerprint> {
+        let Self::File(path) = self else { return Ok(Fingerprint::default()) };
+        let metadata = path
+            .metadata()
+            .map_err(|error| Error::Unavailable(format!("the database file cannot be read: {error}")))?;
+        Ok(Fingerprint {
+            length: metadata.len(),
+            modified: metadata.modified().ok(),
+            #[cfg(unix)]
+            inode: {
+                use std::os::unix::fs::MetadataExt;
+                (metadata.ino(), metadata.ctime(), metadata.ctime_nsec())
+            },
+        })
+    }
+
+    /// Whether a write-ahead log lies beside the file, as it does while anyone has a WAL database open.
+    pub(crate) fn has_wal(&self) -> bool {
+        let Self::File(path) = self else { return false };
+        let mut wal = path.clone().into_os_string();
+        wal.push("-wal");
+        Path::new(&wal).exists()
+    }
+}
+
+fn file_uri(path: &Path) -> String {
+    let mut uri = String::from("file:");
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        if byte.is_ascii_alphanumeric() {
+            uri.push(byte.into());
+        } else {
+            let _ = write!(uri, "%{byte:02X}");
+        }
+    }
+    uri
+}

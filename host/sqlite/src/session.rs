@@ -1,0 +1,116 @@
+//! A walled connection at work for one call.
+
+use rusqlite::{ErrorCode, ffi};
+use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Call, Result, StopHook, ipc};
+
+use crate::location::{Access, Location};
+use crate::wall::{HEAP_BYTES, Wall};
+
+/// How many of SQLite's instructions run between looks at the clock.
+const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
+
+const LOCKED: &str = "another process holds a lock on the database; try again later";
+const NO_SIDE_FILES: &str = "SQLite cannot open or create its journal, WAL or temporary files";
+
+/// An open connection with its wall raised.
+pub(crate) struct Handle {
+    db: rusqlite::Connection,
+    wall: Wall,
+}
+
+impl Handle {
+    pub(crate) fn open(location: &Location, access: Access) -> Result<Self> {
+        let mut db = location.open(access)?;
+        let wall = Wall::raise(&mut db, access).map_err(translate)?;
+        Ok(Self { db, wall })
+    }
+}
+
+pub(crate) struct Session {
+    handle: Handle,
+    call: Call,
+    _interrupt: StopHook,
+}
+
+impl Session {
+    pub(crate) fn begin(mut handle: Handle, call: &Call) -> Result<Self> {
+        // The progress handler needs no thread, and the interrupt reaches queries of few, slow instructions.
+        let watched = call.clone();
+        handle
+            .db
+            .progress_handler(INSTRUCTIONS_PER_CHECK, Some(move || watched.check().is_err()))
+            .map_err(translate)?;
+        let interrupt = handle.db.get_interrupt_handle();
+        Ok(Self { handle, call: call.clone(), _interrupt: call.on_stop(move || interrupt.interrupt()) })
+    }
+
+    pub(crate) fn end(self) -> Handle {
+        self.handle
+    }
+
+    pub(crate) fn db(&self) -> &rusqlite::Connection {
+        &self.handle.db
+    }
+
+    pub(crate) fn wall(&self) -> &Wall {
+        &self.handle.wall
+    }
+
+    pub(crate) fn call(&self) -> &Call {
+        &self.call
+    }
+
+    /// Names the real cause of an error from this connection.
+    pub(crate) fn explain(&self, error: rusqlite::Error) -> Error {
+        if let Some(reason) = self.wall().state().refusal.take() {
+            return Error::Refused(reason);
+        }
+        match (error.sqlite_error_code(), self.call.check()) {
+            (Some(ErrorCode::OperationInterrupted), Err(stop)) => stop,
+            _ => translate(error),
+        }
+    }
+}
+
+/// Repeats `attempt` for as long as another process's lock is in its way and the call has time.
+pub(crate) fn wait_for_lock<T>(call: &Call, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    call.check()?;
+    loop {
+        match attempt() {
+            Err(Error::Unavailable(reason)) if reason == LOCKED && call.check().is_ok() => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+pub(crate) fn lacks_side_files(error: &Error) -> bool {
+    matches!(error, Error::Unavailable(reason) if reason == NO_SIDE_FILES)
+}
+
+fn translate(error: rusqlite::Error) -> Error {
+    let (cause, message) = match error {
+        rusqlite::Error::SqliteFailure(cause, message) => (cause, message.unwrap_or_else(|| cause.to_string())),
+        rusqlite::Error::SqlInputError { error, msg, .. } => (error, msg),
+        rusqlite::Error::MultipleStatement => return Error::Refused("send one statement at a time".into()),
+        rusqlite::Error::Empty => return Error::Invalid("the SQL holds no statement".into()),
+        other => return Error::Invalid(other.to_string()),
+    };
+    let unavailable = |reason: &str| Error::Unavailable(reason.into());
+    match (cause.code, cause.extended_code.get()) {
+        (ErrorCode::DatabaseBusy, _) => unavailable(LOCKED),
+        (ErrorCode::CannotOpen, _) | (_, ffi::SQLITE_READONLY_DIRECTORY) => unavailable(NO_SIDE_FILES),
+        (_, ffi::SQLITE_READONLY_ROLLBACK) => {
+            unavailable("a writer crashed and left a journal; open the database once with write access to recover it")
+        }
+        (ErrorCode::OutOfMemory, _) => {
+            Error::TooLarge(format!("the statement needs more than SQLite's {} MiB of memory", HEAP_BYTES >> 20))
+        }
+        (ErrorCode::TooBig, _) => ipc::row_too_large(),
+        (
+            ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::SystemIoFailure | ErrorCode::DiskFull,
+            _,
+        ) => Error::Unavailable(message),
+        _ => Error::Invalid(message),
+    }
+}

@@ -1,0 +1,168 @@
+//! What a connection may do, whatever SQL it is given.
+//!
+//! Each write is stopped more than once. A reader's file is opened read-only, `query_only` is set,
+//! and a statement that SQLite does not call read-only is never stepped. The authorizer and the
+//! limit on attachments stop what a read-only handle still allows, such as `VACUUM INTO`.
+
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+
+use rusqlite::config::DbConfig;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use sqlmoat_contract::Call;
+use sqlmoat_contract::ipc::MAX_ROW_BYTES;
+
+use crate::location::Access;
+
+/// All that SQLite may allocate in this process.
+pub(crate) const HEAP_BYTES: i64 = 192 << 20;
+
+const LIMITS: [(Limit, i32); 3] = [
+    (Limit::SQLITE_LIMIT_ATTACHED, 0),
+    (Limit::SQLITE_LIMIT_LENGTH, MAX_ROW_BYTES as i32),
+    // A match costs the pattern's length times the text's, and cannot be interrupted.
+    (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 1000),
+];
+
+/// Pragmas whose argument names what to look at.
+const LOOKUP_PRAGMAS: &[&str] = &[
+    "foreign_key_check",
+    "foreign_key_list",
+    "index_info",
+    "index_list",
+    "index_xinfo",
+    "integrity_check",
+    "quick_check",
+    "table_info",
+    "table_list",
+    "table_xinfo",
+];
+
+/// Pragmas that only report, as long as they have no argument.
+const REPORTING_PRAGMAS: &[&str] = &[
+    "application_id",
+    "auto_vacuum",
+    "cache_size",
+    "collation_list",
+    "compile_options",
+    "data_version",
+    "encoding",
+    "foreign_keys",
+    "freelist_count",
+    "function_list",
+    "journal_mode",
+    "locking_mode",
+    "max_page_count",
+    "module_list",
+    "page_count",
+    "page_size",
+    "pragma_list",
+    "query_only",
+    "recursive_triggers",
+    "schema_version",
+    "synchronous",
+    "temp_store",
+    "user_version",
+];
+
+pub(crate) const READS_ONLY: &str = "this statement would change the database, and only reads run here";
+
+/// What passes between a connection's authorizer and its owner.
+#[derive(Clone, Default)]
+pub(crate) struct Wall(Arc<Mutex<WallState>>);
+
+#[derive(Default)]
+pub(crate) struct WallState {
+    /// Why the last action was denied, since SQLite says only "not authorized".
+    pub(crate) refusal: Option<String>,
+    /// Set while our own `BEGIN`, `COMMIT` or `ROLLBACK` runs.
+    pub(crate) own_transaction: bool,
+    /// `PRAGMA journal_mode` only reports, but SQLite counts it as a write.
+    pub(crate) asked_journal_mode: bool,
+}
+
+impl Wall {
+    pub(crate) fn raise(db: &mut rusqlite::Connection, access: Access) -> rusqlite::Result<Self> {
+        static HEAP_LIMIT: Once = Once::new();
+        HEAP_LIMIT.call_once(|| {
+            // SAFETY: the function takes a number, and SQLite locks the state that it sets.
+            unsafe { rusqlite::ffi::sqlite3_hard_heap_limit64(HEAP_BYTES) };
+        });
+        for (limit, value) in LIMITS {
+            db.set_limit(limit, value)?;
+        }
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
+        // Callers wait for a lock in a loop of their own, which can be cancelled.
+        db.busy_timeout(Call::POLL_INTERVAL)?;
+        db.pragma_update(None, "query_only", access != Access::Write)?;
+
+        let wall = Self::default();
+        let shared = wall.clone();
+        db.authorizer(Some(move |context: AuthContext<'_>| {
+            let mut state = shared.state();
+            match judge(&context, access, &mut state) {
+                Ok(()) => Authorization::Allow,
+                Err(reason) => {
+                    state.refusal = Some(reason);
+                    Authorization::Deny
+                }
+            }
+        }))?;
+        Ok(wall)
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, WallState> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Result<(), String> {
+    use AuthAction::*;
+    let refuse = |reason: &str| Err(reason.to_owned());
+    match context.action {
+        Function { function_name } if ["load_extension", "fts3_tokenizer"].contains(&function_name) => {
+            Err(format!("{function_name}() is never allowed"))
+        }
+        Select | Read { .. } | Function { .. } | Recursive => Ok(()),
+        // Virtual tables prepare writes to their own storage even when only read.
+        Insert { .. } | Update { .. } | Delete { .. } => Ok(()),
+        Pragma { pragma_name, pragma_value } => {
+            let name = pragma_name.to_ascii_lowercase();
+            let reports = REPORTING_PRAGMAS.contains(&name.as_str());
+            if LOOKUP_PRAGMAS.contains(&name.as_str()) || (reports && pragma_value.is_none()) {
+                state.asked_journal_mode |= name == "journal_mode";
+                Ok(())
+            } else if reports {
+                Err(format!("PRAGMA {name} can be read but not set"))
+            } else {
+                Err(format!("PRAGMA {name} is not allowed; only those that describe the database are"))
+            }
+        }
+        Attach { .. } | Detach { .. } => refuse("no other database file can be attached or written"),
+        Transaction { .. } if state.own_transaction => Ok(()),
+        Transaction { .. } | Savepoint { .. } => refuse("each statement runs in a transaction of its own"),
+        CreateTempIndex { .. } | CreateTempTable { .. } | CreateTempTrigger { .. } | CreateTempView { .. } => {
+            refuse("a temporary object would not outlive this call; use WITH instead")
+        }
+        CreateIndex { .. }
+        | CreateTable { .. }
+        | CreateTrigger { .. }
+        | CreateView { .. }
+        | CreateVtable { .. }
+        | DropIndex { .. }
+        | DropTable { .. }
+        | DropTrigger { .. }
+        | DropView { .. }
+        | DropVtable { .. }
+        | AlterTable { .. }
+        | Reindex { .. }
+        | Analyze { .. }
+            if access == Access::Write =>
+        {
+            Ok(())
+        }
+        _ => refuse(READS_ONLY),
+    }
+}

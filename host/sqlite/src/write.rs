@@ -1,0 +1,59 @@
+//! Runs one write, on a connection and in a transaction that end with it.
+
+use rusqlite::ffi;
+use sqlmoat_contract::types::{Error, Statement, Written};
+use sqlmoat_contract::{Call, Result, ipc};
+
+use crate::batch::BatchReader;
+use crate::location::{Access, Location};
+use crate::session::{Handle, Session, wait_for_lock};
+use crate::statement::prepare;
+
+/// Any early return closes the connection, which rolls the transaction back.
+pub(crate) fn run(
+    location: &Location,
+    call: &Call,
+    statement: &Statement,
+    dry_run: bool,
+    limit: u32,
+) -> Result<Written> {
+    let session = Session::begin(Handle::open(location, Access::Write)?, call)?;
+    control_transaction(&session, "BEGIN IMMEDIATE")?;
+    let schema = schema_version(&session)?;
+    let returned = {
+        let mut prepared = prepare(&session, statement)?;
+        let returns_rows = prepared.column_count() > 0;
+        let mut rows = prepared.raw_query();
+        let first = BatchReader::new(Some(limit)).read(&session, &mut rows)?;
+        while rows.next().map_err(|error| session.explain(error))?.is_some() {}
+        returns_rows.then(|| ipc::encode(&first)).transpose()?
+    };
+    // SQLite counts no rows for DROP TABLE, which "0 rows" would make look harmless.
+    let affected = (schema_version(&session)? == schema).then(|| session.db().changes());
+    if !dry_run {
+        control_transaction(&session, "COMMIT")?;
+    } else if breaks_deferred_keys(session.db()) {
+        return Err(Error::Invalid("FOREIGN KEY constraint failed".into()));
+    }
+    Ok(Written { affected, returned })
+}
+
+fn control_transaction(session: &Session, sql: &str) -> Result<()> {
+    session.wall().state().own_transaction = true;
+    let outcome =
+        wait_for_lock(session.call(), || session.db().execute_batch(sql).map_err(|error| session.explain(error)));
+    session.wall().state().own_transaction = false;
+    outcome
+}
+
+fn schema_version(session: &Session) -> Result<i64> {
+    session.db().query_row("PRAGMA schema_version", [], |row| row.get(0)).map_err(|error| session.explain(error))
+}
+
+/// Whether a commit would fail, which a dry run must report too.
+fn breaks_deferred_keys(db: &rusqlite::Connection) -> bool {
+    let (mut unresolved, mut unused) = (0, 0);
+    // SAFETY: the handle is open while `db` is borrowed, and both pointers are to live integers.
+    unsafe { ffi::sqlite3_db_status(db.handle(), ffi::SQLITE_DBSTATUS_DEFERRED_FKS, &mut unresolved, &mut unused, 0) };
+    unresolved > 0
+}

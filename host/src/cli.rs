@@ -1,0 +1,105 @@
+//! The command line.
+
+use std::ffi::OsString;
+
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+
+use crate::config::{Given, SETTINGS, Setting};
+
+const TARGET_HELP: &str = "[NAME=] and a SQLite file. The first is the default connection. \
+                           With none, and none configured, a built-in sample shop";
+
+const EXAMPLES: &str = r#"Each option is also a variable (SQLMOAT_MAX_ROWS) and a key of the configuration file.
+Flags win, then variables, then the file.
+
+Examples:
+  sqlmoat shop.db                            Serve one database to an MCP client, read-only
+  sqlmoat live=shop.db old=2023.db           Serve two, by name
+  sqlmoat shop.db --allow-writes             Also offer execute_statement
+  sqlmoat call list_tables shop.db           Call a tool from the shell
+  sqlmoat call run_query '{"sql": "SELECT count(*) FROM orders"}'
+  sqlmoat check --config sqlmoat.toml        Try each connection and show what is granted"#;
+
+pub struct Invocation {
+    pub action: Action,
+    pub targets: Vec<OsString>,
+    pub flags: Vec<Given>,
+}
+
+pub enum Action {
+    Serve,
+    Call { tool: String, arguments: String },
+    Check,
+}
+
+/// Exits on `--help` and on a command line that makes no sense.
+pub fn parse() -> Invocation {
+    let top = command().get_matches();
+    let (name, matches) = top.subcommand().unwrap_or(("", &top));
+    let mut targets: Vec<OsString> = matches.get_many("target").into_iter().flatten().cloned().collect();
+    let action = match name {
+        "call" => Action::Call {
+            tool: matches.get_one::<String>("tool").cloned().unwrap_or_default(),
+            arguments: take_json(&mut targets)
+                .unwrap_or_else(|fault| command().error(ErrorKind::InvalidValue, fault).exit()),
+        },
+        "check" => Action::Check,
+        _ => Action::Serve,
+    };
+    Invocation { action, targets, flags: flags(matches) }
+}
+
+fn command() -> Command {
+    let targets = Arg::new("target")
+        .value_name("TARGET")
+        .action(ArgAction::Append)
+        .value_parser(value_parser!(OsString))
+        .help(TARGET_HELP);
+    let call = Command::new("call")
+        .about("Call one tool and print its answer")
+        .override_usage("sqlmoat call <TOOL> [JSON] [TARGET]... [OPTIONS]")
+        .after_help("JSON is an object of arguments, or - to read one from standard input.")
+        .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as run_query or list_tables"));
+    let check = Command::new("check").about("Validate the configuration, try each connection and show what is granted");
+    Command::new("sqlmoat")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("An MCP server that gives an untrusted agent SQL access from a sandbox. With no command it serves over stdio.")
+        .after_help(EXAMPLES)
+        .disable_help_subcommand(true)
+        .args_override_self(true)
+        .args(SETTINGS.iter().map(|setting| option(setting)))
+        .subcommands([call.arg(&targets), check.arg(&targets)])
+        .arg(targets)
+}
+
+fn option(setting: &Setting) -> Arg {
+    let help = match setting.default {
+        Some(default) => format!("{} [default: {default}]", setting.help),
+        None => setting.help.to_owned(),
+    };
+    let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(!setting.built);
+    match setting.value_name {
+        Some(name) => option.value_name(name).allow_negative_numbers(true),
+        None => option.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
+    }
+}
+
+fn flags(matches: &ArgMatches) -> Vec<Given> {
+    let given = |setting: &&'static Setting| Some(Given::flag(setting, matches.get_one::<String>(setting.flag)?));
+    SETTINGS.iter().filter_map(given).collect()
+}
+
+/// The arguments are optional and come before the targets, so their form tells them apart.
+fn take_json(words: &mut Vec<OsString>) -> Result<String, String> {
+    let json = match words.first().and_then(|word| word.to_str()) {
+        Some("-") => std::io::read_to_string(std::io::stdin()).map_err(|error| format!("standard input: {error}"))?,
+        Some(word) if word.trim_start().starts_with(['{', '[']) => word.to_owned(),
+        _ => return Ok("{}".into()),
+    };
+    words.remove(0);
+    match serde_json::from_str::<serde_json::Map<_, _>>(&json) {
+        Ok(_) => Ok(json),
+        Err(error) => Err(format!("the tool's arguments are not a JSON object: {error}")),
+    }
+}

@@ -1,0 +1,39 @@
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use sqlmoat_mcp::Server;
+
+use super::with_sandbox;
+use crate::config::Config;
+use crate::stdio::Stdio;
+
+/// After the end of input, quick calls may still answer, as when requests are piped in. Slow ones are stopped.
+const DRAIN: Duration = Duration::from_millis(750);
+
+/// Serves MCP over stdio until the input ends.
+pub fn serve(config: &Config) -> Result<ExitCode> {
+    if std::io::stdin().is_terminal() {
+        eprintln!("sqlmoat is waiting for an MCP client on standard input. For other uses, see sqlmoat --help.");
+    }
+    with_sandbox(config, async |sandbox| {
+        let offer = sandbox.offer().await?;
+        let (transport, input_ended) = Stdio::start()?;
+        let service = match Server::new(sandbox, offer)?.serve(transport).await {
+            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
+            service => service?,
+        };
+        let drained = async {
+            let _ = input_ended.await;
+            tokio::time::sleep(DRAIN).await;
+        };
+        tokio::select! {
+            ended = service.waiting() => drop(ended?),
+            () = drained => {}
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}

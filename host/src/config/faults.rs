@@ -1,0 +1,33 @@
+//! Collects what is wrong with the settings, so that one start reports all of it.
+
+use std::fmt::Display;
+
+pub const NOT_BUILT: &str = "is not supported by this version of sqlmoat";
+
+#[derive(Default)]
+pub struct Faults(Vec<String>);
+
+impl Faults {
+    pub fn add(&mut self, origin: &str, fault: impl Display) {
+        self.0.push(format!("{origin}: {fault}"));
+    }
+
+    pub fn check<T>(&mut self, origin: &str, outcome: Result<T, impl Display>) -> Option<T> {
+        outcome.map_err(|fault| self.add(origin, fault)).ok()
+    }
+
+    /// Reports a name that is not among `known`, with the one that was probably meant.
+    pub fn unknown(&mut self, origin: &str, name: &str, known: impl IntoIterator<Item = String>) {
+        let distances = known
+            .into_iter()
+            .map(|known| (strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase()), known));
+        match distances.min() {
+            Some((0..=2, nearest)) => self.add(origin, format!("is not a setting; did you mean {nearest}?")),
+            _ => self.add(origin, "is not a setting"),
+        }
+    }
+
+    pub fn or_else<T>(self, value: T) -> Result<T, Vec<String>> {
+        if self.0.is_empty() { Ok(value) } else { Err(self.0) }
+    }
+}

@@ -1,0 +1,60 @@
+//! The configuration file.
+
+use std::path::Path;
+
+use super::connection::ConnectionConfig;
+use super::faults::Faults;
+use super::given::Given;
+use super::section::Section;
+use super::setting::{CONFIG, SETTINGS};
+
+#[derive(Default)]
+pub struct File {
+    pub given: Vec<Given>,
+    pub connections: Vec<ConnectionConfig>,
+}
+
+pub fn read(path: &Path, faults: &mut Faults) -> File {
+    let name = path.display().to_string();
+    let Some(table) = faults.check(&name, parse(path)) else { return File::default() };
+    let mut top = Section::new(format!("{name}: "), table);
+    let mut limits = top.section("limits", faults);
+
+    let mut given = Vec::new();
+    for &setting in SETTINGS.iter().filter(|setting| setting.flag != CONFIG.flag) {
+        let key = setting.key();
+        let section = match setting.section {
+            Some(home) => {
+                top.refuse(&key, &format!("belongs under [{home}]"), faults);
+                &mut limits
+            }
+            None => {
+                limits.refuse(&key, "belongs at the top of the file, before any [table]", faults);
+                &mut top
+            }
+        };
+        if let Some(value) = section.take::<toml::Value>(&key, faults) {
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            given.push(Given { setting, value, origin: section.origin(&key) });
+        }
+    }
+
+    let directory = path.parent().unwrap_or(Path::new(""));
+    let sections = top.section("connections", faults).named_sections(faults).into_iter();
+    let connections =
+        sections.filter_map(|(name, section)| ConnectionConfig::from_file(name, section, directory, faults)).collect();
+    top.refuse_not_built(&["tools", "resources", "prompts"], faults);
+    limits.finish(faults);
+    top.finish(faults);
+    File { given, connections }
+}
+
+fn parse(path: &Path) -> Result<toml::Table, String> {
+    let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
+    // toml's own message quotes the line, which may hold a password.
+    text.parse().map_err(|error: toml::de::Error| {
+        let line =
+            text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count() + 1;
+        format!("line {line} is not TOML: {}", error.message())
+    })
+}

@@ -1,0 +1,74 @@
+//! The values that the operator gave, from any source, and their conversion.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use super::faults::Faults;
+use super::setting::{SETTINGS, Setting};
+
+pub struct Given {
+    pub setting: &'static Setting,
+    pub value: String,
+    /// Where it was given, as the operator wrote that.
+    pub origin: String,
+}
+
+impl Given {
+    pub fn flag(setting: &'static Setting, value: &str) -> Self {
+        Self { setting, value: value.into(), origin: format!("--{}", setting.flag) }
+    }
+}
+
+pub fn from_environment(faults: &mut Faults) -> Vec<Given> {
+    let mut given = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        let origin = name.to_string_lossy().into_owned();
+        if !origin.starts_with("SQLMOAT_") {
+            continue;
+        }
+        match (SETTINGS.iter().find(|setting| setting.variable() == origin), value.into_string()) {
+            (None, _) => faults.unknown(&origin, &origin, SETTINGS.iter().map(|setting| setting.variable())),
+            (_, Err(_)) => faults.add(&origin, "is not UTF-8"),
+            // Clients pass a field that was left blank as an empty variable.
+            (_, Ok(value)) if value.is_empty() => {}
+            (Some(setting), Ok(value)) => given.push(Given { setting, value, origin }),
+        }
+    }
+    given
+}
+
+/// All that was given, strongest source first.
+pub struct Values<'a> {
+    pub given: &'a [Given],
+    pub faults: &'a mut Faults,
+}
+
+impl Values<'_> {
+    /// The strongest value, or else the default. Weaker ones are checked too.
+    pub fn get<T>(&mut self, setting: &Setting, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
+        let given = self.given.iter().filter(|given| given.setting.flag == setting.flag);
+        let parsed: Vec<_> =
+            given.filter_map(|given| self.faults.check(&given.origin, parse(given.value.trim()))).collect();
+        parsed.into_iter().next().or_else(|| parse(setting.default?).ok())
+    }
+
+    pub fn number<T: FromStr + PartialOrd + Display + Default>(
+        &mut self,
+        setting: &Setting,
+        range: RangeInclusive<T>,
+    ) -> T {
+        let wrong = |text: &str| format!("must be a number from {} to {}, not \"{text}\"", range.start(), range.end());
+        let parse = |text: &str| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(|| wrong(text));
+        self.get(setting, parse).unwrap_or_default()
+    }
+
+    pub fn switch(&mut self, setting: &Setting) -> bool {
+        let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
+            "1" | "true" | "yes" | "on" => Ok(true),
+            "0" | "false" | "no" | "off" => Ok(false),
+            _ => Err(format!("must be true or false, not \"{text}\"")),
+        };
+        self.get(setting, parse).unwrap_or(false)
+    }
+}

@@ -1,0 +1,63 @@
+//! The options. Each is defined once, as a flag, a variable and a key of the file.
+
+pub struct Setting {
+    pub flag: &'static str,
+    /// None for a switch.
+    pub value_name: Option<&'static str>,
+    pub help: &'static str,
+    pub default: Option<&'static str>,
+    /// The table of the file that holds it, if not the top level.
+    pub section: Option<&'static str>,
+    /// A setting that is not built is refused, since ignoring it could leave data unprotected.
+    pub built: bool,
+}
+
+const fn option(flag: &'static str, value_name: Option<&'static str>, help: &'static str) -> Setting {
+    Setting { flag, value_name, help, default: None, section: None, built: true }
+}
+
+const fn limit(flag: &'static str, value_name: &'static str, default: &'static str, help: &'static str) -> Setting {
+    Setting { default: Some(default), section: Some("limits"), ..option(flag, Some(value_name), help) }
+}
+
+const fn not_built(flag: &'static str) -> Setting {
+    Setting { built: false, ..option(flag, Some("VALUE"), "") }
+}
+
+pub static CONFIG: Setting = option("config", Some("FILE"), "A TOML file of connections and settings");
+pub static ALLOW_WRITES: Setting =
+    option("allow-writes", None, "Offer execute_statement, which can change and delete data");
+pub static MAX_ROWS: Setting = limit("max-rows", "N", "500", "Rows in one result");
+pub static MAX_CELL_CHARS: Setting = limit("max-cell-chars", "N", "200", "Characters in one cell");
+pub static MAX_RESULT_BYTES: Setting = limit("max-result-bytes", "N", "48000", "Bytes of text in one result");
+pub static TIMEOUT: Setting = limit("timeout", "SECONDS", "30", "How long one call may run");
+pub static TRANSPORT: Setting =
+    Setting { default: Some("stdio"), ..option("transport", Some("NAME"), "How clients connect") };
+
+pub static SETTINGS: &[&Setting] = &[
+    &CONFIG,
+    &ALLOW_WRITES,
+    &MAX_ROWS,
+    &MAX_CELL_CHARS,
+    &MAX_RESULT_BYTES,
+    &TIMEOUT,
+    &TRANSPORT,
+    &not_built("audit-log"),
+    &not_built("bearer-token"),
+    &not_built("block"),
+    &not_built("export-dir"),
+    &not_built("host"),
+    &not_built("init"),
+    &not_built("port"),
+    &not_built("profile"),
+];
+
+impl Setting {
+    pub fn key(&self) -> String {
+        self.flag.replace('-', "_")
+    }
+
+    pub fn variable(&self) -> String {
+        format!("SQLMOAT_{}", self.key().to_ascii_uppercase())
+    }
+}

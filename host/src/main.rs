@@ -1,0 +1,37 @@
+//! sqlmoat's host: the command line, the transport, and the sandbox around the guest.
+
+mod cli;
+mod commands;
+mod config;
+mod grants;
+mod sandbox;
+mod stdio;
+
+use std::process::ExitCode;
+
+use crate::cli::Action;
+use crate::config::Config;
+
+/// The exit code for a wrong command line or configuration, as clap has it.
+const BAD_SETTINGS: u8 = 2;
+
+fn main() -> ExitCode {
+    let invocation = cli::parse();
+    let config = match Config::load(&invocation.targets, invocation.flags) {
+        Ok(config) => config,
+        Err(faults) => {
+            eprintln!("sqlmoat cannot start:");
+            faults.iter().for_each(|fault| eprintln!("  - {fault}"));
+            return BAD_SETTINGS.into();
+        }
+    };
+    let outcome = match invocation.action {
+        Action::Serve => commands::serve(&config),
+        Action::Call { tool, arguments } => commands::call(&config, tool, arguments),
+        Action::Check => commands::check(&config),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("sqlmoat: {error:#}");
+        ExitCode::FAILURE
+    })
+}

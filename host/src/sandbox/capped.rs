@@ -1,0 +1,47 @@
+//! The host's caps on the rows that reach the guest, whatever the engine and whatever the guest asks.
+
+use arrow_array::RecordBatch;
+use sqlmoat_contract::{Result, Rows, ipc};
+
+/// A larger batch crosses in parts, so that it fits the guest's memory.
+const MAX_BATCH_BYTES: usize = 4 << 20;
+
+pub struct CappedRows {
+    rows: Box<dyn Rows>,
+    left: usize,
+    /// What remains of a batch that is crossing in parts.
+    rest: Option<RecordBatch>,
+    started: bool,
+}
+
+impl CappedRows {
+    pub fn new(rows: Box<dyn Rows>, limit: Option<u32>) -> Self {
+        Self { rows, left: limit.map_or(usize::MAX, |limit| limit as usize), rest: None, started: false }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Vec<u8>>> {
+        if self.left == 0 && self.started {
+            return Ok(None);
+        }
+        self.started = true;
+        let Some(batch) = self.rest.take().map_or_else(|| self.rows.next_batch(), |rest| Ok(Some(rest)))? else {
+            return Ok(None);
+        };
+        let mut count = batch.num_rows().min(self.left);
+        let mut bytes = ipc::encode(&batch.slice(0, count))?;
+        while bytes.len() > MAX_BATCH_BYTES && count > 1 {
+            count = (count * (MAX_BATCH_BYTES / 2) / bytes.len()).max(1);
+            bytes = ipc::encode(&batch.slice(0, count))?;
+        }
+        if bytes.len() > ipc::MAX_ROW_BYTES + MAX_BATCH_BYTES {
+            return Err(ipc::row_too_large());
+        }
+        self.left -= count;
+        self.rest = (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));
+        Ok(Some(bytes))
+    }
+
+    pub fn notes(&mut self) -> Vec<String> {
+        self.rows.notes()
+    }
+}

@@ -1,0 +1,141 @@
+//! The guest's imports. Each checks the grant itself, and trusts nothing that the guest says.
+
+use sqlmoat_contract::settings::{self, Engine, Grant, Limits};
+use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Written};
+use sqlmoat_contract::{Connection, Result, mcp, types};
+use wasmtime::component::Resource;
+
+use super::bindings::sqlmoat::core::{database, diagnostics, sqlite};
+use super::capped::CappedRows;
+use super::instance::State;
+
+/// The outer error is a trap, for a handle that the guest does not hold.
+type Answer<T> = wasmtime::Result<Result<T>>;
+
+pub struct OpenConnection {
+    engine: Box<dyn Connection>,
+    writable: bool,
+}
+
+impl State {
+    fn open(&mut self, engine: Engine, name: &str, scope: &Scope) -> Result<Resource<OpenConnection>> {
+        self.call.check()?;
+        let granted = self.grants.find(engine, name)?;
+        let connection =
+            OpenConnection { engine: granted.source.connect(&self.call, scope)?, writable: granted.grant.writable };
+        self.hand_over(connection)
+    }
+
+    fn hand_over<T: Send>(&mut self, resource: T) -> Result<Resource<T>> {
+        self.handles
+            .push(resource)
+            .map_err(|_| Error::TooLarge("the call holds too many connections and results".into()))
+    }
+
+    fn with_connection<T>(
+        &mut self,
+        handle: &Resource<OpenConnection>,
+        work: impl FnOnce(&mut OpenConnection) -> Result<T>,
+    ) -> Answer<T> {
+        let connection = self.handles.get_mut(handle)?;
+        Ok(self.call.check().and_then(|()| work(connection)))
+    }
+
+    /// One more than the cap, which shows whether the result goes on.
+    fn row_limit(&self) -> u32 {
+        self.grants.limits.max_rows + 1
+    }
+}
+
+impl sqlite::Host for State {
+    fn open(&mut self, name: String) -> Result<Resource<OpenConnection>> {
+        self.open(Engine::Sqlite, &name, &Scope::DEFAULT)
+    }
+}
+
+impl database::HostConnection for State {
+    fn dialect(&mut self, handle: Resource<OpenConnection>) -> Answer<Dialect> {
+        self.with_connection(&handle, |connection| connection.engine.dialect())
+    }
+
+    fn about(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<Fact>> {
+        self.with_connection(&handle, |connection| connection.engine.about())
+    }
+
+    fn read(
+        &mut self,
+        handle: Resource<OpenConnection>,
+        statement: Statement,
+        limit: u32,
+    ) -> Answer<Resource<CappedRows>> {
+        let limit = Some(limit.min(self.row_limit()));
+        let rows = self.with_connection(&handle, |connection| connection.engine.read(&statement, limit))?;
+        Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
+    }
+
+    fn write(&mut self, handle: Resource<OpenConnection>, statement: Statement, dry_run: bool) -> Answer<Written> {
+        let limit = self.row_limit();
+        self.with_connection(&handle, |connection| match connection.writable {
+            true => connection.engine.write(&statement, dry_run, limit),
+            false => Err(Error::NotGranted("this connection is read-only".into())),
+        })
+    }
+
+    fn tables(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableEntry>> {
+        self.with_connection(&handle, |connection| connection.engine.tables())
+    }
+
+    fn describe(
+        &mut self,
+        handle: Resource<OpenConnection>,
+        names: Vec<TableName>,
+        depth: Depth,
+    ) -> Answer<Vec<Result<Table>>> {
+        self.with_connection(&handle, |connection| connection.engine.describe(&names, depth))
+    }
+
+    fn drop(&mut self, handle: Resource<OpenConnection>) -> wasmtime::Result<()> {
+        Ok(self.handles.delete(handle).map(drop)?)
+    }
+}
+
+impl database::HostRows for State {
+    fn next(&mut self, handle: Resource<CappedRows>) -> Answer<Option<Vec<u8>>> {
+        let rows = self.handles.get_mut(&handle)?;
+        Ok(self.call.check().and_then(|()| rows.next()))
+    }
+
+    fn notes(&mut self, handle: Resource<CappedRows>) -> wasmtime::Result<Vec<String>> {
+        Ok(self.handles.get_mut(&handle)?.notes())
+    }
+
+    fn drop(&mut self, handle: Resource<CappedRows>) -> wasmtime::Result<()> {
+        Ok(self.handles.delete(handle).map(drop)?)
+    }
+}
+
+impl settings::Host for State {
+    fn grants(&mut self) -> Vec<Grant> {
+        self.grants.sources.iter().map(|granted| granted.grant.clone()).collect()
+    }
+
+    fn caps(&mut self) -> Limits {
+        let limits = &self.grants.limits;
+        Limits {
+            max_rows: limits.max_rows,
+            max_cell_chars: limits.max_cell_chars,
+            max_result_bytes: limits.max_result_bytes,
+            timeout_ms: limits.timeout.as_millis() as u32,
+        }
+    }
+}
+
+impl diagnostics::Host for State {
+    fn panicked(&mut self, message: String) {
+        self.panic = Some(message.chars().take(1000).collect());
+    }
+}
+
+impl database::Host for State {}
+impl mcp::Host for State {}
+impl types::Host for State {}

@@ -1,0 +1,190 @@
+//! Runs the guest: each call on a thread of its own, under a deadline and a memory cap.
+
+mod capped;
+mod code;
+mod engine_config;
+mod imports;
+mod instance;
+mod wasi;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use sqlmoat_contract::Call;
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceText, ToolResult};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout, timeout_at};
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Engine, Store};
+
+use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
+use self::instance::{Instance, State};
+use crate::grants::Grants;
+
+mod bindings {
+    wasmtime::component::bindgen!({
+        path: "../wit",
+        world: "guest",
+        imports: { "sqlmoat:core/database": trappable },
+        with: {
+            "sqlmoat:core/types": sqlmoat_contract::types,
+            "sqlmoat:core/mcp": sqlmoat_contract::mcp,
+            "sqlmoat:core/settings": sqlmoat_contract::settings,
+            "sqlmoat:core/database.connection": super::imports::OpenConnection,
+            "sqlmoat:core/database.rows": super::capped::CappedRows,
+        },
+    });
+}
+
+/// The stack of a thread that runs the guest: room for wasm's frames, and for an engine's on top.
+pub const THREAD_STACK_BYTES: usize = 16 << 20;
+
+/// Further calls wait for a turn, within their own time limit.
+const MAX_RUNNING_CALLS: usize = 16;
+const MAX_IDLE_INSTANCES: usize = 4;
+
+/// After the deadline, how long the guest has to report the timeout itself.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// The guest, for one caller: instances are reused between that caller's calls only.
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    linked: bindings::GuestPre<State>,
+    grants: Arc<Grants>,
+    idle: Mutex<Vec<Instance>>,
+    turns: Arc<Semaphore>,
+}
+
+impl Sandbox {
+    pub fn new(grants: Grants) -> anyhow::Result<Self> {
+        let component = code::load()?;
+        let mut linker = Linker::new(component.engine());
+        wasi::link_inert(&mut linker, &component)?;
+        bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        Ok(Self(Arc::new(Shared {
+            linked: bindings::GuestPre::new(linker.instantiate_pre(&component)?)?,
+            grants: Arc::new(grants),
+            idle: Mutex::default(),
+            turns: Arc::new(Semaphore::new(MAX_RUNNING_CALLS)),
+        })))
+    }
+
+    pub async fn offer(&self) -> anyhow::Result<Offer> {
+        self.run(|exports, store| exports.call_get_offer(store)).await.map_err(anyhow::Error::msg)
+    }
+
+    /// Gives the export's answer, or says why there is none. Dropping the future stops the work.
+    async fn run<T: Send + 'static>(
+        &self,
+        export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let call = Call::new(self.0.grants.limits.timeout);
+        let deadline = call.deadline().into();
+        let Ok(Ok(turn)) = timeout_at(deadline, self.0.turns.clone().acquire_owned()).await else {
+            return Err(format!("Busy: {MAX_RUNNING_CALLS} other calls were running, so this one never started."));
+        };
+        let mut running = Running { call: Some(call.clone()), engine: self.0.linked.engine().clone() };
+        let mut task = tokio::task::spawn_blocking({
+            let (shared, call) = (self.0.clone(), call.clone());
+            move || {
+                let _turn = turn;
+                shared.run_here(call, export)
+            }
+        });
+        let joined = match timeout_at(deadline, &mut task).await {
+            Ok(joined) => joined,
+            Err(_) => {
+                call.stop();
+                timeout(GRACE, task).await.map_err(|_| self.0.grants.timeout_message())?
+            }
+        };
+        running.call = None;
+        joined.unwrap_or_else(|crash| Err(format!("The call failed inside sqlmoat: {crash}")))
+    }
+
+    /// The host's own cap on a reply, which holds even if the guest ignores it.
+    fn check_size(&self, bytes: usize) -> Result<(), String> {
+        let cap = self.0.grants.limits.max_result_bytes;
+        if bytes > cap as usize { Err(format!("Too large: the reply passed {cap} bytes.")) } else { Ok(()) }
+    }
+
+    fn bounded<T>(&self, answer: Result<T, Failure>, size: impl Fn(&T) -> usize) -> Result<Result<T, Failure>, String> {
+        self.check_size(match &answer {
+            Ok(answer) => size(answer),
+            Err(Failure::NotFound(text) | Failure::Invalid(text) | Failure::Failed(text)) => text.len(),
+        })?;
+        Ok(answer)
+    }
+}
+
+impl Shared {
+    fn run_here<T>(
+        &self,
+        call: Call,
+        export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, String> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = idle().pop();
+        let mut instance =
+            kept.unwrap_or_else(|| Instance::new(self.linked.engine(), self.grants.clone(), call.clone()));
+        let answer = instance.run(&self.linked, call, export)?;
+        let mut idle = idle();
+        if instance.is_reusable() && idle.len() < MAX_IDLE_INSTANCES {
+            idle.push(instance);
+        }
+        Ok(answer)
+    }
+}
+
+/// Stops a call that nobody waits for any more.
+struct Running {
+    call: Option<Call>,
+    engine: Engine,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let Some(call) = self.call.take() else { return };
+        let engine = self.engine.clone();
+        let stop = move || {
+            call.stop();
+            engine.increment_epoch();
+        };
+        stop();
+        // Once more, for a guest or engine that had just looked and was about to go on.
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            runtime.spawn(async move {
+                sleep(GRACE).await;
+                stop();
+            });
+        }
+    }
+}
+
+impl sqlmoat_mcp::Guest for Sandbox {
+    async fn call_tool(&self, name: String, arguments: String) -> Result<ToolResult, Failure> {
+        let size = |result: &ToolResult| {
+            result
+                .texts
+                .iter()
+                .map(|text| text.len().max(1))
+                .sum::<usize>()
+                .max(result.structured.as_ref().map_or(0, String::len))
+        };
+        let answer = self.run(move |exports, store| exports.call_call_tool(store, &name, &arguments)).await;
+        let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, is_error: true });
+        answer.and_then(|answer| self.bounded(answer, size)).unwrap_or_else(failed)
+    }
+
+    async fn read_resource(&self, uri: String) -> Result<ResourceText, Failure> {
+        let answer = self.run(move |exports, store| exports.call_read_resource(store, &uri)).await;
+        answer.and_then(|answer| self.bounded(answer, |resource| resource.text.len())).map_err(Failure::Failed)?
+    }
+
+    async fn get_prompt(&self, name: String, arguments: String) -> Result<String, Failure> {
+        let answer = self.run(move |exports, store| exports.call_get_prompt(store, &name, &arguments)).await;
+        answer.and_then(|answer| self.bounded(answer, String::len)).map_err(Failure::Failed)?
+    }
+}

@@ -1,0 +1,126 @@
+//! Flags, variables and the configuration file, and `call` and `check`.
+
+use serde_json::json;
+
+use crate::support::{Finished, Scratch, assert_contains};
+
+#[test]
+fn call_prints_the_answer_and_exits_by_the_outcome() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a); INSERT INTO t VALUES (1), (2)");
+    let listed = scratch.run(&["call", "list_tables", "t.db"]);
+    assert_eq!((listed.code, listed.stdout.as_str()), (Some(0), "t(a)\n\n1 table\n"));
+
+    let cut =
+        scratch.run(&["--max-rows=1", "call", "run_query", r#"{"sql": "SELECT a FROM t", "format": "csv"}"#, "t.db"]);
+    assert_eq!((cut.code, cut.stdout.as_str()), (Some(0), "a\n1\n"));
+    assert_contains(&cut.stderr, "truncated at 1 row");
+
+    scratch.write("arguments.json", r#"{"sql": "SELECT 5 AS a", "format": "csv"}"#);
+    let input = std::fs::File::open(scratch.path("arguments.json")).unwrap();
+    assert_eq!(scratch.command(&["call", "run_query", "-"]).stdin(input).output().unwrap().stdout, b"a\n5\n");
+
+    for (arguments, code, reason) in [
+        (&["call", "run_query", r#"{"sql": "DELETE FROM t"}"#, "t.db"][..], 1, "Refused"),
+        (&["call", "run_query", "{sql: 1}"], 2, "not a JSON object"),
+        (&["call", "query"], 2, "The tools are: run_query"),
+    ] {
+        let failed = scratch.run(arguments);
+        assert_eq!((failed.code, failed.stdout.as_str()), (Some(code), ""));
+        assert_contains(&failed.stderr, reason);
+    }
+}
+
+#[test]
+fn flags_win_over_variables_and_variables_over_the_file() {
+    let scratch = Scratch::new();
+    scratch.write("s.toml", "\u{feff}[limits]\r\nmax_rows = 1\r\nmax_cell_chars = 1\r\ntimeout = 1.5\r\n");
+    let variables = [("CONFIG", "s.toml"), ("MAX_ROWS", "2"), ("MAX_CELL_CHARS", "2"), ("TIMEOUT", "")];
+    let mut command = scratch.command(&["check", "--max-rows", "3"]);
+    let checked = Finished::from(
+        command.envs(variables.map(|(name, value)| (format!("SQLMOAT_{name}"), value))).output().unwrap(),
+    );
+    assert_contains(&checked.stdout, "max_rows 3, max_cell_chars 2, max_result_bytes 48000, timeout 1.5 s");
+}
+
+#[tokio::test]
+async fn the_file_names_connections_relative_to_itself() {
+    let scratch = Scratch::new();
+    let file = "allow_writes = true\n[connections.z]\nurl = 'z.db'\n[connections.a]\nurl = '../a.db'\nread_only = true";
+    scratch.write("etc/s.toml", file).database("etc/z.db", "CREATE TABLE t(a); INSERT INTO t VALUES ('z')");
+    scratch.database("a.db", "CREATE TABLE t(a)");
+    let client = scratch.serve(&["--config", "etc/s.toml"]).await;
+    assert_eq!(client.rows("SELECT a FROM t").await, json!([["z"]]));
+    assert_eq!(client.call("execute_statement", json!({"sql": "DELETE FROM t"})).await.ok(), "1 row affected.");
+    client.call("execute_statement", json!({"sql": "DELETE FROM t", "connection": "a"})).await.fails_with("read-only");
+    assert_contains(
+        &scratch.run(&["check", "--config", "etc/s.toml", "--allow-writes=false"]).stdout,
+        "z.db, read-only",
+    );
+}
+
+#[test]
+fn every_wrong_setting_is_listed_and_nothing_is_created() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a)");
+    scratch.write("notes.db", "not a database").write(
+        "s.toml",
+        "max_rows = 5\n[limits]\ntimout = 3\nmax_cell_chars = -1\n[connections.T]\nurl = 't.db'\nblock = ['t.a']\n\
+         [connections.b]\nread_only = 'yes'\n[tools.x]\nsql = 'SELECT 1'",
+    );
+    let mut command = scratch.command(&["t.db", "typo.db", "notes.db", "mysql://u:hunter2@h/d", "--config", "s.toml"]);
+    command.args(["--block", "t.a", "--transport", "http", "--timeout", "soon"]);
+    let refused =
+        Finished::from(command.env("SQLMOAT_MAX_ROW", "1").env("SQLMOAT_BEARER_TOKEN", "hunter2").output().unwrap());
+    assert_eq!((refused.code, refused.stdout.as_str()), (Some(2), ""));
+    for fault in [
+        "SQLMOAT_MAX_ROW: is not a setting; did you mean SQLMOAT_MAX_ROWS?",
+        "SQLMOAT_BEARER_TOKEN: is not supported",
+        "--block: is not supported",
+        "--transport: http is not supported",
+        "--timeout: must be a number from 0.1 to 86400, not \"soon\"",
+        "s.toml: max_rows: belongs under [limits]",
+        "s.toml: limits.timout: is not a setting; did you mean timeout?",
+        "s.toml: limits.max_cell_chars: must be a number",
+        "s.toml: connections.T.block: is not supported",
+        "s.toml: connections.b.url: is missing",
+        "s.toml: connections.b.read_only: invalid type",
+        "s.toml: tools: is not supported",
+        "typo.db: No such file",
+        "notes.db: is not a SQLite",
+        "mysql:// is not supported",
+        "T: two connections have this name",
+    ] {
+        assert_contains(&refused.stderr, fault);
+    }
+    assert!(!refused.stderr.contains("hunter2"));
+    assert_eq!(scratch.list(""), ["notes.db", "s.toml", "t.db"]);
+}
+
+#[test]
+fn a_file_that_is_not_toml_is_named_with_its_line() {
+    let refused = Scratch::new().write("s.toml", "[limits]\n\npassword = hunter2").run(&["--config", "s.toml"]);
+    assert_eq!(refused.code, Some(2));
+    assert_contains(&refused.stderr, "s.toml: line 3 is not TOML");
+    assert!(!refused.stderr.contains("hunter2"));
+}
+
+#[test]
+fn check_tries_each_connection() {
+    let scratch = Scratch::new();
+    scratch.database("good.db", "CREATE TABLE t(a)");
+    scratch.write("bad.db", [b"SQLite format 3\0".as_slice(), &[7; 4096]].concat());
+    assert_eq!(scratch.run(&["check", "good.db"]).code, Some(0));
+    let checked = scratch.run(&["check", "bad.db", "good.db"]);
+    assert_eq!(checked.code, Some(1));
+    assert_contains(&checked.stdout, "bad.db, read-only\n  FAILED: file is not a database\ngood: SQLite file");
+    assert_contains(&checked.stdout, "tables: 1\nTools: run_query, ");
+}
+
+#[test]
+fn help_has_examples_and_offers_nothing_that_is_not_built() {
+    let help = Scratch::new().run(&["--help"]).stdout;
+    assert_contains(&help, "sqlmoat call run_query '{");
+    assert_contains(&help, "--max-rows <N>");
+    assert!(!help.contains("--block"));
+}

@@ -1,0 +1,110 @@
+//! The few functions through which every test reaches the server.
+
+mod client;
+mod raw;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+pub use self::client::Client;
+pub use self::raw::Raw;
+
+/// A query that runs until it is stopped.
+pub const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
+
+/// A fresh directory in which the server runs.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+        self
+    }
+
+    /// Runs a script on a SQLite file, as another program would, and returns the open connection.
+    pub fn database(&self, name: &str, script: &str) -> rusqlite::Connection {
+        let db = rusqlite::Connection::open(self.path(name)).unwrap();
+        db.execute_batch(script).unwrap();
+        db
+    }
+
+    /// The names in a directory, sorted.
+    pub fn list(&self, directory: &str) -> Vec<String> {
+        let entries = std::fs::read_dir(self.path(directory)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// The binary, in a time zone that would show if it leaked into a result.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_sqlmoat"));
+        command.args(arguments).current_dir(self.0.path()).env_clear().env("TZ", "Asia/Tokyo").stdin(Stdio::null());
+        command
+    }
+
+    pub async fn serve(&self, arguments: &[&str]) -> Client {
+        Client::start(self.command(arguments)).await
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Finished {
+        self.command(arguments).output().unwrap().into()
+    }
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Finished {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "expected {part:?} in:\n{}", &text[..text.floor_char_boundary(3000)]);
+}
+
+/// What Linux reports about a process.
+#[cfg(target_os = "linux")]
+pub mod process {
+    use std::time::Duration;
+
+    pub fn peak_mib(pid: u32) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    }
+
+    fn cpu_ticks(pid: u32) -> u64 {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        stat.split_whitespace().skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum()
+    }
+
+    /// Waits until the process is, or is not, using the processor.
+    pub async fn wait_until_busy(pid: u32, busy: bool) {
+        for _ in 0..30 {
+            let before = cpu_ticks(pid);
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            if (cpu_ticks(pid) > before) == busy {
+                return;
+            }
+        }
+        panic!("the process never became {}", if busy { "busy" } else { "idle" });
+    }
+}
