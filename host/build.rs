@@ -29,11 +29,12 @@ fn main() -> Result<()> {
 }
 
 fn build_guest(out_dir: &Path) -> Result<PathBuf> {
-    // Beside `debug` and `release`, which then share one build. The outer cargo holds their locks.
+    let profile = if env::var("PROFILE")? == "release" { "guest-release" } else { "guest" };
+    // Beside `debug` and `release`, whose locks the outer cargo holds.
     let target_dir = out_dir.ancestors().nth(4).context("OUT_DIR is not in a target directory")?.join("guest");
     let status = Command::new(env::var("CARGO")?)
         .args(["rustc", "--locked", "--package", "sqlmoat-guest", "--crate-type", "cdylib"])
-        .args(["--profile", "guest", "--target", GUEST_TARGET, "--target-dir"])
+        .args(["--profile", profile, "--target", GUEST_TARGET, "--target-dir"])
         .arg(&target_dir)
         .args(["--", &format!("-Clink-arg=-zstack-size={GUEST_STACK_BYTES}")])
         // These are meant for the host's build, or for clippy.
@@ -43,5 +44,5 @@ fn build_guest(out_dir: &Path) -> Result<PathBuf> {
         .env("CARGO_BUILD_BUILD_DIR", &target_dir)
         .status()?;
     ensure!(status.success(), "the guest did not build. If its target is missing: rustup target add {GUEST_TARGET}");
-    Ok(target_dir.join(GUEST_TARGET).join("guest/sqlmoat_guest.wasm"))
+    Ok(target_dir.join(GUEST_TARGET).join(profile).join("sqlmoat_guest.wasm"))
 }

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod config;
 mod grants;
+mod relay;
 mod sandbox;
 mod stdio;
 
@@ -11,6 +12,9 @@ use std::process::ExitCode;
 
 use crate::cli::Action;
 use crate::config::Config;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The exit code for a wrong command line or configuration, as clap has it.
 const BAD_SETTINGS: u8 = 2;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
-use super::cell::{Reader, reader};
+use super::cell::{Cell, Reader, reader};
 use super::text::Cutter;
 use super::{Format, csv, json, markdown};
 
@@ -71,16 +71,24 @@ impl RowWriter {
     /// Writes a row and what ends it: a comma in JSON, a line break elsewhere.
     pub fn write(&self, out: &mut String, columns: &Columns<'_>, row: usize, cutter: &mut Cutter) {
         for ((cells, mixed), prefix) in columns.0.iter().zip(&self.prefixes) {
-            // Copying one byte through `memcpy` is slow in wasm.
-            match prefix.as_bytes() {
-                &[only] => out.push(only.into()),
-                _ => out.push_str(prefix),
+            if prefix.len() == 1 {
+                push_ascii(out, prefix)
+            } else {
+                out.push_str(prefix)
             }
-            let cell = cells(row);
-            match self.format {
-                Format::Markdown => markdown::write_cell(out, &cell, cutter, *mixed),
-                Format::Csv => csv::write_cell(out, &cell, cutter),
-                Format::Json | Format::JsonLines => json::write_cell(out, &cell, cutter),
+            match (cells(row), self.format) {
+                // The commonest cells need no quotes, escapes or cuts.
+                (Cell::Integer(number @ -999_999_999..=999_999_999), _) => {
+                    push_ascii(out, itoa::Buffer::new().format(number as i32))
+                }
+                (Cell::Text(text), Format::Markdown | Format::Csv)
+                    if !mixed && is_plain_word(text, cutter.max_chars) =>
+                {
+                    push_ascii(out, text)
+                }
+                (cell, Format::Markdown) => markdown::write_cell(out, &cell, cutter, *mixed),
+                (cell, Format::Csv) => csv::write_cell(out, &cell, cutter),
+                (cell, Format::Json | Format::JsonLines) => json::write_cell(out, &cell, cutter),
             }
         }
         out.push_str(match (self.format, self.names.is_empty()) {
@@ -92,6 +100,18 @@ impl RowWriter {
             (Format::JsonLines, true) => "{}\n",
         });
     }
+}
+
+#[inline(always)]
+fn is_plain_word(text: &str, max_chars: usize) -> bool {
+    let plain = |byte: u8| matches!(byte, b'-'..=b':' | b'@'..=b'Z' | b'_' | b'a'..=b'z');
+    (1..=max_chars.min(32)).contains(&text.len()) && text.bytes().all(plain) && text != "NULL"
+}
+
+/// In wasm, copying a few bytes one by one beats `memcpy`, which calls the host.
+#[inline(always)]
+fn push_ascii(out: &mut String, text: &str) {
+    text.bytes().for_each(|byte| out.push((byte & 0x7f).into()));
 }
 
 /// Numbers repeated names, for outputs that would lose a column otherwise, and says so.

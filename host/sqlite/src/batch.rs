@@ -160,6 +160,7 @@ impl Column {
 
 impl Member {
     /// Appends `cell` if it is NULL or of this type.
+    #[inline(always)]
     fn accept(&mut self, cell: Cell<'_>) -> bool {
         match (self, cell) {
             (Self::Integer(cells), Cell::Integer(number)) => cells.append_value(number),

@@ -17,7 +17,9 @@ use crate::location::Access;
 /// All that SQLite may allocate in this process.
 pub(crate) const HEAP_BYTES: i64 = 192 << 20;
 
-const LIMITS: [(Limit, i32); 3] = [
+const LIMITS: [(Limit, i32); 4] = [
+    // Helpers for large sorts, where SQLite is built with threads.
+    (Limit::SQLITE_LIMIT_WORKER_THREADS, 2),
     (Limit::SQLITE_LIMIT_ATTACHED, 0),
     (Limit::SQLITE_LIMIT_LENGTH, MAX_ROW_BYTES as i32),
     // A match costs the pattern's length times the text's, and cannot be interrupted.

@@ -21,7 +21,7 @@ pub fn check(config: &Config) -> Result<ExitCode> {
         });
         print(&report)?;
     }
-    let offer = with_sandbox(config, async |sandbox| sandbox.offer().await)?;
+    let offer = with_sandbox(config, |sandbox| async move { sandbox.offer().await })?;
     let tools: Vec<_> = offer.tools.into_iter().map(|tool| tool.name).collect();
     print(&format!("Tools: {}", tools.join(", ")))?;
     print(&format!(

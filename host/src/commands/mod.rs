@@ -13,17 +13,16 @@ pub use self::check::check;
 pub use self::serve::serve;
 use crate::config::Config;
 use crate::grants::Grants;
-use crate::sandbox::{Sandbox, THREAD_STACK_BYTES};
+use crate::relay::Relay;
+use crate::sandbox::Sandbox;
 
-fn with_sandbox<T>(config: &Config, work: impl AsyncFnOnce(Sandbox) -> Result<T>) -> Result<T> {
-    // This thread only passes messages on. Calls run on the blocking pool.
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_time().thread_stack_size(THREAD_STACK_BYTES).build()?;
-    let sandbox = Sandbox::new(Grants::new(config)?)?;
-    let outcome = runtime.block_on(work(sandbox));
-    // Long enough for a stopped write to roll back, but a stuck engine does not hold up the exit.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
-    outcome
+fn with_sandbox<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
+    config: &Config,
+    work: impl FnOnce(Sandbox) -> Work,
+) -> Result<T> {
+    let relay = Relay::new()?;
+    let sandbox = Sandbox::new(Grants::new(config)?, relay.jobs())?;
+    relay.run(work(sandbox))?
 }
 
 /// A reader that has had enough, such as `head`, is no error.

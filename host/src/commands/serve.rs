@@ -19,9 +19,9 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         eprintln!("sqlmoat is waiting for an MCP client on standard input. For other uses, see sqlmoat --help.");
     }
-    with_sandbox(config, async |sandbox| {
+    with_sandbox(config, |sandbox| async move {
         let offer = sandbox.offer().await?;
-        let (transport, input_ended) = Stdio::start()?;
+        let (transport, input_ended) = Stdio::start();
         let service = match Server::new(sandbox, offer)?.serve(transport).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
             service => service?,

@@ -28,7 +28,8 @@ impl CappedRows {
             return Ok(None);
         };
         let mut count = batch.num_rows().min(self.left);
-        let mut bytes = ipc::encode(&batch.slice(0, count))?;
+        let mut bytes =
+            if count == batch.num_rows() { ipc::encode(&batch) } else { ipc::encode(&batch.slice(0, count)) }?;
         while bytes.len() > MAX_BATCH_BYTES && count > 1 {
             count = (count * (MAX_BATCH_BYTES / 2) / bytes.len()).max(1);
             bytes = ipc::encode(&batch.slice(0, count))?;

@@ -1,4 +1,4 @@
-//! Runs the guest: each call on a thread of its own, under a deadline and a memory cap.
+//! Runs the guest: each call under a deadline and a memory cap.
 
 mod capped;
 mod code;
@@ -20,6 +20,7 @@ use wasmtime::{Engine, Store};
 use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
 use self::instance::{Instance, State};
 use crate::grants::Grants;
+use crate::relay::Jobs;
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -35,9 +36,6 @@ mod bindings {
         },
     });
 }
-
-/// The stack of a thread that runs the guest: room for wasm's frames, and for an engine's on top.
-pub const THREAD_STACK_BYTES: usize = 16 << 20;
 
 /// Further calls wait for a turn, within their own time limit.
 const MAX_RUNNING_CALLS: usize = 16;
@@ -55,10 +53,11 @@ struct Shared {
     grants: Arc<Grants>,
     idle: Mutex<Vec<Instance>>,
     turns: Arc<Semaphore>,
+    jobs: Jobs,
 }
 
 impl Sandbox {
-    pub fn new(grants: Grants) -> anyhow::Result<Self> {
+    pub fn new(grants: Grants, jobs: Jobs) -> anyhow::Result<Self> {
         let component = code::load()?;
         let mut linker = Linker::new(component.engine());
         wasi::link_inert(&mut linker, &component)?;
@@ -68,6 +67,7 @@ impl Sandbox {
             grants: Arc::new(grants),
             idle: Mutex::default(),
             turns: Arc::new(Semaphore::new(MAX_RUNNING_CALLS)),
+            jobs,
         })))
     }
 
@@ -86,7 +86,7 @@ impl Sandbox {
             return Err(format!("Busy: {MAX_RUNNING_CALLS} other calls were running, so this one never started."));
         };
         let mut running = Running { call: Some(call.clone()), engine: self.0.linked.engine().clone() };
-        let mut task = tokio::task::spawn_blocking({
+        let mut task = self.0.jobs.submit({
             let (shared, call) = (self.0.clone(), call.clone());
             move || {
                 let _turn = turn;
@@ -101,7 +101,7 @@ impl Sandbox {
             }
         };
         running.call = None;
-        joined.unwrap_or_else(|crash| Err(format!("The call failed inside sqlmoat: {crash}")))
+        joined.unwrap_or_else(|_| Err("The call failed inside sqlmoat, whose standard error has the cause.".into()))
     }
 
     /// The host's own cap on a reply, which holds even if the guest ignores it.

@@ -2,18 +2,24 @@
 //!
 //! rmcp's own transport leaves bad JSON unanswered, and does not say when a message is too long.
 
-use std::io::{self, BufRead, Read, Write};
+mod input;
+
+use std::io::{self, Read, Write};
 
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleServer};
 use serde::Deserialize;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 
 /// Messages read but not yet taken. Beyond this the client waits.
 const BACKLOG: usize = 16;
+
+type Input = BufReader<Box<dyn AsyncRead + Send + Unpin>>;
 
 pub struct Stdio {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
@@ -27,37 +33,30 @@ struct Envelope {
 
 impl Stdio {
     /// Also returns a future that is ready when the input has ended.
-    pub fn start() -> io::Result<(Self, oneshot::Receiver<()>)> {
+    pub fn start() -> (Self, oneshot::Receiver<()>) {
         let (messages, incoming) = mpsc::channel(BACKLOG);
         let (ended, input_ended) = oneshot::channel();
-        // A plain thread serves pipes, sockets, files and terminals alike.
-        std::thread::Builder::new().name("stdin".into()).spawn(move || {
-            if let Err(error) = read_messages(&mut io::stdin().lock(), &messages) {
+        tokio::spawn(async move {
+            if let Err(error) = read_messages(BufReader::new(input::open()), messages).await {
                 eprintln!("sqlmoat: {error}");
             }
             let _ = ended.send(());
-        })?;
-        Ok((Self { incoming }, input_ended))
+        });
+        (Self { incoming }, input_ended)
     }
 }
 
-fn read_messages(input: &mut impl BufRead, messages: &mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> {
+async fn read_messages(mut input: Input, messages: mpsc::Sender<ClientJsonRpcMessage>) -> io::Result<()> {
     loop {
-        let mut line = Vec::new();
-        if input.take(MAX_MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
+        let line = read_line(&mut input, MAX_MESSAGE_BYTES + 1).await?;
+        if line.is_empty() {
             return Ok(());
-        }
-        if line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
-            // Some clients put the id last, so the whole line is scanned without being kept.
-            let mut rest = RestOfLine { input, ended: false };
-            let envelope = serde_json::from_reader::<_, Envelope>(io::BufReader::new(line.as_slice().chain(&mut rest)));
-            io::copy(&mut rest, &mut io::sink())?;
-            let reason = format!("The message is longer than {} MiB", MAX_MESSAGE_BYTES >> 20);
-            reject(envelope, ErrorData::invalid_request(reason, None))?;
+        } else if line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n") {
+            input = tokio::task::spawn_blocking(move || reject_oversized(&line, input)).await??;
         } else if !line.trim_ascii().is_empty() {
             match serde_json::from_slice(&line) {
                 // Sending fails only when the server is already ending.
-                Ok(message) => drop(messages.blocking_send(message)),
+                Ok(message) => drop(messages.send(message).await),
                 Err(error) if error.is_data() => {
                     reject(
                         serde_json::from_slice(&line),
@@ -70,6 +69,22 @@ fn read_messages(input: &mut impl BufRead, messages: &mpsc::Sender<ClientJsonRpc
             }
         }
     }
+}
+
+async fn read_line(input: &mut Input, max_bytes: usize) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    input.take(max_bytes as u64).read_until(b'\n', &mut line).await?;
+    Ok(line)
+}
+
+/// Some clients put the id last, so the whole line is scanned without being kept.
+fn reject_oversized(start: &[u8], input: Input) -> io::Result<Input> {
+    let mut rest = RestOfLine { input, ended: false };
+    let envelope = serde_json::from_reader(io::BufReader::new(Read::chain(start, &mut rest)));
+    io::copy(&mut rest, &mut io::sink())?;
+    let reason = format!("The message is longer than {} MiB", MAX_MESSAGE_BYTES >> 20);
+    reject(envelope, ErrorData::invalid_request(reason, None))?;
+    Ok(rest.input)
 }
 
 fn reject(envelope: serde_json::Result<Envelope>, error: ErrorData) -> io::Result<()> {
@@ -87,21 +102,20 @@ fn write_message(message: &ServerJsonRpcMessage) -> io::Result<()> {
     io::stdout().lock().write_all(&line)
 }
 
-struct RestOfLine<'a, R> {
-    input: &'a mut R,
+struct RestOfLine {
+    input: Input,
     ended: bool,
 }
 
-impl<R: BufRead> Read for RestOfLine<'_, R> {
+impl Read for RestOfLine {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.ended {
             return Ok(0);
         }
-        let mut part = Vec::new();
-        let length = self.input.take(buffer.len() as u64).read_until(b'\n', &mut part)?;
+        let part = Handle::current().block_on(read_line(&mut self.input, buffer.len()))?;
         self.ended = part.ends_with(b"\n");
-        buffer[..length].copy_from_slice(&part);
-        Ok(length)
+        buffer[..part.len()].copy_from_slice(&part);
+        Ok(part.len())
     }
 }
 
