@@ -12,7 +12,7 @@ import statistics
 import string
 import time
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,8 @@ class Workload:
     # Whether each round starts a new server. With "first" this is its first query, timed from the spawn;
     # with "second" it follows the suite's first workload, and is timed alone.
     fresh: str | None = None
+    # For a LIMIT with no order, which any rows satisfy: a word that is in every row.
+    every_row_has: str | None = None
 
 
 class Oracle:
@@ -43,15 +45,18 @@ class Oracle:
         self._db = sqlite3.connect(f"file:{database}?mode=ro", uri=True)
         self._tables = tables
 
-    def last_row(self, sql: str) -> list[str]:
-        """The whole numbers and words of the last row, which every format spells alike."""
-        row = self._db.execute(sql.format(**self._tables)).fetchall()[-1]
-        return [str(value) for value in row if isinstance(value, int | str) and re.fullmatch(r"\w+", str(value))]
+    def words(self, sql: str, every_row_has: str | None) -> Counter[str]:
+        """What a right answer holds: its whole numbers and single words, which every format spells alike."""
+        rows = self._db.execute(sql.format(**self._tables)).fetchall()
+        if every_row_has:
+            return Counter({every_row_has: len(rows)})
+        values = (str(value) for row in rows for value in row if isinstance(value, int | str))
+        return Counter(value for value in values if value.isalnum())
 
 
-def checked_query(session: Session, sql: str, expected: list[str]) -> tuple[float, float]:
+def checked_query(session: Session, sql: str, expected: Counter[str]) -> tuple[float, float]:
     sent, answered, text = session.query(sql)
-    missing = set(expected) - set(re.findall(r"\w+", text))
+    missing = expected - Counter(re.findall(r"\w+", text))
     if missing:
         raise RuntimeError(f"{session.server.name} gave no {missing} for {sql}: {text[-300:]}")
     return sent, answered
@@ -71,7 +76,7 @@ def measure(servers: list[Server], workloads: list[Workload], oracle: Oracle, se
     for workload in workloads:
         for _ in range(workload.rounds):
             sql = workload.sql.replace("<n>", str(chance.randrange(workload.range) + 1))
-            expected = oracle.last_row(sql)
+            expected = oracle.words(sql, workload.every_row_has)
             for server in chance.sample(servers, len(servers)):
                 session = Session(server) if workload.fresh else lasting[server.name]
                 if workload.fresh == "second":

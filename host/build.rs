@@ -18,6 +18,10 @@ fn main() -> Result<()> {
     for input in ["../guest", "../wit", "../Cargo.lock", "../Cargo.toml"] {
         println!("cargo::rerun-if-changed={input}");
     }
+    if loader_unpacks_relocations() {
+        // Unpacked, they are megabytes that every start must read.
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let component = fs::read(build_guest(&out_dir)?)?;
 
@@ -45,4 +49,13 @@ fn build_guest(out_dir: &Path) -> Result<PathBuf> {
         .status()?;
     ensure!(status.success(), "the guest did not build. If its target is missing: rustup target add {GUEST_TARGET}");
     Ok(target_dir.join(GUEST_TARGET).join(profile).join("sqlmoat_guest.wasm"))
+}
+
+/// True for a native build on glibc 2.36 or later.
+fn loader_unpacks_relocations() -> bool {
+    let reported =
+        Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout).unwrap_or_default();
+    let minor =
+        String::from_utf8_lossy(&reported).trim().strip_prefix("glibc 2.").and_then(|minor| minor.parse::<u32>().ok());
+    env::var("TARGET") == env::var("HOST") && minor >= Some(36)
 }

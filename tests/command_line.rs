@@ -114,7 +114,7 @@ fn check_tries_each_connection() {
     let checked = scratch.run(&["check", "bad.db", "good.db"]);
     assert_eq!(checked.code, Some(1));
     assert_contains(&checked.stdout, "bad.db, read-only\n  FAILED: file is not a database\ngood: SQLite file");
-    assert_contains(&checked.stdout, "tables: 1\nTools: run_query, ");
+    assert_contains(&checked.stdout, "tables: 1\nsaved: ");
 }
 
 #[test]

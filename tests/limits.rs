@@ -1,19 +1,10 @@
 //! Time, size and memory: past each limit a clear error, and then the next call works.
 
-use rmcp::RoleClient;
-use rmcp::model::{CallToolRequest, ClientRequest};
-use rmcp::service::{PeerRequestOptions, RequestHandle};
 use serde_json::json;
 
 #[cfg(target_os = "linux")]
 use crate::support::process;
-use crate::support::{Client, ENDLESS, Scratch, assert_contains};
-
-pub async fn start_query(client: &Client, sql: &str) -> RequestHandle<RoleClient> {
-    let request =
-        ClientRequest::CallToolRequest(CallToolRequest::new(Client::request("run_query", json!({"sql": sql}))));
-    client.send_cancellable_request(request, PeerRequestOptions::no_options()).await.unwrap()
-}
+use crate::support::{ENDLESS, Scratch, assert_contains};
 
 #[tokio::test]
 async fn the_timeout_stops_the_engine() {
@@ -39,7 +30,7 @@ async fn a_write_that_times_out_is_rolled_back() {
 #[tokio::test]
 async fn a_slow_query_holds_up_no_other_and_stops_when_cancelled() {
     let client = Scratch::new().serve(&["--timeout", "86400"]).await;
-    let (first, second) = (start_query(&client, ENDLESS).await, start_query(&client, ENDLESS).await);
+    let (first, second) = (client.start_query(ENDLESS).await, client.start_query(ENDLESS).await);
     process::wait_until_busy(client.pid, true).await;
     assert_eq!(client.rows("SELECT count(*) FROM products").await, json!([[8]]));
     first.cancel(None).await.unwrap();

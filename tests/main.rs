@@ -3,7 +3,13 @@
 mod cases;
 mod catalog;
 mod command_line;
+mod export;
+mod files;
+mod files_confinement;
 mod limits;
 mod protocol;
+mod saved;
 mod sqlite_files;
 mod support;
+#[cfg(target_os = "linux")]
+mod worker;

@@ -12,7 +12,8 @@ pub fn listed() -> Vec<Prompt> {
         description: description.into(),
         required,
     };
-    let connection = (settings::grants().len() > 1).then(|| argument("connection", "The connection to use", false));
+    let connection = (source::browsable(&settings::grants()).count() > 1)
+        .then(|| argument("connection", "The connection to use", false));
     vec![
         Prompt {
             name: "analyze_table".into(),

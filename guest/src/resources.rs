@@ -23,7 +23,7 @@ pub fn listed() -> Vec<ResourceEntry> {
         description: "Every table with its columns and keys".into(),
         mime_type: MIME_TYPE.into(),
     };
-    settings::grants().iter().map(entry).collect()
+    source::browsable(&settings::grants()).map(entry).collect()
 }
 
 pub fn templates() -> Vec<ResourceEntry> {

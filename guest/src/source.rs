@@ -4,7 +4,7 @@ use crate::arguments::Arguments;
 use crate::problem::{Result, bail};
 use crate::wit::database::Connection;
 use crate::wit::settings::{self, Engine, Grant};
-use crate::wit::sqlite;
+use crate::wit::{files, saved, sqlite};
 
 pub fn from_arguments(arguments: &Arguments) -> Result<Connection> {
     open(&find(arguments.text("connection")?)?)
@@ -25,6 +25,8 @@ pub fn find(name: Option<&str>) -> Result<Grant> {
 pub fn open(grant: &Grant) -> Result<Connection> {
     Ok(match grant.engine {
         Engine::Sqlite => sqlite::open(&grant.name),
+        Engine::Files => files::open(&grant.name),
+        Engine::Saved => saved::open(),
     }?)
 }
 
@@ -32,6 +34,12 @@ pub fn open(grant: &Grant) -> Result<Connection> {
 pub fn label(grant: &Grant) -> String {
     let engine = match grant.engine {
         Engine::Sqlite => "SQLite",
+        Engine::Files | Engine::Saved => "DataFusion",
     };
     format!("{} ({engine})", grant.name)
+}
+
+/// The connections that have a catalog to look through, which saved results have not.
+pub fn browsable(grants: &[Grant]) -> impl Iterator<Item = &Grant> {
+    grants.iter().filter(|grant| grant.engine != Engine::Saved)
 }

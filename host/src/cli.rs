@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::config::{Given, SETTINGS, Setting};
 
-const TARGET_HELP: &str = "[NAME=] and a SQLite file. The first is the default connection. \
+const TARGET_HELP: &str = "[NAME=] and a SQLite file, a data file or a directory of them. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
 
 const EXAMPLES: &str = r#"Each option is also a variable (SQLMOAT_MAX_ROWS) and a key of the configuration file.
@@ -15,6 +15,7 @@ Flags win, then variables, then the file.
 
 Examples:
   sqlmoat shop.db                            Serve one database to an MCP client, read-only
+  sqlmoat data/ --export-dir out/            Serve CSV, Parquet, JSON and xlsx files, and offer export_query
   sqlmoat live=shop.db old=2023.db           Serve two, by name
   sqlmoat shop.db --allow-writes             Also offer execute_statement
   sqlmoat call list_tables shop.db           Call a tool from the shell

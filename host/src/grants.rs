@@ -1,14 +1,21 @@
 //! What the guest may reach: the configured sources, by name.
 
+use std::sync::Arc;
+
+use anyhow::Context;
 use sqlmoat_contract::settings::{Engine, Grant};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, Source};
 use sqlmoat_sqlite::SqliteSource;
 
 use crate::config::{Config, ConnectionConfig, Limits, Target};
+use crate::files;
+use crate::sinks::{Exports, Saved};
 
 pub struct Grants {
     pub sources: Vec<Granted>,
+    pub exports: Option<Arc<Exports>>,
+    pub saved: Arc<Saved>,
     pub limits: Limits,
 }
 
@@ -20,7 +27,13 @@ pub struct Granted {
 impl Grants {
     /// Reaches no database: a source that is down must not delay or stop the start.
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        Ok(Self { sources: config.connections.iter().map(grant).collect::<Result<_>>()?, limits: config.limits })
+        let limits = config.limits;
+        let saved = Saved::new(limits.saved_bytes, limits.saved_life);
+        let grant =
+            |connection: &ConnectionConfig| grant(connection, config, &saved).with_context(|| connection.name.clone());
+        let sources = config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?;
+        let exports = config.export_dir.as_ref().map(|path| Exports::new(path, limits.export_bytes)).transpose()?;
+        Ok(Self { sources, exports, saved, limits })
     }
 
     pub fn find(&self, engine: Engine, name: &str) -> Result<&Granted> {
@@ -37,10 +50,18 @@ impl Grants {
     }
 }
 
-fn grant(connection: &ConnectionConfig) -> Result<Granted> {
+fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> anyhow::Result<Granted> {
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
         Target::Sample => (Engine::Sqlite, Box::new(SqliteSource::in_memory(include_str!("sample_shop.sql"))?)),
         Target::Sqlite(path) => (Engine::Sqlite, Box::new(SqliteSource::file(path.clone()))),
+        Target::Directory(path) => (Engine::Files, Box::new(files::directory(path, &connection.per_file, config)?)),
+        Target::DataFile { path, name } => {
+            (Engine::Files, Box::new(files::single_file(path, name, &connection.per_file, config)?))
+        }
+        Target::Saved => {
+            let saved = saved.clone();
+            (Engine::Saved, Box::new(files::handed(config, move |sql| saved.named_in(sql))?))
+        }
     };
     Ok(Granted { grant: Grant { name: connection.name.clone(), engine, writable: connection.writable }, source })
 }

@@ -3,9 +3,12 @@
 mod cli;
 mod commands;
 mod config;
+mod files;
 mod grants;
+mod memory;
 mod relay;
 mod sandbox;
+mod sinks;
 mod stdio;
 
 use std::process::ExitCode;
@@ -13,13 +16,13 @@ use std::process::ExitCode;
 use crate::cli::Action;
 use crate::config::Config;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The exit code for a wrong command line or configuration, as clap has it.
 const BAD_SETTINGS: u8 = 2;
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == sqlmoat_worker::ARGUMENT) {
+        return if files::run_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
     let invocation = cli::parse();
     let config = match Config::load(&invocation.targets, invocation.flags) {
         Ok(config) => config,

@@ -89,6 +89,7 @@ impl Relay {
                 let relay = self.clone();
                 thread::Builder::new().stack_size(STACK_BYTES).spawn(move || relay.drive())?;
             } else if idle_ticks > IDLE_TICKS {
+                crate::memory::give_back();
                 self.watcher_asleep.store(true, Ordering::SeqCst);
                 if self.passes.load(Ordering::SeqCst) == passes {
                     thread::park();

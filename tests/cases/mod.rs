@@ -74,5 +74,6 @@ macro_rules! case_files {
 }
 
 case_files! {
+    files: catalog json messy options sql;
     sqlite: caps catalog guard parameters values writes;
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Deref;
 
-use rmcp::model::{CallToolRequestParams, ClientConfig, ProtocolVersion};
-use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientConfig, ClientRequest, ProtocolVersion};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, PeerRequestOptions, RequestHandle, RunningService};
 use rmcp::transport::TokioChildProcess;
 use rmcp::{Peer, RoleClient};
 use serde_json::{Value, json};
@@ -54,6 +54,13 @@ impl Client {
 
     pub async fn query(&self, sql: &str) -> Reply {
         self.call("run_query", json!({"sql": sql})).await
+    }
+
+    /// Sends a query without waiting for it.
+    pub async fn start_query(&self, sql: &str) -> RequestHandle<RoleClient> {
+        let request =
+            ClientRequest::CallToolRequest(CallToolRequest::new(Self::request("run_query", json!({"sql": sql}))));
+        self.send_cancellable_request(request, PeerRequestOptions::no_options()).await.unwrap()
     }
 
     /// The rows of a query that must succeed.

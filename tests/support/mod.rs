@@ -6,7 +6,7 @@ mod raw;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-pub use self::client::Client;
+pub use self::client::{Client, Reply};
 pub use self::raw::Raw;
 
 /// A query that runs until it is stopped.
@@ -52,6 +52,30 @@ impl Scratch {
         command
     }
 
+    /// Runs a script of `tests/python` here, and returns the JSON that it prints, if any.
+    pub fn python(&self, script: &str, arguments: &[&str]) -> serde_json::Value {
+        let output = self.python_command(script).args(arguments).stderr(Stdio::inherit()).output().unwrap();
+        assert!(output.status.success(), "{script} failed");
+        serde_json::from_slice(&output.stdout).unwrap_or_default()
+    }
+
+    pub fn python_command(&self, script: &str) -> Command {
+        let mut command = self.tool("python");
+        command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/python").join(script));
+        command
+    }
+
+    /// A program of the Python environment that `make test` installs.
+    pub fn tool(&self, name: &str) -> Command {
+        let cache = std::env::var_os("XDG_CACHE_HOME")
+            .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
+        let program = cache.join("sqlmoat/tests/bin").join(name);
+        assert!(program.exists(), "{} is missing; `make test` installs it", program.display());
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path());
+        command
+    }
+
     pub async fn serve(&self, arguments: &[&str]) -> Client {
         Client::start(self.command(arguments)).await
     }
@@ -89,6 +113,30 @@ pub mod process {
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
         let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() / 1024
+    }
+
+    pub fn children(pid: u32) -> Vec<u32> {
+        let parent_of = |process: u32| {
+            std::fs::read_to_string(format!("/proc/{process}/stat")).ok()?.split_whitespace().nth(3)?.parse().ok()
+        };
+        let processes =
+            std::fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        processes.filter(|process| parent_of(*process) == Some(pid)).collect()
+    }
+
+    pub fn signal(pid: u32, signal: i32) {
+        // SAFETY: the call takes only numbers.
+        assert_eq!(unsafe { libc::kill(pid as i32, signal) }, 0);
+    }
+
+    pub async fn wait_until_gone(pid: u32) {
+        for _ in 0..200 {
+            if std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z ")) {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        panic!("the process never ended");
     }
 
     fn cpu_ticks(pid: u32) -> u64 {

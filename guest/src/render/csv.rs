@@ -1,26 +1,38 @@
 //! CSV cells, as RFC 4180 has them. NULL is nothing, and the empty string is `""`.
 
 use super::cell::Cell;
-use super::text::{Cutter, looks_like_bytes, write_plain};
+use super::text::{Alterations, looks_like_bytes, write_plain};
 
-pub fn header(names: &[String]) -> String {
+pub fn header(names: &[String], alterations: &mut Alterations) -> String {
     let mut line = String::new();
     for name in names {
-        quote(&mut line, name);
+        write_cell(&mut line, &Cell::Text(name), alterations);
         line.push(',');
     }
     line.pop();
     line + "\n"
 }
 
-pub fn write_cell(out: &mut String, cell: &Cell<'_>, cutter: &mut Cutter) {
-    if !matches!(cell, Cell::Null) {
-        write_plain(out, cell, cutter, quote);
+pub fn write_cell(out: &mut String, cell: &Cell<'_>, alterations: &mut Alterations) {
+    match (cell, &mut alterations.defused) {
+        (Cell::Null, _) => {}
+        (Cell::Text(text), Some(defused)) if is_formula(text) => {
+            *defused += 1;
+            quote(out, &format!("'{text}"));
+        }
+        _ => write_plain(out, cell, alterations, quote),
     }
 }
 
+/// Quotes do not stop a spreadsheet from running these. A signed number is harmless.
+fn is_formula(text: &str) -> bool {
+    let opens =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    opens && !text.parse().is_ok_and(f64::is_finite)
+}
+
 fn quote(out: &mut String, text: &str) {
-    let special = |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    let special = |byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\n' | b'\r');
     if text.is_empty() || text.bytes().any(special) || looks_like_bytes(text) {
         out.push('"');
         out.push_str(&text.replace('"', "\"\""));

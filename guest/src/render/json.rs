@@ -4,17 +4,17 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::cell::Cell;
-use super::text::{Cutter, push_float};
+use super::text::{Alterations, push_float};
 
 /// The largest integer that every JSON reader keeps exact.
 pub const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
-pub fn write_cell(out: &mut String, cell: &Cell<'_>, cutter: &mut Cutter) {
+pub fn write_cell(out: &mut String, cell: &Cell<'_>, alterations: &mut Alterations) {
     match cell {
-        Cell::Text(text) => write_string(out, &cutter.text(text)),
-        Cell::Binary(bytes) => write_bytes(out, "base64", cutter.bytes(bytes)),
-        Cell::InvalidText(bytes) => write_bytes(out, "text_base64", cutter.bytes(bytes)),
-        Cell::List(..) | Cell::Map(..) | Cell::Struct(..) => match cutter.nested(cell) {
+        Cell::Text(text) => write_string(out, &alterations.text(text)),
+        Cell::Binary(bytes) => write_bytes(out, "base64", alterations.bytes(bytes)),
+        Cell::InvalidText(bytes) => write_bytes(out, "text_base64", alterations.bytes(bytes)),
+        Cell::List(..) | Cell::Map(..) | Cell::Struct(..) => match alterations.nested(cell) {
             Ok(whole) => out.push_str(&whole),
             Err(start) => write_string(out, &start),
         },

@@ -1,7 +1,7 @@
 //! Markdown cells. Whatever a value holds, it stays one cell on one line, and reads as no other value.
 
 use super::cell::Cell;
-use super::text::{Cutter, looks_like_bytes, push_visible, write_plain};
+use super::text::{Alterations, looks_like_bytes, push_visible, write_plain};
 
 /// A row of cells that are all plain text, such as a header.
 pub fn text_row<'a>(cells: impl IntoIterator<Item = &'a str>) -> String {
@@ -18,12 +18,12 @@ pub fn header(names: &[String]) -> String {
 }
 
 /// In a `mixed` column all text is quoted, to tell `"1"` from `1`.
-pub fn write_cell(out: &mut String, cell: &Cell<'_>, cutter: &mut Cutter, mixed: bool) {
+pub fn write_cell(out: &mut String, cell: &Cell<'_>, alterations: &mut Alterations, mixed: bool) {
     let quoted = matches!(cell, Cell::Text(text) if mixed || is_ambiguous(text));
     if quoted {
         out.push('"');
     }
-    write_plain(out, cell, cutter, escape);
+    write_plain(out, cell, alterations, escape);
     if quoted {
         out.push('"');
     }

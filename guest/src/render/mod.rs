@@ -1,14 +1,17 @@
 //! The one renderer, from Arrow to Markdown, CSV, JSON and JSON Lines.
 //!
 //! `cell` reads any Arrow type exactly, and each format's file says how it writes a cell.
-//! `page` applies the caps. `docs/tools.md` specifies the output.
+//! `page` applies the caps for a reply, and `document` and `sheet` write whole results.
+//! `docs/tools.md` specifies the output.
 
 mod cell;
 mod csv;
+mod document;
 mod json;
 mod markdown;
 mod page;
 mod rows;
+mod sheet;
 mod temporal;
 #[cfg(test)]
 mod tests;
@@ -19,9 +22,12 @@ use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 
+pub use self::document::Document;
 pub use self::json::MAX_SAFE_INTEGER;
 pub use self::markdown::text_row as markdown_row;
 pub use self::page::{Caps, Page};
+pub use self::rows::make_distinct;
+pub use self::sheet::Sheet;
 pub use self::text::{clip, counted, one_line};
 pub use self::type_name::type_name;
 use crate::problem::{Problem, Result, bail};

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Format;
 use super::rows::{Columns, RowWriter};
-use super::text::{Cutter, clip, counted, one_line};
+use super::text::{Alterations, clip, counted, one_line};
 use super::type_name::{MIXED, type_name};
 use crate::problem::{Result, bail};
 use crate::wit::mcp::ToolResult;
@@ -19,6 +19,8 @@ pub struct Caps {
     pub rows: usize,
     pub cell_chars: usize,
     pub bytes: usize,
+    /// Whether the cells of a result with one column are bounded by `bytes` alone.
+    pub whole_if_alone: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -32,12 +34,14 @@ pub struct Page {
     writer: RowWriter,
     types: Vec<DataType>,
     mixed: Vec<bool>,
-    cutter: Cutter,
+    alterations: Alterations,
     body: String,
     /// After each row: the body's length, and how many cells have been cut.
     row_ends: Vec<(usize, usize)>,
     cut: Option<Cut>,
     advice: Option<&'static str>,
+    /// Says where the whole result is kept. It is never shortened.
+    saved: Option<String>,
 }
 
 impl Page {
@@ -49,11 +53,16 @@ impl Page {
             writer: RowWriter::new(format, first.schema_ref()),
             types: vec![DataType::Null; first.num_columns()],
             mixed: vec![false; first.num_columns()],
-            cutter: Cutter::new(caps.cell_chars),
+            alterations: Alterations::cutting_at(if caps.whole_if_alone && first.num_columns() == 1 {
+                caps.bytes
+            } else {
+                caps.cell_chars
+            }),
             body: String::new(),
             row_ends: Vec::new(),
             cut: None,
             advice: None,
+            saved: None,
         };
         page.add(first);
         while page.cut.is_none() {
@@ -66,6 +75,10 @@ impl Page {
     /// Names another way than paging to get the rows that were cut.
     pub fn with_advice(self, advice: &'static str) -> Self {
         Self { advice: Some(advice), ..self }
+    }
+
+    pub fn saved(self, note: String) -> Self {
+        Self { saved: Some(note), ..self.with_advice("Page the saved table") }
     }
 
     fn add(&mut self, batch: RecordBatch) {
@@ -82,11 +95,11 @@ impl Page {
             if self.cut.is_some() {
                 break;
             }
-            self.writer.write(&mut self.body, &columns, row, &mut self.cutter);
+            self.writer.write(&mut self.body, &columns, row, &mut self.alterations);
             if self.row_ends.is_empty() {
                 self.fit_first_row(&columns, row);
             }
-            self.row_ends.push((self.body.len(), self.cutter.cuts));
+            self.row_ends.push((self.body.len(), self.alterations.cuts));
         }
     }
 
@@ -96,11 +109,11 @@ impl Page {
             return;
         }
         let room = self.caps.bytes.saturating_sub(self.frame_bytes());
-        while self.body.len() > room && self.cutter.max_chars > MIN_CELL_CHARS {
-            let fitting = self.cutter.max_chars as f64 * room as f64 / self.body.len() as f64;
-            self.cutter = Cutter::new((fitting as usize).max(MIN_CELL_CHARS));
+        while self.body.len() > room && self.alterations.max_chars > MIN_CELL_CHARS {
+            let fitting = self.alterations.max_chars as f64 * room as f64 / self.body.len() as f64;
+            self.alterations = Alterations::cutting_at((fitting as usize).max(MIN_CELL_CHARS));
             self.body.clear();
-            self.writer.write(&mut self.body, columns, row, &mut self.cutter);
+            self.writer.write(&mut self.body, columns, row, &mut self.alterations);
         }
     }
 
@@ -129,7 +142,8 @@ impl Page {
         loop {
             let (end, cut_cells) = self.row_ends.last().copied().unwrap_or_default();
             let cuts = [self.cut.map(|cut| self.cut_note(cut)), (cut_cells > 0).then(|| self.cell_note(cut_cells))];
-            let notes: Vec<_> = cuts.into_iter().flatten().chain(notes.iter().cloned()).collect();
+            let notes: Vec<_> =
+                self.saved.iter().cloned().chain(cuts.into_iter().flatten()).chain(notes.iter().cloned()).collect();
             let reply = self.assemble(&self.body[..end], &notes);
             let excess = reply.texts.iter().map(String::len).sum::<usize>().saturating_sub(self.caps.bytes);
             if excess == 0 {
@@ -152,20 +166,21 @@ impl Page {
             Cut::Rows => (counted(shown as u64, "row"), "Aggregate"),
             Cut::Bytes => (format!("{} bytes", self.caps.bytes), "Select fewer columns"),
         };
-        let paging = format!("{other_way}, or page with ORDER BY and LIMIT {} OFFSET {shown}", shown.max(1));
+        let paging =
+            format!("{other_way}, use save_as, or page with ORDER BY and LIMIT {} OFFSET {shown}", shown.max(1));
         format!("truncated at {cap}; there are more rows. {}.", self.advice.unwrap_or(&paging))
     }
 
     fn cell_note(&self, cells: usize) -> String {
-        let (cells, kept) = (counted(cells as u64, "cell"), self.cutter.max_chars);
-        format!("{cells} cut at {kept} characters. Read the rest with substr(column, start, length).")
+        let (cells, kept) = (counted(cells as u64, "cell"), self.alterations.max_chars);
+        format!("{cells} cut at {kept} characters. Use substr, or save_as and select that column alone.")
     }
 
     fn assemble(&self, body: &str, notes: &[String]) -> ToolResult {
         let count = self.row_ends.len();
         let lines: String = notes.iter().map(|note| format!("\nNote: {note}")).collect();
         let summary = format!("{}{lines}", counted(count as u64, "row"));
-        let header = self.writer.header();
+        let header = self.writer.header(&mut Alterations::cutting_at(usize::MAX));
         let texts = match self.writer.format {
             Format::Markdown => vec![[&header, body, "\n", &summary].concat()],
             Format::Json => vec![format!(

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
 use super::cell::{Cell, Reader, reader};
-use super::text::Cutter;
+use super::text::Alterations;
 use super::{Format, csv, json, markdown};
 
 pub struct RowWriter {
@@ -59,17 +59,17 @@ impl RowWriter {
         &self.names
     }
 
-    pub fn header(&self) -> String {
+    pub fn header(&self, alterations: &mut Alterations) -> String {
         match self.format {
             _ if self.names.is_empty() => String::new(),
             Format::Markdown => markdown::header(&self.names),
-            Format::Csv => csv::header(&self.names),
+            Format::Csv => csv::header(&self.names, alterations),
             Format::Json | Format::JsonLines => String::new(),
         }
     }
 
     /// Writes a row and what ends it: a comma in JSON, a line break elsewhere.
-    pub fn write(&self, out: &mut String, columns: &Columns<'_>, row: usize, cutter: &mut Cutter) {
+    pub fn write(&self, out: &mut String, columns: &Columns<'_>, row: usize, alterations: &mut Alterations) {
         for ((cells, mixed), prefix) in columns.0.iter().zip(&self.prefixes) {
             if prefix.len() == 1 {
                 push_ascii(out, prefix)
@@ -82,13 +82,13 @@ impl RowWriter {
                     push_ascii(out, itoa::Buffer::new().format(number as i32))
                 }
                 (Cell::Text(text), Format::Markdown | Format::Csv)
-                    if !mixed && is_plain_word(text, cutter.max_chars) =>
+                    if !mixed && is_plain_word(text, alterations.max_chars) =>
                 {
                     push_ascii(out, text)
                 }
-                (cell, Format::Markdown) => markdown::write_cell(out, &cell, cutter, *mixed),
-                (cell, Format::Csv) => csv::write_cell(out, &cell, cutter),
-                (cell, Format::Json | Format::JsonLines) => json::write_cell(out, &cell, cutter),
+                (cell, Format::Markdown) => markdown::write_cell(out, &cell, alterations, *mixed),
+                (cell, Format::Csv) => csv::write_cell(out, &cell, alterations),
+                (cell, Format::Json | Format::JsonLines) => json::write_cell(out, &cell, alterations),
             }
         }
         out.push_str(match (self.format, self.names.is_empty()) {
@@ -105,7 +105,10 @@ impl RowWriter {
 #[inline(always)]
 fn is_plain_word(text: &str, max_chars: usize) -> bool {
     let plain = |byte: u8| matches!(byte, b'-'..=b':' | b'@'..=b'Z' | b'_' | b'a'..=b'z');
-    (1..=max_chars.min(32)).contains(&text.len()) && text.bytes().all(plain) && text != "NULL"
+    (1..=max_chars.min(32)).contains(&text.len())
+        && text.bytes().all(plain)
+        && text != "NULL"
+        && !text.starts_with(['-', '@'])
 }
 
 /// In wasm, copying a few bytes one by one beats `memcpy`, which calls the host.

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const ROOMY: Caps = Caps { rows: 1000, cell_chars: 100_000, bytes: 10_000_000 };
+const ROOMY: Caps = Caps { rows: 1000, cell_chars: 100_000, bytes: 10_000_000, whole_if_alone: false };
 
 fn field(name: &str, array: &ArrayRef) -> Arc<Field> {
     Arc::new(Field::new(name, array.data_type().clone(), true))
@@ -239,6 +239,7 @@ fn a_reply_never_passes_its_byte_budget_nor_hides_a_cut() {
             rows: random.random_range(30..50),
             cell_chars: random.random_range(1..300),
             bytes: random.random_range(1000..3000),
+            ..ROOMY
         };
         for format in [Format::Markdown, Format::Csv, Format::Json, Format::JsonLines] {
             let reply = rendered(format, caps, &batch).concat();

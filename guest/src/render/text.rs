@@ -6,15 +6,17 @@ use std::fmt::Write;
 use super::cell::Cell;
 use super::json;
 
-/// Cuts cells to a length, and counts those that it cut.
-pub struct Cutter {
+/// The ways in which cells are changed on their way out, with a count of each so that it can be announced.
+pub struct Alterations {
     pub max_chars: usize,
     pub cuts: usize,
+    /// If set, CSV text that a spreadsheet would run as a formula is made plain.
+    pub defused: Option<u64>,
 }
 
-impl Cutter {
-    pub fn new(max_chars: usize) -> Self {
-        Self { max_chars, cuts: 0 }
+impl Alterations {
+    pub fn cutting_at(max_chars: usize) -> Self {
+        Self { max_chars, cuts: 0, defused: None }
     }
 
     pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
@@ -48,7 +50,12 @@ impl Cutter {
 }
 
 /// Writes a cell as the formats without types show it. Text and nested values go through `escape`.
-pub fn write_plain(out: &mut String, cell: &Cell<'_>, cutter: &mut Cutter, escape: impl FnOnce(&mut String, &str)) {
+pub fn write_plain(
+    out: &mut String,
+    cell: &Cell<'_>,
+    alterations: &mut Alterations,
+    escape: impl FnOnce(&mut String, &str),
+) {
     match cell {
         Cell::Null => out.push_str("NULL"),
         Cell::Boolean(truth) => out.push_str(if *truth { "true" } else { "false" }),
@@ -56,11 +63,11 @@ pub fn write_plain(out: &mut String, cell: &Cell<'_>, cutter: &mut Cutter, escap
         Cell::Float(number) => push_float(out, *number),
         Cell::Double(number) => push_float(out, *number),
         Cell::Spelled(text) => out.push_str(text),
-        Cell::Text(text) => escape(out, &cutter.text(text)),
-        Cell::Binary(bytes) => push_hex(out, "x'", cutter.bytes(bytes)),
-        Cell::InvalidText(bytes) => push_hex(out, "text x'", cutter.bytes(bytes)),
+        Cell::Text(text) => escape(out, &alterations.text(text)),
+        Cell::Binary(bytes) => push_hex(out, "x'", alterations.bytes(bytes)),
+        Cell::InvalidText(bytes) => push_hex(out, "text x'", alterations.bytes(bytes)),
         Cell::List(..) | Cell::Map(..) | Cell::Struct(..) => {
-            escape(out, &cutter.nested(cell).unwrap_or_else(|start| start))
+            escape(out, &alterations.nested(cell).unwrap_or_else(|start| start))
         }
     }
 }

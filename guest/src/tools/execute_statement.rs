@@ -11,7 +11,12 @@ pub const SPEC: Spec = Spec {
     description: "Run one SQL statement that changes data or schema, and commit it.",
     effect: Effect::Destroys,
     usable: |grants| grants.iter().any(|grant| grant.writable),
-    arguments: &[SQL, PARAMS, Argument::new("dry_run", Kind::Flag).described("Roll back instead"), CONNECTION],
+    arguments: &[
+        SQL,
+        PARAMS,
+        Argument::new("dry_run", Kind::Flag).described("Roll back instead"),
+        CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
+    ],
     run,
 };
 

@@ -34,7 +34,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     guard::check_read(&statement.sql, dialect)?;
 
     let max_steps = caps().rows;
-    let rows = connection.read(&statement, max_steps as u32 + 1)?;
+    let rows = connection.read(&statement, Some(max_steps as u32 + 1))?;
     let (mut steps, mut depths) = (Vec::new(), HashMap::new());
     while let Some(batch) = rows.next()? {
         let batch = render::decode(batch)?;

@@ -5,6 +5,7 @@ use crate::problem::Result;
 use crate::render::counted;
 use crate::wit::database::Connection;
 use crate::wit::mcp::{Effect, ToolResult};
+use crate::wit::settings::Engine;
 use crate::wit::types::{Depth, TableEntry};
 use crate::{outline, source};
 
@@ -16,7 +17,7 @@ pub const SPEC: Spec = Spec {
     arguments: &[
         Argument::new("search", Kind::Text).described("Part of a table or column name"),
         Argument::new("offset", Kind::Integer),
-        CONNECTION,
+        CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
     ],
     run,
 };
@@ -29,7 +30,11 @@ const NAMES_PER_PAGE: usize = 500;
 const SUMMARY_BYTES: usize = 200;
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let connection = source::from_arguments(arguments)?;
+    let grant = source::find(arguments.text("connection")?)?;
+    if grant.engine == Engine::Saved {
+        return Ok(text_result("Saved results are never listed. Use the name that save_as returned.".into()));
+    }
+    let connection = source::open(&grant)?;
     let mut entries = connection.tables()?;
     if let Some(search) = arguments.text("search")? {
         entries = matching(&connection, entries, &search.trim().to_lowercase())?;

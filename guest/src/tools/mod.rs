@@ -3,10 +3,12 @@
 mod describe_table;
 mod execute_statement;
 mod explain_query;
+mod export_query;
 mod list_tables;
 mod run_query;
 mod server_info;
 mod spec;
+mod whole;
 
 use self::spec::Spec;
 use crate::arguments::Arguments;
@@ -17,12 +19,13 @@ use crate::wit::mcp::{Failure, Tool, ToolResult};
 use crate::wit::settings;
 use crate::wit::types::Statement;
 
-const ALL: [&Spec; 6] = [
+const ALL: [&Spec; 7] = [
     &run_query::SPEC,
     &list_tables::SPEC,
     &describe_table::SPEC,
     &explain_query::SPEC,
     &server_info::SPEC,
+    &export_query::SPEC,
     &execute_statement::SPEC,
 ];
 
@@ -56,6 +59,7 @@ fn caps() -> Caps {
         rows: caps.max_rows as usize,
         cell_chars: caps.max_cell_chars as usize,
         bytes: caps.max_result_bytes as usize,
+        whole_if_alone: false,
     }
 }
 

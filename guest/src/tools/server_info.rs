@@ -4,8 +4,9 @@ use crate::arguments::Arguments;
 use crate::problem::Result;
 use crate::render::one_line;
 use crate::source;
+use crate::wit::export_directory;
 use crate::wit::mcp::{Effect, ToolResult};
-use crate::wit::settings::{self, Grant};
+use crate::wit::settings::{self, Engine, Grant};
 
 pub const SPEC: Spec = Spec {
     name: "server_info",
@@ -27,6 +28,7 @@ fn run(_: &Arguments) -> Result<ToolResult> {
             caps.max_result_bytes,
             f64::from(caps.timeout_ms) / 1000.0
         ),
+        format!("Export: {}", if export_directory::granted() { "new files in one directory" } else { "not granted" }),
         "Connections (the first is the default):".into(),
     ];
     lines.extend(settings::grants().iter().map(connection));
@@ -34,6 +36,10 @@ fn run(_: &Arguments) -> Result<ToolResult> {
 }
 
 fn connection(grant: &Grant) -> String {
+    if grant.engine == Engine::Saved {
+        // Asking it would start a worker that may never be needed.
+        return format!("- {}: results kept with save_as", source::label(grant));
+    }
     let state = match source::open(grant).and_then(|connection| Ok(connection.about()?)) {
         Ok(facts) => facts
             .iter()

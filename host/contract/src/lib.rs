@@ -4,15 +4,19 @@
 //! can also be compiled into a component.
 
 mod call;
+mod capped;
 mod catalog;
 mod engine;
 mod error;
 pub mod ipc;
+mod parameters;
 
 pub use call::{Call, StopHook};
+pub use capped::CappedRows;
 pub use engine::{Connection, Rows, Source};
 pub use error::Result;
-pub use generated::sqlmoat::core::{mcp, settings, types};
+pub use generated::sqlmoat::core::{mcp, settings, sink_types, types};
+pub use parameters::{confirm_parameter_count, parse_decimal};
 
 // Both generators give the same plain structs and enums.
 #[allow(missing_docs)]

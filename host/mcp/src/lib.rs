@@ -11,10 +11,18 @@ use sqlmoat_contract::mcp::{Failure, Offer, ResourceText, ToolResult};
 
 use crate::listing::Listing;
 
+/// Tells the client how many rows a call has done.
+pub type Progress = Box<dyn Fn(u64) + Send>;
+
 /// The guest's `server` interface. Dropping one of these futures must stop its work.
 pub trait Guest: Send + Sync + 'static {
     /// Calls a tool with a JSON object of arguments.
-    fn call_tool(&self, name: String, arguments: String) -> impl Future<Output = Result<ToolResult, Failure>> + Send;
+    fn call_tool(
+        &self,
+        name: String,
+        arguments: String,
+        progress: Option<Progress>,
+    ) -> impl Future<Output = Result<ToolResult, Failure>> + Send;
 
     /// Reads a resource.
     fn read_resource(&self, uri: String) -> impl Future<Output = Result<ResourceText, Failure>> + Send;
@@ -67,8 +75,8 @@ impl<G: Guest> ServerHandler for Server<G> {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let call = self.guest.call_tool(request.name.into(), json_text(request.arguments));
-        let answer = until_cancelled(&context, call, ErrorCode::INVALID_PARAMS).await?;
+        let call = |progress| self.guest.call_tool(request.name.into(), json_text(request.arguments), progress);
+        let answer = until_cancelled(&context, with_progress(&context, call), ErrorCode::INVALID_PARAMS).await?;
         let content = answer.texts.into_iter().map(ContentBlock::text).collect();
         let mut result =
             if answer.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
@@ -112,6 +120,22 @@ fn whole_list<T: Clone>(paging: Paging, items: &[T]) -> Result<Vec<T>, ErrorData
 
 fn json_text(arguments: Option<JsonObject>) -> String {
     serde_json::to_string(&arguments.unwrap_or_default()).expect("JSON values always serialise")
+}
+
+async fn with_progress<Work: Future>(context: &Context, start: impl FnOnce(Option<Progress>) -> Work) -> Work::Output {
+    let Some(token) = context.meta.get_progress_token() else { return start(None).await };
+    let (reporter, mut reports) = tokio::sync::mpsc::unbounded_channel();
+    let mut work = std::pin::pin!(start(Some(Box::new(move |rows| reporter.send(rows).unwrap_or(())))));
+    loop {
+        tokio::select! {
+            biased;
+            Some(rows) = reports.recv() => {
+                let report = ProgressNotificationParam::new(token.clone(), rows as f64).with_message(format!("{rows} rows"));
+                let _ = context.peer.notify_progress(report).await;
+            }
+            outcome = &mut work => return outcome,
+        }
+    }
 }
 
 async fn until_cancelled<T>(

@@ -3,8 +3,8 @@
 use chrono::{DateTime, NaiveDate};
 use rusqlite::config::DbConfig;
 use rusqlite::types::Value as Owned;
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Statement, Value};
+use sqlmoat_contract::{Result, confirm_parameter_count};
 
 use crate::session::Session;
 use crate::wall::WallState;
@@ -16,7 +16,7 @@ pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> Result
     }
     *session.wall().state() = WallState::default();
     let mut prepared = compile(session.db(), &statement.sql).map_err(|error| session.explain(error))?;
-    for (slot, position) in placeholders(&prepared, statement.params.len())?.into_iter().enumerate() {
+    for (slot, position) in placeholders(&prepared, statement)?.into_iter().enumerate() {
         let value = to_sqlite(&statement.params[position])?;
         prepared.raw_bind_parameter(slot + 1, value).map_err(|error| session.explain(error))?;
     }
@@ -46,7 +46,7 @@ pub(crate) fn accept_double_quoted_strings(db: &rusqlite::Connection, accept: bo
 /// The position in the parameter list for each of the statement's slots.
 ///
 /// SQLite treats `$2` as a name and numbers its slot by first appearance, not as 2.
-fn placeholders(prepared: &rusqlite::Statement<'_>, given: usize) -> Result<Vec<usize>> {
+fn placeholders(prepared: &rusqlite::Statement<'_>, statement: &Statement) -> Result<Vec<usize>> {
     let names: Vec<_> = (1..=prepared.parameter_count()).map(|slot| prepared.parameter_name(slot)).collect();
     let numbered = names.iter().flatten().any(|name| !name.starts_with('?'));
     let position = |(slot, name): (usize, &Option<&str>)| match *name {
@@ -59,9 +59,7 @@ fn placeholders(prepared: &rusqlite::Statement<'_>, given: usize) -> Result<Vec<
     };
     let positions = names.iter().enumerate().map(position).collect::<Result<Vec<_>>>()?;
     let wanted = positions.iter().max().map_or(0, |last| last + 1);
-    if wanted != given {
-        return Err(Error::Invalid(format!("the SQL takes {wanted} parameter(s), but params has {given}")));
-    }
+    confirm_parameter_count(wanted, statement)?;
     Ok(positions)
 }
 

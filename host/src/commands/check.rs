@@ -21,6 +21,9 @@ pub fn check(config: &Config) -> Result<ExitCode> {
         });
         print(&report)?;
     }
+    if let Some(directory) = &config.export_dir {
+        print(&format!("Exports: new files in {}, up to {} MiB", directory.display(), limits.export_bytes >> 20))?;
+    }
     let offer = with_sandbox(config, |sandbox| async move { sandbox.offer().await })?;
     let tools: Vec<_> = offer.tools.into_iter().map(|tool| tool.name).collect();
     print(&format!("Tools: {}", tools.join(", ")))?;

@@ -3,22 +3,39 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
+use sqlmoat_files::{FileOptions, Pattern};
+
 use super::faults::Faults;
 use super::section::Section;
 use super::target::Target;
 
 const MAX_NAME_CHARS: usize = 64;
 
+/// The connection of saved results, which is always there.
+pub const SAVED: &str = "saved";
+
+/// Options for the data files that each pattern matches.
+pub type PerFile = Vec<(Pattern, FileOptions)>;
+
 pub struct ConnectionConfig {
     pub name: String,
     pub target: Target,
     /// Whether it takes writes. Until the settings are merged: whether it would, with `--allow-writes`.
     pub writable: bool,
+    pub per_file: PerFile,
 }
 
 impl ConnectionConfig {
     pub fn sample() -> Self {
-        Self { name: "shop".into(), target: Target::Sample, writable: true }
+        Self::new("shop".into(), Target::Sample)
+    }
+
+    pub fn saved() -> Self {
+        Self::new(SAVED.into(), Target::Saved)
+    }
+
+    fn new(name: String, target: Target) -> Self {
+        Self { name, target, writable: true, per_file: PerFile::new() }
     }
 
     /// Reads `[NAME=]TARGET`.
@@ -30,7 +47,7 @@ impl ConnectionConfig {
             _ => (None, argument),
         };
         let target = faults.check("target", Target::parse(location, Path::new("")))?;
-        Some(Self { name: name.unwrap_or_else(|| to_name(&target.default_name())), target, writable: true })
+        Some(Self::new(name.unwrap_or_else(|| to_name(&target.default_name())), target))
     }
 
     pub fn from_file(name: String, mut section: Section, directory: &Path, faults: &mut Faults) -> Option<Self> {
@@ -43,10 +60,21 @@ impl ConnectionConfig {
         let url = section.require::<String>("url", faults);
         let target = url.and_then(|url| faults.check(&section.origin("url"), Target::parse(url.as_ref(), directory)));
         let writable = !section.take("read_only", faults).unwrap_or(false);
+        let takes_files = matches!(target, None | Some(Target::Directory(_) | Target::DataFile { .. }));
+        let per_file = if takes_files { per_file(section.section("files", faults), faults) } else { PerFile::new() };
         section.refuse_not_built(&["block", "mask", "rows", "username", "password_env"], faults);
         section.finish(faults);
-        Some(Self { name, target: target?, writable })
+        Some(Self { name, target: target?, writable, per_file })
     }
+}
+
+fn per_file(mut files: Section, faults: &mut Faults) -> PerFile {
+    let globs = files.keys();
+    let entry = |glob: String| {
+        let options = files.take(&glob, faults);
+        faults.check(&files.origin(&glob), Pattern::try_from(glob.clone())).zip(options)
+    };
+    globs.into_iter().filter_map(entry).collect()
 }
 
 fn fits_name(letter: char) -> bool {

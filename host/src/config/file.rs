@@ -20,6 +20,7 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
     let mut top = Section::new(format!("{name}: "), table);
     let mut limits = top.section("limits", faults);
 
+    let directory = path.parent().unwrap_or(Path::new(""));
     let mut given = Vec::new();
     for &setting in SETTINGS.iter().filter(|setting| setting.flag != CONFIG.flag) {
         let key = setting.key();
@@ -35,11 +36,10 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
         };
         if let Some(value) = section.take::<toml::Value>(&key, faults) {
             let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            given.push(Given { setting, value, origin: section.origin(&key) });
+            given.push(Given { setting, value, origin: section.origin(&key), directory: directory.into() });
         }
     }
 
-    let directory = path.parent().unwrap_or(Path::new(""));
     let sections = top.section("connections", faults).named_sections(faults).into_iter();
     let connections =
         sections.filter_map(|(name, section)| ConnectionConfig::from_file(name, section, directory, faults)).collect();

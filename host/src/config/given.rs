@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::faults::Faults;
@@ -12,11 +13,13 @@ pub struct Given {
     pub value: String,
     /// Where it was given, as the operator wrote that.
     pub origin: String,
+    /// What a path in it is relative to.
+    pub directory: PathBuf,
 }
 
 impl Given {
     pub fn flag(setting: &'static Setting, value: &str) -> Self {
-        Self { setting, value: value.into(), origin: format!("--{}", setting.flag) }
+        Self { setting, value: value.into(), origin: format!("--{}", setting.flag), directory: PathBuf::new() }
     }
 }
 
@@ -32,7 +35,7 @@ pub fn from_environment(faults: &mut Faults) -> Vec<Given> {
             (_, Err(_)) => faults.add(&origin, "is not UTF-8"),
             // Clients pass a field that was left blank as an empty variable.
             (_, Ok(value)) if value.is_empty() => {}
-            (Some(setting), Ok(value)) => given.push(Given { setting, value, origin }),
+            (Some(setting), Ok(value)) => given.push(Given { setting, value, origin, directory: PathBuf::new() }),
         }
     }
     given
@@ -51,6 +54,23 @@ impl Values<'_> {
         let parsed: Vec<_> =
             given.filter_map(|given| self.faults.check(&given.origin, parse(given.value.trim()))).collect();
         parsed.into_iter().next().or_else(|| parse(setting.default?).ok())
+    }
+
+    /// A path that must exist. Only the strongest is looked at, since weaker ones may be for other machines.
+    pub fn path(&mut self, setting: &Setting, is_directory: bool) -> Option<PathBuf> {
+        let given = self.given.iter().find(|given| given.setting.flag == setting.flag)?;
+        let path = super::target::resolve(given.value.as_ref(), &given.directory);
+        let fault = match path.metadata() {
+            Ok(found) if found.is_dir() == is_directory => return Some(path),
+            Ok(_) => format!("is not a {}", if is_directory { "directory" } else { "file" }),
+            Err(error) => error.to_string(),
+        };
+        self.faults.add(&given.origin, format!("{}: {fault}", path.display()));
+        None
+    }
+
+    pub fn mebibytes(&mut self, setting: &Setting, least: u64) -> u64 {
+        self.number(setting, least..=1 << 24) << 20
     }
 
     pub fn number<T: FromStr + PartialOrd + Display + Default>(

@@ -10,10 +10,10 @@ mod target;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::connection::ConnectionConfig;
+pub use self::connection::{ConnectionConfig, PerFile, SAVED};
 use self::faults::{Faults, NOT_BUILT};
 pub use self::given::Given;
 use self::given::Values;
@@ -21,8 +21,11 @@ pub use self::setting::{SETTINGS, Setting};
 pub use self::target::Target;
 
 pub struct Config {
-    /// Never empty. The first is the default.
+    /// The first is the default, and the last is [`SAVED`].
     pub connections: Vec<ConnectionConfig>,
+    pub export_dir: Option<PathBuf>,
+    /// sqlmoat's own files, which no granted directory exposes.
+    pub own_files: Vec<PathBuf>,
     pub limits: Limits,
 }
 
@@ -32,6 +35,11 @@ pub struct Limits {
     pub max_cell_chars: u32,
     pub max_result_bytes: u32,
     pub timeout: Duration,
+    pub export_bytes: u64,
+    pub saved_bytes: u64,
+    pub saved_life: Duration,
+    pub worker_memory_bytes: u64,
+    pub spill_bytes: u64,
 }
 
 impl Config {
@@ -39,9 +47,9 @@ impl Config {
         let mut faults = Faults::default();
         let mut given = flags;
         given.extend(given::from_environment(&mut faults));
-        let path = Values { given: &given, faults: &mut faults }
-            .get(&setting::CONFIG, |path| Ok(target::resolve(path.as_ref(), Path::new(""))));
-        let file = path.map(|path| file::read(&path, &mut faults)).unwrap_or_default();
+        let path = Values { given: &given, faults: &mut faults }.path(&setting::CONFIG, false);
+        let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
+        let own_files = path.iter().filter_map(|path| path.canonicalize().ok()).collect();
         given.extend(file.given);
         for refused in given.iter().filter(|given| !given.setting.built) {
             faults.add(&refused.origin, NOT_BUILT);
@@ -50,6 +58,7 @@ impl Config {
         let mut values = Values { given: &given, faults: &mut faults };
         let limits = Limits::from_values(&mut values);
         let allow_writes = values.switch(&setting::ALLOW_WRITES);
+        let export_dir = values.path(&setting::EXPORT_DIR, true);
         values.get(&setting::TRANSPORT, |name| match name {
             "stdio" => Ok(()),
             "http" => Err(format!("http {NOT_BUILT}")),
@@ -62,14 +71,15 @@ impl Config {
         if connections.is_empty() {
             connections.push(ConnectionConfig::sample());
         }
+        connections.push(ConnectionConfig::saved());
         let mut names = HashSet::new();
         for connection in &mut connections {
-            connection.writable &= allow_writes;
+            connection.writable &= allow_writes && connection.target.takes_writes();
             if !names.insert(connection.name.to_lowercase()) {
                 faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
             }
         }
-        faults.or_else(Self { connections, limits })
+        faults.or_else(Self { connections, export_dir, own_files, limits })
     }
 }
 
@@ -81,6 +91,11 @@ impl Limits {
             // The reply and its copies must fit the guest's memory, and a note must fit the reply.
             max_result_bytes: values.number(&setting::MAX_RESULT_BYTES, 500..=16_000_000),
             timeout: Duration::from_secs_f64(values.number(&setting::TIMEOUT, 0.1..=86_400.0)),
+            export_bytes: values.mebibytes(&setting::MAX_EXPORT_MIB, 1),
+            saved_bytes: values.mebibytes(&setting::MAX_SAVED_MIB, 0),
+            saved_life: Duration::from_secs(values.number(&setting::SAVED_SECONDS, 1..=30 * 86_400)),
+            worker_memory_bytes: values.mebibytes(&setting::WORKER_MEMORY_MIB, 256),
+            spill_bytes: values.mebibytes(&setting::MAX_SPILL_MIB, 0),
         }
     }
 }

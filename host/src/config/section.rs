@@ -38,10 +38,13 @@ impl Section {
         Self::new(format!("{}.", self.origin(key)), self.take(key, faults).unwrap_or_default())
     }
 
+    pub fn keys(&self) -> Vec<String> {
+        self.table.keys().cloned().collect()
+    }
+
     /// For a table whose keys are the operator's own names: each with its table, in the file's order.
     pub fn named_sections(mut self, faults: &mut Faults) -> Vec<(String, Self)> {
-        let names: Vec<_> = self.table.keys().cloned().collect();
-        names.into_iter().map(|name| (name.clone(), self.section(&name, faults))).collect()
+        self.keys().into_iter().map(|name| (name.clone(), self.section(&name, faults))).collect()
     }
 
     pub fn refuse(&mut self, key: &str, reason: &str, faults: &mut Faults) {

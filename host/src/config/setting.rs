@@ -27,25 +27,40 @@ const fn not_built(flag: &'static str) -> Setting {
 pub static CONFIG: Setting = option("config", Some("FILE"), "A TOML file of connections and settings");
 pub static ALLOW_WRITES: Setting =
     option("allow-writes", None, "Offer execute_statement, which can change and delete data");
+pub static EXPORT_DIR: Setting =
+    option("export-dir", Some("DIR"), "Offer export_query, which adds files to this directory");
 pub static MAX_ROWS: Setting = limit("max-rows", "N", "500", "Rows in one result");
 pub static MAX_CELL_CHARS: Setting = limit("max-cell-chars", "N", "200", "Characters in one cell");
 pub static MAX_RESULT_BYTES: Setting = limit("max-result-bytes", "N", "48000", "Bytes of text in one result");
 pub static TIMEOUT: Setting = limit("timeout", "SECONDS", "30", "How long one call may run");
+pub static MAX_EXPORT_MIB: Setting = limit("max-export-mib", "N", "2048", "Disk for all that this server exports");
+pub static MAX_SAVED_MIB: Setting = limit("max-saved-mib", "N", "1024", "Disk for saved results");
+pub static SAVED_SECONDS: Setting =
+    limit("saved-seconds", "SECONDS", "3600", "How long a saved result outlives its last use");
+pub static WORKER_MEMORY_MIB: Setting =
+    limit("worker-memory-mib", "N", "2048", "Memory for the process that queries one connection's files");
+pub static MAX_SPILL_MIB: Setting =
+    limit("max-spill-mib", "N", "4096", "Disk for that process's large sorts and joins");
 pub static TRANSPORT: Setting =
     Setting { default: Some("stdio"), ..option("transport", Some("NAME"), "How clients connect") };
 
 pub static SETTINGS: &[&Setting] = &[
     &CONFIG,
     &ALLOW_WRITES,
+    &EXPORT_DIR,
     &MAX_ROWS,
     &MAX_CELL_CHARS,
     &MAX_RESULT_BYTES,
     &TIMEOUT,
+    &MAX_EXPORT_MIB,
+    &MAX_SAVED_MIB,
+    &SAVED_SECONDS,
+    &WORKER_MEMORY_MIB,
+    &MAX_SPILL_MIB,
     &TRANSPORT,
     &not_built("audit-log"),
     &not_built("bearer-token"),
     &not_built("block"),
-    &not_built("export-dir"),
     &not_built("host"),
     &not_built("init"),
     &not_built("port"),

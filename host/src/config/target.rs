@@ -5,6 +5,8 @@ use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use sqlmoat_files::{EXTENSIONS, is_data_file};
+
 use super::faults::NOT_BUILT;
 
 const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
@@ -12,6 +14,13 @@ const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 pub enum Target {
     Sample,
     Sqlite(PathBuf),
+    Directory(PathBuf),
+    /// The name is the one that the operator gave, which a symlink's target may not share.
+    DataFile {
+        path: PathBuf,
+        name: String,
+    },
+    Saved,
 }
 
 impl Target {
@@ -29,21 +38,36 @@ impl Target {
         }
     }
 
-    fn at(path: &Path) -> anyhow::Result<Self> {
-        let path = path.canonicalize()?;
-        anyhow::ensure!(path.is_file(), "is not a SQLite file");
+    fn at(given: &Path) -> anyhow::Result<Self> {
+        let (path, name) = (given.canonicalize()?, given.file_name().unwrap_or_default().to_string_lossy());
+        if path.is_dir() {
+            path.read_dir()?;
+            return Ok(Self::Directory(path));
+        }
+        anyhow::ensure!(path.is_file(), "is not a plain file or a directory");
         let mut header = Vec::new();
         std::fs::File::open(&path)?.take(SQLITE_HEADER.len() as u64).read_to_end(&mut header)?;
-        // SQLite writes nothing to a new database until it has a table.
-        anyhow::ensure!(header.is_empty() || header == SQLITE_HEADER, "is not a SQLite file");
-        Ok(Self::Sqlite(path))
+        match header.as_slice() {
+            SQLITE_HEADER => Ok(Self::Sqlite(path)),
+            _ if is_data_file(&name) && !name.starts_with('.') => Ok(Self::DataFile { path, name: name.into() }),
+            // SQLite writes nothing to a new database until it has a table.
+            [] => Ok(Self::Sqlite(path)),
+            _ => anyhow::bail!("is not a SQLite file, and a data file is no dotfile and ends in one of: {EXTENSIONS}"),
+        }
+    }
+
+    pub fn takes_writes(&self) -> bool {
+        matches!(self, Self::Sample | Self::Sqlite(_))
     }
 
     pub fn default_name(&self) -> String {
-        match self {
-            Self::Sample => "shop".into(),
-            Self::Sqlite(path) => path.file_stem().unwrap_or_default().to_string_lossy().into(),
-        }
+        let name = match self {
+            Self::Sqlite(path) => path.file_stem(),
+            Self::Directory(path) => path.file_name(),
+            Self::DataFile { name, .. } => Path::new(name).file_prefix(),
+            Self::Sample | Self::Saved => None,
+        };
+        name.map_or("data".into(), |name| name.to_string_lossy().into())
     }
 }
 
@@ -52,6 +76,9 @@ impl fmt::Display for Target {
         match self {
             Self::Sample => write!(out, "the built-in sample, in memory"),
             Self::Sqlite(path) => write!(out, "SQLite file {}", path.display()),
+            Self::Directory(path) => write!(out, "the data files under {}", path.display()),
+            Self::DataFile { path, .. } => write!(out, "the data file {}", path.display()),
+            Self::Saved => write!(out, "results kept with save_as"),
         }
     }
 }

@@ -2,15 +2,14 @@
 
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits};
 use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Written};
-use sqlmoat_contract::{Connection, Result, mcp, types};
+use sqlmoat_contract::{CappedRows, Connection, Result, mcp, types};
 use wasmtime::component::Resource;
 
-use super::bindings::sqlmoat::core::{database, diagnostics, sqlite};
-use super::capped::CappedRows;
+use super::bindings::sqlmoat::core::{database, diagnostics, files, sqlite};
 use super::instance::State;
 
 /// The outer error is a trap, for a handle that the guest does not hold.
-type Answer<T> = wasmtime::Result<Result<T>>;
+pub type Answer<T> = wasmtime::Result<Result<T>>;
 
 pub struct OpenConnection {
     engine: Box<dyn Connection>,
@@ -18,7 +17,7 @@ pub struct OpenConnection {
 }
 
 impl State {
-    fn open(&mut self, engine: Engine, name: &str, scope: &Scope) -> Result<Resource<OpenConnection>> {
+    pub fn open(&mut self, engine: Engine, name: &str, scope: &Scope) -> Result<Resource<OpenConnection>> {
         self.call.check()?;
         let granted = self.grants.find(engine, name)?;
         let connection =
@@ -26,7 +25,7 @@ impl State {
         self.hand_over(connection)
     }
 
-    fn hand_over<T: Send>(&mut self, resource: T) -> Result<Resource<T>> {
+    pub fn hand_over<T: Send>(&mut self, resource: T) -> Result<Resource<T>> {
         self.handles
             .push(resource)
             .map_err(|_| Error::TooLarge("the call holds too many connections and results".into()))
@@ -53,6 +52,12 @@ impl sqlite::Host for State {
     }
 }
 
+impl files::Host for State {
+    fn open(&mut self, name: String) -> Result<Resource<OpenConnection>> {
+        self.open(Engine::Files, &name, &Scope::DEFAULT)
+    }
+}
+
 impl database::HostConnection for State {
     fn dialect(&mut self, handle: Resource<OpenConnection>) -> Answer<Dialect> {
         self.with_connection(&handle, |connection| connection.engine.dialect())
@@ -66,9 +71,9 @@ impl database::HostConnection for State {
         &mut self,
         handle: Resource<OpenConnection>,
         statement: Statement,
-        limit: u32,
+        limit: Option<u32>,
     ) -> Answer<Resource<CappedRows>> {
-        let limit = Some(limit.min(self.row_limit()));
+        let limit = limit.map(|limit| limit.min(self.row_limit()));
         let rows = self.with_connection(&handle, |connection| connection.engine.read(&statement, limit))?;
         Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
     }
@@ -102,7 +107,7 @@ impl database::HostConnection for State {
 impl database::HostRows for State {
     fn next(&mut self, handle: Resource<CappedRows>) -> Answer<Option<Vec<u8>>> {
         let rows = self.handles.get_mut(&handle)?;
-        Ok(self.call.check().and_then(|()| rows.next()))
+        Ok(self.call.check().and_then(|()| rows.next_encoded()))
     }
 
     fn notes(&mut self, handle: Resource<CappedRows>) -> wasmtime::Result<Vec<String>> {

@@ -6,6 +6,7 @@ use sqlmoat_contract::Call;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
+use super::sink_imports::Reporter;
 use super::{Exports, bindings};
 use crate::grants::Grants;
 
@@ -26,6 +27,7 @@ pub struct State {
     pub call: Call,
     pub handles: ResourceTable,
     pub panic: Option<String>,
+    pub reporter: Reporter,
     memory: Memory,
 }
 
@@ -38,7 +40,10 @@ impl Instance {
     pub fn new(engine: &Engine, grants: Arc<Grants>, call: Call) -> Self {
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store = Store::new(engine, State { grants, call, handles, panic: None, memory: Memory::default() });
+        let mut store = Store::new(
+            engine,
+            State { grants, call, handles, panic: None, reporter: Reporter::default(), memory: Memory::default() },
+        );
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
         // The epoch advances only when some call is stopped, and then each guest asks whether it is that one.

@@ -1,10 +1,10 @@
 //! Runs the guest: each call under a deadline and a memory cap.
 
-mod capped;
 mod code;
 mod engine_config;
 mod imports;
 mod instance;
+mod sink_imports;
 mod wasi;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use sqlmoat_contract::Call;
 use sqlmoat_contract::mcp::{Failure, Offer, ResourceText, ToolResult};
+use sqlmoat_mcp::Progress;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout, timeout_at};
 use wasmtime::component::{HasSelf, Linker};
@@ -19,6 +20,7 @@ use wasmtime::{Engine, Store};
 
 use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
 use self::instance::{Instance, State};
+use self::sink_imports::Reporter;
 use crate::grants::Grants;
 use crate::relay::Jobs;
 
@@ -26,13 +28,15 @@ mod bindings {
     wasmtime::component::bindgen!({
         path: "../wit",
         world: "guest",
-        imports: { "sqlmoat:core/database": trappable },
+        imports: { "sqlmoat:core/database": trappable, "sqlmoat:core/sinks": trappable },
         with: {
             "sqlmoat:core/types": sqlmoat_contract::types,
+            "sqlmoat:core/sink-types": sqlmoat_contract::sink_types,
+            "sqlmoat:core/sinks.sink": crate::sinks::Sink,
             "sqlmoat:core/mcp": sqlmoat_contract::mcp,
             "sqlmoat:core/settings": sqlmoat_contract::settings,
             "sqlmoat:core/database.connection": super::imports::OpenConnection,
-            "sqlmoat:core/database.rows": super::capped::CappedRows,
+            "sqlmoat:core/database.rows": sqlmoat_contract::CappedRows,
         },
     });
 }
@@ -164,7 +168,12 @@ impl Drop for Running {
 }
 
 impl sqlmoat_mcp::Guest for Sandbox {
-    async fn call_tool(&self, name: String, arguments: String) -> Result<ToolResult, Failure> {
+    async fn call_tool(
+        &self,
+        name: String,
+        arguments: String,
+        progress: Option<Progress>,
+    ) -> Result<ToolResult, Failure> {
         let size = |result: &ToolResult| {
             result
                 .texts
@@ -173,7 +182,13 @@ impl sqlmoat_mcp::Guest for Sandbox {
                 .sum::<usize>()
                 .max(result.structured.as_ref().map_or(0, String::len))
         };
-        let answer = self.run(move |exports, store| exports.call_call_tool(store, &name, &arguments)).await;
+        let call = move |exports: &Exports, store: &mut Store<State>| {
+            store.data_mut().reporter = Reporter::new(progress);
+            let answer = exports.call_call_tool(&mut *store, &name, &arguments);
+            store.data_mut().reporter = Reporter::default();
+            answer
+        };
+        let answer = self.run(call).await;
         let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, is_error: true });
         answer.and_then(|answer| self.bounded(answer, size)).unwrap_or_else(failed)
     }

@@ -1,1 +1,32 @@
-//! Runs an engine in a confined child process.
+//! Runs an engine in a confined child process, for engines that cannot be trusted to bound their
+//! memory, stop when told or stay inside a directory.
+//!
+//! [`WorkerSource`] is the host's side and [`serve`] the child's. The child is this same binary,
+//! started with [`ARGUMENT`]. It opens nothing by path: each directory and file reaches it as a
+//! descriptor. Each request gets a socket of its own, and closing that socket withdraws the request.
+
+mod channel;
+mod child;
+mod confine;
+mod process;
+mod scratch;
+mod source;
+mod wire;
+
+pub use child::{Start, serve};
+pub use process::Launch;
+pub use scratch::ScratchFiles;
+pub use source::WorkerSource;
+
+/// The only argument of a worker process.
+pub const ARGUMENT: &str = "--internal-worker";
+
+/// Open files for one request, each with the name that SQL knows it by.
+pub type Attachments = Vec<(String, std::fs::File)>;
+
+fn out_of_memory(memory_bytes: u64) -> sqlmoat_contract::types::Error {
+    sqlmoat_contract::types::Error::TooLarge(format!(
+        "the query needs more than the worker's {} MiB of memory",
+        memory_bytes >> 20
+    ))
+}

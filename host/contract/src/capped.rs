@@ -1,11 +1,11 @@
-//! The host's caps on the rows that reach the guest, whatever the engine and whatever the guest asks.
-
 use arrow_array::RecordBatch;
-use sqlmoat_contract::{Result, Rows, ipc};
+
+use crate::{Result, Rows, ipc};
 
 /// A larger batch crosses in parts, so that it fits the guest's memory.
 const MAX_BATCH_BYTES: usize = 4 << 20;
 
+/// Rows on their way across a boundary: no more than a limit, in encoded batches of bounded size.
 pub struct CappedRows {
     rows: Box<dyn Rows>,
     left: usize,
@@ -15,11 +15,13 @@ pub struct CappedRows {
 }
 
 impl CappedRows {
+    /// With no limit, the whole result crosses.
     pub fn new(rows: Box<dyn Rows>, limit: Option<u32>) -> Self {
         Self { rows, left: limit.map_or(usize::MAX, |limit| limit as usize), rest: None, started: false }
     }
 
-    pub fn next(&mut self) -> Result<Option<Vec<u8>>> {
+    /// The next batch, as [`ipc::encode`] writes it.
+    pub fn next_encoded(&mut self) -> Result<Option<Vec<u8>>> {
         if self.left == 0 && self.started {
             return Ok(None);
         }
@@ -42,6 +44,7 @@ impl CappedRows {
         Ok(Some(bytes))
     }
 
+    /// The engine's notes so far.
     pub fn notes(&mut self) -> Vec<String> {
         self.rows.notes()
     }

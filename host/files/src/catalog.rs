@@ -1,0 +1,245 @@
+//! Finds the files that a table's name means. The tree is read afresh on each call.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
+
+use crate::error::in_file;
+use crate::format::{EXTENSIONS, FileName, Format};
+use crate::tree::{Children, outside};
+use crate::{Context, Pattern};
+
+const MAX_DEPTH: usize = 16;
+const MAX_FILES: usize = 100_000;
+
+/// One or more files of one format that make a table.
+#[derive(Clone)]
+pub(crate) struct Location {
+    /// The path, folder or glob, for messages.
+    pub(crate) label: String,
+    pub(crate) format: Format,
+    pub(crate) paths: Vec<String>,
+    /// Whether folders named `key=value` add columns.
+    pub(crate) partitioned: bool,
+    pub(crate) sheet: Option<String>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Item {
+    File(String),
+    Folder(String),
+}
+
+/// The names that items answer to, in lower case: first their paths, then the last parts of those.
+#[derive(Default)]
+struct Index([HashMap<String, Vec<Item>>; 2]);
+
+pub(crate) struct Catalog<'a> {
+    context: &'a Context,
+    top: OnceCell<Result<Index>>,
+    whole: OnceCell<Result<Index>>,
+}
+
+impl<'a> Catalog<'a> {
+    pub(crate) fn new(context: &'a Context) -> Self {
+        Self { context, top: OnceCell::new(), whole: OnceCell::new() }
+    }
+
+    /// `book.sheet` names a sheet, and `sales.csv` without quotes arrives in two parts too.
+    pub(crate) fn locate(&self, parts: &[&str]) -> Result<Location> {
+        match (self.locate_name(&parts.join(".")), parts) {
+            (Err(missing @ Error::NotFound(_)), [book @ .., sheet]) if !book.is_empty() => {
+                match self.locate_name(&book.join(".")) {
+                    Ok(book) if book.format == Format::Xlsx => Ok(Location { sheet: Some(sheet.to_string()), ..book }),
+                    _ => Err(missing),
+                }
+            }
+            (located, _) => located,
+        }
+    }
+
+    fn locate_name(&self, name: &str) -> Result<Location> {
+        let path = name.trim_start_matches("./").trim_end_matches('/');
+        if name.contains("://") || name.starts_with(['/', '~']) || path.split('/').any(|part| part.starts_with('.')) {
+            return Err(outside(name));
+        }
+        if FileName::parse(path).is_some() {
+            match self.context.tree.open(path) {
+                Err(Error::NotFound(_)) => {}
+                opened => return opened.and_then(|_| self.location(&Item::File(path.into()))),
+            }
+        }
+        match self.candidates(path)?.as_slice() {
+            [item] => self.location(item),
+            [] if path.contains(['*', '?', '[', '{']) => self.expand(path),
+            [] if path.contains('.') && FileName::parse(path).is_none() => {
+                Err(Error::NotFound(format!("there is no table {name}, and a data file ends in one of: {EXTENSIONS}")))
+            }
+            [] => Err(Error::NotFound(format!("there is no table or file {name}"))),
+            several => {
+                let paths: Vec<_> = several.iter().take(5).map(|item| format!("'{}'", item.spelled())).collect();
+                Err(Error::Invalid(format!("{name} is ambiguous; name one of {}", paths.join(", "))))
+            }
+        }
+    }
+
+    /// The items that a name could mean.
+    pub(crate) fn candidates(&self, name: &str) -> Result<Vec<Item>> {
+        // Most names are at the top, and then the rest need not be walked.
+        let top =
+            self.top.get_or_init(|| Ok(Index::of(&self.context.tree.children("")?))).as_ref().map_err(Clone::clone)?;
+        let mut found = top.find(name);
+        if found.is_empty() {
+            found =
+                self.whole.get_or_init(|| Ok(Index::of(&self.walk("")?))).as_ref().map_err(Clone::clone)?.find(name);
+        }
+        if found.is_empty()
+            && !name.is_empty()
+            && name.to_lowercase() == self.context.shared.settings.root_name.to_lowercase()
+        {
+            found.push(Item::Folder(String::new()));
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn location(&self, item: &Item) -> Result<Location> {
+        match item {
+            Item::File(path) => Location::of(path, vec![path.clone()], false),
+            Item::Folder(folder) => {
+                let below = self.walk(folder)?;
+                // Such a table's log says which of its files are still part of it.
+                if below.folders.iter().any(|path| last_part(path) == "_delta_log") {
+                    return Err(in_file(
+                        folder,
+                        "this is a Delta table, whose files include deleted rows; it is not supported",
+                    ));
+                }
+                // Spark and others keep what is not data under names like `_SUCCESS` and `_temporary`.
+                let is_data = |path: &String| {
+                    !path[folder.len()..].split('/').any(|part| part.starts_with('_') && !part.contains('='))
+                };
+                let label = if folder.is_empty() { &self.context.shared.settings.root_name } else { folder };
+                Location::of(label, below.files.into_iter().filter(is_data).collect(), true)
+            }
+        }
+    }
+
+    fn expand(&self, glob: &str) -> Result<Location> {
+        let pattern = Pattern::try_from(glob.to_owned()).map_err(|error| Error::Invalid(error.to_string()))?;
+        let fixed = &glob[..glob.find(['*', '?', '[', '{']).unwrap_or(0)];
+        let folder = fixed.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let flat = !glob[fixed.len()..].contains('/') && !glob.contains("**");
+        let below = if flat { self.context.tree.children(folder)? } else { self.walk(folder)? };
+        Location::of(glob, below.files.into_iter().filter(|path| pattern.matches(path)).collect(), true)
+    }
+
+    /// All that is below `folder`. A folder that cannot be read counts as empty.
+    fn walk(&self, folder: &str) -> Result<Children> {
+        let mut all = self.context.tree.children(folder)?;
+        let mut visited = 0;
+        while let Some(next) = all.folders.get(visited) {
+            self.context.call.check()?;
+            visited += 1;
+            if next.matches('/').count() < MAX_DEPTH {
+                let children = self.context.tree.children(next).unwrap_or_default();
+                all.files.extend(children.files);
+                all.folders.extend(children.folders);
+            }
+            if all.files.len() + all.folders.len() > MAX_FILES {
+                return Err(Error::TooLarge(format!(
+                    "there are more than {MAX_FILES} files and folders to look through"
+                )));
+            }
+        }
+        all.files.sort();
+        Ok(all)
+    }
+}
+
+impl Index {
+    fn of(children: &Children) -> Self {
+        let mut index = Self::default();
+        let files = children.files.iter().map(|path| Item::File(path.clone()));
+        for item in files.chain(children.folders.iter().map(|path| Item::Folder(path.clone()))) {
+            let mut paths = vec![item.path(), item.stem()];
+            paths.dedup();
+            for path in paths {
+                index.0[0].entry(path.to_lowercase()).or_default().push(item.clone());
+                index.0[1].entry(last_part(path).to_lowercase()).or_default().push(item.clone());
+            }
+        }
+        index
+    }
+
+    fn find(&self, name: &str) -> Vec<Item> {
+        let found = self.0.iter().find_map(|names| names.get(&name.to_lowercase())).cloned().unwrap_or_default();
+        // A folder can be told from a file of the same stem only by its exact name.
+        let exact: Vec<_> = found.iter().filter(|item| item.path() == name).cloned().collect();
+        if exact.is_empty() { found } else { exact }
+    }
+}
+
+impl Item {
+    pub(crate) fn path(&self) -> &str {
+        let (Self::File(path) | Self::Folder(path)) = self;
+        path
+    }
+
+    pub(crate) fn stem(&self) -> &str {
+        match self {
+            Self::File(path) => FileName::parse(path).map_or(path, |name| name.stem),
+            Self::Folder(path) => path,
+        }
+    }
+
+    fn spelled(&self) -> String {
+        format!("{}{}", self.path(), if matches!(self, Self::Folder(_)) { "/" } else { "" })
+    }
+}
+
+pub(crate) fn last_part(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+impl Location {
+    fn of(label: &str, paths: Vec<String>, partitioned: bool) -> Result<Self> {
+        let format_of = |path: &String| FileName::parse(path).map(|name| name.format);
+        let format =
+            paths.first().and_then(format_of).ok_or_else(|| Error::NotFound(format!("{label} holds no data file")))?;
+        if let Some(other) = paths.iter().find(|path| format_of(path) != Some(format)) {
+            return Err(in_file(
+                label,
+                format!("{} and {other} differ in format, so they are not one table", paths[0]),
+            ));
+        }
+        Ok(Self { label: label.into(), format, paths, partitioned, sheet: None })
+    }
+
+    /// The `key=value` folders on the way to one of the files. Hive writes NULL as a word of its own.
+    pub(crate) fn partitions(&self, path: &str) -> Vec<(String, String)> {
+        let folders = path.rsplit_once('/').filter(|_| self.partitioned).map_or("", |(folders, _)| folders);
+        let decode = |text| {
+            percent_encoding::percent_decode_str(text).decode_utf8_lossy().replace("__HIVE_DEFAULT_PARTITION__", "")
+        };
+        folders
+            .split('/')
+            .filter_map(|folder| folder.split_once('='))
+            .map(|(key, value)| (decode(key), decode(value)))
+            .collect()
+    }
+
+    /// Files are alike if more than half of the narrower one's columns are in the other.
+    pub(crate) fn confirm_alike(&self, first: &[String], path: &str, columns: &[String]) -> Result<()> {
+        let shared = columns.iter().filter(|name| first.iter().any(|other| other.eq_ignore_ascii_case(name))).count();
+        let narrower = first.len().min(columns.len());
+        if narrower == 0 || shared * 2 > narrower {
+            return Ok(());
+        }
+        Err(in_file(
+            &self.label,
+            format!("{} and {path} have different columns, so they are not one table", self.paths[0]),
+        ))
+    }
+}

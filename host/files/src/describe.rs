@@ -1,0 +1,93 @@
+//! Lists and describes the tables.
+
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::{Column, ColumnType, Depth, Scope, Table, TableEntry, TableName};
+
+use crate::Context;
+use crate::catalog::{Catalog, Item, Location, last_part};
+use crate::format::Format;
+use crate::tables::{self, Effort};
+
+/// How many of a folder's files are compared to decide whether it is listed as one table.
+const FILES_COMPARED: usize = 6;
+
+pub(crate) fn list(context: &Context) -> Result<Vec<TableEntry>> {
+    let catalog = Catalog::new(context);
+    let (mut items, mut folders) = (Vec::new(), vec![String::new()]);
+    while let Some(folder) = folders.pop() {
+        context.call.check()?;
+        let Ok(children) = context.tree.children(&folder) else { continue };
+        let partitioned = children.folders.iter().any(|path| last_part(path).contains('='));
+        let item = Item::Folder(folder);
+        if (partitioned || !item.path().is_empty())
+            && catalog.location(&item).is_ok_and(|location| is_one_table(context, location))
+        {
+            items.push(item);
+        } else {
+            items.extend(children.files.into_iter().map(Item::File));
+            folders.extend(children.folders.into_iter().filter(|path| last_part(path) != "_delta_log"));
+        }
+    }
+
+    let mut names = Vec::new();
+    for item in items {
+        let name = shortest_name(context, &catalog, &item)?;
+        let workbook = matches!(item, Item::File(_)) && catalog.location(&item)?.format == Format::Xlsx;
+        match workbook.then(|| crate::text::sheet_names(context, item.path())) {
+            Some(Ok(sheets)) if sheets.len() > 1 => {
+                let scope = Scope { catalog: None, schema: Some(name) };
+                names.extend(sheets.iter().map(|sheet| TableName { scope: scope.clone(), name: sheet.clone() }));
+            }
+            _ => names.push(TableName::bare(name)),
+        }
+    }
+    names.sort_by_cached_key(|table| table.scope.schema.as_ref().unwrap_or(&table.name).to_lowercase());
+    Ok(names.into_iter().map(|name| TableEntry { name, view: false }).collect())
+}
+
+fn is_one_table(context: &Context, mut location: Location) -> bool {
+    if let [only] = location.paths.as_slice() {
+        // A file with a name of its own is listed by that.
+        return !location.partitions(only).is_empty() || last_part(only).starts_with("part-");
+    }
+    let step = location.paths.len().div_ceil(FILES_COMPARED);
+    location.paths = location.paths.into_iter().step_by(step).collect();
+    location.format != Format::Xlsx && tables::load(context, &location, Effort::Sample).is_ok()
+}
+
+fn shortest_name(context: &Context, catalog: &Catalog<'_>, item: &Item) -> Result<String> {
+    if item.path().is_empty() {
+        return Ok(context.shared.settings.root_name.clone());
+    }
+    for name in [last_part(item.stem()), item.stem()] {
+        if catalog.candidates(name)? == [item.clone()] {
+            return Ok(name.into());
+        }
+    }
+    Ok(item.path().into())
+}
+
+pub(crate) fn describe(context: &Context, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
+    let catalog = Catalog::new(context);
+    names.iter().map(|name| context.call.check().map(|()| describe_one(context, &catalog, name, depth))).collect()
+}
+
+fn describe_one(context: &Context, catalog: &Catalog<'_>, name: &TableName, depth: Depth) -> Result<Table> {
+    let parts: Vec<_> =
+        [name.scope.catalog.as_deref(), name.scope.schema.as_deref(), Some(&name.name)].into_iter().flatten().collect();
+    let location = catalog.locate(&parts)?;
+    let loaded = tables::load(context, &location, if depth == Depth::Full { Effort::Query } else { Effort::Sample })?;
+    let schema = loaded.provider.schema();
+    let columns = schema.fields().iter().map(|field| Column {
+        name: field.name().clone(),
+        data_type: ColumnType::Arrow(field.data_type().to_string()),
+        nullable: field.is_nullable(),
+        default: None,
+        generated: false,
+        comment: None,
+    });
+    let mut table = Table::new(TableEntry { name: name.clone(), view: false }, columns.collect());
+    table.row_estimate = loaded.rows;
+    table.notes = loaded.notes.into_iter().map(|note| note.text).collect();
+    Ok(table)
+}

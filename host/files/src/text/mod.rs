@@ -1,0 +1,157 @@
+//! Formats with no types of their own: CSV, JSON and spreadsheets.
+//!
+//! A file is cut into blocks, which are parsed in parallel with the narrowest types that fit so far.
+//! If a later block needs a wider type, the earlier ones are read again.
+
+mod csv;
+mod input;
+mod json;
+mod scan;
+mod types;
+mod xlsx;
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::datasource::MemTable;
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
+
+pub(crate) use self::csv::make_distinct;
+use self::scan::{Extent, Part, Scan};
+pub(crate) use self::types::typed_array;
+use self::types::{Members, Rules};
+pub(crate) use self::xlsx::sheet_names;
+use crate::Context;
+use crate::cache::{Key, Weigh};
+use crate::catalog::Location;
+use crate::error::{external, from_engine, in_file};
+use crate::tables::{Batches, Effort, Loaded, Note, Streamed};
+
+/// A streamed file turned out to need other types than its start did.
+#[derive(Debug)]
+pub(crate) struct TypesChanged;
+
+impl fmt::Display for TypesChanged {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a column's type changed far into the file; run the query again")
+    }
+}
+
+impl std::error::Error for TypesChanged {}
+
+struct TextTable {
+    members: Members,
+    schema: SchemaRef,
+    notes: Vec<Note>,
+    /// Known once every row has been read, and then the types are final.
+    rows: Option<u64>,
+    /// None if they would not fit the cache.
+    batches: Option<Vec<RecordBatch>>,
+}
+
+impl Weigh for TextTable {
+    fn bytes(&self) -> usize {
+        2 * self.schema.fields().size()
+            + self.batches.iter().flatten().map(RecordBatch::get_array_memory_size).sum::<usize>()
+    }
+}
+
+pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Result<Loaded> {
+    let cache = &context.shared.cache;
+    let versions: Vec<_> =
+        location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
+    let may_fit = versions.iter().map(|version| version.length).sum::<u64>() < cache.capacity() as u64;
+    let key = |kind| {
+        Key::new(format!("{kind} {:?}", (&location.paths, &location.sheet, location.partitioned)), versions.clone())
+    };
+    let (whole, load) =
+        (key("table"), |key, extent| cache.get_or_load(key, &context.call, || read(context, location, extent)));
+
+    let mut table = match (cache.get::<TextTable>(&whole), effort) {
+        (Some(table), _) => table,
+        (None, Effort::Whole) => load(&whole, Extent::Whole)?,
+        (None, Effort::Query) if may_fit => load(&whole, Extent::WhileItFits)?,
+        (None, _) => load(&key("sample"), Extent::Starts)?,
+    };
+    if effort == Effort::Whole && table.rows.is_none() {
+        table = cache.put(&whole, read(context, location, Extent::Whole)?);
+    }
+    let provider = match &table.batches {
+        Some(batches) => Arc::new(MemTable::try_new(table.schema.clone(), vec![batches.clone()]).map_err(from_engine)?),
+        None => {
+            let (context, location, table) = (context.clone(), location.clone(), table.clone());
+            Streamed::table(table.schema.clone(), move |wanted| stream(&context, &location, table.clone(), wanted))
+        }
+    };
+    Ok(Loaded { provider, rows: table.rows, notes: table.notes.clone() })
+}
+
+fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTable> {
+    let rules = Rules::new(context, location);
+    // The rest of the cache is for other tables.
+    let room = if extent == Extent::Starts { 0 } else { context.shared.cache.capacity() / 4 * 3 };
+    let mut members = Members::new();
+    loop {
+        let mut scan = Scan::new(context, location, extent, members, None);
+        let (mut parts, mut bytes, mut complete) = (Vec::new(), 0, extent != Extent::Starts);
+        while let Some(wave) = scan.next_wave()? {
+            let kept = if bytes <= room { 0 } else { parts.len() };
+            bytes += wave.iter().map(Part::bytes).sum::<usize>();
+            parts.extend(wave);
+            if bytes > room && extent == Extent::WhileItFits {
+                complete = false;
+                break;
+            } else if bytes > room {
+                parts[kept..].iter_mut().for_each(Part::drop_values);
+            }
+        }
+        members = scan.into_members();
+        rules.settle(&mut members);
+        if !parts.iter().all(|part| part.fits(&members)) {
+            continue;
+        }
+        if members.is_empty() {
+            return Err(in_file(&location.label, "there are no columns in it"));
+        }
+        if let Some(column) = rules.typed_columns().find(|column| complete && !members.contains_key(*column)) {
+            return Err(in_file(
+                &location.label,
+                format!("the configuration gives a type for {column}, which is not a column"),
+            ));
+        }
+        let schema = types::schema(&members);
+        let batches = parts.iter().map(|part| part.to_batch(&members, &schema, &rules));
+        return Ok(TextTable {
+            batches: (complete && bytes <= room).then(|| batches.collect()).transpose()?,
+            rows: complete.then(|| parts.iter().map(|part| part.rows as u64).sum()),
+            notes: few(parts.iter().flat_map(|part| part.notes.clone()))
+                .chain(rules.notes(&members, &location.label))
+                .collect(),
+            members,
+            schema,
+        });
+    }
+}
+
+/// A folder of many files may have the same thing to say about each.
+fn few(texts: impl Iterator<Item = String>) -> impl Iterator<Item = Note> {
+    texts.take(3).map(|text| Note { column: None, text })
+}
+
+fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted: SchemaRef) -> Batches {
+    let rules = Rules::new(context, location);
+    let mut scan = Scan::new(context, location, Extent::Whole, table.members.clone(), Some(wanted.clone()));
+    let mut next_wave = move || -> Result<_, Error> {
+        let Some(parts) = scan.next_wave()? else { return Ok(None) };
+        let fit = parts.iter().all(|part| part.fits(&table.members)) && scan.members().len() == table.members.len();
+        let batch = |part: &Part| match fit {
+            true => part.to_batch(&table.members, &wanted, &rules).map_err(external),
+            false => Err(external(TypesChanged)),
+        };
+        Ok(Some(parts.iter().map(batch).collect::<Vec<_>>()))
+    };
+    Box::new(std::iter::from_fn(move || next_wave().unwrap_or_else(|error| Some(vec![Err(external(error))]))).flatten())
+}

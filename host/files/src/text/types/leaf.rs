@@ -1,0 +1,221 @@
+//! A column of plain values: tries the narrowest kind left, and rules kinds out by the values that fail.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int8Array, NullBufferBuilder, PrimitiveArray, StringBuilder};
+use datafusion::arrow::datatypes::*;
+
+use super::kind::{Kind, Kinds};
+use super::number::{self, Width};
+use super::rules::Rules;
+use super::time::{self, Order, Precision};
+use crate::options::{DateOrder, DecimalMark};
+
+/// After this many numbers or dates, a value that is neither is worth a note.
+const ESTABLISHED: usize = 3;
+
+/// Text as short as this in capitals, like `NA`, `EU` or `APAC`, is a code.
+const MAX_CODE_LENGTH: usize = 5;
+
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+
+#[derive(Clone)]
+pub(in crate::text) struct Leaf {
+    pub(super) kinds: Kinds,
+    /// Set by the configuration, so that zeros in front and digits beyond a double's may be dropped.
+    pub(super) forced: bool,
+    /// The most digits after the mark, for decimals.
+    scale: u8,
+    /// A bit for each word for NULL that it holds.
+    pub(super) markers: u32,
+    /// For text: the bits of those words that do mean NULL in it.
+    pub(super) null_markers: u32,
+    pub(super) only_codes: bool,
+    /// The value that made text of what had been numbers or dates, and where it is.
+    pub(super) misfit: Option<(String, String)>,
+    established: bool,
+}
+
+type Cells<'a> = [Option<&'a str>];
+
+impl Leaf {
+    pub(super) fn new(kinds: Kinds) -> Self {
+        Self {
+            kinds,
+            forced: false,
+            scale: 0,
+            markers: 0,
+            null_markers: 0,
+            only_codes: true,
+            misfit: None,
+            established: false,
+        }
+    }
+
+    /// Blocks can rule out all of a configured type between them. Reading them again finds the value to blame.
+    pub(super) fn kind(&self) -> Kind {
+        self.kinds.first().unwrap_or(Kind::Text)
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.kinds = self.kinds.and(other.kinds);
+        self.scale = self.scale.max(other.scale);
+        self.markers |= other.markers;
+        self.only_codes &= other.only_codes;
+        self.established |= other.established;
+        self.misfit = self.misfit.take().or_else(|| other.misfit.clone());
+    }
+
+    /// JSON says what a value is by its first byte: `"5"` is no number.
+    pub(in crate::text) fn saw_json(&mut self, first: u8) {
+        if !self.forced {
+            self.kinds = self.kinds.only(|kind| match (kind, first) {
+                (Kind::Text, _) | (Kind::Boolean, b't' | b'f') | (Kind::Time(..), b'"') => true,
+                (Kind::Integer | Kind::Number(DecimalMark::Point, _), first) => first == b'-' || first.is_ascii_digit(),
+                _ => false,
+            });
+        }
+    }
+
+    pub(super) fn data_type(&self) -> DataType {
+        self.clone().read_as(self.kind(), &[], &[]).expect("no cell can fail").data_type().clone()
+    }
+
+    /// Fails, with the row, only if the configuration has set a type that a value does not have.
+    pub(in crate::text) fn read(
+        &mut self,
+        cells: &Cells<'_>,
+        rules: &Rules,
+        place: impl Fn(usize) -> String,
+    ) -> Result<ArrayRef, usize> {
+        let mut last_failure = 0;
+        while let Some(kind) = self.kinds.first() {
+            match self.read_as(kind, cells, &rules.markers) {
+                Ok(array) => {
+                    self.established |= kind.is_value() && array.len() - array.null_count() >= ESTABLISHED;
+                    return Ok(array);
+                }
+                Err(row) => {
+                    let cell = &cells[row..=row];
+                    self.kinds = self
+                        .kinds
+                        .only(|other| other != kind && self.clone().read_as(other, cell, &rules.markers).is_ok());
+                    self.established |= kind.is_value() && cells[..row].iter().flatten().nth(ESTABLISHED - 1).is_some();
+                    if self.established && self.kind() == Kind::Text {
+                        self.misfit = Some((format!("{:.40}", cell[0].unwrap_or_default()), place(row)));
+                    }
+                    last_failure = row;
+                }
+            }
+        }
+        Err(last_failure)
+    }
+
+    /// Fails with the first row that is not of this kind.
+    pub(super) fn read_as(&mut self, kind: Kind, cells: &Cells<'_>, markers: &[String]) -> Result<ArrayRef, usize> {
+        let forced = self.forced;
+        let mut column = Column { cells, markers, seen: &mut self.markers };
+        Ok(match kind {
+            Kind::Empty => column.check(|_| false).map(|()| text(&vec![None; cells.len()]))?,
+            Kind::Integer => Arc::new(column.parse::<Int64Type>(number::plain_integer)?),
+            Kind::EitherMark(DecimalMark::Point) => {
+                let value =
+                    |text: &str| number::could_be_either(text, DecimalMark::Point).then(|| text.parse().ok())?;
+                Arc::new(column.parse::<Float64Type>(value)?)
+            }
+            Kind::EitherMark(mark) => column.check(|text| number::could_be_either(text, mark)).map(|()| text(cells))?,
+            Kind::Number(mark, Width::Integer) => {
+                Arc::new(column.parse::<Int64Type>(|text| number::integer(text, mark, forced))?)
+            }
+            Kind::Number(mark, Width::Double) => {
+                Arc::new(column.parse::<Float64Type>(|text| number::double(text, mark, forced))?)
+            }
+            Kind::Number(mark, Width::Decimal) => {
+                let scales = cells.iter().flatten().filter_map(|text| number::scale(text.trim(), mark, forced));
+                let scale = scales.fold(self.scale, u8::max);
+                let units = column.parse::<Decimal128Type>(|text| number::decimal(text, mark, scale, forced))?;
+                self.scale = scale;
+                Arc::new(units.with_data_type(DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale as i8)))
+            }
+            Kind::Time(Order::Either, precision) => {
+                let orders = [DateOrder::DayFirst, DateOrder::MonthFirst].map(Order::Known);
+                column
+                    .check(|text| orders.iter().all(|order| time::micros(text, *order, precision).is_some()))
+                    .map(|()| text(cells))?
+            }
+            Kind::Time(order, Precision::Day) => {
+                let day = |text: &str| Some((time::micros(text, order, Precision::Day)? / MICROS_PER_DAY) as i32);
+                Arc::new(column.parse::<Date32Type>(day)?)
+            }
+            Kind::Time(order, precision) => {
+                let times = column.parse::<TimestampMicrosecondType>(|text| time::micros(text, order, precision))?;
+                Arc::new(times.with_timezone_opt((precision == Precision::Zoned).then_some("UTC")))
+            }
+            Kind::ShortYear => column.check(time::has_short_year).map(|()| text(cells))?,
+            Kind::Boolean => {
+                let truth = |text: &str| {
+                    ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|truth| truth as i8)
+                };
+                let truths: Int8Array = column.parse(truth)?;
+                Arc::new(BooleanArray::from_unary(&truths, |truth| truth == 1))
+            }
+            Kind::Text => {
+                let is_code =
+                    |text: &str| text.len() <= MAX_CODE_LENGTH && text.bytes().all(|byte| byte.is_ascii_uppercase());
+                let longest = markers.iter().map(String::len).max().unwrap_or(0);
+                for text in cells.iter().flatten() {
+                    if text.len() > longest || !column.is_marker(text) {
+                        self.only_codes = self.only_codes && is_code(text);
+                    }
+                }
+                text(cells)
+            }
+        })
+    }
+}
+
+struct Column<'a> {
+    cells: &'a Cells<'a>,
+    markers: &'a [String],
+    seen: &'a mut u32,
+}
+
+impl Column<'_> {
+    fn is_marker(&mut self, text: &str) -> bool {
+        let same = |marker: &String| marker.as_bytes().first() == text.as_bytes().first() && marker == text;
+        self.markers.iter().position(same).map(|index| *self.seen |= 1 << index.min(31)).is_some()
+    }
+
+    fn parse<T: ArrowPrimitiveType>(
+        &mut self,
+        parse: impl Fn(&str) -> Option<T::Native>,
+    ) -> Result<PrimitiveArray<T>, usize> {
+        // A configured word for NULL, such as -999, may itself be a number.
+        let markers_first = self.markers.iter().any(|marker| parse(marker).is_some());
+        let mut nulls = NullBufferBuilder::new(self.cells.len());
+        let mut values = Vec::with_capacity(self.cells.len());
+        for (row, cell) in self.cells.iter().enumerate() {
+            let value = match *cell {
+                Some(text) => match if markers_first { None } else { parse(text) } {
+                    None if self.is_marker(text.trim()) || (text.trim().is_empty() && !self.markers.is_empty()) => None,
+                    None => Some(parse(text.trim()).ok_or(row)?),
+                    value => value,
+                },
+                None => None,
+            };
+            nulls.append(value.is_some());
+            values.push(value.unwrap_or_default());
+        }
+        Ok(PrimitiveArray::new(values.into(), nulls.finish()))
+    }
+
+    fn check(&mut self, fits: impl Fn(&str) -> bool) -> Result<(), usize> {
+        self.parse::<Int8Type>(|text| fits(text).then_some(0)).map(drop)
+    }
+}
+
+fn text(cells: &Cells<'_>) -> ArrayRef {
+    let mut builder = StringBuilder::with_capacity(cells.len(), cells.iter().flatten().map(|text| text.len()).sum());
+    cells.iter().for_each(|cell| builder.append_option(*cell));
+    Arc::new(builder.finish())
+}

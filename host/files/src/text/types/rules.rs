@@ -1,0 +1,159 @@
+//! What holds for a whole table: the operator's options, and what one column shows about another.
+
+use std::collections::BTreeMap;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::compute::nullif;
+use sqlmoat_contract::Result;
+
+use super::kind::{Kind, Kinds};
+use super::time::Order;
+use super::{Leaf, Members, Shape};
+use crate::Context;
+use crate::catalog::Location;
+use crate::format::Format;
+use crate::options::{ColumnType, DateOrder, DecimalMark, FileOptions};
+use crate::tables::Note;
+
+/// Words that mean NULL among numbers and dates. In text they may be real values.
+const MARKERS: [&str; 12] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "NaN", "nan", "None", "<NA>", "-"];
+
+pub(in crate::text) fn is_marker(text: &str) -> bool {
+    MARKERS.contains(&text.trim())
+}
+
+#[derive(Default)]
+pub(in crate::text) struct Rules {
+    pub(super) markers: Vec<String>,
+    markers_configured: bool,
+    mark: Option<DecimalMark>,
+    order: Option<DateOrder>,
+    types: BTreeMap<String, ColumnType>,
+}
+
+impl Rules {
+    pub(in crate::text) fn new(context: &Context, location: &Location) -> Self {
+        Self::for_format(context.shared.settings.options_for(&location.paths[0]), location.format)
+    }
+
+    pub(super) fn for_format(options: FileOptions, format: Format) -> Self {
+        let usual = MARKERS.iter().filter(|_| format != Format::Json).map(|marker| marker.to_string());
+        Self {
+            markers_configured: options.nulls.is_some(),
+            markers: options.nulls.unwrap_or_else(|| usual.collect()),
+            // These formats have numbers of their own, and write them with a point.
+            mark: if format == Format::Csv { options.decimal } else { Some(DecimalMark::Point) },
+            order: options.date_order,
+            types: options.types,
+        }
+    }
+
+    pub(in crate::text) fn typed_columns(&self) -> impl Iterator<Item = &String> {
+        self.types.keys()
+    }
+
+    pub(in crate::text) fn any_leaf(&self) -> Leaf {
+        Leaf::new(Kinds::of(|kind| {
+            self.mark.is_none_or(|mark| kind.allowed_with_mark(mark))
+                && self.order.is_none_or(|order| kind.allowed_with_order(order))
+        }))
+    }
+
+    pub(in crate::text) fn first_shape(&self, column: &str) -> Shape {
+        let mut leaf = self.any_leaf();
+        if let Some(&wanted) = self.types.get(column) {
+            // Otherwise 1.234 would become the integer 1234.
+            let mark = self.mark.or((wanted == ColumnType::Integer).then_some(DecimalMark::Point));
+            leaf.kinds =
+                leaf.kinds.only(|kind| kind.gives(wanted) && mark.is_none_or(|mark| kind.allowed_with_mark(mark)));
+            leaf.forced = true;
+        }
+        Shape::Leaf(leaf)
+    }
+
+    /// Decides what a column leaves open by what the others all agree on.
+    pub(in crate::text) fn settle(&self, members: &mut Members) {
+        let mut leaves: Vec<_> = members
+            .values_mut()
+            .filter_map(|shape| if let Shape::Leaf(leaf) = shape { Some(leaf) } else { None })
+            .collect();
+        let kinds = || leaves.iter().map(|leaf| leaf.kind());
+        let mark = agreed(kinds().filter_map(|kind| if let Kind::Number(mark, _) = kind { Some(mark) } else { None }));
+        let order = agreed(
+            kinds().filter_map(|kind| if let Kind::Time(Order::Known(order), _) = kind { Some(order) } else { None }),
+        );
+        let in_use = leaves
+            .iter()
+            .filter(|leaf| leaf.kind().is_value() || leaf.kind() == Kind::Boolean)
+            .fold(0, |all, leaf| all | leaf.markers);
+        for leaf in &mut leaves {
+            leaf.kinds = match (leaf.kind(), mark, order) {
+                (Kind::EitherMark(own), Some(mark), _) if (own, mark) != (DecimalMark::Point, DecimalMark::Point) => {
+                    leaf.kinds.only(|kind| kind.allowed_with_mark(mark))
+                }
+                (Kind::Time(Order::Either, _), _, Some(order)) => {
+                    leaf.kinds.only(|kind| kind.allowed_with_order(order))
+                }
+                (Kind::Empty, ..) if leaf.markers & !in_use != 0 && !self.markers_configured => {
+                    leaf.kinds.only(|kind| kind == Kind::Text)
+                }
+                _ => leaf.kinds,
+            };
+            leaf.null_markers = match leaf.kind() {
+                Kind::Text if !self.markers_configured => {
+                    if leaf.only_codes {
+                        0
+                    } else {
+                        in_use
+                    }
+                }
+                _ => u32::MAX,
+            };
+        }
+    }
+
+    /// Makes NULL of the words that mean it in a column of text.
+    pub(in crate::text) fn finish(&self, shape: &Shape, array: &ArrayRef) -> Result<ArrayRef> {
+        let (Shape::Leaf(leaf), Some(texts)) = (shape, array.as_string_opt::<i32>()) else { return Ok(array.clone()) };
+        let nulls = self.words(leaf.null_markers);
+        if nulls.is_empty() {
+            return Ok(array.clone());
+        }
+        Ok(nullif(array, &BooleanArray::from_unary(texts, |text| nulls.contains(&text)))?)
+    }
+
+    fn words(&self, bits: u32) -> Vec<&str> {
+        self.markers
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| bits >> index.min(&31) & 1 == 1)
+            .map(|(_, word)| word.as_str())
+            .collect()
+    }
+
+    /// Says why each doubtful column was left as text.
+    pub(in crate::text) fn notes(&self, members: &Members, table: &str) -> Vec<Note> {
+        let note = |(name, shape): (&String, &Shape)| {
+            let Shape::Leaf(leaf) = shape else { return None };
+            let kept = self.words(leaf.markers & !leaf.null_markers);
+            let cause = match (leaf.kind(), &leaf.misfit) {
+                (Kind::Time(Order::Either, _), _) => {
+                    "is text: its dates could be day-first or month-first. Use to_date with a format, or have date_order set".into()
+                }
+                (Kind::ShortYear, _) => "is text: its years have two digits, so the century is not known. Use to_date with a format".into(),
+                (Kind::EitherMark(DecimalMark::Comma), _) => {
+                    "is text: its commas could mark decimals or thousands. Use replace and CAST, or have decimal set".into()
+                }
+                (Kind::Text, Some((value, place))) => format!("is text because of \"{value}\" ({place}). TRY_CAST reads the rest"),
+                (Kind::Text, None) if !kept.is_empty() => format!("holds \"{}\", kept as text since it may be a real value. nullif makes it NULL", kept[0]),
+                _ => return None,
+            };
+            Some(Note { column: Some(name.clone()), text: format!("{table}: the column {name} {cause}.") })
+        };
+        members.iter().filter_map(note).collect()
+    }
+}
+
+fn agreed<T: PartialEq + Copy>(mut opinions: impl Iterator<Item = T>) -> Option<T> {
+    opinions.next().filter(|first| opinions.all(|other| other == *first))
+}

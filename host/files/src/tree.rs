@@ -1,0 +1,226 @@
+//! The only way to a file: beneath a directory handle, or handed over already open.
+//!
+//! cap-std keeps a path from leaving the directory. A symlink inside it could still lead to a
+//! dotfile, so a path is resolved, checked, and then opened part by part with no symlink allowed.
+//! A symlink that is swapped in after the check makes that open fail.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
+
+use crate::error::in_file;
+use crate::format::is_data_file;
+
+/// Paths in a tree are relative, with `/` between their parts. The root's is empty.
+#[derive(Clone)]
+pub(crate) enum Tree {
+    Directory(Arc<Root>),
+    Handed(Arc<[(String, Arc<File>)]>),
+}
+
+pub(crate) struct Root {
+    dir: Dir,
+    hidden: Vec<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Children {
+    pub(crate) files: Vec<String>,
+    pub(crate) folders: Vec<String>,
+}
+
+impl Tree {
+    pub(crate) fn handed(files: Vec<(String, File)>) -> Self {
+        Self::Handed(files.into_iter().map(|(name, file)| (name, Arc::new(file))).collect())
+    }
+
+    pub(crate) fn open(&self, path: &str) -> Result<Opened> {
+        let file = match self {
+            Self::Directory(root) => Arc::new(root.open(path)?),
+            Self::Handed(files) => files.iter().find(|(name, _)| name == path).ok_or_else(|| missing(path))?.1.clone(),
+        };
+        Ok(Opened { version: Version::of(&file).map_err(|error| in_file(path, error))?, file, position: 0 })
+    }
+
+    /// The paths of the data files and the folders directly in `folder`, sorted.
+    pub(crate) fn children(&self, folder: &str) -> Result<Children> {
+        let mut children = match self {
+            Self::Directory(root) => root.children(folder)?,
+            Self::Handed(files) if folder.is_empty() => {
+                Children { files: files.iter().map(|(name, _)| name.clone()).collect(), folders: Vec::new() }
+            }
+            Self::Handed(_) => return Err(missing(folder)),
+        };
+        children.files.sort();
+        children.folders.sort();
+        Ok(children)
+    }
+}
+
+fn missing(path: &str) -> Error {
+    Error::NotFound(format!("there is no table or file {path}"))
+}
+
+/// The same words whether or not anything is there.
+pub(crate) fn outside(path: &str) -> Error {
+    Error::NotGranted(format!("{path} is outside the grant; name a table, or a path relative to the granted directory"))
+}
+
+impl Root {
+    pub(crate) fn new(directory: File, hidden: Vec<String>) -> Self {
+        Self { dir: Dir::from_std_file(directory), hidden }
+    }
+
+    fn exposes(&self, path: &str) -> bool {
+        !path.split('/').any(|part| part.starts_with('.'))
+            && !self.hidden.iter().any(|hidden| hidden.eq_ignore_ascii_case(path))
+    }
+
+    /// Where `path` really is, with no symlink left in it.
+    fn resolve(&self, path: &str) -> Result<String> {
+        if !self.exposes(path) {
+            return Err(outside(path));
+        }
+        let named = if path.is_empty() { "." } else { path };
+        // Resolving may open the file, which for a named pipe would wait for a writer.
+        let found = self.dir.metadata(named).map_err(|error| explain(path, error))?;
+        if !found.is_file() && !found.is_dir() {
+            return Err(missing(path));
+        }
+        let real = self.dir.canonicalize(named).map_err(|error| explain(path, error))?;
+        let real = real.to_str().map(|real| if real == "." { "" } else { real });
+        real.filter(|real| self.exposes(real)).map(str::to_owned).ok_or_else(|| outside(path))
+    }
+
+    fn descend(&self, folder: &str) -> io::Result<Dir> {
+        folder
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .try_fold(self.dir.try_clone()?, |dir, part| dir.open_dir_nofollow(part))
+    }
+
+    fn open(&self, path: &str) -> Result<File> {
+        let real = self.resolve(path)?;
+        if !is_data_file(&real) {
+            return Err(outside(path));
+        }
+        let (folder, name) = real.rsplit_once('/').unwrap_or(("", &real));
+        let opened = self.descend(folder).and_then(|dir| {
+            dir.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))
+        });
+        let file = opened.map_err(|error| explain(path, error))?.into_std();
+        if file.metadata().is_ok_and(|metadata| metadata.is_file()) { Ok(file) } else { Err(missing(path)) }
+    }
+
+    fn children(&self, folder: &str) -> Result<Children> {
+        let entries = self
+            .descend(&self.resolve(folder)?)
+            .and_then(|dir| dir.entries())
+            .map_err(|error| explain(folder, error))?;
+        let mut children = Children::default();
+        for entry in entries.flatten() {
+            let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
+            let path = if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") };
+            // Excel keeps a lock file named `~$…` beside an open workbook.
+            if !self.exposes(&path) || name.starts_with("~$") {
+                continue;
+            }
+            if kind.is_dir() {
+                children.folders.push(path);
+            } else if is_data_file(&name) && (kind.is_file() || self.open(&path).is_ok()) {
+                children.files.push(path);
+            }
+        }
+        Ok(children)
+    }
+}
+
+fn explain(path: &str, error: io::Error) -> Error {
+    match (error.kind(), error.raw_os_error()) {
+        (io::ErrorKind::NotFound | io::ErrorKind::NotADirectory, _) => missing(path),
+        // This is how cap-std reports an escape.
+        (io::ErrorKind::PermissionDenied, None) => outside(path),
+        _ => in_file(path, error),
+    }
+}
+
+/// Tells one state of a file from another. Unlike the modification time, the change time cannot be set.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub(crate) struct Version {
+    pub(crate) length: u64,
+    inode: (u64, u64),
+    modified: SystemTime,
+    changed: Duration,
+}
+
+impl Version {
+    fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self {
+            length: metadata.len(),
+            inode: (metadata.dev(), metadata.ino()),
+            modified: metadata.modified()?,
+            changed: Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+        })
+    }
+
+    /// Whether any later change will show. Within one tick of the file system's clock it might not.
+    pub(crate) fn is_settled(&self) -> bool {
+        let tick = if self.changed.subsec_nanos() == 0 { Duration::from_secs(3) } else { Duration::from_millis(50) };
+        SystemTime::UNIX_EPOCH + self.changed + tick < SystemTime::now()
+    }
+}
+
+/// An open file with a position of its own, since handed files are shared.
+#[derive(Clone)]
+pub(crate) struct Opened {
+    file: Arc<File>,
+    pub(crate) version: Version,
+    position: u64,
+}
+
+impl Opened {
+    pub(crate) fn read_range(&self, range: std::ops::Range<u64>) -> io::Result<Vec<u8>> {
+        if range.start > range.end || range.end > self.version.length {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.file.read_exact_at(&mut bytes, range.start)?;
+        self.confirm_unchanged().map(|()| bytes)
+    }
+
+    /// A file that is replaced, renamed or unlinked changes its change time alone, and still reads whole.
+    fn confirm_unchanged(&self) -> io::Result<()> {
+        if (Version { changed: self.version.changed, ..Version::of(&self.file)? }) != self.version {
+            return Err(io::Error::other("the file changed while it was being read; run the query again"));
+        }
+        Ok(())
+    }
+}
+
+impl Read for Opened {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read_at(buffer, self.position)?;
+        self.position += length as u64;
+        self.confirm_unchanged().map(|()| length)
+    }
+}
+
+impl Seek for Opened {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(position) => Some(position),
+            SeekFrom::Current(step) => self.position.checked_add_signed(step),
+            SeekFrom::End(step) => self.version.length.checked_add_signed(step),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}

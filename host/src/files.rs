@@ -1,0 +1,88 @@
+//! The files capability: how the host starts its worker, and what that worker runs.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
+use sqlmoat_contract::types::{Dialect, Error};
+use sqlmoat_contract::{Call, Result};
+use sqlmoat_files::{Files, Settings};
+use sqlmoat_worker::{Attachments, Launch, WorkerSource};
+
+use crate::config::{Config, PerFile};
+use crate::memory;
+
+/// More threads than this gain a query little, and each takes memory.
+const MAX_THREADS: usize = 8;
+
+/// A directory, which the worker reads through the handle opened here.
+pub fn directory(path: &Path, options: &PerFile, config: &Config) -> io::Result<WorkerSource> {
+    let own_files = config.own_files.iter().filter_map(|own| Some(own.strip_prefix(path).ok()?.to_str()?.to_owned()));
+    let root_name = path.file_name().unwrap_or_default().to_string_lossy().into();
+    let settings = Settings { root_name, hidden: own_files.collect(), ..settings(options, config) };
+    source(&settings, Some(File::open(path)?), config, |_| Ok(Vec::new()))
+}
+
+/// One file. The host opens it for each request, so the worker can read no path at all.
+pub fn single_file(path: &Path, name: &str, options: &PerFile, config: &Config) -> io::Result<WorkerSource> {
+    let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), cap_std::ambient_authority())?;
+    let (real_name, name) = (path.file_name().unwrap_or_default().to_owned(), name.to_owned());
+    source(&settings(options, config), None, config, move |_| {
+        match folder.open_with(&real_name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true)) {
+            Ok(file) if file.metadata().is_ok_and(|metadata| metadata.is_file()) => {
+                Ok(vec![(name.clone(), file.into_std())])
+            }
+            _ => Err(Error::Unavailable(format!("{name} is missing, unreadable or no longer a plain file"))),
+        }
+    })
+}
+
+/// Whatever files `attach` gives for each request.
+pub fn handed(
+    config: &Config,
+    attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static,
+) -> io::Result<WorkerSource> {
+    source(&settings(&PerFile::new(), config), None, config, attach)
+}
+
+fn settings(options: &PerFile, config: &Config) -> Settings {
+    // The rest is for what DataFusion does not count: batches in flight, decoding, and stacks.
+    let memory = config.limits.worker_memory_bytes;
+    Settings {
+        root_name: String::new(),
+        hidden: Vec::new(),
+        options: options.clone(),
+        working_bytes: memory / 4,
+        cache_bytes: memory / 4,
+        spill_bytes: config.limits.spill_bytes,
+        threads: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)),
+    }
+}
+
+fn source(
+    settings: &Settings,
+    directory: Option<File>,
+    config: &Config,
+    attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static,
+) -> io::Result<WorkerSource> {
+    let launch = Launch {
+        settings: serde_json::to_vec(settings)?,
+        directory: directory.map(Into::into),
+        memory_bytes: config.limits.worker_memory_bytes,
+        environment: memory::worker_environment(),
+    };
+    Ok(WorkerSource::new(Dialect::Datafusion, launch, attach))
+}
+
+/// The whole life of a worker process.
+pub fn run_worker() -> io::Result<()> {
+    let start = |start: sqlmoat_worker::Start| {
+        let scratch = Box::new(move || start.scratch.create());
+        let files = Files::new(serde_json::from_slice(&start.settings)?, start.directory.map(Into::into), scratch)
+            .map_err(io::Error::other)?;
+        Ok(move |call: &Call, handed| files.connect(call, handed))
+    };
+    sqlmoat_worker::serve(start, memory::give_back)
+}

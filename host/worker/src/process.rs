@@ -1,0 +1,123 @@
+//! One worker process, as the host sees it.
+
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use crate::wire::{Setup, send_descriptors, write_frame};
+use crate::{ARGUMENT, scratch};
+
+/// How much of a worker's standard error is kept, to learn why it died.
+const LAST_WORDS_BYTES: usize = 4096;
+
+/// How to start a worker.
+pub struct Launch {
+    /// For the engine, in a form of its own.
+    pub settings: Vec<u8>,
+    /// The one directory that it may read.
+    pub directory: Option<OwnedFd>,
+    /// All the memory that it may take.
+    pub memory_bytes: u64,
+    /// Its whole environment.
+    pub environment: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cause {
+    Memory,
+    Stack,
+    Other,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Death {
+    pub(crate) cause: Cause,
+    /// Whether it had several requests then, any of which may be to blame.
+    pub(crate) shared: bool,
+}
+
+pub(crate) struct Process {
+    control: UnixStream,
+    child: Mutex<Option<(Child, JoinHandle<String>)>>,
+    death: OnceLock<Death>,
+    pub(crate) requests: AtomicUsize,
+}
+
+impl Process {
+    pub(crate) fn start(launch: &Launch) -> io::Result<Arc<Self>> {
+        let ((control, input), (scratch, output)) = (UnixStream::pair()?, UnixStream::pair()?);
+        let mut child = Command::new(own_binary()?)
+            .arg0("sqlmoat")
+            .arg(ARGUMENT)
+            .env_clear()
+            .envs(launch.environment.iter().cloned())
+            .current_dir("/")
+            .stdin(OwnedFd::from(input))
+            .stdout(OwnedFd::from(output))
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let errors = child.stderr.take().expect("it is piped");
+        let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
+        let process =
+            Self { control, child: Mutex::new(Some((child, last_words))), death: OnceLock::new(), requests: 0.into() };
+        thread::Builder::new().spawn(move || scratch::supply(scratch))?;
+        process.send(launch.directory.as_ref().map(AsFd::as_fd).as_slice())?;
+        write_frame(&process.control, &Setup { memory_bytes: launch.memory_bytes }, &launch.settings)?;
+        Ok(Arc::new(process))
+    }
+
+    pub(crate) fn send(&self, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+        send_descriptors(&self.control, descriptors)
+    }
+
+    pub(crate) fn is_dead(&self) -> bool {
+        self.death.get().is_some()
+    }
+
+    /// Kills the process unless it has died already, and says why it is dead.
+    pub(crate) fn end(&self) -> Death {
+        *self.death.get_or_init(|| {
+            let shared = self.requests.load(Ordering::SeqCst) > 1;
+            let child = self.child.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let last_words = child.map_or_else(String::new, |(mut child, last_words)| {
+                let _ = child.kill();
+                let _ = child.wait();
+                last_words.join().unwrap_or_default()
+            });
+            let cause = if last_words.contains("memory allocation of") {
+                Cause::Memory
+            } else if last_words.contains("overflowed its stack") {
+                Cause::Stack
+            } else {
+                Cause::Other
+            };
+            Death { cause, shared }
+        })
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// On Linux this is the running binary even after an upgrade has replaced the file.
+fn own_binary() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+fn last_words(mut errors: ChildStderr) -> String {
+    let (mut kept, mut buffer) = (Vec::new(), [0; 1024]);
+    while let Ok(length @ 1..) = errors.read(&mut buffer) {
+        kept.extend_from_slice(&buffer[..length]);
+        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+    }
+    String::from_utf8_lossy(&kept).into()
+}
