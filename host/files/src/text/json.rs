@@ -61,6 +61,12 @@ pub(super) fn blocks(mut input: Input) -> Blocks {
     })
 }
 
+/// What stands where the parser gave up, such as `NaN` or a comment.
+fn quote_at(record: &str, error: &serde_json::Error) -> String {
+    let line = record.lines().nth(error.line() - 1).unwrap_or_default();
+    format!(", at `{:.20}`", &line[line.floor_char_boundary(error.column().saturating_sub(1))..])
+}
+
 /// The records that lie whole ahead, and how far they reach.
 fn whole_records(input: &Input, place: &mut Place) -> Result<(usize, Vec<Range<usize>>)> {
     let (text, mut at, mut records) = (&input.ahead, 0, Vec::new());
@@ -78,11 +84,12 @@ fn whole_records(input: &Input, place: &mut Place) -> Result<(usize, Vec<Range<u
                     Ok(_) if end == text.bytes.len() && !input.ended => break,
                     Err(error) if error.is_eof() && !input.ended => break,
                     Err(error) => {
-                        text.as_str()?;
+                        let record = &text.as_str()?[at..];
                         let reason = error.to_string();
                         let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
                         let line = text.line_at(at) + if error.is_eof() { 0 } else { error.line() - 1 };
-                        return Err(at_line(&text.path, line, format!("this is not JSON: {reason}")));
+                        let found = if error.is_eof() { String::new() } else { quote_at(record, &error) };
+                        return Err(at_line(&text.path, line, format!("this is not JSON: {reason}{found}")));
                     }
                     Ok(_) => records.push(at..end),
                 }

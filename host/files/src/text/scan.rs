@@ -18,7 +18,7 @@ use crate::format::Format;
 /// Small enough to stay in the processor's cache while it is parsed.
 const BLOCK_BYTES: usize = 512 << 10;
 const SAMPLE_BYTES: usize = 64 << 10;
-const BLOCKS_PER_THREAD: usize = 8;
+const BLOCKS_PER_THREAD: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Extent {

@@ -71,7 +71,7 @@ impl CsvBlock {
         let is_header = |row: &Record<'_>| header.len() > 1 && row.field(0) == header[0] && row.fields().eq(header);
         let mut rows = Vec::with_capacity(records.len());
         for row in records.iter().filter(|row| !row.is_blank() && !is_header(row)) {
-            if row.len() < width || row.fields().skip(width).any(|extra| !extra.trim().is_empty()) {
+            if row.len() < width || (width..row.len()).any(|extra| !row.field(extra).trim().is_empty()) {
                 return Err(self
                     .text
                     .fault(row.offset, format!("this row has {} field(s), and the table has {width}", row.len())));

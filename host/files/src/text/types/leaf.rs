@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int8Array, NullBufferBuilder, PrimitiveArray, StringBuilder};
+use datafusion::arrow::array::{
+    ArrayRef, BooleanArray, BooleanBufferBuilder, Int8Array, PrimitiveArray, StringBuilder,
+};
+use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::*;
 
 use super::kind::{Kind, Kinds};
@@ -11,7 +14,7 @@ use super::rules::Rules;
 use super::time::{self, Order, Precision};
 use crate::options::{DateOrder, DecimalMark};
 
-/// After this many numbers or dates, a value that is neither is worth a note.
+/// Among this many numbers or dates, a value that is neither is worth a note.
 const ESTABLISHED: usize = 3;
 
 /// Text as short as this in capitals, like `NA`, `EU` or `APAC`, is a code.
@@ -101,8 +104,12 @@ impl Leaf {
                         .kinds
                         .only(|other| other != kind && self.clone().read_as(other, cell, &rules.markers).is_ok());
                     self.established |= kind.is_value() && cells[..row].iter().flatten().nth(ESTABLISHED - 1).is_some();
-                    if self.established && self.kind() == Kind::Text {
-                        self.misfit = Some((format!("{:.40}", cell[0].unwrap_or_default()), place(row)));
+                    let value = cell[0].unwrap_or_default();
+                    // A code such as 01234, or a number that JSON wrote as a string, is meant as text.
+                    let stands_out =
+                        || self.established || (!super::looks_like_data(value) && starts_like_values(cells));
+                    if self.kind() == Kind::Text && stands_out() {
+                        self.misfit = Some((format!("{value:.40}"), place(row)));
                     }
                     last_failure = row;
                 }
@@ -174,6 +181,13 @@ impl Leaf {
     }
 }
 
+/// Whether most of the first cells are numbers or dates, perhaps as a spreadsheet dresses them.
+fn starts_like_values(cells: &Cells<'_>) -> bool {
+    let dress = |letter: char| letter.is_whitespace() || "$€£¥₹%()-".contains(letter);
+    let first = cells.iter().flatten().filter(|text| !text.trim().is_empty()).take(2 * ESTABLISHED - 1);
+    first.filter(|text| super::is_value(text.trim_matches(dress))).count() >= ESTABLISHED
+}
+
 struct Column<'a> {
     cells: &'a Cells<'a>,
     markers: &'a [String],
@@ -192,9 +206,10 @@ impl Column<'_> {
     ) -> Result<PrimitiveArray<T>, usize> {
         // A configured word for NULL, such as -999, may itself be a number.
         let markers_first = self.markers.iter().any(|marker| parse(marker).is_some());
-        let mut nulls = NullBufferBuilder::new(self.cells.len());
-        let mut values = Vec::with_capacity(self.cells.len());
-        for (row, cell) in self.cells.iter().enumerate() {
+        let mut present = BooleanBufferBuilder::new(self.cells.len());
+        present.append_n(self.cells.len(), true);
+        let mut values = vec![T::Native::default(); self.cells.len()];
+        for (row, (cell, slot)) in self.cells.iter().zip(&mut values).enumerate() {
             let value = match *cell {
                 Some(text) => match if markers_first { None } else { parse(text) } {
                     None if self.is_marker(text.trim()) || (text.trim().is_empty() && !self.markers.is_empty()) => None,
@@ -203,10 +218,15 @@ impl Column<'_> {
                 },
                 None => None,
             };
-            nulls.append(value.is_some());
-            values.push(value.unwrap_or_default());
+            match value {
+                Some(value) => *slot = value,
+                None => present.set_bit(row, false),
+            }
         }
-        Ok(PrimitiveArray::new(values.into(), nulls.finish()))
+        Ok(PrimitiveArray::new(
+            values.into(),
+            Some(NullBuffer::new(present.finish())).filter(|nulls| nulls.null_count() > 0),
+        ))
     }
 
     fn check(&mut self, fits: impl Fn(&str) -> bool) -> Result<(), usize> {

@@ -103,9 +103,12 @@ pub(super) fn schema(members: &Members) -> SchemaRef {
 /// Whether text is a number or a date, as a column's name seldom is.
 pub(super) fn looks_like_data(text: &str) -> bool {
     let text = text.trim();
-    let digits_only = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    is_value(text) || (!text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+fn is_value(text: &str) -> bool {
     let fits = |kind: Kind| Leaf::new(Kinds::ALL).read_as(kind, &[Some(text)], &[]).is_ok();
-    digits_only || (text.contains(|letter: char| letter.is_ascii_digit()) && Kinds::of(Kind::is_value).iter().any(fits))
+    text.contains(|letter: char| letter.is_ascii_digit()) && Kinds::of(Kind::is_value).iter().any(fits)
 }
 
 /// The values of a partition column, in the narrowest type that holds them all. An empty one is NULL.

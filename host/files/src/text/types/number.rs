@@ -22,6 +22,10 @@ const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 pub(super) fn plain_integer(text: &str) -> Option<i64> {
     match text.as_bytes() {
         [b'0', _, ..] | [b'-', b'0', ..] | [b'+', ..] => None,
+        // The commonest cell of all, and too short to overflow.
+        digits @ [b'0'..=b'9', ..] if digits.len() <= 18 => digits
+            .iter()
+            .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit & 15))),
         _ => text.parse().ok(),
     }
 }

@@ -144,7 +144,7 @@ impl Rules {
                 (Kind::EitherMark(DecimalMark::Comma), _) => {
                     "is text: its commas could mark decimals or thousands. Use replace and CAST, or have decimal set".into()
                 }
-                (Kind::Text, Some((value, place))) => format!("is text because of \"{value}\" ({place}). TRY_CAST reads the rest"),
+                (Kind::Text, Some((value, place))) => format!("is text because of \"{value}\" ({place}). Clean it with replace, or skip such values with TRY_CAST"),
                 (Kind::Text, None) if !kept.is_empty() => format!("holds \"{}\", kept as text since it may be a real value. nullif makes it NULL", kept[0]),
                 _ => return None,
             };

@@ -104,3 +104,21 @@ fn no_text_makes_a_parser_panic() {
     });
     assert!(texts.by_ref().take(20_000).filter(|text| looks_like_data(text)).count() > 100);
 }
+
+#[test]
+fn numbers_left_as_text_name_the_value_to_blame() {
+    for (column, blamed) in [
+        ("1|2|3|about 4", Some("about 4")),
+        ("kg|1|2|3", Some("kg")),
+        ("1|#DIV/0!|2|3", Some("#DIV/0!")),
+        ("$1,234.50|$2|$3", Some("$1,234.50")),
+        ("(3.75)|12 %|4-", Some("(3.75)")),
+        ("Oslo|Bergen|7|Bodø|12", None),
+        ("01234|12345|23456|34567", None),
+    ] {
+        let cells: Vec<_> = column.split('|').map(Some).collect();
+        let mut leaf = Leaf::new(Kinds::ALL);
+        leaf.read(&cells, &Rules::default(), |_| String::new()).unwrap();
+        assert_eq!(leaf.misfit.as_ref().map(|(value, _)| value.as_str()), blamed, "{column}");
+    }
+}
