@@ -166,3 +166,25 @@ fn a_large_export_reports_progress_in_flat_memory_and_shows_only_when_whole() {
     drop(server);
     assert_eq!(scratch.list("out"), [".keep", "whole.csv"]);
 }
+
+#[tokio::test]
+async fn a_sorted_result_keeps_its_order_over_many_batches() {
+    let scratch = Scratch::new();
+    scratch.write("d/t.csv", "a\n1\n").write("out/.keep", "");
+    let client = scratch.serve(&["d", "--export-dir", "out", "--timeout", "120"]).await;
+    const ROWS: usize = 100_000;
+    let shuffled = format!("(SELECT value * 7919 % {ROWS} AS n FROM range({ROWS}))");
+    let expected: String = (0..ROWS).map(|n| format!("{n}\n")).collect();
+    for (index, sql) in [
+        format!("SELECT arrow_cast(n, 'Utf8View') AS text FROM {shuffled} ORDER BY n"),
+        format!("SELECT concat(n, '') AS text FROM (FROM {shuffled} ORDER BY n LIMIT {ROWS})"),
+        format!("SELECT unnest([n]) AS text FROM (FROM {shuffled} ORDER BY n LIMIT {ROWS})"),
+    ]
+    .iter()
+    .enumerate()
+    {
+        export(&client, sql, &format!("{index}.csv")).await.ok();
+        let written = std::fs::read_to_string(scratch.path(format!("out/{index}.csv"))).unwrap();
+        assert!(written.strip_prefix("text\n") == Some(&expected), "{sql}");
+    }
+}

@@ -39,8 +39,6 @@ impl Engine {
         let options = config.options_mut();
         options.sql_parser.enable_ident_normalization = false;
         options.sql_parser.parse_float_as_decimal = true;
-        // A slice of a view array would carry all of its buffers to the host.
-        options.optimizer.expand_views_at_output = true;
 
         let mut planners = SessionStateDefaults::default_expr_planners();
         planners.insert(0, Arc::new(DecimalsAsFloats));

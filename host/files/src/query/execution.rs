@@ -6,8 +6,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
@@ -101,18 +103,25 @@ impl Rows for Execution {
         else {
             return Ok(None);
         };
-        let fields = batch
-            .schema_ref()
-            .fields()
-            .iter()
-            .zip(&self.presentation.names)
-            .map(|(field, name)| field.as_ref().clone().with_name(name));
+        let columns = batch.columns().iter().map(without_views).collect::<Result<Vec<_>, _>>()?;
+        let fields = (batch.schema_ref().fields().iter().zip(&columns).zip(&self.presentation.names)).map(
+            |((field, column), name)| field.as_ref().clone().with_name(name).with_data_type(column.data_type().clone()),
+        );
         let (schema, options) =
             (Schema::new(fields.collect::<Vec<_>>()), RecordBatchOptions::new().with_row_count(Some(batch.num_rows())));
-        Ok(Some(RecordBatch::try_new_with_options(Arc::new(schema), batch.columns().to_vec(), &options)?))
+        Ok(Some(RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?))
     }
 
     fn notes(&mut self) -> Vec<String> {
         self.presentation.notes.clone()
+    }
+}
+
+/// A view array would carry to the host every page that its values came from.
+fn without_views(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
+    match column.data_type() {
+        DataType::Utf8View => cast(column, &DataType::LargeUtf8),
+        DataType::BinaryView => cast(column, &DataType::LargeBinary),
+        _ => Ok(column.clone()),
     }
 }

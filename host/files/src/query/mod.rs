@@ -14,7 +14,7 @@ use datafusion::catalog::{
     CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider,
 };
 use datafusion::common::TableReference;
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
 use datafusion::execution::context::SQLOptions;
@@ -72,6 +72,8 @@ fn attempt(
     let plan = futures::executor::block_on(state.statement_to_plan(EngineStatement::Statement(Box::new(parsed))))?;
     SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false).verify_plan(&plan)?;
     let mut plan = plan.with_param_values(params)?;
+    // DataFusion would deal sorted batches out to threads for the steps that follow, and lose their order.
+    state.config_mut().options_mut().optimizer.enable_round_robin_repartition = !works_after_sorting(&plan)?;
     if let Some(limit) = limit.filter(|_| matches!(plan, LogicalPlan::Sort(_) | LogicalPlan::Projection(_))) {
         // On the plan, unlike around the SQL, a limit keeps the order, and lets a sort keep only its top rows.
         plan = LogicalPlanBuilder::from(plan).limit(0, Some(limit as usize))?.build()?;
@@ -151,4 +153,12 @@ fn keeps_file_order(plan: &LogicalPlan) -> Result<bool, DataFusionError> {
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(keeps)
+}
+
+fn works_after_sorting(plan: &LogicalPlan) -> Result<bool, DataFusionError> {
+    match plan {
+        LogicalPlan::Sort(_) => Ok(false),
+        LogicalPlan::Limit(limit) => works_after_sorting(&limit.input),
+        _ => plan.exists(|node| Ok(matches!(node, LogicalPlan::Sort(_)))),
+    }
 }
