@@ -106,6 +106,13 @@ fn a_file_that_is_not_toml_is_named_with_its_line() {
 }
 
 #[test]
+fn an_empty_file_is_not_taken_for_the_sample() {
+    let refused = Scratch::new().write("s.toml", "").run(&["check", "--config", "s.toml"]);
+    assert_eq!(refused.code, Some(2));
+    assert_contains(&refused.stderr, "s.toml: has no [connections.NAME]");
+}
+
+#[test]
 fn check_tries_each_connection() {
     let scratch = Scratch::new();
     scratch.database("good.db", "CREATE TABLE t(a)");

@@ -6,6 +6,7 @@ mod command_line;
 mod export;
 mod files;
 mod files_confinement;
+mod flight;
 mod limits;
 mod protocol;
 mod saved;

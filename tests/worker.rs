@@ -30,8 +30,8 @@ async fn a_query_that_eats_memory_fails_alone() {
     let client = serve(&scratch, &["--timeout", "120"]).await;
     for sql in [
         GLUTTON,
-        "SELECT count(*) FROM (SELECT value AS a FROM range(100000000)) CROSS JOIN (SELECT value AS b FROM range(100000000)) WHERE a + b < 0",
-        "SELECT cardinality(array_agg(value)) FROM range(1000000000)",
+        "SELECT max(a + b) FROM (SELECT value AS a FROM range(100000000)) CROSS JOIN (SELECT value AS b FROM range(100000000))",
+        "SELECT cardinality(array_agg(repeat('x', 1000 + value % 2))) FROM range(1000000000)",
     ] {
         client.query(sql).await.fails_with("Too large: the query needs more");
         worker(&client).await;

@@ -8,16 +8,18 @@ pub struct Arguments(Map<String, Value>);
 
 impl Arguments {
     /// Refuses any name not in `known`, since ignoring one would answer a different question.
-    pub fn parse(json: &str, known: &[&str]) -> Result<Self> {
+    /// The refusal suggests only the `useful` ones.
+    pub fn parse(json: &str, known: &[&str], useful: impl Fn(&str) -> bool) -> Result<Self> {
         let mut given: Map<String, Value> = serde_json::from_str(json)
             .map_err(|error| Problem(format!("The arguments are not a JSON object: {error}")))?;
         // Some clients fill every optional argument with null or an empty string.
         given.retain(|_, value| !value.is_null() && value.as_str() != Some(""));
-        match given.keys().find(|name| !known.contains(&name.as_str())) {
-            Some(name) if known.is_empty() => bail!("Unknown argument {name}: none are taken."),
-            Some(name) => bail!("Unknown argument {name}. The arguments are: {}.", known.join(", ")),
-            None => Ok(Self(given)),
+        let Some(name) = given.keys().find(|name| !known.contains(&name.as_str())) else { return Ok(Self(given)) };
+        let suggested: Vec<_> = known.iter().copied().filter(|name| useful(name)).collect();
+        if suggested.is_empty() {
+            bail!("Unknown argument {name}: none are taken.");
         }
+        bail!("Unknown argument {name}. The arguments are: {}.", suggested.join(", "))
     }
 
     pub fn text(&self, name: &str) -> Result<Option<&str>> {

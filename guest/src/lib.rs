@@ -12,6 +12,7 @@ mod names;
 mod outline;
 mod params;
 mod problem;
+mod profiles;
 mod prompts;
 mod render;
 mod resources;

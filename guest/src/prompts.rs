@@ -38,7 +38,7 @@ pub fn fill(name: &str, arguments: &str) -> Result<String, Failure> {
 }
 
 fn analyze_table(arguments: &str) -> Result<String> {
-    let arguments = Arguments::parse(arguments, &["table", "connection"])?;
+    let arguments = Arguments::parse(arguments, &["table", "connection"], |_| true)?;
     // As a JSON string the name cannot end the sentence and start another.
     let table = serde_json::Value::from(arguments.required_text("table")?);
     Ok(format!(
@@ -55,7 +55,7 @@ fn analyze_table(arguments: &str) -> Result<String> {
 }
 
 fn data_quality_report(arguments: &str) -> Result<String> {
-    let arguments = Arguments::parse(arguments, &["connection"])?;
+    let arguments = Arguments::parse(arguments, &["connection"], |_| true)?;
     Ok(format!(
         "Report on the quality of the data on {}. Start with list_tables, then use run_query to look for:\n\
          1. rows or keys that are repeated;\n\

@@ -3,15 +3,16 @@
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use crate::names::{self, qualified, quoted};
+use crate::outline;
 use crate::problem::Problem;
 use crate::render::clip;
+use crate::source::{self, DEFAULT_SCOPE, Source};
 use crate::wit::database::Connection;
 use crate::wit::mcp::{Failure, ResourceEntry, ResourceText};
 use crate::wit::settings;
-use crate::wit::types::{Error, Table};
-use crate::{outline, source};
+use crate::wit::types::{Error, Scope, Table};
 
-const MIME_TYPE: &str = "text/plain";
+pub const MIME_TYPE: &str = "text/plain";
 
 /// Room for the line that announces a cut.
 const NOTE_BYTES: usize = 120;
@@ -41,22 +42,41 @@ fn schema_uri(connection: &str) -> String {
 }
 
 pub fn read(uri: &str) -> Result<ResourceText, Failure> {
-    let unknown = || Failure::NotFound(Problem(format!("There is no resource {uri}")).into_text());
-    let failed = |problem: Problem| Failure::Failed(problem.into_text());
-    let (name, path) = uri.strip_prefix("sqlmoat://").and_then(|rest| rest.split_once('/')).ok_or_else(unknown)?;
+    let (name, path) =
+        uri.strip_prefix("sqlmoat://").and_then(|rest| rest.split_once('/')).ok_or_else(|| unknown(uri))?;
     let name = percent_decode_str(name).decode_utf8_lossy();
-    let connection = source::open(&source::find(Some(&name)).map_err(|_| unknown())?).map_err(failed)?;
-    let max_bytes = settings::caps().max_result_bytes as usize;
-    let text = match path.strip_prefix("tables/") {
-        Some(table) => match names::look_up(&connection, &percent_decode_str(table).decode_utf8_lossy()) {
-            Ok(table) => clip(ddl(table), max_bytes),
-            Err(Error::NotFound(_)) => return Err(unknown()),
-            Err(error) => return Err(failed(error.into())),
-        },
-        None if path == "schema" => schema(&connection, max_bytes).map_err(failed)?,
-        None => return Err(unknown()),
-    };
-    Ok(ResourceText { text, mime_type: MIME_TYPE.into() })
+    match path.strip_prefix("tables/") {
+        Some(table) => table_ddl(uri, &name, &DEFAULT_SCOPE, &percent_decode_str(table).decode_utf8_lossy()),
+        None if path == "schema" => {
+            let max_bytes = settings::caps().max_result_bytes as usize;
+            schema(&open(uri, &name, &DEFAULT_SCOPE)?, max_bytes).map(plain).map_err(failed)
+        }
+        None => Err(unknown(uri)),
+    }
+}
+
+pub fn table_ddl(uri: &str, connection: &str, scope: &Scope, table: &str) -> Result<ResourceText, Failure> {
+    match names::look_up(&open(uri, connection, scope)?, table) {
+        Ok(table) => Ok(plain(clip(ddl(table), settings::caps().max_result_bytes as usize))),
+        Err(Error::NotFound(_)) => Err(unknown(uri)),
+        Err(error) => Err(failed(error.into())),
+    }
+}
+
+pub fn unknown(uri: &str) -> Failure {
+    Failure::NotFound(Problem(format!("There is no resource {uri}")).into_text())
+}
+
+fn failed(problem: Problem) -> Failure {
+    Failure::Failed(problem.into_text())
+}
+
+fn plain(text: String) -> ResourceText {
+    ResourceText { text, mime_type: MIME_TYPE.into() }
+}
+
+fn open(uri: &str, name: &str, scope: &Scope) -> Result<Connection, Failure> {
+    Ok(Source::open(source::find(Some(name)).map_err(|_| unknown(uri))?, scope).map_err(failed)?.connection)
 }
 
 fn schema(connection: &Connection, max_bytes: usize) -> Result<String, Problem> {

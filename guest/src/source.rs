@@ -1,19 +1,72 @@
-//! Opens the connection that a call names.
+//! Opens the connection that a call names. All SQL goes to an engine through here, and so through the guard.
 
 use crate::arguments::Arguments;
-use crate::problem::{Result, bail};
-use crate::wit::database::Connection;
+use crate::guard::{Guard, Intent, changes_schema};
+use crate::problem::{Problem, Result, bail};
+use crate::wit::database::{Connection, Rows};
 use crate::wit::settings::{self, Engine, Grant};
-use crate::wit::{files, saved, sqlite};
+use crate::wit::types::{Error, Scope, Statement, Written};
+use crate::wit::{files, flight_sql, saved, sqlite};
 
-pub fn from_arguments(arguments: &Arguments) -> Result<Connection> {
-    open(&find(arguments.text("connection")?)?)
+pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
+
+pub struct Source {
+    pub grant: Grant,
+    pub connection: Connection,
+}
+
+impl Source {
+    pub fn from_arguments(arguments: &Arguments) -> Result<Self> {
+        Self::open(find(arguments.text("connection")?)?, &scope(arguments)?)
+    }
+
+    pub fn open(grant: Grant, scope: &Scope) -> Result<Self> {
+        let connection = match grant.engine {
+            Engine::FlightSql => flight_sql::open(&grant.name, scope),
+            _ if *scope != DEFAULT_SCOPE => {
+                bail!("The connection {} has no catalogs or schemas to choose from.", grant.name)
+            }
+            Engine::Sqlite => sqlite::open(&grant.name),
+            Engine::Files => files::open(&grant.name),
+            Engine::Saved => saved::open(),
+        }?;
+        Ok(Self { grant, connection })
+    }
+
+    pub fn guard(&self) -> Result<Guard> {
+        let walled = self.grant.engine != Engine::FlightSql;
+        let qualifier = if walled { DEFAULT_SCOPE } else { self.connection.qualifier()? };
+        Ok(Guard { traits: self.connection.traits()?, walled, allowed: self.grant.allowed.clone(), qualifier })
+    }
+
+    pub fn read(&self, statement: Statement, limit: Option<usize>) -> Result<Rows> {
+        let statement = self.guard()?.admit(statement, Intent::Read)?;
+        self.connection.read(&statement, limit.map(|rows| rows as u32)).map_err(|error| match error {
+            Error::NotFound(reason) if self.grant.engine == Engine::Saved => Problem(format!(
+                "Not found: {reason}. Use the exact name that save_as returned, or save it again if it has expired."
+            )),
+            other => other.into(),
+        })
+    }
+
+    pub fn write(&self, statement: Statement, dry_run: bool) -> Result<Written> {
+        let guard = self.guard()?;
+        let statement = guard.admit(statement, if dry_run { Intent::DryRun } else { Intent::Write })?;
+        let mut written = self.connection.write(&statement, dry_run)?;
+        // Engines count no rows for DROP TABLE, which "0 rows" would make look harmless.
+        written.affected.take_if(|rows| *rows == 0 && changes_schema(&statement.sql, &guard));
+        Ok(written)
+    }
+}
+
+pub fn scope(arguments: &Arguments) -> Result<Scope> {
+    Ok(Scope { catalog: arguments.text("catalog")?.map(Into::into), schema: arguments.text("schema")?.map(Into::into) })
 }
 
 /// The grant of this name, in any letter case, or else the default one.
 pub fn find(name: Option<&str>) -> Result<Grant> {
     let mut grants = settings::grants();
-    match grants.iter().position(|grant| name.is_none_or(|name| grant.name.eq_ignore_ascii_case(name))) {
+    match grants.iter().position(|grant| name.is_none_or(|name| grant.name.eq_ignore_ascii_case(name.trim()))) {
         Some(index) => Ok(grants.swap_remove(index)),
         None => {
             let names: Vec<_> = grants.iter().map(|grant| grant.name.as_str()).collect();
@@ -22,19 +75,12 @@ pub fn find(name: Option<&str>) -> Result<Grant> {
     }
 }
 
-pub fn open(grant: &Grant) -> Result<Connection> {
-    Ok(match grant.engine {
-        Engine::Sqlite => sqlite::open(&grant.name),
-        Engine::Files => files::open(&grant.name),
-        Engine::Saved => saved::open(),
-    }?)
-}
-
 /// Names a connection and the SQL that it takes.
 pub fn label(grant: &Grant) -> String {
     let engine = match grant.engine {
         Engine::Sqlite => "SQLite",
         Engine::Files | Engine::Saved => "DataFusion",
+        Engine::FlightSql => "Flight SQL",
     };
     format!("{} ({engine})", grant.name)
 }

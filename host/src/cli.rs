@@ -7,7 +7,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 use crate::config::{Given, SETTINGS, Setting};
 
-const TARGET_HELP: &str = "[NAME=] and a SQLite file, a data file or a directory of them. The first is the default connection. \
+const TARGET_HELP: &str = "[NAME=] and a SQLite file, a data file or a directory of them, or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
 
 const EXAMPLES: &str = r#"Each option is also a variable (SQLMOAT_MAX_ROWS) and a key of the configuration file.

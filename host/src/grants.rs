@@ -1,11 +1,12 @@
 //! What the guest may reach: the configured sources, by name.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
-use sqlmoat_contract::settings::{Engine, Grant};
+use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, Source};
+use sqlmoat_flight::{Auth, FlightSource};
 use sqlmoat_sqlite::SqliteSource;
 
 use crate::config::{Config, ConnectionConfig, Limits, Target};
@@ -17,6 +18,8 @@ pub struct Grants {
     pub exports: Option<Arc<Exports>>,
     pub saved: Arc<Saved>,
     pub limits: Limits,
+    pub profile: Profile,
+    caller_state: Mutex<String>,
 }
 
 pub struct Granted {
@@ -33,7 +36,11 @@ impl Grants {
             |connection: &ConnectionConfig| grant(connection, config, &saved).with_context(|| connection.name.clone());
         let sources = config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?;
         let exports = config.export_dir.as_ref().map(|path| Exports::new(path, limits.export_bytes)).transpose()?;
-        Ok(Self { sources, exports, saved, limits })
+        Ok(Self { sources, exports, saved, limits, profile: config.profile, caller_state: Mutex::default() })
+    }
+
+    pub fn caller_state(&self) -> MutexGuard<'_, String> {
+        self.caller_state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn find(&self, engine: Engine, name: &str) -> Result<&Granted> {
@@ -58,10 +65,21 @@ fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> 
         Target::DataFile { path, name } => {
             (Engine::Files, Box::new(files::single_file(path, name, &connection.per_file, config)?))
         }
+        Target::Flight(settings) => {
+            (Engine::FlightSql, Box::new(FlightSource::new(settings.as_ref().clone(), config.limits.timeout)))
+        }
         Target::Saved => {
             let saved = saved.clone();
             (Engine::Saved, Box::new(files::handed(config, move |sql| saved.named_in(sql))?))
         }
     };
-    Ok(Granted { grant: Grant { name: connection.name.clone(), engine, writable: connection.writable }, source })
+    let grant = Grant {
+        name: connection.name.clone(),
+        engine,
+        writable: connection.writable,
+        sso: matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })),
+        allowed: connection.allowed.clone(),
+        shown: connection.shown.clone(),
+    };
+    Ok(Granted { grant, source })
 }

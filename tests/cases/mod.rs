@@ -4,6 +4,7 @@
 //! # A comment, before a block.
 //! == database t.db                 the body is SQL that makes this SQLite file
 //! == file a.csv                    the body is the file's text
+//! == stand-in                      the body is SQL for a GizmoSQL stand-in, whose target is then STAND_IN
 //! == serve t.db --max-rows 3       starts a server, in place of any earlier one
 //! == run_query {"format": "csv"}   calls a tool; a body is its `sql`
 //! SELECT 1
@@ -16,12 +17,13 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use crate::support::servers::StandIn;
 use crate::support::{Client, Scratch};
 
 async fn run(name: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases").join(name).with_extension("cases");
     let expected = std::fs::read_to_string(&path).unwrap();
-    let (scratch, mut client) = (Scratch::new(), None::<Client>);
+    let (scratch, mut client, mut stand_in) = (Scratch::new(), None::<Client>, None);
     let mut blocks = Vec::new();
     for block in split_blocks(&expected) {
         let input: Vec<_> = block.lines().take_while(|line| !["--", "-- error"].contains(line)).collect();
@@ -32,7 +34,21 @@ async fn run(name: &str) {
         match verb {
             "database" => drop(scratch.database(rest, &body)),
             "file" => drop(scratch.write(rest, body + "\n")),
-            "serve" => client = Some(scratch.serve(&rest.split_whitespace().collect::<Vec<_>>()).await),
+            "stand-in" => {
+                stand_in = Some(StandIn::start(&scratch, &body, &rest.split_whitespace().collect::<Vec<_>>()))
+            }
+            "serve" => {
+                client = Some(
+                    scratch
+                        .serve(
+                            &rest
+                                .replace("STAND_IN", &stand_in.as_ref().map(StandIn::target).unwrap_or_default())
+                                .split_whitespace()
+                                .collect::<Vec<_>>(),
+                        )
+                        .await,
+                )
+            }
             tool => {
                 let mut arguments: Value =
                     if rest.is_empty() { json!({}) } else { serde_json::from_str(rest).unwrap() };
@@ -75,5 +91,6 @@ macro_rules! case_files {
 
 case_files! {
     files: catalog json messy options sql;
+    flight: gizmosql;
     sqlite: caps catalog guard parameters values writes;
 }

@@ -13,7 +13,10 @@ def main(path: str) -> None:
         rows = [[f"{cell.data_type} {cell.value}" for cell in row] for row in sheet.iter_rows()]
     else:
         table = pq.read_table(path)
-        rows = [[f"{field.name} {field.type}" for field in table.schema], *([*row.values()] for row in table.to_pylist())]
+        rows = [
+            [f"{field.name} {field.type}" for field in table.schema],
+            *([*row.values()] for row in table.to_pylist()),
+        ]
     json.dump(rows, sys.stdout, default=str)
 
 

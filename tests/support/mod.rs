@@ -2,6 +2,7 @@
 
 mod client;
 mod raw;
+pub mod servers;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -61,7 +62,9 @@ impl Scratch {
 
     pub fn python_command(&self, script: &str) -> Command {
         let mut command = self.tool("python");
-        command.arg("-B").arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/python").join(script));
+        command
+            .args(["-B", "-Wignore"])
+            .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/python").join(script));
         command
     }
 

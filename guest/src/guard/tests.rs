@@ -1,7 +1,13 @@
 use super::*;
 
 fn refusal(sql: &str, dialect: Dialect) -> Option<String> {
-    check_read(sql, dialect).err().map(|problem| problem.0)
+    let guard = Guard {
+        traits: Traits { dialect, binds_as_text: false },
+        walled: true,
+        allowed: Vec::new(),
+        qualifier: DEFAULT_SCOPE,
+    };
+    guard.admit(Statement { sql: sql.into(), params: Vec::new() }, Intent::Read).err().map(|problem| problem.0)
 }
 
 #[test]

@@ -59,3 +59,8 @@ pub fn decode(bytes: Vec<u8>) -> Result<RecordBatch> {
     let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
     batch.ok_or_else(|| Problem("The host sent an Arrow stream with no batch.".into()))
 }
+
+/// One cell as plain text, uncut, for results that are read here and not shown as rows.
+pub fn cell_text(batch: &RecordBatch, column: usize, row: usize) -> String {
+    text::plain(&cell::reader(batch.schema_ref().field(column), batch.column(column))(row))
+}

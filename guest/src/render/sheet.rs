@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema};
 
 use super::cell::{Cell, reader};
-use super::text::{Alterations, counted, write_plain};
+use super::text::{counted, plain};
 use crate::problem::Result;
 use crate::wit::sink_types::Cell as SheetCell;
 
@@ -36,11 +36,7 @@ impl Sheet {
     }
 
     fn cell(&mut self, cell: &Cell<'_>, data_type: &DataType) -> SheetCell {
-        let text = || {
-            let mut text = String::new();
-            write_plain(&mut text, cell, &mut Alterations::cutting_at(usize::MAX), String::push_str);
-            text
-        };
+        let text = || plain(cell);
         match cell {
             Cell::Null => SheetCell::Empty,
             Cell::Boolean(truth) => SheetCell::Boolean(*truth),

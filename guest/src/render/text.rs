@@ -72,6 +72,13 @@ pub fn write_plain(
     }
 }
 
+/// A cell's plain text, whole and with no escapes.
+pub fn plain(cell: &Cell<'_>) -> String {
+    let mut text = String::new();
+    write_plain(&mut text, cell, &mut Alterations::cutting_at(usize::MAX), String::push_str);
+    text
+}
+
 /// The shortest digits that read back as the same number.
 pub fn push_float(out: &mut String, number: impl zmij::Float + Into<f64> + Copy) {
     match number.into() {

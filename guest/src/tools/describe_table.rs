@@ -1,19 +1,20 @@
-use super::spec::{ALWAYS, Argument, CONNECTION, Kind, Spec};
+use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
 use super::{caps, text_result};
 use crate::arguments::Arguments;
 use crate::names::{self, quoted, quoted_list};
+use crate::outline;
 use crate::problem::Result;
 use crate::render::{clip, counted, markdown_row, one_line};
+use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::types::{Column, Index, Table};
-use crate::{outline, source};
 
 pub const SPEC: Spec = Spec {
     name: "describe_table",
     description: "Show a table's columns, defaults, keys, indexes and size.",
     effect: Effect::Reads,
     usable: ALWAYS,
-    arguments: &[Argument::new("table", Kind::Text).required(), CONNECTION],
+    arguments: &[Argument::new("table", Kind::Text).required(), CONNECTION, CATALOG, SCHEMA],
     run,
 };
 
@@ -21,7 +22,11 @@ pub const SPEC: Spec = Spec {
 const NOTE_BYTES: usize = 120;
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let table = names::look_up(&source::from_arguments(arguments)?, arguments.required_text("table")?)?;
+    let source = Source::from_arguments(arguments)?;
+    Ok(text_result(text(&names::look_up(&source.connection, arguments.required_text("table")?)?)))
+}
+
+pub fn text(table: &Table) -> String {
     let size = table.row_estimate.map(|rows| format!(", about {}", counted(rows, "row"))).unwrap_or_default();
     let comment = table.comment.as_ref().map(|comment| format!(": {}", one_line(comment))).unwrap_or_default();
     let mut text = format!("{}{size}{comment}\n\n", outline::heading(&table.entry));
@@ -31,7 +36,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     text += &markdown_row(titles.iter().copied());
     text += &markdown_row(titles.iter().map(|_| "-"));
 
-    let details = clip(details(&table), caps().bytes / 4);
+    let details = clip(details(table), caps().bytes / 4);
     let room = caps().bytes.saturating_sub(details.len() + NOTE_BYTES);
     for (shown, column) in table.columns.iter().enumerate() {
         let row = markdown_row(cells(column).iter().take(titles.len()).map(String::as_str));
@@ -43,7 +48,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
         }
         text += &row;
     }
-    Ok(text_result((text + &details).trim_end().into()))
+    (text + &details).trim_end().into()
 }
 
 fn cells(column: &Column) -> [String; 5] {
@@ -62,10 +67,16 @@ fn details(table: &Table) -> String {
         .foreign_keys
         .iter()
         .map(|key| format!("Foreign key: {} -> {}", quoted_list(&key.columns), outline::target(key)));
+    let others = table
+        .constraints
+        .iter()
+        .filter(|rule| !rule.kind.ends_with(" KEY"))
+        .map(|rule| format!("Constraint: {}", one_line(&rule.sql)));
     let notes = table.notes.iter().map(|note| format!("Note: {}", one_line(note)));
     primary
         .into_iter()
         .chain(foreign)
+        .chain(others)
         .chain(table.indexes.iter().map(index))
         .chain(notes)
         .map(|line| format!("\n{line}"))

@@ -1,10 +1,11 @@
-use super::spec::{Argument, CONNECTION, Kind, PARAMS, SQL, Spec};
+use super::spec::{Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::{caps, statement, text_result};
 use crate::arguments::Arguments;
 use crate::problem::Result;
 use crate::render::{self, Caps, Format, Page, counted};
+use crate::source::{self, Source};
 use crate::wit::mcp::{Effect, ToolResult};
-use crate::{guard, source};
+use crate::wit::types::Written;
 
 pub const SPEC: Spec = Spec {
     name: "execute_statement",
@@ -16,16 +17,18 @@ pub const SPEC: Spec = Spec {
         PARAMS,
         Argument::new("dry_run", Kind::Flag).described("Roll back instead"),
         CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
+        CATALOG,
+        SCHEMA,
     ],
     run,
 };
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
     let (statement, dry_run) = (statement(arguments)?, arguments.flag("dry_run")?);
-    let connection = source::from_arguments(arguments)?;
-    guard::check_write(&statement.sql, connection.dialect()?)?;
-    let written = connection.write(&statement, dry_run)?;
+    Ok(text_result(report(Source::from_arguments(arguments)?.write(statement, dry_run)?, dry_run)))
+}
 
+pub fn report(written: Written, dry_run: bool) -> String {
     let mut text = match (written.affected.map(|count| counted(count, "row")), dry_run) {
         (Some(rows), false) => format!("{rows} affected."),
         (Some(rows), true) => format!("{rows} would be affected. Rolled back: this was a dry run."),
@@ -38,7 +41,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
         text += &returned_rows(returned, Caps { bytes: caps().bytes - text.len(), ..caps() })
             .unwrap_or_else(|_| "Note: the returned rows are too large to show.".into());
     }
-    Ok(text_result(text))
+    text
 }
 
 fn returned_rows(batch: Vec<u8>, caps: Caps) -> Result<String> {

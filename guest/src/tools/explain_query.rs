@@ -1,67 +1,61 @@
 use std::collections::HashMap;
 
-use arrow_array::RecordBatch;
-use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
-
-use super::spec::{ALWAYS, CONNECTION, PARAMS, SQL, Spec};
+use super::spec::{ALWAYS, CATALOG, CONNECTION, PARAMS, SCHEMA, SQL, Spec};
 use super::{caps, statement, text_result};
 use crate::arguments::Arguments;
-use crate::problem::{Problem, Result};
-use crate::render::{self, one_line};
+use crate::problem::{Result, bail};
+use crate::render::{self, cell_text, one_line};
+use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
-use crate::wit::types::Dialect;
-use crate::{guard, source};
+use crate::wit::types::{Dialect, Statement};
 
 pub const SPEC: Spec = Spec {
     name: "explain_query",
     description: "Show a query's plan without running it.",
     effect: Effect::Reads,
     usable: ALWAYS,
-    arguments: &[SQL, PARAMS, CONNECTION],
+    arguments: &[SQL, PARAMS, CONNECTION, CATALOG, SCHEMA],
     run,
 };
 
-fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let mut statement = statement(arguments)?;
-    let connection = source::from_arguments(arguments)?;
-    let dialect = connection.dialect()?;
-    let prefix = match dialect {
-        Dialect::Sqlite => "EXPLAIN QUERY PLAN\n",
-        Dialect::Datafusion => "EXPLAIN\n",
-    };
-    statement.sql.insert_str(0, prefix);
-    guard::check_read(&statement.sql, dialect)?;
+/// A title, which may be empty, and a plan.
+pub type Section = (String, String);
 
+fn run(arguments: &Arguments) -> Result<ToolResult> {
+    Ok(text_result(text(&sections(&Source::from_arguments(arguments)?, statement(arguments)?)?)))
+}
+
+pub fn text(sections: &[Section]) -> String {
+    let titled = |(title, plan): &Section| if title.is_empty() { plan.clone() } else { format!("{title}:\n{plan}") };
+    if sections.is_empty() {
+        "The plan has no steps.".into()
+    } else {
+        sections.iter().map(titled).collect::<Vec<_>>().join("\n")
+    }
+}
+
+pub fn sections(source: &Source, mut statement: Statement) -> Result<Vec<Section>> {
+    let is_sqlite = source.connection.traits()?.dialect == Dialect::Sqlite;
+    statement.sql.insert_str(0, if is_sqlite { "EXPLAIN QUERY PLAN\n" } else { "EXPLAIN\n" });
     let max_steps = caps().rows;
-    let rows = connection.read(&statement, Some(max_steps as u32 + 1))?;
-    let (mut steps, mut depths) = (Vec::new(), HashMap::new());
-    while let Some(batch) = rows.next()? {
-        let batch = render::decode(batch)?;
+    let rows = source.read(statement, Some(max_steps + 1))?;
+    let (mut sections, mut depths) = (Vec::new(), HashMap::new());
+    while let Some(batch) = rows.next()?.map(render::decode).transpose()? {
         for row in 0..batch.num_rows() {
-            let step = match dialect {
-                Dialect::Sqlite => tree_step(&batch, row, &mut depths),
-                Dialect::Datafusion => titled_section(&batch, row),
-            };
-            steps.push(step.ok_or_else(|| Problem("The engine's plan has a form that is not known.".into()))?);
+            let cells: Vec<_> = (0..batch.num_columns()).map(|column| cell_text(&batch, column, row)).collect();
+            sections.push(match cells.as_slice() {
+                [id, parent, _, step] if is_sqlite => {
+                    let depth = depths.get(parent).map_or(0, |depth| depth + 1);
+                    depths.insert(id.clone(), depth);
+                    (String::new(), "  ".repeat(depth) + &one_line(step))
+                }
+                [titles @ .., plan] => (titles.join(" "), plan.trim_end().into()),
+                [] => bail!("The engine's plan has no columns."),
+            });
         }
     }
-    if steps.len() > max_steps {
-        steps[max_steps] = format!("\nNote: truncated at {max_steps} steps. Explain the query in parts.");
+    if let Some(extra) = sections.get_mut(max_steps) {
+        *extra = (String::new(), format!("\nNote: truncated at {max_steps} steps. Explain the query in parts."));
     }
-    Ok(text_result(if steps.is_empty() { "The plan has no steps.".into() } else { steps.join("\n") }))
-}
-
-/// SQLite gives each step's id, its parent's id, an unused column and a description.
-fn tree_step(batch: &RecordBatch, row: usize, depths: &mut HashMap<i64, usize>) -> Option<String> {
-    let [id, parent, _, detail] = batch.columns() else { return None };
-    let depth = depths.get(&parent.as_primitive_opt::<Int64Type>()?.value(row)).map_or(0, |depth| depth + 1);
-    depths.insert(id.as_primitive_opt::<Int64Type>()?.value(row), depth);
-    Some("  ".repeat(depth) + &one_line(detail.as_string_opt::<i32>()?.value(row)))
-}
-
-/// Other engines give a plan of many lines, after its title if it has one.
-fn titled_section(batch: &RecordBatch, row: usize) -> Option<String> {
-    let parts = batch.columns().iter().map(|column| Some(column.as_string_opt::<i32>()?.value(row).trim_end()));
-    Some(parts.collect::<Option<Vec<_>>>()?.join(":\n"))
+    Ok(sections)
 }

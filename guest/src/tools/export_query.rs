@@ -1,28 +1,26 @@
-use super::spec::{Argument, CONNECTION, Kind, PARAMS, SQL, Spec};
+use super::spec::{Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::whole::WholeResult;
 use super::{statement, text_result};
 use crate::arguments::Arguments;
 use crate::problem::{Result, bail};
 use crate::render::{Document, Format, Sheet, counted, one_line};
-use crate::source;
+use crate::source::Source;
 use crate::wit::export_directory::{self, FileKind};
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::sink_types::Chunk;
 use crate::wit::sinks::Sink;
+use crate::wit::types::Statement;
+
+pub const PATH: Argument = Argument::new("path", Kind::Text)
+    .required()
+    .described("Relative, ending in .csv, .json, .jsonl, .parquet or .xlsx");
 
 pub const SPEC: Spec = Spec {
     name: "export_query",
     description: "Write a query's whole result to a new file in the export directory.",
     effect: Effect::Adds,
     usable: |_| export_directory::granted(),
-    arguments: &[
-        SQL,
-        Argument::new("path", Kind::Text)
-            .required()
-            .described("Relative, ending in .csv, .json, .jsonl, .parquet or .xlsx"),
-        PARAMS,
-        CONNECTION,
-    ],
+    arguments: &[SQL, PATH, PARAMS, CONNECTION, CATALOG, SCHEMA],
     run,
 };
 
@@ -33,7 +31,10 @@ enum Output {
 }
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let (statement, path) = (statement(arguments)?, arguments.required_text("path")?);
+    export(&Source::from_arguments(arguments)?, statement(arguments)?, arguments.required_text("path")?)
+}
+
+pub fn export(source: &Source, statement: Statement, path: &str) -> Result<ToolResult> {
     let output = match path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase().as_str() {
         "csv" => Output::Text(Format::Csv),
         "json" => Output::Text(Format::Json),
@@ -42,8 +43,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
         "xlsx" => Output::Xlsx,
         _ => bail!("The path must end in .csv, .json, .jsonl, .parquet or .xlsx."),
     };
-    let connection = source::from_arguments(arguments)?;
-    let start = || WholeResult::start(&connection, &statement);
+    let start = || WholeResult::start(source, statement);
     // Where it can, the file is started first, so that a bad path is refused before the query runs.
     let (sink, result, mut notes) = match output {
         Output::Text(format) => write_text(export_directory::create(path, &FileKind::Text)?, start()?, format)?,

@@ -1,13 +1,14 @@
-use super::spec::{ALWAYS, Argument, CONNECTION, Kind, Spec};
+use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
 use super::{caps, text_result};
 use crate::arguments::Arguments;
+use crate::outline;
 use crate::problem::Result;
 use crate::render::counted;
+use crate::source::{self, Source};
 use crate::wit::database::Connection;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::Engine;
 use crate::wit::types::{Depth, TableEntry};
-use crate::{outline, source};
 
 pub const SPEC: Spec = Spec {
     name: "list_tables",
@@ -18,6 +19,8 @@ pub const SPEC: Spec = Spec {
         Argument::new("search", Kind::Text).described("Part of a table or column name"),
         Argument::new("offset", Kind::Integer),
         CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
+        CATALOG,
+        SCHEMA,
     ],
     run,
 };
@@ -30,11 +33,10 @@ const NAMES_PER_PAGE: usize = 500;
 const SUMMARY_BYTES: usize = 200;
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let grant = source::find(arguments.text("connection")?)?;
+    let Source { grant, connection } = Source::from_arguments(arguments)?;
     if grant.engine == Engine::Saved {
         return Ok(text_result("Saved results are never listed. Use the name that save_as returned.".into()));
     }
-    let connection = source::open(&grant)?;
     let mut entries = connection.tables()?;
     if let Some(search) = arguments.text("search")? {
         entries = matching(&connection, entries, &search.trim().to_lowercase())?;

@@ -1,59 +1,72 @@
 //! The tools: which are on offer, and the way from a call to one of them.
 
-mod describe_table;
-mod execute_statement;
-mod explain_query;
-mod export_query;
+pub mod describe_table;
+pub mod execute_statement;
+pub mod explain_query;
+pub mod export_query;
 mod list_tables;
-mod run_query;
+pub mod login_sso;
+pub mod run_query;
 mod server_info;
-mod spec;
+pub mod spec;
 mod whole;
 
 use self::spec::Spec;
 use crate::arguments::Arguments;
 use crate::params;
 use crate::problem::{Problem, Result};
+use crate::profiles::gizmosql;
 use crate::render::{Caps, clip};
 use crate::wit::mcp::{Failure, Tool, ToolResult};
-use crate::wit::settings;
+use crate::wit::settings::{self, Profile};
 use crate::wit::types::Statement;
 
-const ALL: [&Spec; 7] = [
-    &run_query::SPEC,
-    &list_tables::SPEC,
-    &describe_table::SPEC,
-    &explain_query::SPEC,
-    &server_info::SPEC,
-    &export_query::SPEC,
-    &execute_statement::SPEC,
+const NATIVE: &[Spec] = &[
+    run_query::SPEC,
+    list_tables::SPEC,
+    describe_table::SPEC,
+    explain_query::SPEC,
+    server_info::SPEC,
+    export_query::SPEC,
+    execute_statement::SPEC,
+    login_sso::SPEC,
 ];
+
+/// The tools of the profile in force, and what its errors start with.
+fn presented() -> (&'static [Spec], &'static str) {
+    match settings::presented() {
+        Profile::Native => (NATIVE, ""),
+        Profile::Gizmosql => (gizmosql::TOOLS, gizmosql::ERROR_PREFIX),
+    }
+}
 
 pub fn listed() -> Vec<Tool> {
     let grants = settings::grants();
-    ALL.iter().filter(|spec| (spec.usable)(&grants)).map(|spec| spec.listing(&grants)).collect()
+    let mut tools: Vec<_> =
+        presented().0.iter().filter(|spec| (spec.usable)(&grants)).map(|spec| spec.listing(&grants)).collect();
+    if settings::presented() == Profile::Gizmosql {
+        tools.iter_mut().for_each(|tool| gizmosql::refine(tool, &grants));
+    }
+    tools
 }
 
 pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
-    let Some(spec) = ALL.iter().find(|spec| spec.name == name && (spec.usable)(&settings::grants())) else {
+    let (specs, error_prefix) = presented();
+    let Some(spec) = specs.iter().find(|spec| spec.name == name && (spec.usable)(&settings::grants())) else {
         let names: Vec<_> = listed().into_iter().map(|tool| tool.name).collect();
         let problem = Problem(format!("There is no tool {name}. The tools are: {}.", names.join(", ")));
         return Err(Failure::NotFound(problem.into_text()));
     };
-    let known: Vec<_> = spec.arguments.iter().map(|argument| argument.name).collect();
-    let outcome = Arguments::parse(arguments, &known).and_then(|arguments| (spec.run)(&arguments));
-    Ok(outcome.unwrap_or_else(|problem| ToolResult {
-        texts: vec![problem.into_text()],
-        structured: None,
-        is_error: true,
-    }))
+    let outcome = spec.read_arguments(arguments).and_then(|arguments| (spec.run)(&arguments));
+    let failed = |Problem(reason)| vec![Problem(format!("{error_prefix}{reason}")).into_text()];
+    Ok(outcome.unwrap_or_else(|problem| ToolResult { texts: failed(problem), structured: None, is_error: true }))
 }
 
 fn statement(arguments: &Arguments) -> Result<Statement> {
     Ok(Statement { sql: arguments.required_text("sql")?.into(), params: params::parse(arguments.list("params")?)? })
 }
 
-fn caps() -> Caps {
+pub fn caps() -> Caps {
     let caps = settings::caps();
     Caps {
         rows: caps.max_rows as usize,

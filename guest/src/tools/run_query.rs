@@ -1,14 +1,13 @@
-use super::spec::{ALWAYS, Argument, CONNECTION, Kind, PARAMS, SQL, Spec};
+use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::whole::WholeResult;
 use super::{caps, statement};
 use crate::arguments::Arguments;
-use crate::problem::{Problem, Result, bail};
+use crate::problem::{Result, bail};
 use crate::render::{self, Caps, Format, Page, counted};
+use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::saved;
 use crate::wit::settings::Engine;
-use crate::wit::types::Error;
-use crate::{guard, source};
 
 pub const SPEC: Spec = Spec {
     name: "run_query",
@@ -22,6 +21,8 @@ pub const SPEC: Spec = Spec {
         Argument::new("format", Kind::OneOf(Format::NAMES)),
         Argument::new("save_as", Kind::Text).described("Keep the whole result as a table of the connection saved"),
         CONNECTION,
+        CATALOG,
+        SCHEMA,
     ],
     run,
 };
@@ -29,26 +30,22 @@ pub const SPEC: Spec = Spec {
 fn run(arguments: &Arguments) -> Result<ToolResult> {
     let statement = statement(arguments)?;
     let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
-    let mut caps = caps();
+    let source = Source::from_arguments(arguments)?;
+    let caps = Caps { whole_if_alone: source.grant.engine == Engine::Saved, ..asked_caps(arguments)? };
+    if let Some(label) = arguments.text("save_as")? {
+        return save(WholeResult::start(&source, statement)?, label, format, caps);
+    }
+    let rows = source.read(statement, Some(caps.rows + 1))?;
+    Page::fill(format, caps, || rows.next()?.map(render::decode).transpose())?.finish(rows.notes())
+}
+
+/// `max_rows` only lowers the cap.
+pub fn asked_caps(arguments: &Arguments) -> Result<Caps> {
+    let caps = caps();
     match arguments.count("max_rows")? {
         Some(0) => bail!("The argument max_rows must be 1 or more."),
-        Some(asked) => caps.rows = caps.rows.min(asked as usize),
-        None => {}
+        asked => Ok(Caps { rows: asked.map_or(caps.rows, |asked| caps.rows.min(asked as usize)), ..caps }),
     }
-    let grant = source::find(arguments.text("connection")?)?;
-    caps.whole_if_alone = grant.engine == Engine::Saved;
-    let connection = source::open(&grant)?;
-    if let Some(label) = arguments.text("save_as")? {
-        return save(WholeResult::start(&connection, &statement)?, label, format, caps);
-    }
-    guard::check_read(&statement.sql, connection.dialect()?)?;
-    let rows = connection.read(&statement, Some(caps.rows as u32 + 1)).map_err(|error| match error {
-        Error::NotFound(reason) if grant.engine == Engine::Saved => Problem(format!(
-            "Not found: {reason}. Use the exact name that save_as returned, or save it again if it has expired."
-        )),
-        other => other.into(),
-    })?;
-    Page::fill(format, caps, || rows.next()?.map(render::decode).transpose())?.finish(rows.notes())
 }
 
 /// Stores every row, and shows the first as usual.

@@ -3,7 +3,7 @@ use super::text_result;
 use crate::arguments::Arguments;
 use crate::problem::Result;
 use crate::render::one_line;
-use crate::source;
+use crate::source::{self, DEFAULT_SCOPE, Source};
 use crate::wit::export_directory;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::{self, Engine, Grant};
@@ -40,7 +40,7 @@ fn connection(grant: &Grant) -> String {
         // Asking it would start a worker that may never be needed.
         return format!("- {}: results kept with save_as", source::label(grant));
     }
-    let state = match source::open(grant).and_then(|connection| Ok(connection.about()?)) {
+    let state = match Source::open(grant.clone(), &DEFAULT_SCOPE).and_then(|source| Ok(source.connection.about()?)) {
         Ok(facts) => facts
             .iter()
             .fold("ready".into(), |state, fact| format!("{state}; {}: {}", fact.name, one_line(&fact.value))),

@@ -7,12 +7,14 @@ use serde_json::{Map, json};
 use crate::arguments::Arguments;
 use crate::problem::Result;
 use crate::wit::mcp::{Effect, Tool, ToolResult};
-use crate::wit::settings::Grant;
+use crate::wit::settings::{self, Engine, Grant, Profile};
 
 /// Whether a tool or argument is of any use with these connections.
 pub type Usable = fn(&[Grant]) -> bool;
 
 pub const ALWAYS: Usable = |_| true;
+
+pub type Run = fn(&Arguments) -> Result<ToolResult>;
 
 pub struct Spec {
     pub name: &'static str,
@@ -20,7 +22,7 @@ pub struct Spec {
     pub effect: Effect,
     pub usable: Usable,
     pub arguments: &'static [Argument],
-    pub run: fn(&Arguments) -> Result<ToolResult>,
+    pub run: Run,
 }
 
 pub struct Argument {
@@ -43,6 +45,11 @@ pub enum Kind {
 pub const SQL: Argument = Argument::new("sql", Kind::Text).required();
 pub const PARAMS: Argument = Argument::new("params", Kind::List).described("Values for ? or $1, $2");
 pub const CONNECTION: Argument = Argument::new("connection", Kind::Connection).only_if(|grants| grants.len() > 1);
+pub const CATALOG: Argument = Argument::new("catalog", Kind::Text).only_if(HAS_SCOPES);
+pub const SCHEMA: Argument =
+    Argument::new("schema", Kind::Text).described("Where unqualified names are, for this call").only_if(HAS_SCOPES);
+
+const HAS_SCOPES: Usable = |grants| grants.iter().any(|grant| grant.engine == Engine::FlightSql);
 
 impl Argument {
     pub const fn new(name: &'static str, kind: Kind) -> Self {
@@ -68,6 +75,8 @@ impl Argument {
             Kind::Flag => json!({"type": "boolean"}),
             Kind::List => json!({"type": "array", "items": {}}),
             Kind::OneOf(names) => json!({"type": "string", "enum": names}),
+            // A profile has a current connection in place of a default, and takes a name in any case.
+            Kind::Connection if settings::presented() != Profile::Native => json!({"type": "string"}),
             Kind::Connection => {
                 let names: Vec<_> = grants.iter().map(|grant| &grant.name).collect();
                 json!({"type": "string", "enum": names, "default": names[0]})
@@ -81,6 +90,14 @@ impl Argument {
 }
 
 impl Spec {
+    pub fn read_arguments(&self, json: &str) -> Result<Arguments> {
+        let known: Vec<_> = self.arguments.iter().map(|argument| argument.name).collect();
+        let listed = |name: &str| {
+            self.arguments.iter().any(|argument| argument.name == name && (argument.usable)(&settings::grants()))
+        };
+        Arguments::parse(json, &known, listed)
+    }
+
     pub fn listing(&self, grants: &[Grant]) -> Tool {
         let listed = || self.arguments.iter().filter(|argument| (argument.usable)(grants));
         let properties: Map<_, _> =
@@ -94,6 +111,7 @@ impl Spec {
             name: self.name.into(),
             description: self.description.into(),
             input_schema: schema.to_string(),
+            output_schema: None,
             effect: self.effect,
         }
     }

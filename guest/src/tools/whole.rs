@@ -4,12 +4,13 @@ use arrow_array::RecordBatch;
 use arrow_schema::{Schema, SchemaRef};
 
 use crate::problem::{Result, bail};
-use crate::wit::database::{Connection, Rows};
+use crate::render;
+use crate::source::Source;
+use crate::wit::database::Rows;
 use crate::wit::progress;
 use crate::wit::sink_types::{Chunk, Columns};
 use crate::wit::sinks::Sink;
 use crate::wit::types::{Dialect, Statement};
-use crate::{guard, render};
 
 pub struct WholeResult {
     rows: Rows,
@@ -21,10 +22,8 @@ pub struct WholeResult {
 }
 
 impl WholeResult {
-    pub fn start(connection: &Connection, statement: &Statement) -> Result<Self> {
-        let dialect = connection.dialect()?;
-        guard::check_read(&statement.sql, dialect)?;
-        let rows = connection.read(statement, None)?;
+    pub fn start(source: &Source, statement: Statement) -> Result<Self> {
+        let (dialect, rows) = (source.connection.traits()?.dialect, source.read(statement, None)?);
         let Some(first) = rows.next()? else { bail!("The engine returned no result.") };
         let schema = render::decode(first.clone())?.schema();
         Ok(Self { rows, schema, types_vary: dialect == Dialect::Sqlite, first: Some(first), row_count: 0 })

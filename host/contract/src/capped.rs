@@ -1,4 +1,7 @@
-use arrow_array::RecordBatch;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
 
 use crate::{Result, Rows, ipc};
 
@@ -31,10 +34,10 @@ impl CappedRows {
         };
         let mut count = batch.num_rows().min(self.left);
         let mut bytes =
-            if count == batch.num_rows() { ipc::encode(&batch) } else { ipc::encode(&batch.slice(0, count)) }?;
+            if count == batch.num_rows() { ipc::encode(&batch) } else { ipc::encode(&compact(&batch, count)?) }?;
         while bytes.len() > MAX_BATCH_BYTES && count > 1 {
             count = (count * (MAX_BATCH_BYTES / 2) / bytes.len()).max(1);
-            bytes = ipc::encode(&batch.slice(0, count))?;
+            bytes = ipc::encode(&compact(&batch, count)?)?;
         }
         if bytes.len() > ipc::MAX_ROW_BYTES + MAX_BATCH_BYTES {
             return Err(ipc::row_too_large());
@@ -48,4 +51,18 @@ impl CappedRows {
     pub fn notes(&mut self) -> Vec<String> {
         self.rows.notes()
     }
+}
+
+/// The first rows. A plain slice of a view array would carry the text of all the others.
+fn compact(batch: &RecordBatch, rows: usize) -> Result<RecordBatch> {
+    let part = batch.slice(0, rows);
+    let own_buffers = |column: &ArrayRef| -> ArrayRef {
+        match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+            (Some(texts), _) => Arc::new(texts.gc()),
+            (_, Some(bytes)) => Arc::new(bytes.gc()),
+            _ => column.clone(),
+        }
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(part.schema(), part.columns().iter().map(own_buffers).collect(), &options)?)
 }

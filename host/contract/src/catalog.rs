@@ -1,10 +1,20 @@
 //! Short ways to build the catalog's records.
 
-use crate::types::{Column, Scope, Table, TableEntry, TableName};
+use crate::types::{Column, ColumnType, Dialect, Scope, Table, TableEntry, TableName, Traits};
 
 impl Scope {
     /// The connection's own catalog and schema.
     pub const DEFAULT: Self = Self { catalog: None, schema: None };
+
+    /// This scope, with what it leaves open taken from `default`. Another catalog does not inherit the schema.
+    pub fn or(&self, default: &Self) -> Self {
+        match self {
+            Self { catalog: None, schema } => {
+                Self { catalog: default.catalog.clone(), schema: schema.clone().or(default.schema.clone()) }
+            }
+            own => own.clone(),
+        }
+    }
 }
 
 impl TableName {
@@ -22,11 +32,32 @@ impl Table {
             columns,
             primary_key: Vec::new(),
             foreign_keys: Vec::new(),
+            constraints: Vec::new(),
             indexes: Vec::new(),
             row_estimate: None,
             ddl: None,
             comment: None,
             notes: Vec::new(),
         }
+    }
+}
+
+impl Column {
+    /// A column of an engine that has only Arrow's types.
+    pub fn of_arrow(field: &arrow_schema::Field) -> Self {
+        Self {
+            name: field.name().clone(),
+            data_type: ColumnType::Arrow(field.data_type().to_string()),
+            nullable: field.is_nullable(),
+            default: None,
+            generated: false,
+            comment: None,
+        }
+    }
+}
+
+impl From<Dialect> for Traits {
+    fn from(dialect: Dialect) -> Self {
+        Self { dialect, binds_as_text: false }
     }
 }

@@ -1,18 +1,25 @@
+use std::time::Duration;
+
 use arrow_array::RecordBatch;
 
-use crate::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Written};
+use crate::types::{Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written};
 use crate::{Call, Result};
 
 /// A database that the operator granted. It lives as long as the server, and serves calls at once.
 pub trait Source: Send + Sync {
     /// Gives one call its access. Everything that it returns stops when `call` says so.
     fn connect(&self, call: &Call, scope: &Scope) -> Result<Box<dyn Connection>>;
+
+    /// Starts or goes on with a single sign-on, waiting for the user no longer than `wait`.
+    fn sign_in(&self, _call: &Call, _wait: Duration) -> Result<SignIn> {
+        Err(Error::NotGranted("this connection has no single sign-on".into()))
+    }
 }
 
 /// One call's access to a database: the `connection` resource, documented in `wit/capabilities.wit`.
 pub trait Connection: Send {
-    /// The SQL that the engine speaks.
-    fn dialect(&mut self) -> Result<Dialect>;
+    /// What kind of engine this is.
+    fn traits(&mut self) -> Result<Traits>;
 
     /// Reaches the engine and reports on it.
     fn about(&mut self) -> Result<Vec<Fact>>;
@@ -25,6 +32,21 @@ pub trait Connection: Send {
     /// At most `limit` rows of a `RETURNING` clause are kept.
     fn write(&mut self, _statement: &Statement, _dry_run: bool, _limit: u32) -> Result<Written> {
         Err(Error::NotGranted("this connection is read-only".into()))
+    }
+
+    /// Where unqualified names are looked up.
+    fn current_scope(&mut self) -> Result<Scope> {
+        Ok(Scope::DEFAULT)
+    }
+
+    /// What the guest must write before unqualified table names.
+    fn qualifier(&mut self) -> Result<Scope> {
+        Ok(Scope::DEFAULT)
+    }
+
+    /// Every schema, on an engine that has them.
+    fn schemas(&mut self) -> Result<Vec<Scope>> {
+        Ok(Vec::new())
     }
 
     /// The tables and views in scope, sorted by name.

@@ -1,7 +1,7 @@
 //! Lists and describes the tables.
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::{Column, ColumnType, Depth, Scope, Table, TableEntry, TableName};
+use sqlmoat_contract::types::{Column, Depth, Scope, Table, TableEntry, TableName};
 
 use crate::Context;
 use crate::catalog::{Catalog, Item, Location, last_part};
@@ -78,14 +78,7 @@ fn describe_one(context: &Context, catalog: &Catalog<'_>, name: &TableName, dept
     let location = catalog.locate(&parts)?;
     let loaded = tables::load(context, &location, if depth == Depth::Full { Effort::Query } else { Effort::Sample })?;
     let schema = loaded.provider.schema();
-    let columns = schema.fields().iter().map(|field| Column {
-        name: field.name().clone(),
-        data_type: ColumnType::Arrow(field.data_type().to_string()),
-        nullable: field.is_nullable(),
-        default: None,
-        generated: false,
-        comment: None,
-    });
+    let columns = schema.fields().iter().map(|field| Column::of_arrow(field));
     let mut table = Table::new(TableEntry { name: name.clone(), view: false }, columns.collect());
     table.row_estimate = loaded.rows;
     table.notes = loaded.notes.into_iter().map(|note| note.text).collect();

@@ -18,7 +18,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry, TableName};
+use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry, TableName, Traits};
 use sqlmoat_contract::{Call, Connection, Result, Rows};
 
 use crate::cache::Cache;
@@ -83,8 +83,8 @@ struct Context {
 }
 
 impl Connection for Context {
-    fn dialect(&mut self) -> Result<Dialect> {
-        Ok(Dialect::Datafusion)
+    fn traits(&mut self) -> Result<Traits> {
+        Ok(Dialect::Datafusion.into())
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {

@@ -1,1 +1,51 @@
-//! sqlmoat's Flight SQL capability.
+//! The Flight SQL capability: a remote engine at an address that the operator configured.
+//!
+//! `link` makes the raw calls, `session` keeps a signed-in link in a known state, and `pool` lends
+//! sessions to calls and replaces those that the server has lost.
+
+mod catalog;
+mod connection;
+mod fault;
+mod link;
+mod params;
+mod pool;
+mod results;
+mod server;
+mod session;
+mod settings;
+mod sso;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlmoat_contract::types::{Scope, SignIn};
+use sqlmoat_contract::{Call, Connection, Result, Source};
+
+use crate::connection::FlightConnection;
+use crate::pool::Pool;
+pub use crate::settings::{Address, Auth, Settings, Tls};
+
+/// A Flight SQL server. Nothing is dialled until a call needs it.
+pub struct FlightSource(Arc<Pool>);
+
+impl FlightSource {
+    /// `timeout` is set on the server too, where it has such a setting.
+    pub fn new(settings: Settings, timeout: Duration) -> Self {
+        Self(Arc::new(Pool::new(settings, timeout)))
+    }
+}
+
+impl Source for FlightSource {
+    fn connect(&self, call: &Call, scope: &Scope) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(FlightConnection::new(self.0.clone(), call.clone(), scope.clone())))
+    }
+
+    fn sign_in(&self, call: &Call, wait: Duration) -> Result<SignIn> {
+        let outcome = self.0.sso.sign_in(&self.0.settings, call, wait)?;
+        if outcome == SignIn::Complete {
+            self.0.forget_sessions();
+        }
+        Ok(outcome)
+    }
+}

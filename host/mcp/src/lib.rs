@@ -7,7 +7,7 @@ use std::future::Future;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use sqlmoat_contract::mcp::{Failure, Offer, ResourceText, ToolResult};
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
 
 use crate::listing::Listing;
 
@@ -23,6 +23,9 @@ pub trait Guest: Send + Sync + 'static {
         arguments: String,
         progress: Option<Progress>,
     ) -> impl Future<Output = Result<ToolResult, Failure>> + Send;
+
+    /// Lists the resources.
+    fn list_resources(&self) -> impl Future<Output = Result<Vec<ResourceEntry>, Failure>> + Send;
 
     /// Reads a resource.
     fn read_resource(&self, uri: String) -> impl Future<Output = Result<ResourceText, Failure>> + Send;
@@ -58,8 +61,10 @@ impl<G: Guest> ServerHandler for Server<G> {
         whole_list(paging, &self.listing.tools).map(ListToolsResult::with_all_items)
     }
 
-    async fn list_resources(&self, paging: Paging, _: Context) -> Result<ListResourcesResult, ErrorData> {
-        whole_list(paging, &self.listing.resources).map(ListResourcesResult::with_all_items)
+    async fn list_resources(&self, paging: Paging, context: Context) -> Result<ListResourcesResult, ErrorData> {
+        let entries = until_cancelled(&context, self.guest.list_resources(), ErrorCode::INVALID_PARAMS).await?;
+        whole_list(paging, &entries.into_iter().map(listing::resource).collect::<Vec<_>>())
+            .map(ListResourcesResult::with_all_items)
     }
 
     async fn list_resource_templates(

@@ -6,7 +6,6 @@ use sqlmoat_contract::mcp::{self, Effect, Offer};
 pub(crate) struct Listing {
     pub(crate) instructions: String,
     pub(crate) tools: Vec<Tool>,
-    pub(crate) resources: Vec<Resource>,
     pub(crate) templates: Vec<ResourceTemplate>,
     pub(crate) prompts: Vec<Prompt>,
 }
@@ -18,7 +17,6 @@ impl TryFrom<Offer> for Listing {
         Ok(Self {
             instructions: offer.instructions,
             tools: offer.tools.into_iter().map(tool).collect::<Result<_, _>>()?,
-            resources: offer.resources.into_iter().map(resource).collect(),
             templates: offer.resource_templates.into_iter().map(template).collect(),
             prompts: offer.prompts.into_iter().map(prompt).collect(),
         })
@@ -32,10 +30,13 @@ fn tool(tool: mcp::Tool) -> serde_json::Result<Tool> {
         Effect::Destroys => ToolAnnotations::new().read_only(false).destructive(true),
     };
     let schema: JsonObject = serde_json::from_str(&tool.input_schema)?;
-    Ok(Tool::new(tool.name, tool.description, schema).with_annotations(hints))
+    let mut listed = Tool::new(tool.name, tool.description, schema).with_annotations(hints);
+    listed.output_schema =
+        tool.output_schema.as_deref().map(serde_json::from_str::<JsonObject>).transpose()?.map(Into::into);
+    Ok(listed)
 }
 
-fn resource(entry: mcp::ResourceEntry) -> Resource {
+pub(crate) fn resource(entry: mcp::ResourceEntry) -> Resource {
     Resource::new(entry.uri, entry.name).with_description(entry.description).with_mime_type(entry.mime_type)
 }
 

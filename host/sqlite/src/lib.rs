@@ -15,7 +15,7 @@ mod write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sqlmoat_contract::types::{Depth, Dialect, Fact, Scope, Statement, Table, TableEntry, TableName, Written};
+use sqlmoat_contract::types::{Depth, Dialect, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written};
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
 
 use crate::cursor::Cursor;
@@ -51,8 +51,8 @@ struct SqliteConnection {
 }
 
 impl Connection for SqliteConnection {
-    fn dialect(&mut self) -> Result<Dialect> {
-        Ok(Dialect::Sqlite)
+    fn traits(&mut self) -> Result<Traits> {
+        Ok(Dialect::Sqlite.into())
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {

@@ -1,8 +1,9 @@
 //! A named connection, from the command line or the file.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use sqlmoat_contract::types::Fact;
 use sqlmoat_files::{FileOptions, Pattern};
 
 use super::faults::Faults;
@@ -23,6 +24,12 @@ pub struct ConnectionConfig {
     /// Whether it takes writes. Until the settings are merged: whether it would, with `--allow-writes`.
     pub writable: bool,
     pub per_file: PerFile,
+    /// What the guard is to let through.
+    pub allowed: Vec<String>,
+    /// What a profile reports of it.
+    pub shown: Vec<Fact>,
+    /// Files of secrets that it was read from.
+    pub own_files: Vec<PathBuf>,
 }
 
 impl ConnectionConfig {
@@ -34,8 +41,16 @@ impl ConnectionConfig {
         Self::new(SAVED.into(), Target::Saved)
     }
 
-    fn new(name: String, target: Target) -> Self {
-        Self { name, target, writable: true, per_file: PerFile::new() }
+    pub(super) fn new(name: String, target: Target) -> Self {
+        Self {
+            name,
+            target,
+            writable: true,
+            per_file: PerFile::new(),
+            allowed: Vec::new(),
+            shown: Vec::new(),
+            own_files: Vec::new(),
+        }
     }
 
     /// Reads `[NAME=]TARGET`.
@@ -51,20 +66,33 @@ impl ConnectionConfig {
     }
 
     pub fn from_file(name: String, mut section: Section, directory: &Path, faults: &mut Faults) -> Option<Self> {
-        if !is_name(&name) {
-            faults.add(
-                &format!("connection \"{name}\""),
-                format!("a name is 1 to {MAX_NAME_CHARS} letters, digits and ._-"),
-            );
-        }
+        check_name(&name, faults);
         let url = section.require::<String>("url", faults);
         let target = url.and_then(|url| faults.check(&section.origin("url"), Target::parse(url.as_ref(), directory)));
         let writable = !section.take("read_only", faults).unwrap_or(false);
-        let takes_files = matches!(target, None | Some(Target::Directory(_) | Target::DataFile { .. }));
-        let per_file = if takes_files { per_file(section.section("files", faults), faults) } else { PerFile::new() };
-        section.refuse_not_built(&["block", "mask", "rows", "username", "password_env"], faults);
+        section.refuse_not_built(&["block", "mask", "rows"], faults);
+        // With no target it is not known which other keys belong.
+        let mut connection = Self { writable, ..Self::new(name, target?) };
+        match &mut connection.target {
+            Target::Directory(_) | Target::DataFile { .. } => {
+                connection.per_file = per_file(section.section("files", faults), faults)
+            }
+            Target::Flight(settings) => {
+                connection.own_files = super::flight::read_keys(settings, &mut section, directory, faults);
+                let allowed: Vec<String> = section.take("allow", faults).unwrap_or_default();
+                connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
+            }
+            _ => {}
+        }
         section.finish(faults);
-        Some(Self { name, target: target?, writable, per_file })
+        Some(connection)
+    }
+}
+
+pub fn check_name(name: &str, faults: &mut Faults) {
+    if !is_name(name) {
+        faults
+            .add(&format!("connection \"{name}\""), format!("a name is 1 to {MAX_NAME_CHARS} letters, digits and ._-"));
     }
 }
 

@@ -27,6 +27,10 @@ impl Faults {
         }
     }
 
+    pub fn any(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     pub fn or_else<T>(self, value: T) -> Result<T, Vec<String>> {
         if self.0.is_empty() { Ok(value) } else { Err(self.0) }
     }

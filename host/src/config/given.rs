@@ -33,8 +33,7 @@ pub fn from_environment(faults: &mut Faults) -> Vec<Given> {
         match (SETTINGS.iter().find(|setting| setting.variable() == origin), value.into_string()) {
             (None, _) => faults.unknown(&origin, &origin, SETTINGS.iter().map(|setting| setting.variable())),
             (_, Err(_)) => faults.add(&origin, "is not UTF-8"),
-            // Clients pass a field that was left blank as an empty variable.
-            (_, Ok(value)) if value.is_empty() => {}
+            (_, Ok(value)) if is_blank(&value) => {}
             (Some(setting), Ok(value)) => given.push(Given { setting, value, origin, directory: PathBuf::new() }),
         }
     }
@@ -84,11 +83,19 @@ impl Values<'_> {
     }
 
     pub fn switch(&mut self, setting: &Setting) -> bool {
-        let parse = |text: &str| match text.to_ascii_lowercase().as_str() {
-            "1" | "true" | "yes" | "on" => Ok(true),
-            "0" | "false" | "no" | "off" => Ok(false),
-            _ => Err(format!("must be true or false, not \"{text}\"")),
-        };
-        self.get(setting, parse).unwrap_or(false)
+        self.get(setting, parse_switch).unwrap_or(false)
     }
+}
+
+pub fn parse_switch(text: &str) -> Result<bool, String> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(format!("must be true or false, not \"{text}\"")),
+    }
+}
+
+/// Clients pass a field that was left blank as an empty variable, and Claude Desktop as its own `${...}`.
+pub fn is_blank(value: &str) -> bool {
+    value.is_empty() || (value.starts_with("${") && value.ends_with('}'))
 }

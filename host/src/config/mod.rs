@@ -3,7 +3,9 @@
 mod connection;
 mod faults;
 mod file;
+mod flight;
 mod given;
+mod gizmosql;
 mod section;
 mod setting;
 mod target;
@@ -12,6 +14,8 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
+
+use sqlmoat_contract::settings::Profile;
 
 pub use self::connection::{ConnectionConfig, PerFile, SAVED};
 use self::faults::{Faults, NOT_BUILT};
@@ -23,6 +27,7 @@ pub use self::target::Target;
 pub struct Config {
     /// The first is the default, and the last is [`SAVED`].
     pub connections: Vec<ConnectionConfig>,
+    pub profile: Profile,
     pub export_dir: Option<PathBuf>,
     /// sqlmoat's own files, which no granted directory exposes.
     pub own_files: Vec<PathBuf>,
@@ -49,10 +54,25 @@ impl Config {
         given.extend(given::from_environment(&mut faults));
         let path = Values { given: &given, faults: &mut faults }.path(&setting::CONFIG, false);
         let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
-        let own_files = path.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let own_files = file.connections.iter().flat_map(|connection| &connection.own_files).chain(&path);
+        let own_files = own_files.filter_map(|path| path.canonicalize().ok()).collect();
         given.extend(file.given);
         for refused in given.iter().filter(|given| !given.setting.built) {
             faults.add(&refused.origin, NOT_BUILT);
+        }
+
+        let mut connections: Vec<_> =
+            targets.iter().filter_map(|target| ConnectionConfig::from_argument(target, &mut faults)).collect();
+        connections.extend(file.connections);
+        let named = Values { given: &given, faults: &mut faults }.get(&setting::PROFILE, |name| match name {
+            "gizmosql" => Ok(Profile::Gizmosql),
+            _ => Err(format!("{name} {NOT_BUILT}, whose one profile is gizmosql")),
+        });
+        let implied =
+            (targets.is_empty() && connections.is_empty() && gizmosql::is_configured()).then_some(Profile::Gizmosql);
+        let profile = named.or(implied).unwrap_or(Profile::Native);
+        if profile == Profile::Gizmosql {
+            gizmosql::apply(&mut given, &mut connections, &mut faults);
         }
 
         let mut values = Values { given: &given, faults: &mut faults };
@@ -65,11 +85,11 @@ impl Config {
             _ => Err(format!("must be stdio, not \"{name}\"")),
         });
 
-        let mut connections: Vec<_> =
-            targets.iter().filter_map(|target| ConnectionConfig::from_argument(target, &mut faults)).collect();
-        connections.extend(file.connections);
-        if connections.is_empty() {
-            connections.push(ConnectionConfig::sample());
+        match &path {
+            _ if !connections.is_empty() || faults.any() => {}
+            // An agent would take the sample for the data that this file was meant to name.
+            Some(path) => faults.add(&path.display().to_string(), "has no [connections.NAME], and no target is given"),
+            None => connections.push(ConnectionConfig::sample()),
         }
         connections.push(ConnectionConfig::saved());
         let mut names = HashSet::new();
@@ -79,7 +99,7 @@ impl Config {
                 faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
             }
         }
-        faults.or_else(Self { connections, export_dir, own_files, limits })
+        faults.or_else(Self { connections, profile, export_dir, own_files, limits })
     }
 }
 

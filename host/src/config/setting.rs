@@ -41,6 +41,8 @@ pub static WORKER_MEMORY_MIB: Setting =
     limit("worker-memory-mib", "N", "2048", "Memory for the process that queries one connection's files");
 pub static MAX_SPILL_MIB: Setting =
     limit("max-spill-mib", "N", "4096", "Disk for that process's large sorts and joins");
+pub static PROFILE: Setting =
+    option("profile", Some("NAME"), "Present the tools of the server that this replaces: gizmosql");
 pub static TRANSPORT: Setting =
     Setting { default: Some("stdio"), ..option("transport", Some("NAME"), "How clients connect") };
 
@@ -57,6 +59,7 @@ pub static SETTINGS: &[&Setting] = &[
     &SAVED_SECONDS,
     &WORKER_MEMORY_MIB,
     &MAX_SPILL_MIB,
+    &PROFILE,
     &TRANSPORT,
     &not_built("audit-log"),
     &not_built("bearer-token"),
@@ -64,7 +67,6 @@ pub static SETTINGS: &[&Setting] = &[
     &not_built("host"),
     &not_built("init"),
     &not_built("port"),
-    &not_built("profile"),
 ];
 
 impl Setting {

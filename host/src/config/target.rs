@@ -20,6 +20,7 @@ pub enum Target {
         path: PathBuf,
         name: String,
     },
+    Flight(Box<sqlmoat_flight::Settings>),
     Saved,
 }
 
@@ -29,6 +30,9 @@ impl Target {
         // Only the scheme is shown, since the rest may hold a password.
         match location.to_str().and_then(|text| text.split_once("://")) {
             Some((scheme @ ("sqlite" | "file"), _)) => Err(format!("give the file's path, without {scheme}://")),
+            Some((scheme, rest)) if scheme.starts_with("grpc") => {
+                Ok(Self::Flight(Box::new(super::flight::from_url(scheme, rest)?)))
+            }
             Some((scheme, _)) => Err(format!("{scheme}:// {NOT_BUILT}")),
             None if location.is_empty() => Err("is empty".into()),
             None => {
@@ -57,7 +61,7 @@ impl Target {
     }
 
     pub fn takes_writes(&self) -> bool {
-        matches!(self, Self::Sample | Self::Sqlite(_))
+        matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_))
     }
 
     pub fn default_name(&self) -> String {
@@ -65,6 +69,7 @@ impl Target {
             Self::Sqlite(path) => path.file_stem(),
             Self::Directory(path) => path.file_name(),
             Self::DataFile { name, .. } => Path::new(name).file_prefix(),
+            Self::Flight(settings) => Some(settings.address.host.as_ref()),
             Self::Sample | Self::Saved => None,
         };
         name.map_or("data".into(), |name| name.to_string_lossy().into())
@@ -78,6 +83,7 @@ impl fmt::Display for Target {
             Self::Sqlite(path) => write!(out, "SQLite file {}", path.display()),
             Self::Directory(path) => write!(out, "the data files under {}", path.display()),
             Self::DataFile { path, .. } => write!(out, "the data file {}", path.display()),
+            Self::Flight(settings) => write!(out, "Flight SQL server {}", settings.address),
             Self::Saved => write!(out, "results kept with save_as"),
         }
     }

@@ -1,12 +1,18 @@
 //! The guest's imports. Each checks the grant itself, and trusts nothing that the guest says.
 
-use sqlmoat_contract::settings::{self, Engine, Grant, Limits};
-use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Written};
+use std::time::Duration;
+
+use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
+use sqlmoat_contract::types::{
+    Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written,
+};
 use sqlmoat_contract::{CappedRows, Connection, Result, mcp, types};
 use wasmtime::component::Resource;
 
-use super::bindings::sqlmoat::core::{database, diagnostics, files, sqlite};
+use super::bindings::sqlmoat::core::{caller_state, database, diagnostics, files, flight_sql, sqlite};
 use super::instance::State;
+
+const MAX_STATE_BYTES: usize = 64 << 10;
 
 /// The outer error is a trap, for a handle that the guest does not hold.
 pub type Answer<T> = wasmtime::Result<Result<T>>;
@@ -58,9 +64,32 @@ impl files::Host for State {
     }
 }
 
+impl flight_sql::Host for State {
+    fn open(&mut self, name: String, scope: Scope) -> Result<Resource<OpenConnection>> {
+        self.open(Engine::FlightSql, &name, &scope)
+    }
+
+    fn single_sign_on(&mut self, name: String, wait_seconds: u32) -> Result<SignIn> {
+        self.call.check()?;
+        self.grants.find(Engine::FlightSql, &name)?.source.sign_in(&self.call, Duration::from_secs(wait_seconds.into()))
+    }
+}
+
+impl caller_state::Host for State {
+    fn load(&mut self) -> wasmtime::Result<String> {
+        Ok(self.grants.caller_state().clone())
+    }
+
+    fn store(&mut self, state: String) -> wasmtime::Result<()> {
+        wasmtime::ensure!(state.len() <= MAX_STATE_BYTES, "the caller's state is too large");
+        *self.grants.caller_state() = state;
+        Ok(())
+    }
+}
+
 impl database::HostConnection for State {
-    fn dialect(&mut self, handle: Resource<OpenConnection>) -> Answer<Dialect> {
-        self.with_connection(&handle, |connection| connection.engine.dialect())
+    fn traits(&mut self, handle: Resource<OpenConnection>) -> Answer<Traits> {
+        self.with_connection(&handle, |connection| connection.engine.traits())
     }
 
     fn about(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<Fact>> {
@@ -84,6 +113,18 @@ impl database::HostConnection for State {
             true => connection.engine.write(&statement, dry_run, limit),
             false => Err(Error::NotGranted("this connection is read-only".into())),
         })
+    }
+
+    fn current_scope(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
+        self.with_connection(&handle, |connection| connection.engine.current_scope())
+    }
+
+    fn qualifier(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
+        self.with_connection(&handle, |connection| connection.engine.qualifier())
+    }
+
+    fn schemas(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<Scope>> {
+        self.with_connection(&handle, |connection| connection.engine.schemas())
     }
 
     fn tables(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableEntry>> {
@@ -122,6 +163,10 @@ impl database::HostRows for State {
 impl settings::Host for State {
     fn grants(&mut self) -> Vec<Grant> {
         self.grants.sources.iter().map(|granted| granted.grant.clone()).collect()
+    }
+
+    fn presented(&mut self) -> Profile {
+        self.grants.profile
     }
 
     fn caps(&mut self) -> Limits {

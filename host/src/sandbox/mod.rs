@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sqlmoat_contract::Call;
-use sqlmoat_contract::mcp::{Failure, Offer, ResourceText, ToolResult};
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
 use sqlmoat_mcp::Progress;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout, timeout_at};
@@ -28,7 +28,7 @@ mod bindings {
     wasmtime::component::bindgen!({
         path: "../wit",
         world: "guest",
-        imports: { "sqlmoat:core/database": trappable, "sqlmoat:core/sinks": trappable },
+        imports: { "sqlmoat:core/database": trappable, "sqlmoat:core/sinks": trappable, "sqlmoat:core/caller-state": trappable },
         with: {
             "sqlmoat:core/types": sqlmoat_contract::types,
             "sqlmoat:core/sink-types": sqlmoat_contract::sink_types,
@@ -63,6 +63,9 @@ struct Shared {
 impl Sandbox {
     pub fn new(grants: Grants, jobs: Jobs) -> anyhow::Result<Self> {
         let component = code::load()?;
+        // Copying the guest's data takes as long as the rest of the start, so it is begun beside it.
+        let image = component.clone();
+        std::thread::spawn(move || image.initialize_copy_on_write_image());
         let mut linker = Linker::new(component.engine());
         wasi::link_inert(&mut linker, &component)?;
         bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
@@ -191,6 +194,10 @@ impl sqlmoat_mcp::Guest for Sandbox {
         let answer = self.run(call).await;
         let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, is_error: true });
         answer.and_then(|answer| self.bounded(answer, size)).unwrap_or_else(failed)
+    }
+
+    async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {
+        self.run(|exports, store| exports.call_list_resources(store)).await.map_err(Failure::Failed)
     }
 
     async fn read_resource(&self, uri: String) -> Result<ResourceText, Failure> {

@@ -32,6 +32,10 @@ impl Reporter {
 }
 
 impl progress::Host for State {
+    fn elapsed_ms(&mut self) -> u32 {
+        self.grants.limits.timeout.saturating_sub(self.call.deadline() - Instant::now()).as_millis() as u32
+    }
+
     fn report(&mut self, rows: u64) {
         let Reporter { client: Some(client), last } = &mut self.reporter else { return };
         if last.is_none_or(|(when, done)| when.elapsed() >= REPORT_INTERVAL && rows > done) {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::RecordBatch;
-use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName};
+use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Traits};
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source, ipc};
 
 use crate::channel::{Channel, Fault};
@@ -105,8 +105,8 @@ fn unexpected() -> Error {
 }
 
 impl Connection for WorkerConnection {
-    fn dialect(&mut self) -> Result<Dialect> {
-        Ok(self.shared.dialect)
+    fn traits(&mut self) -> Result<Traits> {
+        Ok(self.shared.dialect.into())
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {

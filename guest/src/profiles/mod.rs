@@ -1,0 +1,3 @@
+//! The tools and resources of the servers that sqlmoat replaces, mapped onto its own logic.
+
+pub mod gizmosql;

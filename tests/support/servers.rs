@@ -1,0 +1,121 @@
+//! Flight SQL servers on loopback, which end when they are dropped.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Scratch;
+
+pub struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A port on which nothing listens.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+fn listening(mut command: Command, port: u16) -> (Running, String) {
+    let mut server = Running(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    for _ in 0..1200 {
+        assert!(server.0.try_wait().unwrap().is_none(), "{command:?} ended");
+        if TcpStream::connect(("127.0.0.1", port)).is_ok() {
+            return (server, format!("grpc://127.0.0.1:{port}"));
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    panic!("{command:?} never listened");
+}
+
+/// ROAPI, with `t.csv` as the table `t`.
+pub fn roapi(scratch: &Scratch, port: u16) -> (Running, String) {
+    let mut command = scratch.tool("roapi");
+    command.args([
+        "-a",
+        "127.0.0.1:0",
+        "-p",
+        "127.0.0.1:0",
+        "-t",
+        "t=t.csv",
+        "--addr-flight-sql",
+        &format!("127.0.0.1:{port}"),
+    ]);
+    listening(command, port)
+}
+
+/// Sail, as a driver and its workers.
+pub fn sail(scratch: &Scratch) -> (Running, String) {
+    let (mut command, port) = (scratch.tool("sail"), free_port());
+    command.env("SAIL_MODE", "local-cluster").args([
+        "flight",
+        "server",
+        "--ip",
+        "127.0.0.1",
+        "--port",
+        &port.to_string(),
+    ]);
+    listening(command, port)
+}
+
+/// `tests/python/gizmosql_stand_in.py`.
+pub struct StandIn {
+    process: Running,
+    replies: BufReader<ChildStdout>,
+    pub ports: Value,
+}
+
+impl StandIn {
+    pub fn start(scratch: &Scratch, init: &str, options: &[&str]) -> Self {
+        let mut command = scratch.python_command("gizmosql_stand_in.py");
+        command
+            .args(["--init", init])
+            .args(options)
+            .env("GRPC_VERBOSITY", "NONE")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let mut stand_in =
+            Self { replies: BufReader::new(child.stdout.take().unwrap()), process: Running(child), ports: Value::Null };
+        stand_in.ports = stand_in.reply();
+        stand_in
+    }
+
+    /// A target that signs in as `agent`, over plaintext.
+    pub fn target(&self) -> String {
+        format!("gizmo=grpc://agent:hunter2@127.0.0.1:{}", self.ports["port"])
+    }
+
+    pub fn tell(&mut self, command: &str) -> Value {
+        writeln!(self.process.0.stdin.as_ref().unwrap(), "{command}").unwrap();
+        self.reply()
+    }
+
+    /// What has reached it since it was last told anything, a line each.
+    pub fn log(&mut self) -> String {
+        serde_json::from_value::<Vec<String>>(self.tell("log")).unwrap().join("\n")
+    }
+
+    pub async fn wait_until_running(&mut self, queries: u32) {
+        for _ in 0..400 {
+            if self.tell("busy") == queries {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+        panic!("it never ran {queries} queries");
+    }
+
+    fn reply(&mut self) -> Value {
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+}
