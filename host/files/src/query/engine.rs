@@ -12,6 +12,7 @@ use datafusion::prelude::SessionConfig;
 use sqlmoat_contract::Result;
 
 use super::numbers::DecimalsAsFloats;
+use super::overflow::CheckedIntegers;
 use super::spill::{ScratchSupply, Spill};
 use crate::Settings;
 use crate::error::from_engine;
@@ -47,6 +48,7 @@ impl Engine {
         *state.expr_planners() = Some(planners);
         let mut state = state.build();
         state.register_function_rewrite(Arc::new(DecimalsAsFloats)).map_err(from_engine)?;
+        state.register_function_rewrite(Arc::new(CheckedIntegers)).map_err(from_engine)?;
         Ok(Self(state))
     }
 

@@ -4,6 +4,7 @@ mod engine;
 mod execution;
 mod naming;
 mod numbers;
+mod overflow;
 mod parse;
 mod spill;
 
