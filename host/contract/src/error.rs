@@ -21,12 +21,15 @@ impl Error {
     }
 }
 
+// wit-bindgen writes these two itself.
+#[cfg(feature = "wasmtime")]
 impl std::fmt::Display for Error {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         out.write_str(self.reason())
     }
 }
 
+#[cfg(feature = "wasmtime")]
 impl std::error::Error for Error {}
 
 impl From<ArrowError> for Error {
