@@ -35,8 +35,9 @@ fn call_prints_the_answer_and_exits_by_the_outcome() {
 fn flags_win_over_variables_and_variables_over_the_file() {
     let scratch = Scratch::new();
     scratch.write("s.toml", "\u{feff}[limits]\r\nmax_rows = 1\r\nmax_cell_chars = 1\r\ntimeout = 1.5\r\n");
+    scratch.write("empty.db", "");
     let variables = [("CONFIG", "s.toml"), ("MAX_ROWS", "2"), ("MAX_CELL_CHARS", "2"), ("TIMEOUT", "")];
-    let mut command = scratch.command(&["check", "--max-rows", "3"]);
+    let mut command = scratch.command(&["check", "empty.db", "--max-rows", "3"]);
     let checked = Finished::from(
         command.envs(variables.map(|(name, value)| (format!("SQLMOAT_{name}"), value))).output().unwrap(),
     );

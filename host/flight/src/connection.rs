@@ -216,3 +216,10 @@ impl Rows for FlightRows {
         Ok(self.lease.run(async |_| self.query.results.next().await)?)
     }
 }
+
+impl Drop for FlightRows {
+    fn drop(&mut self) {
+        // DuckDB takes no new query while a result is open, and the server learns late that this one was dropped.
+        self.lease.reusable &= self.query.results.has_ended() || !self.lease.session.server.has_private_sessions();
+    }
+}

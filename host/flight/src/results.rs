@@ -34,6 +34,10 @@ impl Results {
         Self { link: link.clone(), endpoints, current: None, schema: Some(schema) }
     }
 
+    pub(crate) fn has_ended(&self) -> bool {
+        self.current.is_none() && self.endpoints.is_empty()
+    }
+
     pub(crate) async fn next(&mut self) -> Outcome<Option<RecordBatch>> {
         loop {
             if let Some(stream) = &mut self.current {
