@@ -1,16 +1,8 @@
 //! Resources, and schemas too large for a case file.
 
-use rmcp::model::{ReadResourceRequestParams, ResourceContents};
 use serde_json::json;
 
-use crate::support::{Client, Scratch, assert_contains};
-
-async fn read(client: &Client, uri: &str) -> String {
-    match client.read_resource(ReadResourceRequestParams::new(uri)).await.unwrap().contents.remove(0) {
-        ResourceContents::TextResourceContents { text, .. } => text,
-        other => panic!("not text: {other:?}"),
-    }
-}
+use crate::support::{Scratch, assert_contains};
 
 #[tokio::test]
 async fn resources_give_the_schema_and_a_tables_ddl() {
@@ -19,12 +11,12 @@ async fn resources_give_the_schema_and_a_tables_ddl() {
     let client = scratch.serve(&["été 1.db"]).await;
     let uri = client.list_all_resources().await.unwrap().remove(0).uri;
     assert_eq!(uri, "sqlmoat://%C3%A9t%C3%A9_1/schema");
-    assert_eq!(read(&client, &uri).await, r#""a/b c"(x INT PK)"#);
+    assert_eq!(client.resource(&uri).await.unwrap(), r#""a/b c"(x INT PK)"#);
 
     let template = client.list_all_resource_templates().await.unwrap().remove(0).uri_template;
     let uri = template.replace("{connection}", "%C3%A9t%C3%A9_1").replace("{table}", "a%2Fb%20c");
     assert_eq!(
-        read(&client, &uri).await,
+        client.resource(&uri).await.unwrap(),
         "CREATE TABLE \"a/b c\"(x INT PRIMARY KEY);\nCREATE INDEX i ON \"a/b c\"(x);"
     );
 }
@@ -48,7 +40,7 @@ async fn five_thousand_tables_come_as_names_with_paging_and_search() {
     let last = client.call("list_tables", json!({"offset": 4999})).await.ok();
     assert!(last.starts_with("view t4999\n\n5000 to 5000 of 5000 tables") && !last.contains("offset="));
     assert_eq!(client.call("list_tables", json!({"search": "c4321"})).await.ok(), "view t4321(c4321 BLOB)\n\n1 table");
-    assert_contains(&read(&client, "sqlmoat://big/schema").await, "of 5000 tables. list_tables pages");
+    assert_contains(&client.resource("sqlmoat://big/schema").await.unwrap(), "of 5000 tables. list_tables pages");
 }
 
 #[tokio::test]

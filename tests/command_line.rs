@@ -66,7 +66,7 @@ fn every_wrong_setting_is_listed_and_nothing_is_created() {
     scratch.database("t.db", "CREATE TABLE t(a)");
     scratch.write("notes.db", "not a database").write(
         "s.toml",
-        "max_rows = 5\n[limits]\ntimout = 3\nmax_cell_chars = -1\n[connections.T]\nurl = 't.db'\nblock = ['t.a']\n\
+        "max_rows = 5\n[limits]\ntimout = 3\nmax_cell_chars = -1\n[connections.T]\nurl = 't.db'\n\
          [connections.b]\nread_only = 'yes'\n[tools.x]\nsql = 'SELECT 1'",
     );
     let mut command = scratch.command(&["t.db", "typo.db", "notes.db", "mysql://u:hunter2@h/d", "--config", "s.toml"]);
@@ -77,13 +77,12 @@ fn every_wrong_setting_is_listed_and_nothing_is_created() {
     for fault in [
         "SQLMOAT_MAX_ROW: is not a setting; did you mean SQLMOAT_MAX_ROWS?",
         "SQLMOAT_BEARER_TOKEN: is not supported",
-        "--block: is not supported",
+        "--block: is for a single connection",
         "--transport: http is not supported",
         "--timeout: must be a number from 0.1 to 86400, not \"soon\"",
         "s.toml: max_rows: belongs under [limits]",
         "s.toml: limits.timout: is not a setting; did you mean timeout?",
         "s.toml: limits.max_cell_chars: must be a number",
-        "s.toml: connections.T.block: is not supported",
         "s.toml: connections.b.url: is missing",
         "s.toml: connections.b.read_only: invalid type",
         "s.toml: tools: is not supported",
@@ -130,5 +129,5 @@ fn help_has_examples_and_offers_nothing_that_is_not_built() {
     let help = Scratch::new().run(&["--help"]).stdout;
     assert_contains(&help, "sqlmoat call run_query '{");
     assert_contains(&help, "--max-rows <N>");
-    assert!(!help.contains("--block"));
+    assert!(!help.contains("--init"));
 }

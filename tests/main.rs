@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary. They are one test binary, since each takes long to link.
 
+mod audit;
 mod cases;
 mod catalog;
 mod command_line;
@@ -8,8 +9,10 @@ mod files;
 mod files_confinement;
 mod flight;
 mod limits;
+mod policy;
 mod protocol;
 mod saved;
+mod sql_explorer;
 mod sqlite_files;
 mod support;
 #[cfg(target_os = "linux")]

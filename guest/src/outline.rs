@@ -4,7 +4,7 @@ use crate::names::{qualified, quoted, quoted_list};
 use crate::problem::{Problem, Result};
 use crate::render::{one_line, type_name};
 use crate::wit::database::Connection;
-use crate::wit::types::{Column, ColumnType, Depth, ForeignKey, Table, TableEntry};
+use crate::wit::types::{Column, ColumnType, Depth, ForeignKey, Protection, Table, TableEntry};
 
 /// How many tables are described in one request to the host.
 const TABLES_PER_REQUEST: usize = 50;
@@ -36,7 +36,7 @@ pub fn heading(entry: &TableEntry) -> String {
 fn line(table: &Table) -> String {
     let column = |column: &Column| {
         let alone = std::slice::from_ref(&column.name);
-        let mut text = format!("{} {}", quoted(&column.name), column_type(column)).trim_end().to_owned();
+        let mut text = format!("{} {}", quoted(&column.name), column_type(column)).trim_end().to_owned() + mark(column);
         if table.primary_key == alone {
             text += " PK";
         }
@@ -52,6 +52,15 @@ fn line(table: &Table) -> String {
     let composite = table.foreign_keys.iter().filter(|key| key.columns.len() > 1);
     parts.extend(composite.map(|key| format!("({}) -> {}", quoted_list(&key.columns), target(key))));
     format!("{}({})", heading(&table.entry), parts.join(", "))
+}
+
+/// What follows a protected column's name or type.
+pub fn mark(column: &Column) -> &'static str {
+    match column.protection {
+        Some(Protection::Blocked) => " [blocked]",
+        Some(Protection::Masked) => " [masked]",
+        None => "",
+    }
 }
 
 pub fn target(key: &ForeignKey) -> String {

@@ -67,11 +67,11 @@ pub fn unknown(uri: &str) -> Failure {
     Failure::NotFound(Problem(format!("There is no resource {uri}")).into_text())
 }
 
-fn failed(problem: Problem) -> Failure {
+pub fn failed(problem: Problem) -> Failure {
     Failure::Failed(problem.into_text())
 }
 
-fn plain(text: String) -> ResourceText {
+pub fn plain(text: String) -> ResourceText {
     ResourceText { text, mime_type: MIME_TYPE.into() }
 }
 

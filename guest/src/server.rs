@@ -1,7 +1,7 @@
 //! The component's exports.
 
 use crate::bindings::exports::sqlmoat::core::server::Guest;
-use crate::profiles::gizmosql;
+use crate::profiles::{gizmosql, sql_explorer};
 use crate::wit::diagnostics;
 use crate::wit::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
 use crate::wit::settings::{self, Engine, Profile};
@@ -15,6 +15,7 @@ impl Guest for Server {
         let (resource_templates, prompts) = match settings::presented() {
             Profile::Native => (resources::templates(), prompts::listed()),
             Profile::Gizmosql => (gizmosql::resources::templates(), Vec::new()),
+            Profile::SqlExplorer => (sql_explorer::templates(), prompts::listed()),
         };
         Offer { instructions: instructions(), tools: tools::listed(), resource_templates, prompts }
     }
@@ -29,6 +30,7 @@ impl Guest for Server {
         match settings::presented() {
             Profile::Native => resources::listed(),
             Profile::Gizmosql => gizmosql::resources::listed(),
+            Profile::SqlExplorer => sql_explorer::resources(),
         }
     }
 
@@ -37,6 +39,7 @@ impl Guest for Server {
         match settings::presented() {
             Profile::Native => resources::read(&uri),
             Profile::Gizmosql => gizmosql::resources::read(&uri),
+            Profile::SqlExplorer => sql_explorer::read(&uri),
         }
     }
 

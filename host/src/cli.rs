@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use crate::config::{Given, SETTINGS, Setting};
+use crate::config::{BLOCK, Given, SETTINGS, Setting};
 
 const TARGET_HELP: &str = "[NAME=] and a SQLite file, a data file or a directory of them, or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
@@ -81,14 +81,18 @@ fn option(setting: &Setting) -> Arg {
     };
     let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(!setting.built);
     match setting.value_name {
+        Some(name) if setting.flag == BLOCK.flag => option.value_name(name).action(ArgAction::Append),
         Some(name) => option.value_name(name).allow_negative_numbers(true),
         None => option.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
     }
 }
 
 fn flags(matches: &ArgMatches) -> Vec<Given> {
-    let given = |setting: &&'static Setting| Some(Given::flag(setting, matches.get_one::<String>(setting.flag)?));
-    SETTINGS.iter().filter_map(given).collect()
+    let given = |setting: &&'static Setting| {
+        let values = matches.get_many::<String>(setting.flag).into_iter().flatten();
+        values.map(|value| Given::flag(setting, value)).collect::<Vec<_>>()
+    };
+    SETTINGS.iter().flat_map(given).collect()
 }
 
 /// The arguments are optional and come before the targets, so their form tells them apart.

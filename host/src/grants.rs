@@ -7,8 +7,8 @@ use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
-use sqlmoat_sqlite::SqliteSource;
 
+use crate::audit::AuditLog;
 use crate::config::{Config, ConnectionConfig, Limits, Target};
 use crate::files;
 use crate::sinks::{Exports, Saved};
@@ -17,6 +17,7 @@ pub struct Grants {
     pub sources: Vec<Granted>,
     pub exports: Option<Arc<Exports>>,
     pub saved: Arc<Saved>,
+    pub audit: Option<Arc<AuditLog>>,
     pub limits: Limits,
     pub profile: Profile,
     caller_state: Mutex<String>,
@@ -36,7 +37,15 @@ impl Grants {
             |connection: &ConnectionConfig| grant(connection, config, &saved).with_context(|| connection.name.clone());
         let sources = config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?;
         let exports = config.export_dir.as_ref().map(|path| Exports::new(path, limits.export_bytes)).transpose()?;
-        Ok(Self { sources, exports, saved, limits, profile: config.profile, caller_state: Mutex::default() })
+        Ok(Self {
+            sources,
+            exports,
+            saved,
+            audit: config.audit.clone(),
+            limits,
+            profile: config.profile,
+            caller_state: Mutex::default(),
+        })
     }
 
     pub fn caller_state(&self) -> MutexGuard<'_, String> {
@@ -59,8 +68,9 @@ impl Grants {
 
 fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> anyhow::Result<Granted> {
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
-        Target::Sample => (Engine::Sqlite, Box::new(SqliteSource::in_memory(include_str!("sample_shop.sql"))?)),
-        Target::Sqlite(path) => (Engine::Sqlite, Box::new(SqliteSource::file(path.clone()))),
+        Target::Sample | Target::Sqlite(_) => {
+            (Engine::Sqlite, Box::new(connection.sqlite_source().context("not SQLite")?))
+        }
         Target::Directory(path) => (Engine::Files, Box::new(files::directory(path, &connection.per_file, config)?)),
         Target::DataFile { path, name } => {
             (Engine::Files, Box::new(files::single_file(path, name, &connection.per_file, config)?))

@@ -1,5 +1,6 @@
 //! sqlmoat's host: the command line, the transport, and the sandbox around the guest.
 
+mod audit;
 mod cli;
 mod commands;
 mod config;

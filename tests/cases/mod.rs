@@ -92,5 +92,5 @@ macro_rules! case_files {
 case_files! {
     files: catalog json messy options sql;
     flight: gizmosql;
-    sqlite: caps catalog guard parameters values writes;
+    sqlite: caps catalog guard parameters policy values writes;
 }

@@ -52,6 +52,13 @@ impl Client {
         }
     }
 
+    /// The text of a resource, or the error's message.
+    pub async fn resource(&self, uri: &str) -> Result<String, String> {
+        let read = self.read_resource(rmcp::model::ReadResourceRequestParams::new(uri)).await;
+        let contents = serde_json::to_value(read.map_err(|error| error.to_string())?.contents).unwrap();
+        Ok(contents[0]["text"].as_str().unwrap().into())
+    }
+
     pub async fn query(&self, sql: &str) -> Reply {
         self.call("run_query", json!({"sql": sql})).await
     }

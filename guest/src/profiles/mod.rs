@@ -1,3 +1,4 @@
 //! The tools and resources of the servers that sqlmoat replaces, mapped onto its own logic.
 
 pub mod gizmosql;
+pub mod sql_explorer;

@@ -54,7 +54,7 @@ pub fn text(table: &Table) -> String {
 fn cells(column: &Column) -> [String; 5] {
     [
         column.name.clone(),
-        outline::column_type(column),
+        (outline::column_type(column) + outline::mark(column)).trim_start().into(),
         if column.nullable { "yes" } else { "no" }.into(),
         if column.generated { "generated".into() } else { column.default.clone().unwrap_or_default() },
         column.comment.clone().unwrap_or_default(),

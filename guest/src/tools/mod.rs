@@ -15,7 +15,7 @@ use self::spec::Spec;
 use crate::arguments::Arguments;
 use crate::params;
 use crate::problem::{Problem, Result};
-use crate::profiles::gizmosql;
+use crate::profiles::{gizmosql, sql_explorer};
 use crate::render::{Caps, clip};
 use crate::wit::mcp::{Failure, Tool, ToolResult};
 use crate::wit::settings::{self, Profile};
@@ -37,6 +37,7 @@ fn presented() -> (&'static [Spec], &'static str) {
     match settings::presented() {
         Profile::Native => (NATIVE, ""),
         Profile::Gizmosql => (gizmosql::TOOLS, gizmosql::ERROR_PREFIX),
+        Profile::SqlExplorer => (sql_explorer::TOOLS, ""),
     }
 }
 
@@ -62,7 +63,7 @@ pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
     Ok(outcome.unwrap_or_else(|problem| ToolResult { texts: failed(problem), structured: None, is_error: true }))
 }
 
-fn statement(arguments: &Arguments) -> Result<Statement> {
+pub fn statement(arguments: &Arguments) -> Result<Statement> {
     Ok(Statement { sql: arguments.required_text("sql")?.into(), params: params::parse(arguments.list("params")?)? })
 }
 

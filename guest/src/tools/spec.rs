@@ -90,6 +90,16 @@ impl Argument {
 }
 
 impl Spec {
+    /// A tool that changes nothing, and is always offered.
+    pub const fn reading(
+        name: &'static str,
+        description: &'static str,
+        arguments: &'static [Argument],
+        run: Run,
+    ) -> Self {
+        Self { name, description, effect: Effect::Reads, usable: ALWAYS, arguments, run }
+    }
+
     pub fn read_arguments(&self, json: &str) -> Result<Arguments> {
         let known: Vec<_> = self.arguments.iter().map(|argument| argument.name).collect();
         let listed = |name: &str| {

@@ -15,12 +15,13 @@ pub struct CappedRows {
     /// What remains of a batch that is crossing in parts.
     rest: Option<RecordBatch>,
     started: bool,
+    crossed: u64,
 }
 
 impl CappedRows {
     /// With no limit, the whole result crosses.
     pub fn new(rows: Box<dyn Rows>, limit: Option<u32>) -> Self {
-        Self { rows, left: limit.map_or(usize::MAX, |limit| limit as usize), rest: None, started: false }
+        Self { rows, left: limit.map_or(usize::MAX, |limit| limit as usize), rest: None, started: false, crossed: 0 }
     }
 
     /// The next batch, as [`ipc::encode`] writes it.
@@ -43,8 +44,14 @@ impl CappedRows {
             return Err(ipc::row_too_large());
         }
         self.left -= count;
+        self.crossed += count as u64;
         self.rest = (count < batch.num_rows()).then(|| batch.slice(count, batch.num_rows() - count));
         Ok(Some(bytes))
+    }
+
+    /// How many rows have crossed so far.
+    pub fn crossed(&self) -> u64 {
+        self.crossed
     }
 
     /// The engine's notes so far.

@@ -51,6 +51,7 @@ impl Column {
             nullable: field.is_nullable(),
             default: None,
             generated: false,
+            protection: None,
             comment: None,
         }
     }

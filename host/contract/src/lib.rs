@@ -10,6 +10,7 @@ mod engine;
 mod error;
 pub mod ipc;
 mod parameters;
+pub mod policy;
 
 pub use call::{Call, StopHook};
 pub use capped::CappedRows;

@@ -49,7 +49,7 @@ pub(crate) fn describe(lease: &Lease, names: &[TableName], depth: Depth) -> Resu
     Ok(tables)
 }
 
-fn all<T>(
+pub(crate) fn all<T>(
     db: &Db,
     sql: &str,
     params: impl Params,
@@ -115,6 +115,7 @@ fn columns(db: &Db, table: &str) -> rusqlite::Result<Vec<Column>> {
             nullable: !row.get(2)?,
             default: row.get(3)?,
             generated: row.get(4)?,
+            protection: None,
             comment: None,
         })
     })

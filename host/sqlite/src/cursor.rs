@@ -37,6 +37,7 @@ pub(crate) struct Cursor {
     running: Option<Running>,
     reader: BatchReader,
     first: Option<RecordBatch>,
+    notes: Vec<String>,
 }
 
 impl Cursor {
@@ -47,10 +48,12 @@ impl Cursor {
             let reads = compiled.readonly() || lease.wall().state().asked_journal_mode;
             if reads { Ok(compiled) } else { Err(Error::Refused(READS_ONLY.into())) }
         })?;
+        let lease = prepared.borrow_owner();
+        let notes = lease.survey().map_or_else(Vec::new, |survey| survey.notes(&lease.wall().state().read));
         let running = Running::new(MutBorrow::new(prepared), |prepared| {
             prepared.borrow_mut().with_dependent_mut(|lease, compiled| (lease, compiled.raw_query()))
         });
-        let mut cursor = Self { running: Some(running), reader: BatchReader::new(limit), first: None };
+        let mut cursor = Self { running: Some(running), reader: BatchReader::new(limit), first: None, notes };
         cursor.first = cursor.next_batch()?;
         Ok(cursor)
     }
@@ -70,5 +73,9 @@ impl Rows for Cursor {
             self.running = Some(running);
         }
         Ok(Some(batch))
+    }
+
+    fn notes(&mut self) -> Vec<String> {
+        self.notes.clone()
     }
 }

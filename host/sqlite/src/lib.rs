@@ -4,6 +4,7 @@ mod batch;
 mod catalog;
 mod cursor;
 mod location;
+mod policy;
 mod pool;
 mod session;
 mod statement;
@@ -14,7 +15,9 @@ mod write;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{Depth, Dialect, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written};
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
 
@@ -23,30 +26,51 @@ use crate::location::Location;
 use crate::pool::Pool;
 
 /// A SQLite database. Nothing is opened until a call needs it.
+#[derive(Clone)]
 pub struct SqliteSource {
+    /// For the agent's SQL.
     pool: Arc<Pool>,
+    /// For our own queries of the catalog. It is another only under a policy.
+    catalog: Arc<Pool>,
 }
 
 impl SqliteSource {
     /// A database file, which is never created.
     pub fn file(path: PathBuf) -> Self {
-        Self { pool: Pool::new(Location::File(path)) }
+        Self::at(Location::File(path))
     }
 
     /// A database in memory, which `script` fills.
     pub fn in_memory(script: &str) -> Result<Self> {
-        Ok(Self { pool: Pool::new(Location::memory(script)?) })
+        Location::memory(script).map(Self::at)
+    }
+
+    fn at(location: Location) -> Self {
+        let pool = Pool::new(location);
+        Self { catalog: pool.clone(), pool }
+    }
+
+    /// Shows only what `policy` permits.
+    pub fn under(self, policy: &Policy) -> Self {
+        if policy.tables.is_empty() { self } else { Self { pool: self.pool.under(policy.clone()), ..self } }
+    }
+
+    /// The rules that do not fit the database. If it cannot be read now, its first call checks them.
+    pub fn policy_faults(&self) -> Vec<String> {
+        let opened = self.pool.with_reader(&Call::new(Duration::from_secs(1)), |_| Ok(()));
+        opened.err().map_or_else(Vec::new, |error| policy::faults_in(&error))
     }
 }
 
 impl Source for SqliteSource {
     fn connect(&self, call: &Call, _scope: &Scope) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(SqliteConnection { pool: self.pool.clone(), call: call.clone() }))
+        Ok(Box::new(SqliteConnection { pool: self.pool.clone(), catalog: self.catalog.clone(), call: call.clone() }))
     }
 }
 
 struct SqliteConnection {
     pool: Arc<Pool>,
+    catalog: Arc<Pool>,
     call: Call,
 }
 
@@ -70,14 +94,20 @@ impl Connection for SqliteConnection {
     }
 
     fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        write::run(self.pool.location(), &self.call, statement, dry_run, limit)
+        write::run(&self.pool, &self.call, statement, dry_run, limit)
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        self.pool.with_reader(&self.call, |lease| catalog::tables(&lease))
+        self.catalog.with_reader(&self.call, |lease| catalog::tables(&lease))
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
-        self.pool.with_reader(&self.call, |lease| catalog::describe(&lease, names, depth))
+        let tables = self.catalog.with_reader(&self.call, |lease| catalog::describe(&lease, names, depth))?;
+        if Arc::ptr_eq(&self.pool, &self.catalog) {
+            return Ok(tables);
+        }
+        self.pool.with_reader(&self.call, |lease| {
+            Ok(tables.iter().cloned().map(|table| policy::mark(&lease, table?)).collect())
+        })
     }
 }

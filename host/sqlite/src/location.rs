@@ -7,8 +7,12 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
 use rusqlite::OpenFlags;
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Call, Result};
+
+use crate::session::translate;
+
+const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_URI.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
 pub(crate) enum Location {
     File(PathBuf),
@@ -48,20 +52,30 @@ impl Location {
     }
 
     pub(crate) fn open(&self, access: Access) -> Result<rusqlite::Connection> {
-        let flags = OpenFlags::SQLITE_OPEN_URI
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX
-            | match access {
-                Access::Write => OpenFlags::SQLITE_OPEN_READ_WRITE,
-                Access::Read | Access::ReadUnlocked => OpenFlags::SQLITE_OPEN_READ_ONLY,
-            };
-        let uri = match self {
+        let mode = match access {
+            Access::Write => OpenFlags::SQLITE_OPEN_READ_WRITE,
+            Access::Read | Access::ReadUnlocked => OpenFlags::SQLITE_OPEN_READ_ONLY,
+        };
+        rusqlite::Connection::open_with_flags(self.uri(access), FLAGS | mode).map_err(|_| cannot_open())
+    }
+
+    /// Opens an empty database, with this one attached to it as `name`.
+    pub(crate) fn open_attached(&self, access: Access, name: &str) -> Result<rusqlite::Connection> {
+        let db = rusqlite::Connection::open_in_memory_with_flags(FLAGS | OpenFlags::SQLITE_OPEN_READ_WRITE);
+        let (db, uri) = (db.map_err(translate)?, self.uri(access));
+        let mode = if access == Access::Write { "rw" } else { "ro" };
+        let uri = format!("{uri}{}mode={mode}", if uri.contains('?') { '&' } else { '?' });
+        db.busy_timeout(Call::POLL_INTERVAL).map_err(translate)?;
+        db.execute("ATTACH ?1 AS ?2", [&uri, name]).map_err(translate)?;
+        Ok(db)
+    }
+
+    fn uri(&self, access: Access) -> String {
+        match self {
             Self::Memory { uri, .. } => uri.clone(),
             Self::File(path) if access == Access::ReadUnlocked => file_uri(path) + "?immutable=1",
             Self::File(path) => file_uri(path),
-        };
-        // rusqlite's message holds the path, which the agent is not told.
-        rusqlite::Connection::open_with_flags(uri, flags)
-            .map_err(|_| Error::Unavailable("the database file is missing, or this user may not open it".into()))
+        }
     }
 
     pub(crate) fn fingerprint(&self) -> Result<Fingerprint> {
@@ -87,6 +101,11 @@ impl Location {
         wal.push("-wal");
         Path::new(&wal).exists()
     }
+}
+
+/// rusqlite's message holds the path, which the agent is not told.
+fn cannot_open() -> Error {
+    Error::Unavailable("the database file is missing, or this user may not open it".into())
 }
 
 fn file_uri(path: &Path) -> String {

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
@@ -12,17 +13,23 @@ use crate::session::{Handle, Session, lacks_side_files, wait_for_lock};
 const MAX_IDLE: usize = 4;
 
 pub(crate) struct Pool {
-    location: Location,
+    location: Arc<Location>,
+    policy: Option<Policy>,
     idle: Mutex<Vec<(Handle, Fingerprint)>>,
 }
 
 impl Pool {
     pub(crate) fn new(location: Location) -> Arc<Self> {
-        Arc::new(Self { location, idle: Mutex::default() })
+        Arc::new(Self { location: Arc::new(location), policy: None, idle: Mutex::default() })
     }
 
-    pub(crate) fn location(&self) -> &Location {
-        &self.location
+    /// A pool whose connections show the same database as `policy` permits.
+    pub(crate) fn under(&self, policy: Policy) -> Arc<Self> {
+        Arc::new(Self { location: self.location.clone(), policy: Some(policy), idle: Mutex::default() })
+    }
+
+    pub(crate) fn open(&self, access: Access) -> Result<Handle> {
+        Handle::open(&self.location, access, self.policy.as_ref())
     }
 
     /// Runs `work` on a reader, again if a lock was in its way.
@@ -45,9 +52,15 @@ impl Pool {
         };
         let handle = match kept {
             Some((handle, _)) => handle,
-            None => Handle::open(&self.location, access)?,
+            None => self.open(access)?,
         };
-        Ok(Lease { session: Some(Session::begin(handle, call)?), pool: self.clone(), access, fingerprint })
+        let session = Session::begin(handle, call)?;
+        if self.policy.is_some() {
+            // The stand-ins must be for the schema that is read, and a gate's queries must share one snapshot.
+            session.control_transaction("BEGIN")?;
+            session.confirm_survey()?;
+        }
+        Ok(Lease { session: Some(session), pool: self.clone(), access, fingerprint })
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<(Handle, Fingerprint)>> {
@@ -87,6 +100,7 @@ impl Drop for Lease {
         // Even when idle, a connection to a WAL database holds a shared lock.
         let reusable = self.access == Access::Read
             && session.call().check().is_ok()
+            && (session.survey().is_none() || session.control_transaction("COMMIT").is_ok())
             && session.db().is_autocommit()
             && !self.pool.location.has_wal();
         let mut idle = self.pool.idle();

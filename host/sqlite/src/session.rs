@@ -1,10 +1,14 @@
 //! A walled connection at work for one call.
 
+use std::sync::Arc;
+
 use rusqlite::{ErrorCode, ffi};
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result, StopHook, ipc};
 
 use crate::location::{Access, Location};
+use crate::policy::{self, Survey};
 use crate::wall::{HEAP_BYTES, Wall};
 
 /// How many of SQLite's instructions run between looks at the clock.
@@ -17,13 +21,16 @@ const NO_SIDE_FILES: &str = "SQLite cannot open or create its journal, WAL or te
 pub(crate) struct Handle {
     db: rusqlite::Connection,
     wall: Wall,
+    survey: Option<Arc<Survey>>,
 }
 
 impl Handle {
-    pub(crate) fn open(location: &Location, access: Access) -> Result<Self> {
-        let mut db = location.open(access)?;
-        let wall = Wall::raise(&mut db, access).map_err(translate)?;
-        Ok(Self { db, wall })
+    pub(crate) fn open(location: &Location, access: Access, policy: Option<&Policy>) -> Result<Self> {
+        let mut db =
+            if policy.is_some() { location.open_attached(access, policy::RAW) } else { location.open(access) }?;
+        let survey = policy.map(|policy| policy::substitute(&db, policy)).transpose()?;
+        let wall = Wall::raise(&mut db, access, survey.clone()).map_err(translate)?;
+        Ok(Self { db, wall, survey })
     }
 }
 
@@ -61,6 +68,30 @@ impl Session {
         &self.call
     }
 
+    pub(crate) fn survey(&self) -> Option<&Survey> {
+        self.handle.survey.as_deref()
+    }
+
+    /// Runs what the wall would refuse the agent.
+    pub(crate) fn own<T>(&self, work: impl FnOnce(&rusqlite::Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.wall().state().own_statement = true;
+        let outcome = work(self.db());
+        self.wall().state().own_statement = false;
+        outcome.map_err(|error| self.explain(error))
+    }
+
+    pub(crate) fn control_transaction(&self, sql: &str) -> Result<()> {
+        self.own(|db| db.prepare_cached(sql)?.execute([]).map(drop))
+    }
+
+    /// Within a transaction: fails as a lock does, to be tried again, if the stand-ins are for an older schema.
+    pub(crate) fn confirm_survey(&self) -> Result<()> {
+        match self.survey() {
+            Some(survey) if !self.own(|db| survey.is_current(db))? => Err(Error::Unavailable(LOCKED.into())),
+            _ => Ok(()),
+        }
+    }
+
     /// Names the real cause of an error from this connection.
     pub(crate) fn explain(&self, error: rusqlite::Error) -> Error {
         if let Some(reason) = self.wall().state().refusal.take() {
@@ -68,7 +99,7 @@ impl Session {
         }
         match (error.sqlite_error_code(), self.call.check()) {
             (Some(ErrorCode::OperationInterrupted), Err(stop)) => stop,
-            _ => translate(error),
+            _ => self.survey().into_iter().fold(translate(error), |error, survey| survey.explain(error)),
         }
     }
 }
@@ -88,7 +119,7 @@ pub(crate) fn lacks_side_files(error: &Error) -> bool {
     matches!(error, Error::Unavailable(reason) if reason == NO_SIDE_FILES)
 }
 
-fn translate(error: rusqlite::Error) -> Error {
+pub(crate) fn translate(error: rusqlite::Error) -> Error {
     let (cause, message) = match error {
         rusqlite::Error::SqliteFailure(cause, message) => (cause, message.unwrap_or_else(|| cause.to_string())),
         rusqlite::Error::SqlInputError { error, msg, .. } => (error, msg),

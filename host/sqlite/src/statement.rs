@@ -14,8 +14,13 @@ pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> Result
     if statement.sql.contains('\0') {
         return Err(Error::Invalid("the SQL holds a NUL character; pass such text as a parameter".into()));
     }
+    session.survey().map_or(Ok(()), |survey| survey.admit(&statement.sql))?;
     *session.wall().state() = WallState::default();
     let mut prepared = compile(session.db(), &statement.sql).map_err(|error| session.explain(error))?;
+    // Bytecode shows where tables are stored.
+    if session.survey().is_some() && prepared.is_explain() == 1 {
+        return Err(Error::Refused("under a data policy use EXPLAIN QUERY PLAN".into()));
+    }
     for (slot, position) in placeholders(&prepared, statement)?.into_iter().enumerate() {
         let value = to_sqlite(&statement.params[position])?;
         prepared.raw_bind_parameter(slot + 1, value).map_err(|error| session.explain(error))?;

@@ -4,6 +4,7 @@
 //! and a statement that SQLite does not call read-only is never stepped. The authorizer and the
 //! limit on attachments stop what a read-only handle still allows, such as `VACUUM INTO`.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use rusqlite::config::DbConfig;
@@ -13,6 +14,7 @@ use sqlmoat_contract::Call;
 use sqlmoat_contract::ipc::MAX_ROW_BYTES;
 
 use crate::location::Access;
+use crate::policy::Survey;
 
 /// All that SQLite may allocate in this process.
 pub(crate) const HEAP_BYTES: i64 = 192 << 20;
@@ -77,14 +79,20 @@ pub(crate) struct Wall(Arc<Mutex<WallState>>);
 pub(crate) struct WallState {
     /// Why the last action was denied, since SQLite says only "not authorized".
     pub(crate) refusal: Option<String>,
-    /// Set while our own `BEGIN`, `COMMIT` or `ROLLBACK` runs.
-    pub(crate) own_transaction: bool,
+    /// Set while a statement of our own runs, such as `BEGIN`.
+    pub(crate) own_statement: bool,
+    /// Under a policy, the tables that the statement reads.
+    pub(crate) read: BTreeSet<String>,
     /// `PRAGMA journal_mode` only reports, but SQLite counts it as a write.
     pub(crate) asked_journal_mode: bool,
 }
 
 impl Wall {
-    pub(crate) fn raise(db: &mut rusqlite::Connection, access: Access) -> rusqlite::Result<Self> {
+    pub(crate) fn raise(
+        db: &mut rusqlite::Connection,
+        access: Access,
+        survey: Option<Arc<Survey>>,
+    ) -> rusqlite::Result<Self> {
         static HEAP_LIMIT: Once = Once::new();
         HEAP_LIMIT.call_once(|| {
             // SAFETY: the function takes a number, and SQLite locks the state that it sets.
@@ -104,7 +112,9 @@ impl Wall {
         let shared = wall.clone();
         db.authorizer(Some(move |context: AuthContext<'_>| {
             let mut state = shared.state();
-            match judge(&context, access, &mut state) {
+            let within_policy =
+                survey.as_ref().map_or(Ok(()), |survey| judge_policy(&context, access, survey, &mut state));
+            match within_policy.and_then(|()| judge(&context, access, &mut state)) {
                 Ok(()) => Authorization::Allow,
                 Err(reason) => {
                     state.refusal = Some(reason);
@@ -117,6 +127,33 @@ impl Wall {
 
     pub(crate) fn state(&self) -> MutexGuard<'_, WallState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// The stand-ins hide the data. This stops what would go around them.
+fn judge_policy(
+    context: &AuthContext<'_>,
+    access: Access,
+    survey: &Survey,
+    state: &mut WallState,
+) -> Result<(), String> {
+    use AuthAction::*;
+    match context.action {
+        _ if state.own_statement => Ok(()),
+        Select | Read { .. } => {
+            // The view that is being expanded. A CTE can have its name, which costs only a needless note.
+            state.read.extend(context.accessor.map(str::to_ascii_lowercase));
+            Ok(())
+        }
+        Function { .. } | Recursive => Ok(()),
+        // Virtual tables ask for these.
+        Pragma { pragma_name: "data_version" | "page_size", pragma_value: None } => Ok(()),
+        Pragma { .. } => Err("under a data policy there are no pragmas; use list_tables and describe_table".into()),
+        Insert { .. } | Update { .. } | Delete { .. } if access != Access::Write => Ok(()),
+        Insert { table_name } | Update { table_name, .. } | Delete { table_name } => {
+            survey.confirm_writable(table_name)
+        }
+        _ => Err("under a data policy only queries, INSERT, UPDATE and DELETE run".into()),
     }
 }
 
@@ -143,7 +180,7 @@ fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Re
             }
         }
         Attach { .. } | Detach { .. } => refuse("no other database file can be attached or written"),
-        Transaction { .. } if state.own_transaction => Ok(()),
+        Transaction { .. } if state.own_statement => Ok(()),
         Transaction { .. } | Savepoint { .. } => refuse("each statement runs in a transaction of its own"),
         CreateTempIndex { .. } | CreateTempTable { .. } | CreateTempTrigger { .. } | CreateTempView { .. } => {
             refuse("a temporary object would not outlive this call; use WITH instead")

@@ -5,20 +5,18 @@ use sqlmoat_contract::types::{Error, Statement, Written};
 use sqlmoat_contract::{Call, Result, ipc};
 
 use crate::batch::BatchReader;
-use crate::location::{Access, Location};
-use crate::session::{Handle, Session, wait_for_lock};
+use crate::location::Access;
+use crate::pool::Pool;
+use crate::session::{Session, wait_for_lock};
 use crate::statement::prepare;
 
 /// Any early return closes the connection, which rolls the transaction back.
-pub(crate) fn run(
-    location: &Location,
-    call: &Call,
-    statement: &Statement,
-    dry_run: bool,
-    limit: u32,
-) -> Result<Written> {
-    let session = Session::begin(Handle::open(location, Access::Write)?, call)?;
-    control_transaction(&session, "BEGIN IMMEDIATE")?;
+pub(crate) fn run(pool: &Pool, call: &Call, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+    let session = wait_for_lock(call, || {
+        let session = Session::begin(pool.open(Access::Write)?, call)?;
+        session.control_transaction("BEGIN IMMEDIATE")?;
+        session.confirm_survey().map(|()| session)
+    })?;
     let schema = schema_version(&session)?;
     let returned = {
         let mut prepared = prepare(&session, statement)?;
@@ -31,23 +29,15 @@ pub(crate) fn run(
     // SQLite counts no rows for DROP TABLE, which "0 rows" would make look harmless.
     let affected = (schema_version(&session)? == schema).then(|| session.db().changes());
     if !dry_run {
-        control_transaction(&session, "COMMIT")?;
+        wait_for_lock(call, || session.control_transaction("COMMIT"))?;
     } else if breaks_deferred_keys(session.db()) {
         return Err(Error::Invalid("FOREIGN KEY constraint failed".into()));
     }
     Ok(Written { affected, returned })
 }
 
-fn control_transaction(session: &Session, sql: &str) -> Result<()> {
-    session.wall().state().own_transaction = true;
-    let outcome =
-        wait_for_lock(session.call(), || session.db().execute_batch(sql).map_err(|error| session.explain(error)));
-    session.wall().state().own_transaction = false;
-    outcome
-}
-
 fn schema_version(session: &Session) -> Result<i64> {
-    session.db().query_row("PRAGMA schema_version", [], |row| row.get(0)).map_err(|error| session.explain(error))
+    session.own(|db| db.query_row("PRAGMA schema_version", [], |row| row.get(0)))
 }
 
 /// Whether a commit would fail, which a dry run must report too.

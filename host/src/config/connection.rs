@@ -3,10 +3,13 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Fact;
 use sqlmoat_files::{FileOptions, Pattern};
+use sqlmoat_sqlite::SqliteSource;
 
 use super::faults::Faults;
+use super::keys::Keys;
 use super::section::Section;
 use super::target::Target;
 
@@ -23,6 +26,7 @@ pub struct ConnectionConfig {
     pub target: Target,
     /// Whether it takes writes. Until the settings are merged: whether it would, with `--allow-writes`.
     pub writable: bool,
+    pub policy: Policy,
     pub per_file: PerFile,
     /// What the guard is to let through.
     pub allowed: Vec<String>,
@@ -46,11 +50,22 @@ impl ConnectionConfig {
             name,
             target,
             writable: true,
+            policy: Policy::default(),
             per_file: PerFile::new(),
             allowed: Vec::new(),
             shown: Vec::new(),
             own_files: Vec::new(),
         }
+    }
+
+    /// None on any other engine.
+    pub fn sqlite_source(&self) -> Option<SqliteSource> {
+        let source = match &self.target {
+            Target::Sample => SqliteSource::in_memory(include_str!("../sample_shop.sql")).expect("the sample is valid"),
+            Target::Sqlite(path) => SqliteSource::file(path.clone()),
+            _ => return None,
+        };
+        Some(source.under(&self.policy))
     }
 
     /// Reads `[NAME=]TARGET`.
@@ -70,20 +85,22 @@ impl ConnectionConfig {
         let url = section.require::<String>("url", faults);
         let target = url.and_then(|url| faults.check(&section.origin("url"), Target::parse(url.as_ref(), directory)));
         let writable = !section.take("read_only", faults).unwrap_or(false);
-        section.refuse_not_built(&["block", "mask", "rows"], faults);
+        let mut keys = Keys { section: &mut section, directory, faults, files: Vec::new() };
+        let policy = super::policy::read_keys(&mut keys);
         // With no target it is not known which other keys belong.
-        let mut connection = Self { writable, ..Self::new(name, target?) };
+        let mut connection = Self { writable, policy, ..Self::new(name, target?) };
         match &mut connection.target {
             Target::Directory(_) | Target::DataFile { .. } => {
-                connection.per_file = per_file(section.section("files", faults), faults)
+                connection.per_file = per_file(keys.section.section("files", keys.faults), keys.faults)
             }
             Target::Flight(settings) => {
-                connection.own_files = super::flight::read_keys(settings, &mut section, directory, faults);
-                let allowed: Vec<String> = section.take("allow", faults).unwrap_or_default();
+                super::flight::read_keys(settings, &mut keys);
+                let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
                 connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
             }
             _ => {}
         }
+        connection.own_files = keys.files;
         section.finish(faults);
         Some(connection)
     }

@@ -6,7 +6,7 @@ use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::Given;
 use super::section::Section;
-use super::setting::{CONFIG, SETTINGS};
+use super::setting::{BLOCK, CONFIG, SETTINGS};
 
 #[derive(Default)]
 pub struct File {
@@ -35,7 +35,11 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
             }
         };
         if let Some(value) = section.take::<toml::Value>(&key, faults) {
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let text = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let value = match value.as_array() {
+                Some(items) if setting.flag == BLOCK.flag => items.iter().map(text).collect::<Vec<_>>().join(","),
+                _ => text(&value),
+            };
             given.push(Given { setting, value, origin: section.origin(&key), directory: directory.into() });
         }
     }

@@ -1,15 +1,12 @@
 //! A Flight SQL connection's settings.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use sqlmoat_contract::types::{Dialect, Scope};
 use sqlmoat_flight::{Address, Auth, Settings};
 
-use super::faults::Faults;
-use super::section::Section;
-use super::target::resolve;
+use super::keys::Keys;
 
 pub const DEFAULT_OAUTH_PORT: u16 = 31339;
 
@@ -27,18 +24,11 @@ pub fn from_url(scheme: &str, rest: &str) -> Result<Settings, String> {
     Ok(settings)
 }
 
-/// Returns the files that secrets were read from.
-pub fn read_keys(
-    settings: &mut Settings,
-    section: &mut Section,
-    directory: &Path,
-    faults: &mut Faults,
-) -> Vec<PathBuf> {
-    let mut keys = Keys { section, directory, faults, files: Vec::new() };
+pub fn read_keys(settings: &mut Settings, keys: &mut Keys<'_>) {
     keys.auth(settings);
     keys.tls(settings);
     keys.headers(settings);
-    let Keys { section, faults, files, .. } = keys;
+    let Keys { section, faults, .. } = keys;
 
     settings.default_scope = Scope { catalog: section.take("catalog", faults), schema: section.take("schema", faults) };
     let locations: Vec<String> = section.take("locations", faults).unwrap_or_default();
@@ -52,14 +42,6 @@ pub fn read_keys(
         _ => Err("must be duckdb, datafusion, spark or generic"),
     });
     settings.dialect = dialect.and_then(|dialect| faults.check(&section.origin("dialect"), dialect));
-    files
-}
-
-struct Keys<'a> {
-    section: &'a mut Section,
-    directory: &'a Path,
-    faults: &'a mut Faults,
-    files: Vec<PathBuf>,
 }
 
 impl Keys<'_> {
@@ -106,48 +88,11 @@ impl Keys<'_> {
         }
     }
 
-    /// From the variable that `NAME_env` names, or the file that `NAME_file` does.
-    fn secret(&mut self, name: &str) -> Option<String> {
-        let [variable_key, file_key] = ["env", "file"].map(|source| format!("{name}_{source}"));
-        self.section.refuse(
-            name,
-            &format!("a secret is not written here; use {variable_key} or {file_key}"),
-            self.faults,
-        );
-        let variable = self.section.take::<String>(&variable_key, self.faults);
-        match (variable, self.file(&file_key)) {
-            (Some(variable), None) => Some(self.variable(&variable_key, &variable).unwrap_or_default()),
-            (None, Some(text)) => Some(text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into()),
-            (None, None) => None,
-            (Some(_), Some(_)) => {
-                self.fault(&file_key, &format!("and {variable_key} cannot both be set"));
-                Some(String::new())
-            }
-        }
-    }
-
-    fn variable(&mut self, key: &str, name: &str) -> Option<String> {
-        let value = std::env::var(name).ok().filter(|value| !super::given::is_blank(value));
-        self.faults.check(&self.section.origin(key), value.ok_or(format!("the variable {name} is not set")))
-    }
-
     fn pem(&mut self, key: &str) -> Option<Vec<u8>> {
         let text = self.file(key)?;
         if !text.is_empty() && !text.contains("-----BEGIN ") {
             self.fault(key, "is not a PEM file");
         }
         Some(text.into())
-    }
-
-    /// Empty if it cannot be read, so that one fault does not cause another.
-    fn file(&mut self, key: &str) -> Option<String> {
-        let path = resolve(&self.section.take::<PathBuf>(key, self.faults)?, self.directory);
-        let text = std::fs::read_to_string(&path).map_err(|error| format!("{}: {error}", path.display()));
-        self.files.push(path);
-        Some(self.faults.check(&self.section.origin(key), text).unwrap_or_default())
-    }
-
-    fn fault(&mut self, key: &str, fault: &str) {
-        self.faults.add(&self.section.origin(key), fault);
     }
 }

@@ -6,13 +6,17 @@ mod file;
 mod flight;
 mod given;
 mod gizmosql;
+mod keys;
+mod policy;
 mod section;
 mod setting;
+mod sql_explorer;
 mod target;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlmoat_contract::settings::Profile;
@@ -21,14 +25,16 @@ pub use self::connection::{ConnectionConfig, PerFile, SAVED};
 use self::faults::{Faults, NOT_BUILT};
 pub use self::given::Given;
 use self::given::Values;
-pub use self::setting::{SETTINGS, Setting};
+pub use self::setting::{BLOCK, SETTINGS, Setting};
 pub use self::target::Target;
+use crate::audit::AuditLog;
 
 pub struct Config {
     /// The first is the default, and the last is [`SAVED`].
     pub connections: Vec<ConnectionConfig>,
     pub profile: Profile,
     pub export_dir: Option<PathBuf>,
+    pub audit: Option<Arc<AuditLog>>,
     /// sqlmoat's own files, which no granted directory exposes.
     pub own_files: Vec<PathBuf>,
     pub limits: Limits,
@@ -55,7 +61,7 @@ impl Config {
         let path = Values { given: &given, faults: &mut faults }.path(&setting::CONFIG, false);
         let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
         let own_files = file.connections.iter().flat_map(|connection| &connection.own_files).chain(&path);
-        let own_files = own_files.filter_map(|path| path.canonicalize().ok()).collect();
+        let mut own_files: Vec<_> = own_files.filter_map(|path| path.canonicalize().ok()).collect();
         given.extend(file.given);
         for refused in given.iter().filter(|given| !given.setting.built) {
             faults.add(&refused.origin, NOT_BUILT);
@@ -66,13 +72,18 @@ impl Config {
         connections.extend(file.connections);
         let named = Values { given: &given, faults: &mut faults }.get(&setting::PROFILE, |name| match name {
             "gizmosql" => Ok(Profile::Gizmosql),
-            _ => Err(format!("{name} {NOT_BUILT}, whose one profile is gizmosql")),
+            "sql-explorer" => Ok(Profile::SqlExplorer),
+            _ => Err(format!("{name} {NOT_BUILT}, whose profiles are gizmosql and sql-explorer")),
         });
-        let implied =
-            (targets.is_empty() && connections.is_empty() && gizmosql::is_configured()).then_some(Profile::Gizmosql);
-        let profile = named.or(implied).unwrap_or(Profile::Native);
-        if profile == Profile::Gizmosql {
-            gizmosql::apply(&mut given, &mut connections, &mut faults);
+        let profile = named.unwrap_or(match targets.is_empty() && connections.is_empty() {
+            true if gizmosql::is_configured() => Profile::Gizmosql,
+            true if sql_explorer::is_configured() => Profile::SqlExplorer,
+            _ => Profile::Native,
+        });
+        match profile {
+            Profile::Gizmosql => gizmosql::apply(&mut given, &mut connections, &mut faults),
+            Profile::SqlExplorer => sql_explorer::apply(&mut given, &mut connections, &mut faults),
+            Profile::Native => {}
         }
 
         let mut values = Values { given: &given, faults: &mut faults };
@@ -91,6 +102,7 @@ impl Config {
             Some(path) => faults.add(&path.display().to_string(), "has no [connections.NAME], and no target is given"),
             None => connections.push(ConnectionConfig::sample()),
         }
+        policy::complete(&mut connections, &given, &mut faults);
         connections.push(ConnectionConfig::saved());
         let mut names = HashSet::new();
         for connection in &mut connections {
@@ -99,7 +111,15 @@ impl Config {
                 faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
             }
         }
-        faults.or_else(Self { connections, profile, export_dir, own_files, limits })
+        // Last, so that a start that fails leaves no file.
+        let log = given.iter().find(|given| given.setting.flag == setting::AUDIT_LOG.flag && !faults.any());
+        let audit = log.and_then(|log| {
+            let path = target::resolve(log.value.as_ref(), &log.directory);
+            let opened = AuditLog::open(&path).map_err(|error| format!("{}: {error}", path.display()));
+            own_files.extend(path.canonicalize());
+            faults.check(&log.origin, opened)
+        });
+        faults.or_else(Self { connections, profile, export_dir, audit, own_files, limits })
     }
 }
 

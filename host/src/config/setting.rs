@@ -29,6 +29,12 @@ pub static ALLOW_WRITES: Setting =
     option("allow-writes", None, "Offer execute_statement, which can change and delete data");
 pub static EXPORT_DIR: Setting =
     option("export-dir", Some("DIR"), "Offer export_query, which adds files to this directory");
+pub static BLOCK: Setting = option(
+    "block",
+    Some("TABLE.COLUMN"),
+    "Withhold a column of a SQLite database, or with TABLE.* a table. Repeatable",
+);
+pub static AUDIT_LOG: Setting = option("audit-log", Some("FILE"), "Append a line of JSON for each call");
 pub static MAX_ROWS: Setting = limit("max-rows", "N", "500", "Rows in one result");
 pub static MAX_CELL_CHARS: Setting = limit("max-cell-chars", "N", "200", "Characters in one cell");
 pub static MAX_RESULT_BYTES: Setting = limit("max-result-bytes", "N", "48000", "Bytes of text in one result");
@@ -42,14 +48,16 @@ pub static WORKER_MEMORY_MIB: Setting =
 pub static MAX_SPILL_MIB: Setting =
     limit("max-spill-mib", "N", "4096", "Disk for that process's large sorts and joins");
 pub static PROFILE: Setting =
-    option("profile", Some("NAME"), "Present the tools of the server that this replaces: gizmosql");
+    option("profile", Some("NAME"), "Present the tools of the server that this replaces: gizmosql or sql-explorer");
 pub static TRANSPORT: Setting =
     Setting { default: Some("stdio"), ..option("transport", Some("NAME"), "How clients connect") };
 
 pub static SETTINGS: &[&Setting] = &[
     &CONFIG,
     &ALLOW_WRITES,
+    &BLOCK,
     &EXPORT_DIR,
+    &AUDIT_LOG,
     &MAX_ROWS,
     &MAX_CELL_CHARS,
     &MAX_RESULT_BYTES,
@@ -61,9 +69,7 @@ pub static SETTINGS: &[&Setting] = &[
     &MAX_SPILL_MIB,
     &PROFILE,
     &TRANSPORT,
-    &not_built("audit-log"),
     &not_built("bearer-token"),
-    &not_built("block"),
     &not_built("host"),
     &not_built("init"),
     &not_built("port"),

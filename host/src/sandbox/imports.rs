@@ -20,15 +20,34 @@ pub type Answer<T> = wasmtime::Result<Result<T>>;
 pub struct OpenConnection {
     engine: Box<dyn Connection>,
     writable: bool,
+    name: String,
 }
 
 impl State {
     pub fn open(&mut self, engine: Engine, name: &str, scope: &Scope) -> Result<Resource<OpenConnection>> {
         self.call.check()?;
         let granted = self.grants.find(engine, name)?;
-        let connection =
-            OpenConnection { engine: granted.source.connect(&self.call, scope)?, writable: granted.grant.writable };
-        self.hand_over(connection)
+        self.trail.iter().for_each(|trail| trail.opened(name));
+        let engine = granted.source.connect(&self.call, scope)?;
+        self.hand_over(OpenConnection { engine, writable: granted.grant.writable, name: name.into() })
+    }
+
+    /// Like [`Self::with_connection`], for work that sends this SQL.
+    fn sending<T>(
+        &mut self,
+        handle: &Resource<OpenConnection>,
+        sql: &str,
+        work: impl FnOnce(&mut OpenConnection) -> Result<T>,
+    ) -> Answer<T> {
+        let name = &self.handles.get(handle)?.name;
+        if self.trail.as_ref().is_some_and(|trail| !trail.sending(name, sql)) {
+            return Ok(Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into())));
+        }
+        self.with_connection(handle, work)
+    }
+
+    fn count_rows(&self, rows: u64) {
+        self.trail.iter().for_each(|trail| trail.count_rows(rows));
     }
 
     pub fn hand_over<T: Send>(&mut self, resource: T) -> Result<Resource<T>> {
@@ -103,16 +122,17 @@ impl database::HostConnection for State {
         limit: Option<u32>,
     ) -> Answer<Resource<CappedRows>> {
         let limit = limit.map(|limit| limit.min(self.row_limit()));
-        let rows = self.with_connection(&handle, |connection| connection.engine.read(&statement, limit))?;
+        let rows = self.sending(&handle, &statement.sql, |connection| connection.engine.read(&statement, limit))?;
         Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
     }
 
     fn write(&mut self, handle: Resource<OpenConnection>, statement: Statement, dry_run: bool) -> Answer<Written> {
         let limit = self.row_limit();
-        self.with_connection(&handle, |connection| match connection.writable {
+        let written = self.sending(&handle, &statement.sql, |connection| match connection.writable {
             true => connection.engine.write(&statement, dry_run, limit),
             false => Err(Error::NotGranted("this connection is read-only".into())),
-        })
+        })?;
+        Ok(written.inspect(|written| self.count_rows(written.affected.unwrap_or(0))))
     }
 
     fn current_scope(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
@@ -148,7 +168,11 @@ impl database::HostConnection for State {
 impl database::HostRows for State {
     fn next(&mut self, handle: Resource<CappedRows>) -> Answer<Option<Vec<u8>>> {
         let rows = self.handles.get_mut(&handle)?;
-        Ok(self.call.check().and_then(|()| rows.next_encoded()))
+        let before = rows.crossed();
+        let batch = self.call.check().and_then(|()| rows.next_encoded());
+        let crossed = rows.crossed() - before;
+        self.count_rows(crossed);
+        Ok(batch)
     }
 
     fn notes(&mut self, handle: Resource<CappedRows>) -> wasmtime::Result<Vec<String>> {

@@ -8,6 +8,7 @@ use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use super::sink_imports::Reporter;
 use super::{Exports, bindings};
+use crate::audit::Trail;
 use crate::grants::Grants;
 
 const MAX_MEMORY_BYTES: usize = 128 << 20;
@@ -28,6 +29,7 @@ pub struct State {
     pub handles: ResourceTable,
     pub panic: Option<String>,
     pub reporter: Reporter,
+    pub trail: Option<Trail>,
     memory: Memory,
 }
 
@@ -42,7 +44,15 @@ impl Instance {
         handles.set_max_capacity(MAX_HANDLES);
         let mut store = Store::new(
             engine,
-            State { grants, call, handles, panic: None, reporter: Reporter::default(), memory: Memory::default() },
+            State {
+                grants,
+                call,
+                handles,
+                panic: None,
+                reporter: Reporter::default(),
+                trail: None,
+                memory: Memory::default(),
+            },
         );
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);

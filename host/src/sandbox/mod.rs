@@ -82,6 +82,29 @@ impl Sandbox {
         self.run(|exports, store| exports.call_get_offer(store)).await.map_err(anyhow::Error::msg)
     }
 
+    /// Runs an export that can reach a connection. An answer that cannot be logged is withheld.
+    async fn audited<T: Send + 'static>(
+        &self,
+        tool: &str,
+        export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
+        succeeded: fn(&T) -> bool,
+    ) -> Result<T, String> {
+        let Some(log) = &self.0.grants.audit else { return self.run(export).await };
+        let mut entry = log.begin(tool);
+        let trail = entry.trail.clone();
+        let traced = move |exports: &Exports, store: &mut Store<State>| {
+            store.data_mut().trail = Some(trail);
+            let answer = export(exports, store);
+            store.data_mut().trail = None;
+            answer
+        };
+        let answer = self.run(traced).await;
+        entry.finish(if answer.as_ref().is_ok_and(succeeded) { "ok" } else { "error" }).map_err(|error| {
+            format!("The call ran, but its answer is withheld: the audit log cannot be written ({error}).")
+        })?;
+        answer
+    }
+
     /// Gives the export's answer, or says why there is none. Dropping the future stops the work.
     async fn run<T: Send + 'static>(
         &self,
@@ -185,28 +208,39 @@ impl sqlmoat_mcp::Guest for Sandbox {
                 .sum::<usize>()
                 .max(result.structured.as_ref().map_or(0, String::len))
         };
+        let tool = name.clone();
         let call = move |exports: &Exports, store: &mut Store<State>| {
             store.data_mut().reporter = Reporter::new(progress);
             let answer = exports.call_call_tool(&mut *store, &name, &arguments);
             store.data_mut().reporter = Reporter::default();
             answer
         };
-        let answer = self.run(call).await;
+        let answer = self.audited(&tool, call, |answer| answer.as_ref().is_ok_and(|result| !result.is_error)).await;
         let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, is_error: true });
         answer.and_then(|answer| self.bounded(answer, size)).unwrap_or_else(failed)
     }
 
     async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {
-        self.run(|exports, store| exports.call_list_resources(store)).await.map_err(Failure::Failed)
+        self.audited("resources/list", |exports, store| exports.call_list_resources(store), |_| true)
+            .await
+            .map_err(Failure::Failed)
     }
 
     async fn read_resource(&self, uri: String) -> Result<ResourceText, Failure> {
-        let answer = self.run(move |exports, store| exports.call_read_resource(store, &uri)).await;
+        let answer = self
+            .audited("resources/read", move |exports, store| exports.call_read_resource(store, &uri), Result::is_ok)
+            .await;
         answer.and_then(|answer| self.bounded(answer, |resource| resource.text.len())).map_err(Failure::Failed)?
     }
 
     async fn get_prompt(&self, name: String, arguments: String) -> Result<String, Failure> {
-        let answer = self.run(move |exports, store| exports.call_get_prompt(store, &name, &arguments)).await;
+        let answer = self
+            .audited(
+                "prompts/get",
+                move |exports, store| exports.call_get_prompt(store, &name, &arguments),
+                Result::is_ok,
+            )
+            .await;
         answer.and_then(|answer| self.bounded(answer, String::len)).map_err(Failure::Failed)?
     }
 }

@@ -25,55 +25,51 @@ const CATALOG: Argument = Argument::new("catalog", Kind::Text);
 const SCHEMA: Argument = Argument::new("schema", Kind::Text);
 const WRITES: Usable = |grants| grants.iter().any(|grant| grant.writable);
 
-const fn tool(
-    name: &'static str,
-    description: &'static str,
-    arguments: &'static [Argument],
-    run: tools::spec::Run,
-) -> Spec {
-    Spec { name, description, effect: Effect::Reads, usable: ALWAYS, arguments, run }
-}
-
 pub const TOOLS: &[Spec] = &[
-    tool("list_connections", "List the configured connections, and which is current.", &[], session::list_connections),
-    tool(
+    Spec::reading(
+        "list_connections",
+        "List the configured connections, and which is current.",
+        &[],
+        session::list_connections,
+    ),
+    Spec::reading(
         "use_connection",
         "Make a connection the current one.",
         &[Argument::new("name", Kind::Text).required()],
         session::use_connection,
     ),
-    tool("list_catalogs", "List the catalogs.", &[ANY_CONNECTION], catalog::list_catalogs),
-    tool(
+    Spec::reading("list_catalogs", "List the catalogs.", &[ANY_CONNECTION], catalog::list_catalogs),
+    Spec::reading(
         "list_schemas",
         "List the schemas.",
         &[CATALOG, Argument::new("include_system", Kind::Flag), ANY_CONNECTION],
         catalog::list_schemas,
     ),
-    tool(
+    Spec::reading(
         "list_tables",
         "List tables and views. schema and like are LIKE patterns.",
         &[CATALOG, SCHEMA, Argument::new("like", Kind::Text), ANY_CONNECTION],
         catalog::list_tables,
     ),
-    tool(
+    Spec::reading(
         "describe_table",
         "Show a table's columns, constraints and size.",
         &[Argument::new("table", Kind::Text).required(), SCHEMA, CATALOG, ANY_CONNECTION],
         catalog::describe_table,
     ),
-    tool(
+    Spec::reading(
         "use_schema",
         "Set where unqualified names are looked up.",
         &[CATALOG, SCHEMA, ANY_CONNECTION],
         session::use_schema,
     ),
-    tool(
+    Spec::reading(
         "run_query",
         "Run one SQL statement.",
         &[SQL, PARAMS, Argument::new("max_rows", Kind::Integer), ANY_CONNECTION],
         query::run_query,
     ),
-    tool(
+    Spec::reading(
         "explain_query",
         "Show a query's plan without running it.",
         &[SQL, PARAMS, ANY_CONNECTION],
@@ -82,14 +78,14 @@ pub const TOOLS: &[Spec] = &[
     Spec {
         effect: Effect::Destroys,
         usable: WRITES,
-        ..tool(
+        ..Spec::reading(
             "execute_statement",
             "Run one statement that changes data or schema.",
             &[SQL, PARAMS, ANY_CONNECTION],
             query::execute_statement,
         )
     },
-    tool("server_info", "Show versions, the session and the limits.", &[ANY_CONNECTION], session::server_info),
+    Spec::reading("server_info", "Show versions, the session and the limits.", &[ANY_CONNECTION], session::server_info),
     Spec { arguments: &[login_sso::WAIT_SECONDS, ANY_CONNECTION], run: session::login_sso, ..login_sso::SPEC },
     Spec {
         arguments: &[SQL, tools::export_query::PATH, PARAMS, ANY_CONNECTION],

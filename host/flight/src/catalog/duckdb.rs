@@ -58,6 +58,7 @@ fn add_column(table: &mut Table, row: Row<'_>) {
         nullable: row.is_true(5),
         default: row.text(6),
         generated: false,
+        protection: None,
         comment: row.text(7),
     });
 }

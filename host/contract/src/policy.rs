@@ -1,0 +1,114 @@
+//! What the operator withholds from a connection, and the masks, which give the same text on every engine.
+
+use std::collections::BTreeMap;
+
+use hmac::{Hmac, Mac};
+use serde::Deserialize;
+use sha2::Sha256;
+
+use crate::types::Protection;
+
+/// What stands for hidden characters, however many they are.
+pub const REDACTED: &str = "***";
+
+/// A connection's rules. Names are in ASCII lower case.
+#[derive(Clone, Default)]
+pub struct Policy {
+    /// The rules of each table that has any.
+    pub tables: BTreeMap<String, TableRules>,
+    /// Tables and `table.column`s that may hold copies of protected data, and that the operator says do not.
+    pub safe: Vec<String>,
+    /// The key of [`Mask::Hash`].
+    pub hash_key: Vec<u8>,
+}
+
+/// One table's rules.
+#[derive(Clone, Default)]
+pub struct TableRules {
+    /// Whether all of it is blocked.
+    pub blocked: bool,
+    /// What happens to each column that has a rule.
+    pub columns: BTreeMap<String, Treatment>,
+    /// A condition in SQL that the permitted rows meet.
+    pub rows: Option<String>,
+}
+
+/// What happens to a column.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Treatment {
+    /// It is left out.
+    Block,
+    /// Its values are replaced.
+    Mask(Mask),
+}
+
+/// What replaces a value.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mask {
+    /// NULL.
+    Null,
+    /// [`REDACTED`], even for NULL.
+    Redact,
+    /// The last four characters, if there are more than four.
+    Last4,
+    /// What follows the last `@`.
+    EmailDomain,
+    /// 128 bits of its HMAC-SHA-256, in hexadecimal.
+    Hash,
+}
+
+impl From<Treatment> for Protection {
+    fn from(treatment: Treatment) -> Self {
+        if treatment == Treatment::Block { Self::Blocked } else { Self::Masked }
+    }
+}
+
+impl Mask {
+    /// The function that masks a value, given as its text or bytes.
+    pub fn masker(self, hash_key: &[u8]) -> impl Fn(Option<&[u8]>) -> Option<String> + Send + use<> {
+        let keyed = Hmac::<Sha256>::new_from_slice(hash_key).expect("HMAC takes any key");
+        move |value| match self {
+            Self::Null => None,
+            Self::Redact => Some(REDACTED.into()),
+            Self::Last4 => {
+                Some(ending(value?, |text| text.char_indices().nth_back(3).map(|(at, _)| at).filter(|at| *at > 0)))
+            }
+            Self::EmailDomain => Some(ending(value?, |text| text.rfind('@').filter(|at| is_domain(&text[at + 1..])))),
+            Self::Hash => Some(format!("{:.32x}", keyed.clone().chain_update(value?).finalize().into_bytes())),
+        }
+    }
+}
+
+fn ending(value: &[u8], start: impl Fn(&str) -> Option<usize>) -> String {
+    let text = String::from_utf8_lossy(value);
+    [REDACTED, start(&text).map_or("", |at| &text[at..])].concat()
+}
+
+/// Free text after an address is not shown.
+fn is_domain(text: &str) -> bool {
+    text.chars().all(|letter| letter.is_alphanumeric() || ".-".contains(letter))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_show_only_what_they_name() {
+        for (mask, value, shown) in [
+            (Mask::Null, Some("a"), None),
+            (Mask::Redact, None, Some("***")),
+            (Mask::Last4, Some("555-01é1"), Some("***01é1")),
+            (Mask::Last4, Some("1234"), Some("***")),
+            (Mask::Last4, None, None),
+            (Mask::EmailDomain, Some("a@b@example.com"), Some("***@example.com")),
+            (Mask::EmailDomain, Some("a@example.com, pin 12"), Some("***")),
+            (Mask::EmailDomain, Some("none"), Some("***")),
+            // RFC 4231, test case 2.
+            (Mask::Hash, Some("what do ya want for nothing?"), Some("5bdcc146bf60754e6a042426089575c7")),
+        ] {
+            assert_eq!(mask.masker(b"Jefe")(value.map(str::as_bytes)).as_deref(), shown, "{mask:?}");
+        }
+    }
+}

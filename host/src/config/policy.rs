@@ -1,0 +1,96 @@
+//! A connection's `block`, `mask`, `rows` and `safe`.
+
+use std::collections::BTreeMap;
+
+use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment};
+
+use super::connection::ConnectionConfig;
+use super::faults::{Faults, NOT_BUILT};
+use super::given::Given;
+use super::keys::Keys;
+use super::setting::BLOCK;
+
+/// Any shorter key could be found by trying.
+const MIN_KEY_BYTES: usize = 16;
+
+pub fn read_keys(keys: &mut Keys<'_>) -> Policy {
+    let mut policy = Policy::default();
+    for (name, mask) in keys.take::<BTreeMap<String, Mask>>("mask").unwrap_or_default() {
+        match split(&name) {
+            Ok((table, column)) if column != "*" => {
+                _ = rules(&mut policy, table).columns.insert(column, Treatment::Mask(mask))
+            }
+            _ => keys.fault("mask", &format!("\"{name}\" is not TABLE.COLUMN")),
+        }
+    }
+    for name in keys.take::<Vec<String>>("block").unwrap_or_default() {
+        if let Err(fault) = block(&mut policy, &name) {
+            keys.fault("block", &fault);
+        }
+    }
+    for (table, filter) in keys.take::<BTreeMap<String, String>>("rows").unwrap_or_default() {
+        if rules(&mut policy, table.to_ascii_lowercase()).rows.replace(filter).is_some() {
+            keys.fault("rows", &format!("{table} has two filters"));
+        }
+    }
+    policy.safe = keys.take::<Vec<String>>("safe").unwrap_or_default();
+    policy.safe.iter_mut().for_each(|name| name.make_ascii_lowercase());
+    if let Some(key) = keys.secret("hash_key") {
+        if key.len() < MIN_KEY_BYTES {
+            keys.fault("hash_key", &format!("must have {MIN_KEY_BYTES} bytes or more"));
+        }
+        policy.hash_key = key.into();
+    }
+    policy
+}
+
+/// Blocks `TABLE.COLUMN` or `TABLE.*`, which wins over a mask.
+pub fn block(policy: &mut Policy, name: &str) -> Result<(), String> {
+    match split(name)? {
+        (table, column) if column == "*" => rules(policy, table).blocked = true,
+        (table, column) => _ = rules(policy, table).columns.insert(column, Treatment::Block),
+    }
+    Ok(())
+}
+
+/// A table's name may hold dots, and a column's may not.
+fn split(name: &str) -> Result<(String, String), String> {
+    match name.trim().to_ascii_lowercase().rsplit_once('.') {
+        Some((table, column)) if !table.is_empty() && !column.is_empty() => Ok((table.into(), column.into())),
+        _ => Err(format!("\"{name}\" is not TABLE.COLUMN or TABLE.*")),
+    }
+}
+
+fn rules(policy: &mut Policy, table: String) -> &mut TableRules {
+    policy.tables.entry(table).or_default()
+}
+
+/// Adds `--block`, gives each policy a key, and checks it against its database.
+pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], faults: &mut Faults) {
+    // Rules from every source count: a flag that replaced the file's would unblock them.
+    for given in given.iter().filter(|given| given.setting.flag == BLOCK.flag) {
+        let [only] = connections else {
+            faults.add(&given.origin, "is for a single connection; with several, give each its own block in the file");
+            continue;
+        };
+        for name in given.value.split(',').filter(|name| !name.trim().is_empty()) {
+            faults.check(&given.origin, block(&mut only.policy, name));
+        }
+    }
+    let mut shared_key = None;
+    for connection in connections.iter_mut().filter(|connection| !connection.policy.tables.is_empty()) {
+        if connection.policy.hash_key.is_empty() {
+            connection.policy.hash_key = shared_key.get_or_insert_with(random_key).clone();
+        }
+        match connection.sqlite_source() {
+            Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
+            None => faults.add(&connection.name, format!("a policy on any engine but SQLite {NOT_BUILT}")),
+        }
+    }
+}
+
+fn random_key() -> Vec<u8> {
+    let mut key = vec![0; 32];
+    getrandom::fill(&mut key).expect("the system has no source of randomness");
+    key
+}

@@ -1,0 +1,56 @@
+//! The `sql-explorer` profile: sql-explorer's variables, as settings and a connection.
+
+use std::path::{Path, PathBuf};
+
+use sqlmoat_contract::policy::Policy;
+
+use super::connection::ConnectionConfig;
+use super::faults::{Faults, NOT_BUILT};
+use super::given::{Given, is_blank};
+use super::policy::block;
+use super::setting::{BLOCK, TIMEOUT};
+use super::target::Target;
+
+const DEFAULT_BLOCKED: [&str; 2] = ["customers.email", "customers.phone"];
+
+const DATABASE: &str = "SQL_EXPLORER_DB";
+const BLOCKED: &str = "SQL_EXPLORER_BLOCKED_COLUMNS";
+const TRANSPORT: &str = "SQL_EXPLORER_TRANSPORT";
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !is_blank(value.trim()))
+}
+
+pub fn is_configured() -> bool {
+    [DATABASE, BLOCKED].into_iter().any(|name| variable(name).is_some())
+}
+
+pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, faults: &mut Faults) {
+    let weakest =
+        |setting, value, origin: &str| Given { setting, value, origin: origin.into(), directory: PathBuf::new() };
+    given.push(weakest(&TIMEOUT, "5".into(), "the profile"));
+    match variable(TRANSPORT).as_deref().map(str::trim) {
+        None | Some("stdio") => {}
+        Some("streamable-http") => faults.add(TRANSPORT, format!("streamable-http {NOT_BUILT}")),
+        Some(other) => faults.add(TRANSPORT, format!("must be stdio, not \"{other}\"")),
+    }
+    if connections.is_empty() {
+        let target = variable(DATABASE).map_or(Ok(Target::Sample), |path| Target::parse(path.as_ref(), Path::new("")));
+        connections
+            .extend(faults.check(DATABASE, target).map(|target| ConnectionConfig::new(target.default_name(), target)));
+    }
+    match (variable(BLOCKED), connections.as_mut_slice()) {
+        (_, []) => {}
+        (Some(names), [_]) => given.push(weakest(&BLOCK, names, BLOCKED)),
+        (None, [only]) => {
+            for name in DEFAULT_BLOCKED {
+                let mut trial = Policy::default();
+                block(&mut trial, name).expect("it is TABLE.COLUMN");
+                if only.sqlite_source().is_some_and(|source| source.under(&trial).policy_faults().is_empty()) {
+                    given.push(weakest(&BLOCK, name.into(), "the profile"));
+                }
+            }
+        }
+        _ => faults.add("--profile", "sql-explorer serves one connection"),
+    }
+}

@@ -1,0 +1,53 @@
+//! `--audit-log`.
+
+use serde_json::{Value, json};
+
+use crate::support::{ENDLESS, Scratch};
+
+#[tokio::test]
+async fn each_call_is_a_line_with_its_sql_and_no_values() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a); INSERT INTO t VALUES ('in a row'), ('in a row')");
+    scratch.write("d/audit.jsonl", "{}\n");
+    let client = scratch.serve(&["t.db", "d", "--allow-writes", "--audit-log", "d/audit.jsonl"]).await;
+    client.call("run_query", json!({"sql": "SELECT a, ? FROM t", "params": ["a parameter"]})).await.ok();
+    client.query("SELECT json_extract('{}', a) FROM t").await.fails_with("in a row");
+    client.query("DELETE FROM t").await.fails_with("Refused");
+    client.call("execute_statement", json!({"sql": "DELETE FROM t"})).await.ok();
+    assert!(client.call("run_query", json!({"sql": "FROM 'audit.jsonl'", "connection": "d"})).await.is_error);
+    let slow = client.start_query(ENDLESS).await;
+    client.query("SELECT 1").await.ok();
+    slow.cancel(None).await.unwrap();
+
+    let read = || std::fs::read_to_string(scratch.path("d/audit.jsonl")).unwrap();
+    for _ in (0..500).take_while(|_| !read().contains("cancelled")) {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    let log = read();
+    assert!(!log.contains("in a row") && !log.contains("a parameter"));
+    let lines: Vec<Value> = log.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();
+    let summary = |line: &Value| {
+        json!([line["tool"], line["connection"], line["statements"][0]["sql"], line["outcome"], line["rows"]])
+    };
+    assert_eq!(
+        lines[..5].iter().map(summary).collect::<Value>(),
+        json!([
+            ["run_query", "t", "SELECT a, ? FROM t", "ok", 2],
+            ["run_query", "t", "SELECT json_extract('{}', a) FROM t", "error", 0],
+            ["run_query", "t", null, "error", 0],
+            ["execute_statement", "t", "DELETE FROM t", "ok", 2],
+            ["run_query", "d", "FROM 'audit.jsonl'", "error", 0],
+        ])
+    );
+    assert_eq!(lines[6]["outcome"], "cancelled");
+    assert!(lines[0]["time"].as_str().unwrap().ends_with('Z') && lines[0]["duration_ms"].is_f64());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn an_answer_that_cannot_be_logged_is_withheld() {
+    let scratch = Scratch::new();
+    let client = scratch.serve(&["--audit-log", "/dev/full"]).await;
+    client.query("SELECT 1").await.fails_with("the audit log cannot be written");
+    assert_eq!(scratch.run(&["--audit-log", "missing/log"]).code, Some(2));
+}

@@ -1,0 +1,79 @@
+//! Policy as the operator sets it. `cases/sqlite/policy.cases` has what the agent sees.
+
+use serde_json::json;
+
+use crate::support::{Scratch, assert_contains};
+
+const SCRIPT: &str = "CREATE TABLE t(id INTEGER PRIMARY KEY, pin, code); INSERT INTO t VALUES (1, 'secret', 'c');
+    CREATE VIEW v AS SELECT * FROM t";
+
+#[test]
+fn a_rule_that_cannot_hold_stops_the_start() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", SCRIPT);
+    scratch.write("d/a.csv", "a\n1\n").write(
+        "s.toml",
+        "[connections.a]\nurl = 't.db'\nblock = ['t.pim', 'u.*', 'v.pin', 'pin']\n\
+         [connections.b]\nurl = 't.db'\nrows = { t = 'nothing = 1' }\n\
+         [connections.c]\nurl = 't.db'\nmask = { 't.pin' = 'last5' }\n\
+         [connections.d]\nurl = 'd'\nblock = ['a.a']\n",
+    );
+    let refused = scratch.run(&["--config", "s.toml"]);
+    assert_eq!(refused.code, Some(2));
+    for fault in [
+        "a: there is no column t.pim",
+        "a: there is no table u",
+        "a: v is a view",
+        "\"pin\" is not TABLE.COLUMN",
+        "b: the row filter of t is not a condition",
+        "unknown variant `last5`",
+        "d: a policy on any engine but SQLite is not supported",
+    ] {
+        assert_contains(&refused.stderr, fault);
+    }
+}
+
+#[tokio::test]
+async fn blocks_from_every_source_add_up_and_hold_for_exports_and_saves() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", &format!("{SCRIPT}; ALTER TABLE t ADD a; ALTER TABLE t ADD b"));
+    scratch.write("s.toml", "block = ['t.a']\n[connections.t]\nurl = 't.db'\nblock = ['t.b']").write("out/.keep", "");
+    let client =
+        scratch.serve(&["--config", "s.toml", "--block", "t.pin", "--block", "t.code", "--export-dir", "out"]).await;
+    let exported = client.call("export_query", json!({"sql": "SELECT * FROM v", "path": "t.csv"})).await.ok();
+    assert_contains(&exported, "withholds pin, code, a, b");
+    assert_eq!(std::fs::read_to_string(scratch.path("out/t.csv")).unwrap(), "id\n1\n");
+
+    let reply = client.call("run_query", json!({"sql": "SELECT * FROM t", "save_as": "kept"})).await.ok();
+    let name = reply.split_whitespace().find(|word| word.starts_with("kept_")).unwrap();
+    let kept = json!({"sql": format!("FROM {name}"), "connection": "saved", "format": "json"});
+    assert_eq!(client.call("run_query", kept).await.json()["rows"], json!([[1]]));
+}
+
+#[tokio::test]
+async fn a_schema_that_changes_under_the_policy_never_opens_it() {
+    for journal in ["DELETE", "WAL"] {
+        let scratch = Scratch::new();
+        let db = scratch.database("t.db", &format!("PRAGMA journal_mode = {journal}; {SCRIPT}"));
+        let client = scratch.serve(&["t.db", "--block", "t.pin"]).await;
+        assert_eq!(client.rows("SELECT * FROM t").await, json!([[1, "c"]]));
+        db.execute_batch("CREATE VIEW later AS SELECT pin FROM t").unwrap();
+        client.query("SELECT * FROM later").await.fails_with("t.pin is blocked");
+        db.execute_batch("ALTER TABLE t RENAME pin TO other").unwrap();
+        client.query("SELECT * FROM t").await.fails_with("there is no column t.pin");
+    }
+}
+
+#[tokio::test]
+async fn a_failing_filter_shows_no_row_and_a_slow_one_is_stopped() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", &format!("{SCRIPT}; CREATE TABLE u AS SELECT 1 AS a; CREATE TABLE w AS SELECT 1 AS a"));
+    let endless = crate::support::ENDLESS;
+    let rows = format!("{{ t = \"json_extract('{{}}', pin)\", u = 'a IN (SELECT a FROM u)', w = '({endless})' }}");
+    scratch.write("s.toml", format!("[connections.t]\nurl = 't.db'\nrows = {rows}"));
+    let client = scratch.serve(&["--config", "s.toml", "--timeout", "2"]).await;
+    assert_eq!(client.query("SELECT id FROM t").await.text, "SQL error: the row filter of t failed");
+    client.query("SELECT * FROM u").await.fails_with("the row filter of u failed");
+    client.query("SELECT * FROM w").await.fails_with("Timed out");
+    assert_eq!(client.rows("SELECT 1").await, json!([[1]]));
+}
