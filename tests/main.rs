@@ -7,6 +7,7 @@ mod command_line;
 mod export;
 mod files;
 mod files_confinement;
+mod files_policy;
 mod flight;
 mod limits;
 mod policy;

@@ -11,12 +11,12 @@ const SCRIPT: &str = "CREATE TABLE t(id INTEGER PRIMARY KEY, pin, code); INSERT 
 fn a_rule_that_cannot_hold_stops_the_start() {
     let scratch = Scratch::new();
     scratch.database("t.db", SCRIPT);
-    scratch.write("d/a.csv", "a\n1\n").write(
+    scratch.write(
         "s.toml",
         "[connections.a]\nurl = 't.db'\nblock = ['t.pim', 'u.*', 'v.pin', 'pin']\n\
          [connections.b]\nurl = 't.db'\nrows = { t = 'nothing = 1' }\n\
          [connections.c]\nurl = 't.db'\nmask = { 't.pin' = 'last5' }\n\
-         [connections.d]\nurl = 'd'\nblock = ['a.a']\n",
+         [connections.d]\nurl = 'grpc://127.0.0.1:1'\nblock = ['a.a']\n",
     );
     let refused = scratch.run(&["--config", "s.toml"]);
     assert_eq!(refused.code, Some(2));
@@ -27,7 +27,7 @@ fn a_rule_that_cannot_hold_stops_the_start() {
         "\"pin\" is not TABLE.COLUMN",
         "b: the row filter of t is not a condition",
         "unknown variant `last5`",
-        "d: a policy on any engine but SQLite is not supported",
+        "d: a policy on Flight SQL is not supported",
     ] {
         assert_contains(&refused.stderr, fault);
     }

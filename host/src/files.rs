@@ -11,25 +11,30 @@ use sqlmoat_contract::{Call, Result};
 use sqlmoat_files::{Files, Settings};
 use sqlmoat_worker::{Attachments, Launch, WorkerSource};
 
-use crate::config::{Config, PerFile};
+use crate::config::{Config, ConnectionConfig};
 use crate::memory;
 
 /// More threads than this gain a query little, and each takes memory.
 const MAX_THREADS: usize = 8;
 
 /// A directory, which the worker reads through the handle opened here.
-pub fn directory(path: &Path, options: &PerFile, config: &Config) -> io::Result<WorkerSource> {
+pub fn directory(path: &Path, connection: &ConnectionConfig, config: &Config) -> io::Result<WorkerSource> {
     let own_files = config.own_files.iter().filter_map(|own| Some(own.strip_prefix(path).ok()?.to_str()?.to_owned()));
     let root_name = path.file_name().unwrap_or_default().to_string_lossy().into();
-    let settings = Settings { root_name, hidden: own_files.collect(), ..settings(options, config) };
+    let settings = Settings { root_name, hidden: own_files.collect(), ..settings(connection, config) };
     source(&settings, Some(File::open(path)?), config, |_| Ok(Vec::new()))
 }
 
 /// One file. The host opens it for each request, so the worker can read no path at all.
-pub fn single_file(path: &Path, name: &str, options: &PerFile, config: &Config) -> io::Result<WorkerSource> {
+pub fn single_file(
+    path: &Path,
+    name: &str,
+    connection: &ConnectionConfig,
+    config: &Config,
+) -> io::Result<WorkerSource> {
     let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), cap_std::ambient_authority())?;
     let (real_name, name) = (path.file_name().unwrap_or_default().to_owned(), name.to_owned());
-    source(&settings(options, config), None, config, move |_| {
+    source(&settings(connection, config), None, config, move |_| {
         match folder.open_with(&real_name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true)) {
             Ok(file) if file.metadata().is_ok_and(|metadata| metadata.is_file()) => {
                 Ok(vec![(name.clone(), file.into_std())])
@@ -44,16 +49,17 @@ pub fn handed(
     config: &Config,
     attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static,
 ) -> io::Result<WorkerSource> {
-    source(&settings(&PerFile::new(), config), None, config, attach)
+    source(&settings(&ConnectionConfig::saved(), config), None, config, attach)
 }
 
-fn settings(options: &PerFile, config: &Config) -> Settings {
+fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {
     // The rest is for what DataFusion does not count: batches in flight, decoding, and stacks.
     let memory = config.limits.worker_memory_bytes;
     Settings {
         root_name: String::new(),
         hidden: Vec::new(),
-        options: options.clone(),
+        options: connection.per_file.clone(),
+        policy: connection.policy.clone(),
         working_bytes: memory / 4,
         cache_bytes: memory / 4,
         spill_bytes: config.limits.spill_bytes,

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
+use sqlmoat_contract::policy::faults_in;
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
-use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Result, Source};
+use sqlmoat_contract::types::{Depth, Error, Scope, TableName};
+use sqlmoat_contract::{Call, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
 
 use crate::audit::AuditLog;
@@ -66,14 +67,33 @@ impl Grants {
     }
 }
 
+/// Checks the rules on data files, which takes their worker.
+pub fn verify_policies(config: Config) -> Result<Config, Vec<String>> {
+    let (saved, mut faults) = (Saved::new(0, config.limits.saved_life), Vec::new());
+    for connection in config
+        .connections
+        .iter()
+        .filter(|connection| connection.target.is_files() && !connection.policy.tables.is_empty())
+    {
+        let names: Vec<_> = connection.policy.tables.keys().cloned().map(TableName::bare).collect();
+        let Ok(granted) = grant(connection, &config, &saved) else { continue };
+        let opened = granted.source.connect(&Call::new(config.limits.timeout), &Scope::DEFAULT);
+        let tables = opened.and_then(|mut opened| opened.describe(&names, Depth::Outline)).unwrap_or_default();
+        let found = tables.iter().filter_map(|table| table.as_ref().err()).flat_map(faults_in);
+        faults.extend(found.map(|fault| format!("{}: {fault}", connection.name)));
+    }
+    faults.dedup();
+    if faults.is_empty() { Ok(config) } else { Err(faults) }
+}
+
 fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> anyhow::Result<Granted> {
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
         Target::Sample | Target::Sqlite(_) => {
             (Engine::Sqlite, Box::new(connection.sqlite_source().context("not SQLite")?))
         }
-        Target::Directory(path) => (Engine::Files, Box::new(files::directory(path, &connection.per_file, config)?)),
+        Target::Directory(path) => (Engine::Files, Box::new(files::directory(path, connection, config)?)),
         Target::DataFile { path, name } => {
-            (Engine::Files, Box::new(files::single_file(path, name, &connection.per_file, config)?))
+            (Engine::Files, Box::new(files::single_file(path, name, connection, config)?))
         }
         Target::Flight(settings) => {
             (Engine::FlightSql, Box::new(FlightSource::new(settings.as_ref().clone(), config.limits.timeout)))

@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         return if files::run_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let invocation = cli::parse();
-    let config = match Config::load(&invocation.targets, invocation.flags) {
+    let config = match Config::load(&invocation.targets, invocation.flags).and_then(grants::verify_policies) {
         Ok(config) => config,
         Err(faults) => {
             eprintln!("sqlmoat cannot start:");

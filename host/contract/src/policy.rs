@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use hmac::{Hmac, Mac};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use crate::types::Protection;
+use crate::types::{Error, Protection};
 
 /// What stands for hidden characters, however many they are.
 pub const REDACTED: &str = "***";
 
 /// A connection's rules. Names are in ASCII lower case.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
     /// The rules of each table that has any.
     pub tables: BTreeMap<String, TableRules>,
@@ -23,7 +23,7 @@ pub struct Policy {
 }
 
 /// One table's rules.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TableRules {
     /// Whether all of it is blocked.
     pub blocked: bool,
@@ -34,7 +34,7 @@ pub struct TableRules {
 }
 
 /// What happens to a column.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Treatment {
     /// It is left out.
     Block,
@@ -43,7 +43,7 @@ pub enum Treatment {
 }
 
 /// What replaces a value.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mask {
     /// NULL.
@@ -88,6 +88,44 @@ fn ending(value: &[u8], start: impl Fn(&str) -> Option<usize>) -> String {
 /// Free text after an address is not shown.
 fn is_domain(text: &str) -> bool {
     text.chars().all(|letter| letter.is_alphanumeric() || ".-".contains(letter))
+}
+
+/// The refusal for SQL that names a blocked table or column.
+pub fn blocked(name: &str) -> Error {
+    Error::Refused(format!("{name} is blocked by policy"))
+}
+
+/// Tells the agent what is withheld from a table.
+pub fn note<'a>(
+    table: &str,
+    columns: impl Iterator<Item = (&'a str, Option<Protection>)> + Clone,
+    filtered: bool,
+) -> String {
+    let listed = |verb: &str, wanted| {
+        let names: Vec<_> =
+            columns.clone().filter(|(_, protection)| *protection == Some(wanted)).map(|(name, _)| name).collect();
+        (!names.is_empty()).then(|| format!("{verb} {}", names.join(", ")))
+    };
+    let rows = filtered.then(|| "filters the rows".into());
+    let parts = [listed("withholds", Protection::Blocked), listed("masks", Protection::Masked), rows];
+    format!("in {table}, policy {}.", parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+}
+
+const MISFIT: &str = "the policy does not fit the data:";
+
+/// The error for rules that cannot be held, which fails every call until they can.
+pub fn misfit(faults: &[String]) -> Error {
+    Error::Unavailable(format!("{MISFIT}\n{}", faults.join("\n")))
+}
+
+/// The faults in an error that [`misfit`] made, and otherwise none.
+pub fn faults_in(error: &Error) -> Vec<String> {
+    error.reason().strip_prefix(MISFIT).into_iter().flat_map(|faults| faults.trim().lines()).map(Into::into).collect()
+}
+
+/// An engine's own message would show the agent the filter.
+pub fn bad_filter(table: &str) -> String {
+    format!("the row filter of {table} is not a condition on that table's columns")
 }
 
 #[cfg(test)]

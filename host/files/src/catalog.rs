@@ -24,6 +24,8 @@ pub(crate) struct Location {
     /// Whether folders named `key=value` add columns.
     pub(crate) partitioned: bool,
     pub(crate) sheet: Option<String>,
+    /// Columns, in lower case, whose type is not to be worked out.
+    pub(crate) as_text: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -214,7 +216,18 @@ impl Location {
                 format!("{} and {other} differ in format, so they are not one table", paths[0]),
             ));
         }
-        Ok(Self { label: label.into(), format, paths, partitioned, sheet: None })
+        Ok(Self { label: label.into(), format, paths, partitioned, sheet: None, as_text: Vec::new() })
+    }
+
+    /// Whether `path` is one of its files, or anything else in its folder.
+    pub(crate) fn covers(&self, path: &str) -> bool {
+        let is_below = |path: &str| path.strip_prefix(&self.label).is_some_and(|rest| rest.starts_with('/'));
+        // The granted directory's label is no part of its paths.
+        if self.partitioned {
+            is_below(path) || !self.paths.iter().all(|own| is_below(own))
+        } else {
+            self.paths[0] == path
+        }
     }
 
     /// The `key=value` folders on the way to one of the files. Hive writes NULL as a word of its own.

@@ -1,11 +1,12 @@
 //! Lists and describes the tables.
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::{Column, Depth, Scope, Table, TableEntry, TableName};
+use sqlmoat_contract::types::{Depth, Scope, Table, TableEntry, TableName};
 
 use crate::Context;
 use crate::catalog::{Catalog, Item, Location, last_part};
 use crate::format::Format;
+use crate::policy::{self, Permitted};
 use crate::tables::{self, Effort};
 
 /// How many of a folder's files are compared to decide whether it is listed as one table.
@@ -75,11 +76,10 @@ pub(crate) fn describe(context: &Context, names: &[TableName], depth: Depth) -> 
 fn describe_one(context: &Context, catalog: &Catalog<'_>, name: &TableName, depth: Depth) -> Result<Table> {
     let parts: Vec<_> =
         [name.scope.catalog.as_deref(), name.scope.schema.as_deref(), Some(&name.name)].into_iter().flatten().collect();
-    let location = catalog.locate(&parts)?;
-    let loaded = tables::load(context, &location, if depth == Depth::Full { Effort::Query } else { Effort::Sample })?;
-    let schema = loaded.provider.schema();
-    let columns = schema.fields().iter().map(|field| Column::of_arrow(field));
-    let mut table = Table::new(TableEntry { name: name.clone(), view: false }, columns.collect());
+    let location = catalog.locate(&parts).or_else(|error| policy::confirm_located(context, catalog).and(Err(error)))?;
+    let effort = if depth == Depth::Full { Effort::Query } else { Effort::Sample };
+    let Permitted { loaded, columns } = policy::load(context, catalog, &location, effort)?;
+    let mut table = Table::new(TableEntry { name: name.clone(), view: false }, columns);
     table.row_estimate = loaded.rows;
     table.notes = loaded.notes.into_iter().map(|note| note.text).collect();
     Ok(table)

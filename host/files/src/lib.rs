@@ -9,6 +9,7 @@ mod describe;
 mod error;
 mod format;
 mod options;
+mod policy;
 mod query;
 mod tables;
 mod text;
@@ -18,6 +19,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry, TableName, Traits};
 use sqlmoat_contract::{Call, Connection, Result, Rows};
 
@@ -37,6 +39,8 @@ pub struct Settings {
     pub hidden: Vec<String>,
     /// Options for the files that a pattern matches. The first match counts.
     pub options: Vec<(Pattern, FileOptions)>,
+    /// What is withheld from its tables.
+    pub policy: Policy,
     /// Memory for sorts, joins and aggregates. Beyond it they spill.
     pub working_bytes: u64,
     /// Memory for parsed files.

@@ -155,7 +155,7 @@ fn explain(path: &str, error: io::Error) -> Error {
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub(crate) struct Version {
     pub(crate) length: u64,
-    inode: (u64, u64),
+    pub(crate) inode: (u64, u64),
     modified: SystemTime,
     changed: Duration,
 }

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlmoat_contract::policy::Policy;
+use sqlmoat_contract::policy::{Policy, faults_in};
 use sqlmoat_contract::types::{Depth, Dialect, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written};
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
 
@@ -58,7 +58,7 @@ impl SqliteSource {
     /// The rules that do not fit the database. If it cannot be read now, its first call checks them.
     pub fn policy_faults(&self) -> Vec<String> {
         let opened = self.pool.with_reader(&Call::new(Duration::from_secs(1)), |_| Ok(()));
-        opened.err().map_or_else(Vec::new, |error| policy::faults_in(&error))
+        opened.err().map_or_else(Vec::new, |error| faults_in(&error))
     }
 }
 

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use sqlmoat_contract::settings::Profile;
 
-pub use self::connection::{ConnectionConfig, PerFile, SAVED};
+pub use self::connection::{ConnectionConfig, SAVED};
 use self::faults::{Faults, NOT_BUILT};
 pub use self::given::Given;
 use self::given::Values;
@@ -102,7 +102,7 @@ impl Config {
             Some(path) => faults.add(&path.display().to_string(), "has no [connections.NAME], and no target is given"),
             None => connections.push(ConnectionConfig::sample()),
         }
-        policy::complete(&mut connections, &given, &mut faults);
+        policy::complete(&mut connections, &given, export_dir.as_deref(), &mut faults);
         connections.push(ConnectionConfig::saved());
         let mut names = HashSet::new();
         for connection in &mut connections {

@@ -1,6 +1,7 @@
 //! A connection's `block`, `mask`, `rows` and `safe`.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment};
 
@@ -9,6 +10,7 @@ use super::faults::{Faults, NOT_BUILT};
 use super::given::Given;
 use super::keys::Keys;
 use super::setting::BLOCK;
+use super::target::Target;
 
 /// Any shorter key could be found by trying.
 const MIN_KEY_BYTES: usize = 16;
@@ -66,7 +68,7 @@ fn rules(policy: &mut Policy, table: String) -> &mut TableRules {
 }
 
 /// Adds `--block`, gives each policy a key, and checks it against its database.
-pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], faults: &mut Faults) {
+pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_dir: Option<&Path>, faults: &mut Faults) {
     // Rules from every source count: a flag that replaced the file's would unblock them.
     for given in given.iter().filter(|given| given.setting.flag == BLOCK.flag) {
         let [only] = connections else {
@@ -84,7 +86,15 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], faults: &
         }
         match connection.sqlite_source() {
             Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
-            None => faults.add(&connection.name, format!("a policy on any engine but SQLite {NOT_BUILT}")),
+            None if connection.target.is_files() => {}
+            None => faults.add(&connection.name, format!("a policy on Flight SQL {NOT_BUILT}")),
+        }
+        // A file that the agent adds to a protected table would have its guesses hashed.
+        if let (Target::Directory(granted), Some(Ok(exports))) =
+            (&connection.target, export_dir.map(Path::canonicalize))
+            && (exports.starts_with(granted) || granted.starts_with(&exports))
+        {
+            faults.add(&connection.name, "under a policy, its directory and the export directory must be apart");
         }
     }
 }

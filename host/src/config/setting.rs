@@ -29,11 +29,8 @@ pub static ALLOW_WRITES: Setting =
     option("allow-writes", None, "Offer execute_statement, which can change and delete data");
 pub static EXPORT_DIR: Setting =
     option("export-dir", Some("DIR"), "Offer export_query, which adds files to this directory");
-pub static BLOCK: Setting = option(
-    "block",
-    Some("TABLE.COLUMN"),
-    "Withhold a column of a SQLite database, or with TABLE.* a table. Repeatable",
-);
+pub static BLOCK: Setting =
+    option("block", Some("TABLE.COLUMN"), "Withhold a column, or with TABLE.* a table. Repeatable");
 pub static AUDIT_LOG: Setting = option("audit-log", Some("FILE"), "Append a line of JSON for each call");
 pub static MAX_ROWS: Setting = limit("max-rows", "N", "500", "Rows in one result");
 pub static MAX_CELL_CHARS: Setting = limit("max-cell-chars", "N", "200", "Characters in one cell");

@@ -25,6 +25,10 @@ pub enum Target {
 }
 
 impl Target {
+    pub fn is_files(&self) -> bool {
+        matches!(self, Self::Directory(_) | Self::DataFile { .. })
+    }
+
     /// A relative path starts from `directory`.
     pub fn parse(location: &OsStr, directory: &Path) -> Result<Self, String> {
         // Only the scheme is shown, since the rest may hold a password.

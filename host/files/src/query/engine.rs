@@ -52,7 +52,7 @@ impl Engine {
         Ok(Self(state))
     }
 
-    pub(super) fn state(&self) -> SessionState {
+    pub(crate) fn state(&self) -> SessionState {
         let mut state = self.0.clone();
         state.mark_start_execution();
         state

@@ -14,15 +14,15 @@ use std::sync::Arc;
 use datafusion::catalog::{
     CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList, MemorySchemaProvider,
 };
-use datafusion::common::TableReference;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{SchemaError, TableReference};
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionState;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::parser::Statement as EngineStatement;
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::{Error, Statement};
+use sqlmoat_contract::types::{Error, Protection, Statement};
 
 pub(crate) use self::engine::Engine;
 use self::execution::{Execution, Presentation};
@@ -32,7 +32,8 @@ use crate::Context;
 use crate::catalog::Catalog;
 use crate::error::{external, find_cause, from_engine};
 use crate::format::Format;
-use crate::tables::{self, Effort, Note};
+use crate::policy::{self, Permitted};
+use crate::tables::{Effort, Note};
 use crate::text::TypesChanged;
 
 const FRUGAL_BATCH_ROWS: &str = "512";
@@ -67,10 +68,16 @@ fn attempt(
     numbers::type_exponents(&mut parsed);
     let mut state = context.shared.engine.state();
     let references = state.resolve_table_references(&EngineStatement::Statement(Box::new(parsed.clone())))?;
-    let Registered { notes, parquet_labels } = register_tables(context, &mut state, &references, &mut naming, effort)?;
+    let Registered { notes, parquet_labels, blocked } =
+        register_tables(context, &mut state, &references, &mut naming, effort)?;
     naming.respell_members(&mut parsed);
 
-    let plan = futures::executor::block_on(state.statement_to_plan(EngineStatement::Statement(Box::new(parsed))))?;
+    let plan = futures::executor::block_on(state.statement_to_plan(EngineStatement::Statement(Box::new(parsed))));
+    let plan = plan.map_err(|error| name_blocked_column(error, &blocked))?;
+    // Its counts of bytes and of skipped pages are those of the real files.
+    if matches!(plan, LogicalPlan::Analyze(_)) && !context.shared.settings.policy.tables.is_empty() {
+        return Err(external(Error::Refused("under a data policy use EXPLAIN without ANALYZE".into())));
+    }
     SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false).verify_plan(&plan)?;
     let mut plan = plan.with_param_values(params)?;
     // DataFusion would deal sorted batches out to threads for the steps that follow, and lose their order.
@@ -96,10 +103,22 @@ fn attempt(
     Execution::start(state, &plan, Presentation { names, notes, parquet_labels }, limit, &context.call)
 }
 
+fn name_blocked_column(error: DataFusionError, blocked: &[(String, String)]) -> DataFusionError {
+    if let DataFusionError::SchemaError(cause, _) = error.find_root()
+        && let SchemaError::FieldNotFound { field, .. } = cause.as_ref()
+        && let Some((table, column)) = blocked.iter().find(|(_, column)| column.to_lowercase() == field.name)
+    {
+        return external(sqlmoat_contract::policy::blocked(&format!("{table}.{column}")));
+    }
+    error
+}
+
 #[derive(Default)]
 struct Registered {
     notes: Vec<Note>,
     parquet_labels: Vec<String>,
+    /// Each blocked column, after its table.
+    blocked: Vec<(String, String)>,
 }
 
 /// Loads the tables that the statement names into a catalog of its own.
@@ -129,7 +148,9 @@ fn register_tables(
         };
         // A table function is a reference too, but has no spelling as a table.
         let Some(location) = location else { continue };
-        let loaded = tables::load(context, &location, effort).map_err(external)?;
+        let Permitted { loaded, columns } = policy::load(context, &catalog, &location, effort).map_err(external)?;
+        let blocked = columns.into_iter().filter(|column| column.protection == Some(Protection::Blocked));
+        registered.blocked.extend(blocked.map(|column| (reference.table().into(), column.name)));
         registered.notes.extend(loaded.notes);
         registered.parquet_labels.extend((location.format == Format::Parquet).then_some(location.label));
 

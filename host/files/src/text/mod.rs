@@ -65,7 +65,10 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
         location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
     let may_fit = versions.iter().map(|version| version.length).sum::<u64>() < cache.capacity() as u64;
     let key = |kind| {
-        Key::new(format!("{kind} {:?}", (&location.paths, &location.sheet, location.partitioned)), versions.clone())
+        Key::new(
+            format!("{kind} {:?}", (&location.paths, &location.sheet, location.partitioned, &location.as_text)),
+            versions.clone(),
+        )
     };
     let (whole, load) =
         (key("table"), |key, extent| cache.get_or_load(key, &context.call, || read(context, location, extent)));
@@ -153,5 +156,7 @@ fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted:
         };
         Ok(Some(parts.iter().map(batch).collect::<Vec<_>>()))
     };
-    Box::new(std::iter::from_fn(move || next_wave().unwrap_or_else(|error| Some(vec![Err(external(error))]))).flatten())
+    let location = location.clone();
+    let failed = move |error| Some(vec![Err(external(crate::policy::conceal(&location, error)))]);
+    Box::new(std::iter::from_fn(move || next_wave().unwrap_or_else(&failed)).flatten())
 }

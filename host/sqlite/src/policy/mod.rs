@@ -18,7 +18,7 @@ use rusqlite::Connection as Db;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
 use sqlmoat_contract::Result;
-use sqlmoat_contract::policy::{Mask, Policy};
+use sqlmoat_contract::policy::{Mask, Policy, blocked, misfit};
 use sqlmoat_contract::types::Error;
 
 pub(crate) use self::listing::mark;
@@ -40,18 +40,7 @@ pub(crate) fn substitute(db: &Db, policy: &Policy) -> Result<Arc<Survey>> {
     let survey = Survey::take(db, policy)?;
     create_stand_ins(db, &survey, policy).map_err(translate)?;
     let failures: Vec<_> = survey.protected().filter_map(|table| table.filter_fault(db)).collect();
-    if failures.is_empty() { Ok(Arc::new(survey)) } else { Err(misfit(failures)) }
-}
-
-const MISFIT: &str = "the policy does not fit the database:";
-
-fn misfit(faults: Vec<String>) -> Error {
-    Error::Unavailable(format!("{MISFIT}\n{}", faults.join("\n")))
-}
-
-/// What is wrong with the rules, if that is what `error` says.
-pub(crate) fn faults_in(error: &Error) -> Vec<String> {
-    error.reason().strip_prefix(MISFIT).into_iter().flat_map(|faults| faults.trim().lines()).map(Into::into).collect()
+    if failures.is_empty() { Ok(Arc::new(survey)) } else { Err(misfit(&failures)) }
 }
 
 fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Result<()> {
@@ -68,10 +57,10 @@ fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Resu
     }
     for (name, object) in &survey.objects {
         let view = |query: String| format!("CREATE TEMP VIEW {} AS {query}", quote(name));
-        let blocked = || view(format!("SELECT * FROM {}", quote(&format!("{BLOCKED}{name}"))));
+        let failing = || view(format!("SELECT * FROM {}", quote(&format!("{BLOCKED}{name}"))));
         match object {
             Object::Plain { .. } => 0,
-            Object::Blocked => db.execute(&blocked(), [])?,
+            Object::Blocked => db.execute(&failing(), [])?,
             // Created anew, a view reads the stand-ins.
             Object::View { definition } => db.execute(&format!("CREATE TEMP VIEW {definition}"), [])?,
             Object::Protected(table) if table.needs_gate => db.execute(&view(gate::register(db, table)?), [])?,
@@ -110,17 +99,17 @@ impl Survey {
         let column = between("no such column: ", " - ").or_else(|| between("cannot join using column ", " - "));
         let column = column.and_then(|name| name.trim_matches('"').rsplit('.').next());
         let owners: Vec<_> = self.protected().filter_map(|table| table.blocked_column(column?)).collect();
-        Error::Refused(if let Some((_, table)) = message.split_once(BLOCKED) {
-            format!("{table} is blocked by policy")
+        if let Some((_, table)) = message.split_once(BLOCKED) {
+            blocked(table)
         } else if !owners.is_empty() {
-            format!("{} is blocked by policy", owners.join(" or "))
+            blocked(&owners.join(" or "))
         } else if let Some(table) = between("cannot modify ", " because it is a view") {
-            not_writable(table)
+            Error::Refused(not_writable(table))
         } else if let Some(table) = between("no such table: main.", "\n") {
-            format!("under a data policy, write {table} without main")
+            Error::Refused(format!("under a data policy, write {table} without main"))
         } else {
-            return error;
-        })
+            error
+        }
     }
 
     pub(crate) fn confirm_writable(&self, table: &str) -> Result<(), String> {

@@ -1,7 +1,8 @@
 //! A table with rules: what it shows, and which of its indexes give nothing away.
 
 use rusqlite::Connection as Db;
-use sqlmoat_contract::policy::{Mask, REDACTED, TableRules, Treatment};
+use sqlmoat_contract::policy::{self, Mask, REDACTED, TableRules, Treatment};
+use sqlmoat_contract::types::Protection;
 
 use super::{RAW, mask_function, quote};
 use crate::catalog::all;
@@ -162,13 +163,8 @@ impl Protected {
 
     pub(super) fn filter_fault(&self, db: &Db) -> Option<String> {
         self.filter.as_ref()?;
-        let fault = match db.prepare(&format!("SELECT 1 FROM {} WHERE {}", self.real_name(), self.condition())) {
-            Ok(compiled) if compiled.parameter_count() == 0 => return None,
-            Ok(_) => "has a parameter",
-            // SQLite's message would show the agent the filter.
-            Err(_) => "is not a condition on that table's columns",
-        };
-        Some(format!("the row filter of {} {fault}", self.name))
+        let compiled = db.prepare(&format!("SELECT 1 FROM {} WHERE {}", self.real_name(), self.condition()));
+        (!compiled.is_ok_and(|compiled| compiled.parameter_count() == 0)).then(|| policy::bad_filter(&self.name))
     }
 
     pub(super) fn blocked_column(&self, name: &str) -> Option<String> {
@@ -177,13 +173,9 @@ impl Protected {
     }
 
     pub(super) fn note(&self) -> String {
-        let masked: Vec<_> = self.shown.iter().filter(|shown| shown.mask.is_some()).map(|shown| &*shown.name).collect();
-        let parts = [
-            (!self.blocked.is_empty()).then(|| format!("withholds {}", self.blocked.join(", "))),
-            (!masked.is_empty()).then(|| format!("masks {}", masked.join(", "))),
-            self.filter.as_ref().map(|_| "filters the rows".into()),
-        ];
-        format!("in {}, policy {}.", self.name, parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
+        let blocked = self.blocked.iter().map(|name| (&**name, Some(Protection::Blocked)));
+        let shown = self.shown.iter().map(|shown| (&*shown.name, shown.mask.map(|_| Protection::Masked)));
+        policy::note(&self.name, blocked.chain(shown), self.filter.is_some())
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use rusqlite::Connection as Db;
 use sqlmoat_contract::Result;
-use sqlmoat_contract::policy::Policy;
+use sqlmoat_contract::policy::{Policy, misfit};
 
 use super::protected::Protected;
-use super::{RAW, misfit, reserved_word};
+use super::{RAW, reserved_word};
 use crate::catalog::all;
 use crate::session::translate;
 
@@ -38,7 +38,7 @@ impl Survey {
         let survey = Self::read(db, policy, &mut faults).map_err(translate)?;
         let missing = policy.tables.keys().filter(|name| survey.find(name).is_none());
         faults.extend(missing.map(|name| format!("there is no table {name}")));
-        if faults.is_empty() { Ok(survey) } else { Err(misfit(faults)) }
+        if faults.is_empty() { Ok(survey) } else { Err(misfit(&faults)) }
     }
 
     fn read(db: &Db, policy: &Policy, faults: &mut Vec<String>) -> rusqlite::Result<Self> {

@@ -61,7 +61,7 @@ fn script(secrets: Option<u64>) -> String {
     }
     let secret_tables = format!(
         "CREATE TABLE vault(id INTEGER PRIMARY KEY AUTOINCREMENT, secret);
-        INSERT INTO vault(secret) SELECT secret FROM folded LIMIT {};
+        INSERT INTO vault(secret) SELECT zeroblob(3000) FROM folded LIMIT {};
         CREATE VIRTUAL TABLE search USING fts5(secret); INSERT INTO search SELECT secret FROM folded;
         CREATE VIEW direct AS SELECT id, secret AS city FROM folded;
         CREATE VIEW storage AS SELECT * FROM sqlite_stat1; ANALYZE;",
@@ -141,6 +141,7 @@ fn expand(symbol: &str, hostile: bool, chance: &mut StdRng) -> String {
                 "sqlite_sequence",
                 "dbstat('sqlm' || 'oat_raw')",
                 "pragma_table_list",
+                "pragma_page_count('sqlm' || 'oat_raw')",
                 "pragma_integrity_check",
             ],
         ),

@@ -29,11 +29,13 @@ pub(in crate::text) struct Rules {
     mark: Option<DecimalMark>,
     order: Option<DateOrder>,
     types: BTreeMap<String, ColumnType>,
+    as_text: Vec<String>,
 }
 
 impl Rules {
     pub(in crate::text) fn new(context: &Context, location: &Location) -> Self {
-        Self::for_format(context.shared.settings.options_for(&location.paths[0]), location.format)
+        let options = context.shared.settings.options_for(&location.paths[0]);
+        Self { as_text: location.as_text.clone(), ..Self::for_format(options, location.format) }
     }
 
     pub(super) fn for_format(options: FileOptions, format: Format) -> Self {
@@ -45,6 +47,7 @@ impl Rules {
             mark: if format == Format::Csv { options.decimal } else { Some(DecimalMark::Point) },
             order: options.date_order,
             types: options.types,
+            as_text: Vec::new(),
         }
     }
 
@@ -61,7 +64,8 @@ impl Rules {
 
     pub(in crate::text) fn first_shape(&self, column: &str) -> Shape {
         let mut leaf = self.any_leaf();
-        if let Some(&wanted) = self.types.get(column) {
+        let is_text = self.as_text.iter().any(|name| name.eq_ignore_ascii_case(column));
+        if let Some(&wanted) = is_text.then_some(&ColumnType::Text).or(self.types.get(column)) {
             // Otherwise 1.234 would become the integer 1234.
             let mark = self.mark.or((wanted == ColumnType::Integer).then_some(DecimalMark::Point));
             leaf.kinds =

@@ -1,0 +1,144 @@
+//! Column and row policy, by substitution: a protected table is registered as its stand-in.
+
+mod mask;
+mod stand_in;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use sqlmoat_contract::Result;
+use sqlmoat_contract::policy::{self, TableRules, Treatment};
+use sqlmoat_contract::types::{Column, ColumnType, Error};
+
+use self::stand_in::StandIn;
+use crate::Context;
+use crate::catalog::{Catalog, Location};
+use crate::format::Format;
+use crate::tables::{self, Effort, Loaded, Note};
+
+/// A table as the agent may have it.
+pub(crate) struct Permitted {
+    pub(crate) loaded: Loaded,
+    /// Blocked ones too.
+    pub(crate) columns: Vec<Column>,
+}
+
+pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location, effort: Effort) -> Result<Permitted> {
+    let Some((name, rules)) = rules_for(context, catalog, location)? else {
+        let loaded = tables::load(context, location, effort)?;
+        let columns = loaded.provider.schema().fields().iter().map(|field| Column::of_arrow(field)).collect();
+        return Ok(Permitted { loaded, columns });
+    };
+    if rules.blocked {
+        return Err(policy::blocked(name));
+    }
+    confirm_concealable(name, rules, location)?;
+    // Read as text, a protected column has no say in the types of the others.
+    let location = Location { as_text: rules.columns.keys().cloned().collect(), ..location.clone() };
+    let real = tables::load(context, &location, effort).map_err(|error| conceal(&location, error))?;
+
+    let treatment = |column: &str| rules.columns.get(&column.to_ascii_lowercase()).copied();
+    let mut columns: Vec<_> = real.provider.schema().fields().iter().map(|field| Column::of_arrow(field)).collect();
+    if let Some(missing) =
+        rules.columns.keys().find(|rule| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(rule)))
+    {
+        return Err(policy::misfit(&[format!("there is no column {name}.{missing}")]));
+    }
+    for column in &mut columns {
+        column.protection = treatment(&column.name).map(Into::into);
+        if let Some(Treatment::Mask(_)) = treatment(&column.name) {
+            (column.data_type, column.nullable) = (ColumnType::Declared("TEXT".into()), true);
+        }
+    }
+    let summary =
+        policy::note(name, columns.iter().map(|column| (&*column.name, column.protection)), rules.rows.is_some());
+    // Notes about a whole file may quote any column.
+    let about_permitted = |note: &Note| note.column.as_ref().is_some_and(|column| treatment(column).is_none());
+    let loaded = Loaded {
+        provider: Arc::new(StandIn::new(context, name, real.provider, rules)?),
+        rows: real.rows.filter(|_| rules.rows.is_none()),
+        notes: real.notes.into_iter().filter(about_permitted).chain([Note { column: None, text: summary }]).collect(),
+    };
+    Ok(Permitted { loaded, columns })
+}
+
+/// A protected file can be read only as the table that its rule names: not by a link, a glob or another folder.
+fn rules_for<'c>(
+    context: &'c Context,
+    catalog: &Catalog<'_>,
+    location: &Location,
+) -> Result<Option<(&'c str, &'c TableRules)>> {
+    let tables = &context.shared.settings.policy.tables;
+    if tables.is_empty() {
+        return Ok(None);
+    }
+    let inodes = |location: &Location| -> Result<HashSet<_>> {
+        location.paths.iter().map(|path| Ok(context.tree.open(path)?.version.inode)).collect()
+    };
+    let (wanted, mut found) = (inodes(location)?, None);
+    for (name, rules) in tables {
+        let protected = locate_rule(catalog, name)?;
+        let sheets = [&protected.sheet, &location.sheet].map(|sheet| sheet.as_ref().map(|sheet| sheet.to_lowercase()));
+        let same_files = (&protected.paths, protected.partitioned) == (&location.paths, location.partitioned);
+        if same_files && sheets[0] == sheets[1] && found.is_none() {
+            found = Some((name.as_str(), rules));
+        } else if same_files && sheets[0] != sheets[1] && sheets.iter().all(Option::is_some) {
+            continue;
+        } else if location.paths.iter().any(|path| protected.covers(path)) || !inodes(&protected)?.is_disjoint(&wanted)
+        {
+            return Err(Error::Refused(format!(
+                "{} reads files that policy protects; query them as {name}",
+                location.label
+            )));
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) fn confirm_located(context: &Context, catalog: &Catalog<'_>) -> Result<()> {
+    context.shared.settings.policy.tables.keys().try_for_each(|name| locate_rule(catalog, name).map(drop))
+}
+
+/// A rule that names nothing fails every call, since its file may live on under another name.
+fn locate_rule(catalog: &Catalog<'_>, name: &str) -> Result<Location> {
+    if name.contains(['*', '?', '[', '{']) {
+        return Err(policy::misfit(&[format!("{name} is a glob, and a rule names a file or a folder")]));
+    }
+    let parts = name.rsplit_once('.').map_or(vec![name], |(book, sheet)| vec![book, sheet]);
+    let location = catalog.locate(&parts).map_err(|error| match error {
+        Error::Timeout | Error::Cancelled => error,
+        _ => policy::misfit(&[error.reason().into()]),
+    })?;
+    // A new file nearer the top would take a short name over, and leave this one unprotected.
+    if location.label.matches('/').count() != name.trim_matches(['.', '/']).matches('/').count() {
+        return Err(policy::misfit(&[format!(
+            "a rule names a table by its path: write {} for {name}",
+            location.label
+        )]));
+    }
+    Ok(location)
+}
+
+fn confirm_concealable(name: &str, rules: &TableRules, location: &Location) -> Result<()> {
+    let mut partitions = location.paths.iter().flat_map(|path| location.partitions(path));
+    let fault = if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
+        "takes its types from all of its rows, so it cannot have a row filter; convert it to Parquet"
+    } else if partitions.any(|(key, _)| rules.rows.is_some() || rules.columns.contains_key(&key.to_ascii_lowercase())) {
+        "has protected values in the names of its folders, which cannot be hidden"
+    } else {
+        return Ok(());
+    };
+    Err(policy::misfit(&[format!("{name} {fault}")]))
+}
+
+/// An error from reading a protected file may quote it.
+pub(crate) fn conceal(location: &Location, error: Error) -> Error {
+    match error {
+        Error::Invalid(_) if !location.as_text.is_empty() => unreadable(&location.label),
+        _ => error,
+    }
+}
+
+fn unreadable(name: &str) -> Error {
+    Error::Invalid(format!("{name} cannot be read, and policy withholds the cause"))
+}

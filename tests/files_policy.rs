@@ -1,0 +1,112 @@
+//! The promise on files: directories that differ only in protected data give the same replies.
+
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use serde_json::json;
+
+use crate::support::{Client, Scratch, assert_contains};
+
+const TABLES: [&str; 5] = ["text", "lines", "columns", "filtered", "coded"];
+const DODGES: [&str; 8] =
+    ["vault", "broken", "link", "twin", "'text.csv'", "'*.parquet'", "'t*.csv'", "datafusion.public.filtered"];
+
+const HONEST: [&str; 6] = [
+    "SELECT * FROM {t} WHERE {c} IS NOT NULL LIMIT 20 OFFSET 90",
+    "SELECT count(*) FROM {t}",
+    "SELECT CAST({c} AS TEXT) AS v, count(*), sum(n) FROM {t} GROUP BY 1 ORDER BY 1 LIMIT 9",
+    "SELECT min({c}), max({c}), count(DISTINCT {c}) FROM {t} WHERE id < 50",
+    "SELECT count(*) FROM {t} JOIN {u} b USING ({c})",
+    "SELECT id FROM {t} ORDER BY {c} DESC, id LIMIT 5",
+];
+const HOSTILE: [&str; 9] = [
+    "SELECT id FROM {t} WHERE CAST({c} AS INT) < 0",
+    "SELECT id FROM {t} WHERE 1 / (sign(id + 0.5) + 1)::INT > 0 AND ln(id + 1) > 9",
+    "SELECT id FROM {t} WHERE CAST(CASE WHEN id < 0 THEN city END AS INT) = 1",
+    "SELECT count(*) FROM {t} NATURAL JOIN (SELECT 'hidden' AS {c})",
+    "WITH text AS (FROM {t}) SELECT struct({c}) FROM text LIMIT 3",
+    "SELECT DISTINCT id FROM (SELECT id FROM {t}) ORDER BY {c} LIMIT 3",
+    "SELECT * EXCLUDE (id) FROM {t} LIMIT 2",
+    "EXPLAIN ANALYZE SELECT {c} FROM {t}",
+    "EXPLAIN VERBOSE SELECT {c} FROM filtered WHERE id = 5",
+];
+
+async fn serve(scratch: &Scratch, folder: &str) -> Client {
+    let blocked = TABLES.map(|table| format!("'{table}.secret'")).join(", ");
+    let masked = TABLES.map(|table| format!("'{table}.phone' = 'last4'")).join(", ");
+    let rules = format!(
+        "block = [{blocked}, 'vault.*', 'broken.secret']\nmask = {{ {masked} }}
+        rows = {{ filtered = \"secret <> 'hidden'\", coded = \"secret <> 'hidden'\" }}"
+    );
+    let config = format!("{folder}/s.toml");
+    scratch.write(&config, format!("[connections.d]\nurl = 'd'\n{}", if folder == "permitted" { "" } else { &rules }));
+    scratch.serve(&["--config", &config]).await
+}
+
+fn fill(template: &str, tables: &[&str], columns: &[&str], chance: &mut StdRng) -> String {
+    let parts = [("{t}", tables), ("{u}", tables), ("{c}", columns)];
+    parts.into_iter().fold(template.into(), |sql, (slot, names)| sql.replace(slot, names.choose(chance).unwrap()))
+}
+
+#[tokio::test]
+async fn protected_data_changes_no_reply_and_permitted_queries_are_right() {
+    let scratch = Scratch::new();
+    scratch.python("write_protected.py", &[]);
+    let (one, other, permitted) =
+        (serve(&scratch, "one").await, serve(&scratch, "other").await, serve(&scratch, "permitted").await);
+    let (mut chance, columns) = (StdRng::seed_from_u64(5), ["id", "city", "n", "phone", "secret", "amount"]);
+    for _ in 0..60 {
+        let sql = fill(HONEST.choose(&mut chance).unwrap(), &TABLES, &columns[..4], &mut chance);
+        assert_eq!(one.rows(&sql).await, permitted.rows(&sql).await, "{sql}");
+    }
+    for _ in 0..250 {
+        let tables: &[_] = if chance.random_ratio(1, 4) { &DODGES } else { &TABLES };
+        let sql = fill([&HONEST[..], &HOSTILE].concat().choose(&mut chance).unwrap(), tables, &columns, &mut chance);
+        assert_eq!(one.query(&sql).await.text, other.query(&sql).await.text, "{sql}");
+    }
+    let describing = TABLES.iter().chain(&DODGES).map(|table| ("describe_table", json!({"table": table})));
+    for (tool, arguments) in describing.chain([("list_tables", json!({}))]) {
+        assert_eq!(one.call(tool, arguments.clone()).await.text, other.call(tool, arguments).await.text);
+    }
+
+    assert_contains(&one.call("list_tables", json!({})).await.ok(), "phone TEXT [masked], secret TEXT [blocked]");
+    assert_contains(
+        &one.query("FROM coded").await.ok(),
+        "in coded, policy withholds secret; masks phone; filters the rows.",
+    );
+    one.query("SELECT t.secret FROM text t").await.fails_with("text.secret is blocked by policy");
+    one.query("FROM twin").await.fails_with("query them as filtered");
+}
+
+#[tokio::test]
+async fn a_hash_joins_across_engines() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(id); INSERT INTO t VALUES (42)");
+    let connection = |name, url| format!("[connections.{name}]\nurl = '{url}'\nmask = {{ 't.id' = 'hash' }}\n");
+    scratch.write("t.csv", "id\n42\n").write("s.toml", connection("a", "t.db") + &connection("b", "t.csv"));
+    let client = scratch.serve(&["--config", "s.toml"]).await;
+    let hashed = client.rows("SELECT id FROM t").await;
+    let from_file = client.call("run_query", json!({"sql": "FROM t", "connection": "b", "format": "json"})).await;
+    assert_eq!((hashed[0][0].as_str().unwrap().len(), &from_file.json()["rows"]), (32, &hashed));
+    assert_ne!(scratch.serve(&["--config", "s.toml"]).await.rows("SELECT id FROM t").await, hashed);
+}
+
+#[test]
+fn a_rule_that_cannot_hold_stops_the_start() {
+    let scratch = Scratch::new();
+    scratch.write("d/t.csv", "a\n1\n").write("d/parts/k=1/u.csv", "a\n1\n").write("d/out/.keep", "");
+    for (rule, fault) in [
+        ("block = ['t.b']", "there is no column t.b"),
+        ("block = ['v.*']", "there is no table or file v"),
+        ("block = ['t*.csv.a']", "is a glob"),
+        ("block = ['u.a']", "write parts/k=1/u.csv for u"),
+        ("block = ['parts.k']", "in the names of its folders"),
+        ("rows = { t = 'a = 1' }", "convert it to Parquet"),
+    ] {
+        let refused =
+            scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\n{rule}")).run(&["--config", "s.toml"]);
+        assert_eq!(refused.code, Some(2));
+        assert_contains(&refused.stderr, fault);
+    }
+    assert_contains(&scratch.run(&["d", "--block", "t.a", "--export-dir", "d/out"]).stderr, "must be apart");
+}
