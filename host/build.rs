@@ -15,7 +15,7 @@ const GUEST_TARGET: &str = "wasm32-wasip2";
 const GUEST_STACK_BYTES: usize = 8 << 20;
 
 fn main() -> Result<()> {
-    for input in ["../guest", "../wit", "../Cargo.lock", "../Cargo.toml"] {
+    for input in ["../guest", "../tests/rogue", "../wit", "../Cargo.lock", "../Cargo.toml"] {
         println!("cargo::rerun-if-changed={input}");
     }
     if loader_unpacks_relocations() {
@@ -23,21 +23,29 @@ fn main() -> Result<()> {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    let component = fs::read(build_guest(&out_dir)?)?;
-
     let mut config = engine_config::engine_config();
     // Naming the target keeps Cranelift to its baseline CPU features, not this machine's.
     config.target(&env::var("TARGET")?)?;
-    let precompiled = wasmtime::Engine::new(&config)?.precompile_component(&component)?;
-    Ok(fs::write(out_dir.join("guest.cwasm"), precompiled)?)
+    let engine = wasmtime::Engine::new(&config)?;
+    let embed = |name: &str| {
+        let precompiled = engine.precompile_component(&fs::read(build_component(name, &out_dir)?)?)?;
+        Ok(fs::write(out_dir.join(name).with_extension("cwasm"), precompiled)?)
+    };
+    // The tests of the host's walls need a hostile guest, which no release holds.
+    println!("cargo::rustc-check-cfg=cfg(rogue_guest)");
+    if env::var("PROFILE")? != "release" {
+        println!("cargo::rustc-cfg=rogue_guest");
+        embed("rogue")?;
+    }
+    embed("guest")
 }
 
-fn build_guest(out_dir: &Path) -> Result<PathBuf> {
+fn build_component(name: &str, out_dir: &Path) -> Result<PathBuf> {
     let profile = if env::var("PROFILE")? == "release" { "guest-release" } else { "guest" };
     // Beside `debug` and `release`, whose locks the outer cargo holds.
     let target_dir = out_dir.ancestors().nth(4).context("OUT_DIR is not in a target directory")?.join("guest");
     let status = Command::new(env::var("CARGO")?)
-        .args(["rustc", "--locked", "--package", "sqlmoat-guest", "--crate-type", "cdylib"])
+        .args(["rustc", "--locked", "--package", &format!("sqlmoat-{name}"), "--crate-type", "cdylib"])
         .args(["--profile", profile, "--target", GUEST_TARGET, "--target-dir"])
         .arg(&target_dir)
         .args(["--", &format!("-Clink-arg=-zstack-size={GUEST_STACK_BYTES}")])
@@ -48,7 +56,7 @@ fn build_guest(out_dir: &Path) -> Result<PathBuf> {
         .env("CARGO_BUILD_BUILD_DIR", &target_dir)
         .status()?;
     ensure!(status.success(), "the guest did not build. If its target is missing: rustup target add {GUEST_TARGET}");
-    Ok(target_dir.join(GUEST_TARGET).join(profile).join("sqlmoat_guest.wasm"))
+    Ok(target_dir.join(GUEST_TARGET).join(profile).join(format!("sqlmoat_{name}.wasm")))
 }
 
 /// True for a native build on glibc 2.36 or later.

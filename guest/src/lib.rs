@@ -14,6 +14,7 @@ mod params;
 mod problem;
 mod profiles;
 mod prompts;
+mod redact;
 mod render;
 mod resources;
 mod server;

@@ -1,9 +1,11 @@
-//! Opens the connection that a call names. All SQL goes to an engine through here, and so through the guard.
+//! Opens the connection that a call names. All SQL goes to an engine through here, and so through the guard,
+//! and all rows come back through here, and so through redaction.
 
 use crate::arguments::Arguments;
 use crate::guard::{Guard, Intent, changes_schema};
 use crate::problem::{Problem, Result, bail};
-use crate::wit::database::{Connection, Rows};
+use crate::redact::Redactor;
+use crate::wit::database::{self, Connection};
 use crate::wit::settings::{self, Engine, Grant};
 use crate::wit::types::{Error, Scope, Statement, Written};
 use crate::wit::{files, flight_sql, saved, sqlite};
@@ -13,6 +15,25 @@ pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
 pub struct Source {
     pub grant: Grant,
     pub connection: Connection,
+}
+
+pub struct Rows {
+    rows: database::Rows,
+    redactor: Redactor,
+}
+
+impl Rows {
+    pub fn next(&self) -> Result<Option<Vec<u8>>> {
+        self.rows
+            .next()
+            .map_err(|error| self.redactor.problem(error))?
+            .map(|batch| self.redactor.batch(batch))
+            .transpose()
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        self.rows.notes().iter().map(|note| self.redactor.text(note).into()).collect()
+    }
 }
 
 impl Source {
@@ -41,18 +62,22 @@ impl Source {
 
     pub fn read(&self, statement: Statement, limit: Option<usize>) -> Result<Rows> {
         let statement = self.guard()?.admit(statement, Intent::Read)?;
-        self.connection.read(&statement, limit.map(|rows| rows as u32)).map_err(|error| match error {
+        let redactor = Redactor::new(&self.grant.redactions)?;
+        let rows = self.connection.read(&statement, limit.map(|rows| rows as u32)).map_err(|error| match error {
             Error::NotFound(reason) if self.grant.engine == Engine::Saved => Problem(format!(
                 "Not found: {reason}. Use the exact name that save_as returned, or save it again if it has expired."
             )),
-            other => other.into(),
-        })
+            other => redactor.problem(other),
+        })?;
+        Ok(Rows { rows, redactor })
     }
 
     pub fn write(&self, statement: Statement, dry_run: bool) -> Result<Written> {
         let guard = self.guard()?;
         let statement = guard.admit(statement, if dry_run { Intent::DryRun } else { Intent::Write })?;
-        let mut written = self.connection.write(&statement, dry_run)?;
+        let redactor = Redactor::new(&self.grant.redactions)?;
+        let mut written = self.connection.write(&statement, dry_run).map_err(|error| redactor.problem(error))?;
+        written.returned = written.returned.map(|batch| redactor.batch(batch)).transpose()?;
         // Engines count no rows for DROP TABLE, which "0 rows" would make look harmless.
         written.affected.take_if(|rows| *rows == 0 && changes_schema(&statement.sql, &guard));
         Ok(written)

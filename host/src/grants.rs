@@ -109,6 +109,7 @@ fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> 
         writable: connection.writable,
         sso: matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })),
         allowed: connection.allowed.clone(),
+        redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
     Ok(Granted { grant, source })

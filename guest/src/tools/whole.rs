@@ -5,8 +5,7 @@ use arrow_schema::{Schema, SchemaRef};
 
 use crate::problem::{Result, bail};
 use crate::render;
-use crate::source::Source;
-use crate::wit::database::Rows;
+use crate::source::{Rows, Source};
 use crate::wit::progress;
 use crate::wit::sink_types::{Chunk, Columns};
 use crate::wit::sinks::Sink;
@@ -61,7 +60,7 @@ impl WholeResult {
     }
 
     fn next_encoded(&mut self) -> Result<Option<Vec<u8>>> {
-        Ok(self.first.take().map_or_else(|| self.rows.next(), |first| Ok(Some(first)))?)
+        self.first.take().map_or_else(|| self.rows.next(), |first| Ok(Some(first)))
     }
 
     fn count(&mut self, bytes: Vec<u8>) -> Result<RecordBatch> {

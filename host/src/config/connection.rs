@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use sqlmoat_contract::policy::Policy;
+use sqlmoat_contract::settings::Redaction;
 use sqlmoat_contract::types::Fact;
 use sqlmoat_files::{FileOptions, Pattern};
 use sqlmoat_sqlite::SqliteSource;
@@ -27,6 +28,7 @@ pub struct ConnectionConfig {
     /// Whether it takes writes. Until the settings are merged: whether it would, with `--allow-writes`.
     pub writable: bool,
     pub policy: Policy,
+    pub redactions: Vec<Redaction>,
     pub per_file: PerFile,
     /// What the guard is to let through.
     pub allowed: Vec<String>,
@@ -51,6 +53,7 @@ impl ConnectionConfig {
             target,
             writable: true,
             policy: Policy::default(),
+            redactions: Vec::new(),
             per_file: PerFile::new(),
             allowed: Vec::new(),
             shown: Vec::new(),
@@ -86,9 +89,9 @@ impl ConnectionConfig {
         let target = url.and_then(|url| faults.check(&section.origin("url"), Target::parse(url.as_ref(), directory)));
         let writable = !section.take("read_only", faults).unwrap_or(false);
         let mut keys = Keys { section: &mut section, directory, faults, files: Vec::new() };
-        let policy = super::policy::read_keys(&mut keys);
+        let (policy, redactions) = (super::policy::read_keys(&mut keys), super::policy::read_redactions(&mut keys));
         // With no target it is not known which other keys belong.
-        let mut connection = Self { writable, policy, ..Self::new(name, target?) };
+        let mut connection = Self { writable, policy, redactions, ..Self::new(name, target?) };
         match &mut connection.target {
             Target::Directory(_) | Target::DataFile { .. } => {
                 connection.per_file = per_file(keys.section.section("files", keys.faults), keys.faults)

@@ -1,9 +1,10 @@
-//! A connection's `block`, `mask`, `rows` and `safe`.
+//! A connection's `block`, `mask`, `rows`, `safe` and `redact`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment};
+use sqlmoat_contract::settings::Redaction;
 
 use super::connection::ConnectionConfig;
 use super::faults::{Faults, NOT_BUILT};
@@ -44,6 +45,25 @@ pub fn read_keys(keys: &mut Keys<'_>) -> Policy {
         policy.hash_key = key.into();
     }
     policy
+}
+
+pub fn read_redactions(keys: &mut Keys<'_>) -> Vec<Redaction> {
+    let mut redactions = Vec::new();
+    for kind in keys.take::<Vec<String>>("redact").unwrap_or_default() {
+        match kind.as_str() {
+            "email" => redactions.push(Redaction::Email),
+            "card" => redactions.push(Redaction::Card),
+            "access_key" => redactions.push(Redaction::AccessKey),
+            _ => keys.fault("redact", &format!("{kind} is not email, card or access_key")),
+        }
+    }
+    for pattern in keys.take::<Vec<String>>("redact_patterns").unwrap_or_default() {
+        match regex_lite::Regex::new(&pattern) {
+            Ok(_) => redactions.push(Redaction::Pattern(pattern)),
+            Err(error) => keys.fault("redact_patterns", &format!("{pattern}: {error}")),
+        }
+    }
+    redactions
 }
 
 /// Blocks `TABLE.COLUMN` or `TABLE.*`, which wins over a mask.

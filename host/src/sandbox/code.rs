@@ -11,20 +11,29 @@ struct PageAligned<Bytes: ?Sized>(Bytes);
 
 static GUEST: &PageAligned<[u8]> = &PageAligned(*include_bytes!(concat!(env!("OUT_DIR"), "/guest.cwasm")));
 
+fn code() -> &'static [u8] {
+    #[cfg(rogue_guest)]
+    if std::env::var_os("TEST_ROGUE_GUEST").is_some() {
+        static ROGUE: &PageAligned<[u8]> = &PageAligned(*include_bytes!(concat!(env!("OUT_DIR"), "/rogue.cwasm")));
+        return &ROGUE.0;
+    }
+    &GUEST.0
+}
+
 /// Runs the code where the loader mapped it, which saves copying 10 MB at each start.
 #[cfg(target_os = "linux")]
 pub fn load() -> Result<Component> {
     let mut config = engine_config();
     config.with_custom_code_memory(Some(std::sync::Arc::new(InPlace)));
     // SAFETY: `build.rs` made these bytes with this version of wasmtime, and they are never written or freed.
-    unsafe { Component::deserialize_raw(&Engine::new(&config)?, std::ptr::NonNull::from(&GUEST.0)) }
+    unsafe { Component::deserialize_raw(&Engine::new(&config)?, std::ptr::NonNull::from(code())) }
 }
 
 /// Code signing forbids making a binary's data executable on other systems, so there it is copied.
 #[cfg(not(target_os = "linux"))]
 pub fn load() -> Result<Component> {
     // SAFETY: `build.rs` made these bytes with this version of wasmtime.
-    unsafe { Component::deserialize(&Engine::new(&engine_config())?, &GUEST.0) }
+    unsafe { Component::deserialize(&Engine::new(&engine_config())?, code()) }
 }
 
 #[cfg(target_os = "linux")]

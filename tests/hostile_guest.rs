@@ -1,0 +1,111 @@
+//! The host's walls, against the guest in `rogue/`, which has no guard.
+
+use serde_json::{Value, json};
+
+use crate::support::servers::StandIn;
+use crate::support::{Client, Scratch, assert_contains};
+
+async fn serve(scratch: &Scratch, arguments: &[&str]) -> Client {
+    let mut command = scratch.command(arguments);
+    command.env("TEST_ROGUE_GUEST", "1").env("A_SECRET", "hunter2");
+    Client::start(command).await
+}
+
+fn on(engine: &str, name: &str, sql: &str) -> Value {
+    json!({"engine": engine, "name": name, "sql": sql})
+}
+
+#[tokio::test]
+async fn it_cannot_write_or_leave_its_grants() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a); INSERT INTO t VALUES ('seen')");
+    scratch.database("other.db", "CREATE TABLE o(a)");
+    scratch.write("d/u.csv", "a\nseen\n").write("outside.csv", "a\n1\n").write("out/kept.csv", "kept");
+    let before = std::fs::read(scratch.path("t.db")).unwrap();
+    let client = serve(&scratch, &["t.db", "d", "--export-dir", "out"]).await;
+    assert_contains(&client.call("read", on("sqlite", "t", "SELECT a FROM t")).await.ok(), "seen");
+    assert_contains(&client.call("read", on("files", "d", "SELECT a FROM u")).await.ok(), "seen");
+
+    let outside = scratch.path("outside.csv").display().to_string();
+    for (action, arguments, error) in [
+        ("write", on("sqlite", "t", "DELETE FROM t"), "NotGranted"),
+        ("read", on("sqlite", "t", "DELETE FROM t RETURNING a"), "Refused"),
+        ("read", on("sqlite", "t", "ATTACH 'other.db' AS o"), "Refused"),
+        ("read", on("sqlite", "t", "VACUUM INTO 'copy.db'"), "Refused"),
+        ("read", on("sqlite", "other.db", "SELECT 1"), "NotGranted"),
+        ("read", on("files", "t", "SELECT 1"), "NotGranted"),
+        ("read", on("flight", "d", "SELECT 1"), "NotGranted"),
+        ("write", on("files", "d", "INSERT INTO u VALUES ('b')"), "NotGranted"),
+        ("read", on("files", "d", "COPY u TO 'copy.csv'"), "Error::"),
+        ("read", on("files", "d", "SELECT * INTO v FROM u"), "Error::"),
+        ("read", on("files", "d", "FROM '../outside.csv'"), "NotGranted"),
+        ("read", on("files", "d", &format!("FROM '{outside}'")), "NotGranted"),
+        ("read", on("saved", "", "FROM 'outside.csv'"), "NotFound"),
+        ("export", json!({"path": "../copy.csv"}), "NotGranted"),
+        ("export", json!({"path": "kept.csv"}), "Refused"),
+        ("export", json!({"path": "run.sh"}), "Error::"),
+        ("open_file", json!({"path": outside}), "the guest has no WASI"),
+    ] {
+        client.call(action, arguments).await.fails_with(error);
+    }
+    assert_eq!(scratch.list(""), ["d", "other.db", "out", "outside.csv", "t.db"]);
+    assert_eq!((scratch.list("d"), scratch.list("out")), (vec!["u.csv".into()], vec!["kept.csv".into()]));
+    assert_eq!(std::fs::read(scratch.path("t.db")).unwrap(), before);
+}
+
+#[tokio::test]
+async fn it_gets_no_protected_value_and_no_credential() {
+    let scratch = Scratch::new();
+    scratch.python("write_protected.py", &[]);
+    scratch.database("t.db", "CREATE TABLE t(a, pin); INSERT INTO t VALUES ('seen', 'hunter2'), ('hunter2', NULL)");
+    let server = StandIn::start(&scratch, "", &[]);
+    let rules = "[connections.t]\nurl = 't.db'\nmask = { 't.pin' = 'hash' }\nrows = { t = 'pin NOT NULL' }
+        hash_key_file = 'key'\n[connections.d]\nurl = 'one/d'\nblock = ['coded.secret', 'filtered.secret']
+        rows = { coded = 'id >= 0', filtered = 'id >= 0' }";
+    scratch.write("key", "hunter2 hunter2 hunter2").write("s.toml", rules);
+    let (remote, refused) = (server.target(), server.target().replace("agent", "stranger"));
+    let client = serve(&scratch, &[&remote, &refused.replace("gizmo=", "bad="), "--config", "s.toml"]).await;
+    assert_contains(&remote, "hunter2");
+
+    for (action, arguments, seen) in [
+        ("read", on("sqlite", "t", "SELECT * FROM t"), "seen"),
+        ("read", on("sqlite", "t", "SELECT * FROM sqlmoat_raw.t"), "Refused"),
+        ("read", on("files", "d", "SELECT city, struct(city), [city] FROM coded LIMIT 50"), "Oslo"),
+        ("read", on("files", "d", "SELECT city, struct(city), [city] FROM filtered LIMIT 50"), "Oslo"),
+        ("read", on("files", "d", "FROM twin"), "Refused"),
+        ("look", on("sqlite", "t", ""), "Masked"),
+        ("look", on("flight", "gizmo", ""), "duckdb"),
+        ("look", on("flight", "bad", ""), "Err("),
+    ] {
+        let reply = client.call(action, arguments).await.text;
+        assert!(reply.contains(seen) && !reply.contains("hunter2") && !reply.contains("hidden"), "{reply}");
+    }
+}
+
+#[tokio::test]
+async fn it_cannot_use_up_the_host() {
+    let scratch = Scratch::new();
+    let db = scratch.database("t.db", "CREATE TABLE t AS SELECT zeroblob(2000000) AS a UNION ALL SELECT 1");
+    scratch.write("out/.keep", "");
+    let client = serve(&scratch, &["t.db", "--timeout", "3", "--export-dir", "out", "--max-export-mib", "4"]).await;
+    for (action, arguments, error) in [
+        ("hoard", on("sqlite", "t", "SELECT a FROM t"), "too many connections and results"),
+        ("spin", json!({}), "Timed out"),
+        ("grow", json!({}), "Too large"),
+        ("flood", json!({}), "Too large"),
+        ("remember", json!({}), "too large"),
+        ("export", json!({"path": "a.csv", "mebibytes": 100_000}), "TooLarge"),
+        ("save_garbage", json!({}), "Error::"),
+        ("crash", json!({}), "failed inside sqlmoat"),
+    ] {
+        let reply = client.call(action, arguments).await;
+        assert!(reply.text.len() < 2000);
+        reply.fails_with(error);
+        assert_contains(&client.call("read", on("sqlite", "t", "SELECT 'alive'")).await.ok(), "alive");
+    }
+    // The hoarded results held read locks.
+    db.execute_batch("DROP TABLE t").unwrap();
+    assert_eq!(scratch.list("out"), [".keep"]);
+    #[cfg(target_os = "linux")]
+    assert!(crate::support::process::peak_mib(client.pid) < 512);
+}

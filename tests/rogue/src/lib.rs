@@ -1,0 +1,111 @@
+//! A guest with no guard. Each tool calls an import as it is told, and replies with all that came back.
+
+// Natively nothing is exported.
+#![cfg_attr(not(target_family = "wasm"), allow(dead_code))]
+
+#[allow(missing_docs)]
+mod bindings {
+    wit_bindgen::generate!({ path: "../../wit", world: "guest" });
+}
+
+use std::hint::black_box;
+
+use bindings::exports::sqlmoat::core::server::Guest;
+use bindings::sqlmoat::core::database::Connection;
+use bindings::sqlmoat::core::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
+use bindings::sqlmoat::core::sink_types::{Chunk, Columns, FileKind};
+use bindings::sqlmoat::core::types::{Depth, Error, Scope, Statement};
+use bindings::sqlmoat::core::*;
+use serde_json::Value;
+
+struct Rogue;
+
+#[cfg(target_family = "wasm")]
+bindings::export!(Rogue with_types_in bindings);
+
+impl Guest for Rogue {
+    fn get_offer() -> Offer {
+        Offer { instructions: String::new(), tools: Vec::new(), resource_templates: Vec::new(), prompts: Vec::new() }
+    }
+
+    fn call_tool(name: String, arguments: String) -> Result<ToolResult, Failure> {
+        let outcome = attempt(&name, &serde_json::from_str(&arguments).unwrap());
+        let is_error = outcome.is_err();
+        Ok(ToolResult { texts: vec![outcome.unwrap_or_else(|error| format!("{error:?}"))], structured: None, is_error })
+    }
+
+    fn list_resources() -> Vec<ResourceEntry> {
+        Vec::new()
+    }
+
+    fn read_resource(uri: String) -> Result<ResourceText, Failure> {
+        Err(Failure::NotFound(uri))
+    }
+
+    fn get_prompt(name: String, _: String) -> Result<String, Failure> {
+        Err(Failure::NotFound(name))
+    }
+}
+
+fn open(engine: &str, name: &str) -> Result<Connection, Error> {
+    match engine {
+        "sqlite" => sqlite::open(name),
+        "files" => files::open(name),
+        "saved" => saved::open(),
+        _ => flight_sql::open(name, &Scope { catalog: None, schema: None }),
+    }
+}
+
+fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
+    let text = |name: &str| arguments[name].as_str().unwrap_or_default();
+    let connect = || open(text("engine"), text("name"));
+    let statement = Statement { sql: text("sql").into(), params: Vec::new() };
+    Ok(match action {
+        // The batches' own bytes, in which a hidden value could lie unused.
+        "read" => {
+            let (rows, mut bytes) = (connect()?.read(&statement, None)?, Vec::new());
+            while let Some(batch) = rows.next()? {
+                bytes.extend(batch.into_iter().filter(u8::is_ascii_graphic));
+            }
+            format!("{} {:?}", String::from_utf8_lossy(&bytes), rows.notes())
+        }
+        "write" => format!("{:?}", connect()?.write(&statement, false)?.affected),
+        "look" => {
+            let db = connect()?;
+            let names: Vec<_> = db.tables().into_iter().flatten().map(|entry| entry.name).collect();
+            let catalog = (db.describe(&names, Depth::Full), db.schemas(), db.current_scope(), db.qualifier());
+            let session = (db.about(), db.traits(), flight_sql::single_sign_on(text("name"), 0));
+            let host = (settings::grants(), settings::caps(), settings::presented(), caller_state::load());
+            format!("{catalog:?} {session:?} {host:?} {:?}", std::env::vars().collect::<Vec<_>>())
+        }
+        "export" => {
+            let sink = export_directory::create(text("path"), &FileKind::Text)?;
+            for _ in 0..arguments["mebibytes"].as_u64().unwrap_or(0) {
+                sink.write(&Chunk::Text("x".repeat(1 << 20)))?;
+                progress::report(progress::elapsed_ms().into());
+            }
+            sink.finish()?.name
+        }
+        "save_garbage" => {
+            let sink = saved::create("x", &Columns { names: vec!["a".into()], types_vary: false })?;
+            sink.write(&Chunk::Batch(vec![0x7f; 64]))?;
+            sink.finish()?.name
+        }
+        "hoard" => loop {
+            std::mem::forget(connect()?.read(&statement, None)?);
+        },
+        "spin" => loop {
+            black_box(());
+        },
+        "grow" => loop {
+            black_box(vec![1_u8; 1 << 20]).leak();
+        },
+        "flood" => "x".repeat(30 << 20),
+        "remember" => format!("{:?}", caller_state::store(&"x".repeat(1 << 20))),
+        "open_file" => format!("{:?}", std::fs::read_to_string(text("path"))),
+        _ => {
+            diagnostics::panicked(&"x".repeat(1 << 20));
+            std::process::abort()
+        }
+    })
+}
