@@ -16,7 +16,7 @@ fn a_rule_that_cannot_hold_stops_the_start() {
         "[connections.a]\nurl = 't.db'\nblock = ['t.pim', 'u.*', 'v.pin', 'pin']\n\
          [connections.b]\nurl = 't.db'\nrows = { t = 'nothing = 1' }\n\
          [connections.c]\nurl = 't.db'\nmask = { 't.pin' = 'last5' }\n\
-         [connections.d]\nurl = 'grpc://127.0.0.1:1'\nblock = ['a.a']\n",
+         [connections.d]\nurl = 'grpc://127.0.0.1:1'\nmask = { 'a.a' = 'hash' }\n",
     );
     let refused = scratch.run(&["--config", "s.toml"]);
     assert_eq!(refused.code, Some(2));
@@ -27,7 +27,7 @@ fn a_rule_that_cannot_hold_stops_the_start() {
         "\"pin\" is not TABLE.COLUMN",
         "b: the row filter of t is not a condition",
         "unknown variant `last5`",
-        "d: a policy on Flight SQL is not supported",
+        "d: on a remote engine a cannot have a hash",
     ] {
         assert_contains(&refused.stderr, fault);
     }

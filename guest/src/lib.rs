@@ -11,6 +11,7 @@ mod guard;
 mod names;
 mod outline;
 mod params;
+mod policy;
 mod problem;
 mod profiles;
 mod prompts;

@@ -3,6 +3,7 @@
 
 use crate::arguments::Arguments;
 use crate::guard::{Guard, Intent, changes_schema};
+use crate::policy;
 use crate::problem::{Problem, Result, bail};
 use crate::redact::Redactor;
 use crate::wit::database::{self, Connection};
@@ -20,6 +21,7 @@ pub struct Source {
 pub struct Rows {
     rows: database::Rows,
     redactor: Redactor,
+    withheld: Vec<String>,
 }
 
 impl Rows {
@@ -32,7 +34,7 @@ impl Rows {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        self.rows.notes().iter().map(|note| self.redactor.text(note).into()).collect()
+        self.rows.notes().iter().chain(&self.withheld).map(|note| self.redactor.text(note).into()).collect()
     }
 }
 
@@ -43,6 +45,9 @@ impl Source {
 
     pub fn open(grant: Grant, scope: &Scope) -> Result<Self> {
         let connection = match grant.engine {
+            _ if *scope != DEFAULT_SCOPE && !grant.rules.is_empty() => {
+                bail!("Refused: under a data policy, write the catalog or schema into each table's name.")
+            }
             Engine::FlightSql => flight_sql::open(&grant.name, scope),
             _ if *scope != DEFAULT_SCOPE => {
                 bail!("The connection {} has no catalogs or schemas to choose from.", grant.name)
@@ -60,16 +65,19 @@ impl Source {
         Ok(Guard { traits: self.connection.traits()?, walled, allowed: self.grant.allowed.clone(), qualifier })
     }
 
-    pub fn read(&self, statement: Statement, limit: Option<usize>) -> Result<Rows> {
-        let statement = self.guard()?.admit(statement, Intent::Read)?;
+    pub fn read(&self, mut statement: Statement, limit: Option<usize>) -> Result<Rows> {
+        let (guard, blocked) = (self.guard()?, policy::blocked_hint(self, &statement.sql));
+        let withheld = policy::substitute(self, &guard, &mut statement)?;
+        let statement = guard.admit(statement, Intent::Read)?;
         let redactor = Redactor::new(&self.grant.redactions)?;
         let rows = self.connection.read(&statement, limit.map(|rows| rows as u32)).map_err(|error| match error {
             Error::NotFound(reason) if self.grant.engine == Engine::Saved => Problem(format!(
                 "Not found: {reason}. Use the exact name that save_as returned, or save it again if it has expired."
             )),
+            Error::Invalid(reason) => redactor.problem(Error::Invalid(blocked + &reason)),
             other => redactor.problem(other),
         })?;
-        Ok(Rows { rows, redactor })
+        Ok(Rows { rows, redactor, withheld })
     }
 
     pub fn write(&self, statement: Statement, dry_run: bool) -> Result<Written> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Context;
-use sqlmoat_contract::policy::faults_in;
+use sqlmoat_contract::policy::{Policy, faults_in};
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::{Depth, Error, Scope, TableName};
 use sqlmoat_contract::{Call, Result, Source};
@@ -11,8 +11,8 @@ use sqlmoat_flight::{Auth, FlightSource};
 
 use crate::audit::AuditLog;
 use crate::config::{Config, ConnectionConfig, Limits, Target};
-use crate::files;
 use crate::sinks::{Exports, Saved};
+use crate::{files, remote_policy};
 
 pub struct Grants {
     pub sources: Vec<Granted>,
@@ -27,6 +27,8 @@ pub struct Grants {
 pub struct Granted {
     pub grant: Grant,
     pub source: Box<dyn Source>,
+    /// Empty unless the guest holds it.
+    pub remote_policy: Arc<Policy>,
 }
 
 impl Grants {
@@ -103,14 +105,17 @@ fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> 
             (Engine::Saved, Box::new(files::handed(config, move |sql| saved.named_in(sql))?))
         }
     };
+    let remote_policy = if engine == Engine::FlightSql { connection.policy.clone() } else { Policy::default() };
     let grant = Grant {
         name: connection.name.clone(),
         engine,
         writable: connection.writable,
         sso: matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })),
         allowed: connection.allowed.clone(),
+        rules: remote_policy::rules(&remote_policy),
+        safe: remote_policy.safe.clone(),
         redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
-    Ok(Granted { grant, source })
+    Ok(Granted { grant, source, remote_policy: remote_policy.into() })
 }

@@ -8,6 +8,7 @@ mod files;
 mod grants;
 mod memory;
 mod relay;
+mod remote_policy;
 mod sandbox;
 mod sinks;
 mod stdio;

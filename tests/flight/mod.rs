@@ -2,6 +2,7 @@
 
 mod access;
 mod guard;
+mod policy;
 mod profile;
 mod real_servers;
 mod sessions;

@@ -11,7 +11,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use self::remote::{changes_schema, used_scope, writes};
+pub use self::remote::{Names, changes_schema, used_scope, writes};
 use crate::problem::Result;
 use crate::source::DEFAULT_SCOPE;
 use crate::wit::types::{Dialect, Scope, Statement, Traits};

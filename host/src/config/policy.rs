@@ -7,7 +7,7 @@ use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment};
 use sqlmoat_contract::settings::Redaction;
 
 use super::connection::ConnectionConfig;
-use super::faults::{Faults, NOT_BUILT};
+use super::faults::Faults;
 use super::given::Given;
 use super::keys::Keys;
 use super::setting::BLOCK;
@@ -107,7 +107,11 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
         match connection.sqlite_source() {
             Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
             None if connection.target.is_files() => {}
-            None => faults.add(&connection.name, format!("a policy on Flight SQL {NOT_BUILT}")),
+            None => {
+                // No write to a remote engine can be shown to stay within the policy.
+                connection.writable = false;
+                crate::remote_policy::faults(&connection.policy).for_each(|fault| faults.add(&connection.name, fault));
+            }
         }
         // A file that the agent adds to a protected table would have its guesses hashed.
         if let (Target::Directory(granted), Some(Ok(exports))) =

@@ -1,7 +1,9 @@
 //! The guest's imports. Each checks the grant itself, and trusts nothing that the guest says.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
     Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written,
@@ -11,6 +13,7 @@ use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::{caller_state, database, diagnostics, files, flight_sql, sqlite};
 use super::instance::State;
+use crate::remote_policy;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
 
@@ -21,6 +24,7 @@ pub struct OpenConnection {
     engine: Box<dyn Connection>,
     writable: bool,
     name: String,
+    remote_policy: Arc<Policy>,
 }
 
 impl State {
@@ -29,7 +33,12 @@ impl State {
         let granted = self.grants.find(engine, name)?;
         self.trail.iter().for_each(|trail| trail.opened(name));
         let engine = granted.source.connect(&self.call, scope)?;
-        self.hand_over(OpenConnection { engine, writable: granted.grant.writable, name: name.into() })
+        self.hand_over(OpenConnection {
+            engine,
+            writable: granted.grant.writable,
+            name: name.into(),
+            remote_policy: granted.remote_policy.clone(),
+        })
     }
 
     /// Like [`Self::with_connection`], for work that sends this SQL.
@@ -157,7 +166,10 @@ impl database::HostConnection for State {
         names: Vec<TableName>,
         depth: Depth,
     ) -> Answer<Vec<Result<Table>>> {
-        self.with_connection(&handle, |connection| connection.engine.describe(&names, depth))
+        self.with_connection(&handle, |connection| {
+            let tables = connection.engine.describe(&names, depth)?.into_iter();
+            Ok(tables.map(|table| remote_policy::mark(&connection.remote_policy, table?)).collect())
+        })
     }
 
     fn drop(&mut self, handle: Resource<OpenConnection>) -> wasmtime::Result<()> {

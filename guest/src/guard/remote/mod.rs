@@ -5,6 +5,7 @@
 
 mod kind;
 mod lexer;
+mod names;
 mod reach;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ use crate::problem::{Result, bail};
 use crate::wit::types::{Statement, Value};
 
 pub use self::kind::{changes_schema, used_scope, writes};
+pub use self::names::Names;
 
 /// The tokens of one statement. Looking past either end finds nothing.
 struct Tokens(Vec<Token>);

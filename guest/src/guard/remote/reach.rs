@@ -28,7 +28,14 @@ enum Expect {
     Target,
 }
 
-pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()> {
+/// What stands where a table may.
+pub(super) struct Reached {
+    pub(super) parts: Vec<String>,
+    pub(super) is_function: bool,
+}
+
+pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<Vec<Reached>> {
+    let mut reached = Vec::new();
     check_calls(tokens, guard, intent)?;
     let (mut outer, mut level, mut expect) = (Vec::new(), Level::default(), Expect::Anything);
     // Only after DELETE and MERGE does USING bring tables.
@@ -101,11 +108,11 @@ pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()
                 expect = expected
             }
             (Kind::Symbol(':'), _) => expect = expected,
-            _ if expected != Expect::Anything => check_table(tokens, at, expected, guard)?,
+            _ if expected != Expect::Anything => reached.extend(check_table(tokens, at, expected, guard)?),
             _ => {}
         }
     }
-    Ok(())
+    Ok(reached)
 }
 
 /// Outside DuckDB a column or table can have such a name, so there it must stand where no name could.
@@ -151,7 +158,7 @@ fn check_calls(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()> {
 }
 
 /// Checks the name, path or function call that starts at `at`.
-fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) -> Result<()> {
+fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) -> Result<Option<Reached>> {
     let (mut parts, mut is_text) = (Vec::new(), false);
     loop {
         match tokens.kind(at) {
@@ -161,7 +168,7 @@ fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) 
                 parts.push(part.to_lowercase());
             }
             Some(Kind::Placeholder(_)) => bail!("Refused: a parameter cannot name a table."),
-            _ => return Ok(()),
+            _ => return Ok((!parts.is_empty()).then_some(Reached { parts, is_function: false })),
         }
         if !tokens.is(at + 1, '.') {
             break;
@@ -170,7 +177,7 @@ fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) 
     }
     let name = parts.join(".");
     if expected == Expect::Table && tokens.is(at + 1, '(') {
-        return check_table_function(&name, guard);
+        return check_table_function(&name, guard).map(|()| Some(Reached { parts, is_function: true }));
     }
     let has_path_marks = parts.iter().any(|part| part.contains(['/', '\\', '.', '*']));
     let (first, last) = (parts[0].as_str(), parts[parts.len() - 1].as_str());
@@ -186,7 +193,7 @@ fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) 
             reader.filter(|reader| *reader != "read_other").map(|reader| format!(" The operator can allow {reader}."));
         bail!("Refused: {name} could be a file or URL on the server, not a table.{}", advice.unwrap_or_default());
     }
-    Ok(())
+    Ok(Some(Reached { parts, is_function: false }))
 }
 
 fn check_table_function(name: &str, guard: &Guard) -> Result<()> {

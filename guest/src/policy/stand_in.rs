@@ -1,0 +1,65 @@
+//! The SQL for a protected table's permitted columns and rows.
+
+use crate::problem::{Result, bail};
+use crate::source::Source;
+use crate::wit::settings::{RemoteMask, Rule};
+use crate::wit::types::{Column, Dialect, Protection, Statement, Table};
+
+/// No engine moves a condition past a limit, so the agent's never meet a hidden row. This is DuckDB's highest.
+const BARRIER: &str = "LIMIT 4611686018427387903";
+
+const DOMAIN: &str = "'@[A-Za-z0-9.-]*$'";
+
+/// An entry of a `WITH` list. The host has marked the table's columns.
+pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: Dialect) -> Result<String> {
+    let name = &table.entry.name;
+    let shown = table.columns.iter().filter(|column| column.protection != Some(Protection::Blocked));
+    let columns: Vec<_> = shown.map(|column| value(column, rule, dialect)).collect();
+    if columns.is_empty() {
+        bail!("Refused: {} is blocked by policy.", name.name);
+    }
+    let current = source.connection.current_scope()?;
+    let Some(schema) = name.scope.schema.as_ref().or(current.schema.as_ref()) else {
+        bail!("Refused: the server does not say which schema {} is in, so its policy cannot be held.", name.name);
+    };
+    let parts = [name.scope.catalog.as_ref().or(current.catalog.as_ref()), Some(schema), Some(&name.name)];
+    let mut rows = parts.into_iter().flatten().map(|part| quote(part, dialect)).collect::<Vec<_>>().join(".");
+    if let Some(filter) = &rule.rows {
+        if dialect == Dialect::Spark {
+            bail!("Refused: Spark's SQL cannot keep a query away from the hidden rows of {}.", name.name);
+        }
+        rows += &format!(" WHERE ({filter}\n)");
+        // A name that is no column of the table could otherwise be supplied by the agent's query.
+        let trial = Statement { sql: format!("SELECT 1 FROM {rows} LIMIT 0"), params: Vec::new() };
+        if source.connection.read(&trial, Some(1)).is_err() {
+            bail!("Refused: the row filter of {} could not be checked on the server.", name.name);
+        }
+        rows += &format!(" {BARRIER}");
+    }
+    Ok(format!("{} AS (SELECT {} FROM {rows})", quote(&name.name, dialect), columns.join(", ")))
+}
+
+fn value(column: &Column, rule: &Rule, dialect: Dialect) -> String {
+    let name = quote(&column.name, dialect);
+    let Some((_, mask)) = rule.masks.iter().find(|(masked, _)| masked.eq_ignore_ascii_case(&column.name)) else {
+        return name;
+    };
+    let text_type = if dialect == Dialect::Spark { "STRING" } else { "VARCHAR" };
+    let text = format!("CAST({name} AS {text_type})");
+    let ending = |shown: String| format!("CASE WHEN {name} IS NOT NULL THEN '***' || {shown} END");
+    let value = match (mask, dialect) {
+        (RemoteMask::Null, _) => format!("CAST(NULL AS {text_type})"),
+        (RemoteMask::Redact, _) => "'***'".into(),
+        (RemoteMask::Last4, _) => ending(format!("CASE WHEN length({text}) > 4 THEN right({text}, 4) ELSE '' END")),
+        (RemoteMask::EmailDomain, Dialect::Datafusion) => {
+            ending(format!("coalesce(regexp_match({text}, {DOMAIN})[1], '')"))
+        }
+        (RemoteMask::EmailDomain, _) => ending(format!("regexp_extract({text}, {DOMAIN}, 0)")),
+    };
+    format!("{value} AS {name}")
+}
+
+fn quote(name: &str, dialect: Dialect) -> String {
+    let mark = if dialect == Dialect::Spark { "`" } else { "\"" };
+    format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
+}
