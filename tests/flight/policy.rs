@@ -8,7 +8,8 @@ use serde_json::json;
 use crate::support::servers::{StandIn, free_port, roapi, sail};
 use crate::support::{Client, Scratch, assert_contains};
 
-const RULES: &str = "block = ['t.secret', 'vault.*']\nrows = { t = \"secret <> 'hidden'\" }\nsafe = ['twice']
+/// The filter is slow enough to be run after a condition of the agent's, if the engine could choose.
+const RULES: &str = "block = ['t.secret', 'vault.*']\nrows = { t = \"md5(md5(secret) || id) <> md5(md5('hidden') || id)\" }\nsafe = ['twice']
     mask = { 't.phone' = 'last4', 't.mail' = 'email_domain' }";
 
 const QUERIES: [&str; 14] = [
@@ -106,6 +107,7 @@ async fn on_duckdb_protected_data_changes_no_reply() {
         "in t, policy withholds secret, initial; masks phone, mail; filters",
     );
     assert_contains(&one.call("list_tables", json!({})).await.ok(), "secret VARCHAR [blocked], phone TEXT [masked]");
+    assert_eq!(one.rows("SELECT id FROM t WHERE (id * 20)::TINYINT = 20").await, json!([[1]]));
     secret_is_out_of_reach(&one).await;
     one.query("FROM v").await.fails_with("v may read protected data");
     assert!(one.list_all_tools().await.unwrap().iter().all(|tool| tool.name != "execute_statement"));

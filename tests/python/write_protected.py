@@ -37,7 +37,8 @@ def write(directory: Path, seed: int | None) -> None:
         else:
             if name == "coded":
                 table = table.set_column(1, "City", table["City"].dictionary_encode())
-            pyarrow.parquet.write_table(table, directory / f"{name}.parquet", row_group_size=100)
+            group = len(table) if name == "coded" else 100
+            pyarrow.parquet.write_table(table, directory / f"{name}.parquet", row_group_size=group)
     (directory / "vault.csv").write_text(f"secret\n{seed}\n")
     (directory / "broken.jsonl").write_text(f'{{"secret": no{seed}}}\n')
     (directory / "link.csv").symlink_to("text.csv")
