@@ -79,6 +79,28 @@ async fn protected_data_changes_no_reply_and_permitted_queries_are_right() {
 }
 
 #[tokio::test]
+async fn hidden_rows_of_a_text_file_have_no_say_in_its_types() {
+    let mut replies = Vec::new();
+    for hidden in ["5,1,1,2024-01-01", "20,2,NA,13/01/2024\n3,3,x,y"] {
+        let scratch = Scratch::new();
+        scratch.write("t.csv", format!("level,n,note,day\n{hidden}\n100,7,1,03/04/2024\n1000,8,NA,03/04/2024\n"));
+        scratch.write(
+            "s.toml",
+            "[connections.t]\nurl = 't.csv'\nrows = { t = 'level >= 30' }\nfiles.'*'.types = { n = 'integer' }",
+        );
+        let client = scratch.serve(&["--config", "s.toml"]).await;
+        assert_eq!(
+            client.rows("FROM t").await,
+            json!([["100", 7, "1", "03/04/2024"], ["1000", 8, "NA", "03/04/2024"]])
+        );
+        replies
+            .push((client.query("FROM t").await.text, client.call("describe_table", json!({"table": "t"})).await.text));
+    }
+    assert_eq!(replies[0], replies[1]);
+    assert_contains(&replies[0].0, "Its columns are text unless configured");
+}
+
+#[tokio::test]
 async fn a_hash_joins_across_engines() {
     let scratch = Scratch::new();
     scratch.database("t.db", "CREATE TABLE t(id); INSERT INTO t VALUES (42)");
@@ -94,14 +116,19 @@ async fn a_hash_joins_across_engines() {
 #[test]
 fn a_rule_that_cannot_hold_stops_the_start() {
     let scratch = Scratch::new();
-    scratch.write("d/t.csv", "a\n1\n").write("d/parts/k=1/u.csv", "a\n1\n").write("d/out/.keep", "");
+    scratch
+        .write("d/t.csv", "a\n1\n")
+        .write("d/parts/k=1/u.csv", "a\n1\n")
+        .write("d/out/.keep", "")
+        .write("d/j.json", "[{\"a\": 1}]");
     for (rule, fault) in [
         ("block = ['t.b']", "there is no column t.b"),
         ("block = ['v.*']", "there is no table or file v"),
         ("block = ['t*.csv.a']", "is a glob"),
         ("block = ['u.a']", "write parts/k=1/u.csv for u"),
         ("block = ['parts.k']", "in the names of its folders"),
-        ("rows = { t = 'a = 1' }", "convert it to Parquet"),
+        ("rows = { j = 'a = 1' }", "convert it to Parquet"),
+        ("rows = { t = 'a = 1' }\nfiles.'t.csv'.types = { a = 'date' }", "dates need a date_order"),
     ] {
         let refused =
             scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\n{rule}")).run(&["--config", "s.toml"]);

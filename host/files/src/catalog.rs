@@ -26,6 +26,8 @@ pub(crate) struct Location {
     pub(crate) sheet: Option<String>,
     /// Columns, in lower case, whose type is not to be worked out.
     pub(crate) as_text: Vec<String>,
+    /// Whether some rows are hidden, so that no type may be worked out from the values.
+    pub(crate) filtered: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -216,7 +218,7 @@ impl Location {
                 format!("{} and {other} differ in format, so they are not one table", paths[0]),
             ));
         }
-        Ok(Self { label: label.into(), format, paths, partitioned, sheet: None, as_text: Vec::new() })
+        Ok(Self { label: label.into(), format, paths, partitioned, sheet: None, as_text: Vec::new(), filtered: false })
     }
 
     /// Whether `path` is one of its files, or anything else in its folder.

@@ -11,10 +11,10 @@ use sqlmoat_contract::policy::{self, TableRules, Treatment};
 use sqlmoat_contract::types::{Column, ColumnType, Error};
 
 use self::stand_in::StandIn;
-use crate::Context;
 use crate::catalog::{Catalog, Location};
 use crate::format::Format;
 use crate::tables::{self, Effort, Loaded, Note};
+use crate::{Context, options};
 
 /// A table as the agent may have it.
 pub(crate) struct Permitted {
@@ -32,9 +32,13 @@ pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location
     if rules.blocked {
         return Err(policy::blocked(name));
     }
-    confirm_concealable(name, rules, location)?;
+    confirm_concealable(context, name, rules, location)?;
     // Read as text, a protected column has no say in the types of the others.
-    let location = Location { as_text: rules.columns.keys().cloned().collect(), ..location.clone() };
+    let location = Location {
+        as_text: rules.columns.keys().cloned().collect(),
+        filtered: rules.rows.is_some(),
+        ..location.clone()
+    };
     let real = tables::load(context, &location, effort).map_err(|error| conceal(&location, error))?;
 
     let treatment = |column: &str| rules.columns.get(&column.to_ascii_lowercase()).copied();
@@ -52,6 +56,9 @@ pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location
     }
     let summary =
         policy::note(name, columns.iter().map(|column| (&*column.name, column.protection)), rules.rows.is_some());
+    let is_untyped = location.filtered && matches!(location.format, Format::Csv | Format::Xlsx);
+    let summary = summary
+        + if is_untyped { " Its columns are text unless configured: CAST them to compare or sort." } else { "" };
     // Notes about a whole file may quote any column.
     let about_permitted = |note: &Note| note.column.as_ref().is_some_and(|column| treatment(column).is_none());
     let loaded = Loaded {
@@ -119,10 +126,18 @@ fn locate_rule(catalog: &Catalog<'_>, name: &str) -> Result<Location> {
     Ok(location)
 }
 
-fn confirm_concealable(name: &str, rules: &TableRules, location: &Location) -> Result<()> {
+fn confirm_concealable(context: &Context, name: &str, rules: &TableRules, location: &Location) -> Result<()> {
     let mut partitions = location.paths.iter().flat_map(|path| location.partitions(path));
-    let fault = if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
-        "takes its types from all of its rows, so it cannot have a row filter; convert it to Parquet"
+    let options = context.shared.settings.options_for(&location.paths[0]);
+    let learns_from_rows = |wanted: &options::ColumnType| match wanted {
+        options::ColumnType::Decimal => true,
+        options::ColumnType::Date | options::ColumnType::Timestamp => options.date_order.is_none(),
+        _ => false,
+    };
+    let fault = if rules.rows.is_some() && location.format == Format::Json {
+        "takes its columns from all of its rows, so it cannot have a row filter; convert it to Parquet"
+    } else if rules.rows.is_some() && options.types.values().any(learns_from_rows) {
+        "has a row filter, so its types cannot include decimal, and dates need a date_order"
     } else if partitions.any(|(key, _)| rules.rows.is_some() || rules.columns.contains_key(&key.to_ascii_lowercase())) {
         "has protected values in the names of its folders, which cannot be hidden"
     } else {
@@ -134,7 +149,7 @@ fn confirm_concealable(name: &str, rules: &TableRules, location: &Location) -> R
 /// An error from reading a protected file may quote it.
 pub(crate) fn conceal(location: &Location, error: Error) -> Error {
     match error {
-        Error::Invalid(_) if !location.as_text.is_empty() => unreadable(&location.label),
+        Error::Invalid(_) if location.filtered || !location.as_text.is_empty() => unreadable(&location.label),
         _ => error,
     }
 }

@@ -66,7 +66,10 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
     let may_fit = versions.iter().map(|version| version.length).sum::<u64>() < cache.capacity() as u64;
     let key = |kind| {
         Key::new(
-            format!("{kind} {:?}", (&location.paths, &location.sheet, location.partitioned, &location.as_text)),
+            format!(
+                "{kind} {:?}",
+                (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filtered)
+            ),
             versions.clone(),
         )
     };

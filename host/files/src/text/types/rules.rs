@@ -30,12 +30,19 @@ pub(in crate::text) struct Rules {
     order: Option<DateOrder>,
     types: BTreeMap<String, ColumnType>,
     as_text: Vec<String>,
+    /// The type of a column for which none is configured, if it is not to be worked out.
+    assumed: Option<ColumnType>,
 }
 
 impl Rules {
     pub(in crate::text) fn new(context: &Context, location: &Location) -> Self {
-        let options = context.shared.settings.options_for(&location.paths[0]);
-        Self { as_text: location.as_text.clone(), ..Self::for_format(options, location.format) }
+        let mut options = context.shared.settings.options_for(&location.paths[0]);
+        if location.filtered {
+            options.nulls.get_or_insert_default();
+            options.decimal.get_or_insert(DecimalMark::Point);
+        }
+        let assumed = location.filtered.then_some(ColumnType::Text);
+        Self { as_text: location.as_text.clone(), assumed, ..Self::for_format(options, location.format) }
     }
 
     pub(super) fn for_format(options: FileOptions, format: Format) -> Self {
@@ -48,6 +55,7 @@ impl Rules {
             order: options.date_order,
             types: options.types,
             as_text: Vec::new(),
+            assumed: None,
         }
     }
 
@@ -65,7 +73,8 @@ impl Rules {
     pub(in crate::text) fn first_shape(&self, column: &str) -> Shape {
         let mut leaf = self.any_leaf();
         let is_text = self.as_text.iter().any(|name| name.eq_ignore_ascii_case(column));
-        if let Some(&wanted) = is_text.then_some(&ColumnType::Text).or(self.types.get(column)) {
+        if let Some(&wanted) = is_text.then_some(&ColumnType::Text).or(self.types.get(column)).or(self.assumed.as_ref())
+        {
             // Otherwise 1.234 would become the integer 1234.
             let mark = self.mark.or((wanted == ColumnType::Integer).then_some(DecimalMark::Point));
             leaf.kinds =
