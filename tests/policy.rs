@@ -40,6 +40,7 @@ async fn blocks_from_every_source_add_up_and_hold_for_exports_and_saves() {
     scratch.write("s.toml", "block = ['t.a']\n[connections.t]\nurl = 't.db'\nblock = ['t.b']").write("out/.keep", "");
     let client =
         scratch.serve(&["--config", "s.toml", "--block", "t.pin", "--block", "t.code", "--export-dir", "out"]).await;
+    assert_contains(&scratch.run(&["check", "--config", "s.toml"]).stdout, "  policy on: t\n");
     let exported = client.call("export_query", json!({"sql": "SELECT * FROM v", "path": "t.csv"})).await.ok();
     assert_contains(&exported, "withholds pin, code, a, b");
     assert_eq!(std::fs::read_to_string(scratch.path("out/t.csv")).unwrap(), "id\n1\n");

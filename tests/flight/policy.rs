@@ -109,6 +109,7 @@ async fn on_duckdb_protected_data_changes_no_reply() {
     assert_contains(&one.call("list_tables", json!({})).await.ok(), "secret VARCHAR [blocked], phone TEXT [masked]");
     assert_eq!(one.rows("SELECT id FROM t WHERE (id * 20)::TINYINT = 20").await, json!([[1]]));
     secret_is_out_of_reach(&one).await;
+    one.query("SELECT json_serialize_plan('FROM main.t')").await.fails_with("Refused");
     one.query("FROM v").await.fails_with("v may read protected data");
     assert!(one.list_all_tools().await.unwrap().iter().all(|tool| tool.name != "execute_statement"));
     one.call("run_query", json!({"sql": "FROM w", "schema": "s"})).await.fails_with("data policy");

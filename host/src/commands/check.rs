@@ -15,6 +15,12 @@ pub fn check(config: &Config) -> Result<ExitCode> {
     for (connection, granted) in config.connections.iter().zip(Grants::new(config)?.sources) {
         let access = if granted.grant.writable { "read-write" } else { "read-only" };
         print(&format!("{}: {}, {access}", connection.name, connection.target))?;
+        if !connection.policy.tables.is_empty() {
+            print(&format!(
+                "  policy on: {}",
+                connection.policy.tables.keys().cloned().collect::<Vec<_>>().join(", ")
+            ))?;
+        }
         let report = try_source(granted.source.as_ref(), &Call::new(limits.timeout)).unwrap_or_else(|error| {
             exit = ExitCode::FAILURE;
             format!("  FAILED: {}", error.reason())
