@@ -5,13 +5,14 @@ use sqlparser::keywords::{ALL_KEYWORDS, ALL_KEYWORDS_INDEX, RESERVED_FOR_COLUMN_
 use sqlparser::parser::Parser;
 
 use crate::render::one_line;
+use crate::source::DEFAULT_SCOPE;
 use crate::wit::database::Connection;
-use crate::wit::types::{Depth, Error, Scope, Table, TableName};
+use crate::wit::types::{Depth, Dialect, Error, Scope, Table, TableName};
 
 /// Describes the table that `typed` means: one with exactly that name, or else a quoted or qualified one.
 pub fn look_up(connection: &Connection, typed: &str) -> Result<Table, Error> {
     let describe = |name: TableName| connection.describe(&[name], Depth::Full)?.swap_remove(0);
-    let literal = TableName { scope: Scope { catalog: None, schema: None }, name: typed.to_owned() };
+    let literal = TableName { scope: DEFAULT_SCOPE, name: typed.to_owned() };
     match (describe(literal), parse(typed)) {
         (Err(missing @ Error::NotFound(_)), Some(parsed)) if parsed.name != typed => {
             describe(parsed).map_err(|error| if matches!(error, Error::NotFound(_)) { missing } else { error })
@@ -34,6 +35,12 @@ pub fn quoted(name: &str) -> String {
         && !name.is_empty()
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     if plain && !is_reserved(name) { name.to_owned() } else { format!("\"{}\"", one_line(&name.replace('"', "\"\""))) }
+}
+
+/// A name for SQL that is sent to a remote engine.
+pub fn quoted_for(name: &str, dialect: Dialect) -> String {
+    let mark = if dialect == Dialect::Spark { "`" } else { "\"" };
+    format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
 }
 
 pub fn quoted_list(names: &[String]) -> String {

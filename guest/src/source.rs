@@ -1,15 +1,17 @@
 //! Opens the connection that a call names. All SQL goes to an engine through here, and so through the guard,
 //! and all rows come back through here, and so through redaction.
 
+use arrow_array::RecordBatch;
+
 use crate::arguments::Arguments;
 use crate::guard::{Guard, Intent, changes_schema};
-use crate::policy;
 use crate::problem::{Problem, Result, bail};
 use crate::redact::Redactor;
 use crate::wit::database::{self, Connection};
 use crate::wit::settings::{self, Engine, Grant};
 use crate::wit::types::{Error, Scope, Statement, Written};
 use crate::wit::{files, flight_sql, saved, sqlite};
+use crate::{policy, render};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
 
@@ -31,6 +33,10 @@ impl Rows {
             .map_err(|error| self.redactor.problem(error))?
             .map(|batch| self.redactor.batch(batch))
             .transpose()
+    }
+
+    pub fn next_batch(&self) -> Result<Option<RecordBatch>> {
+        self.next()?.map(render::decode).transpose()
     }
 
     pub fn notes(&self) -> Vec<String> {

@@ -3,7 +3,7 @@
 use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, Mask, Policy, TableRules, Treatment};
 use sqlmoat_contract::settings::{RemoteMask, Rule};
-use sqlmoat_contract::types::{ColumnType, Protection, Table};
+use sqlmoat_contract::types::{Protection, Table};
 
 /// What a remote engine cannot hold.
 pub fn faults(policy: &Policy) -> impl Iterator<Item = String> {
@@ -11,10 +11,7 @@ pub fn faults(policy: &Policy) -> impl Iterator<Item = String> {
         let filter = rules.rows.as_deref().unwrap_or_default().to_lowercase();
         let fault = if rules.columns.values().any(|treatment| *treatment == Treatment::Mask(Mask::Hash)) {
             "cannot have a hash, whose key would travel in SQL"
-        } else if filter
-            .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-            .any(|word| ["select", "from"].contains(&word))
-        {
+        } else if mentions(&filter, "select") || mentions(&filter, "from") {
             "cannot have SELECT or FROM in its filter, since a query could define that table anew"
         } else if table.contains('.') {
             "must be named with no schema, and the rule holds in all of them"
@@ -45,9 +42,9 @@ pub fn rules(policy: &Policy) -> Vec<Rule> {
 pub fn mark(policy: &Policy, mut table: Table) -> Result<Table> {
     let name = table.entry.name.name.clone();
     let Some(rules) = policy.tables.get(&name.to_ascii_lowercase()) else { return Ok(table) };
-    let exists = |rule: &&String| table.columns.iter().any(|column| column.name.eq_ignore_ascii_case(rule));
-    if let Some(missing) = rules.columns.keys().find(|rule| !exists(rule)) {
-        return Err(policy::misfit(&[format!("there is no column {name}.{missing}")]));
+    let missing = rules.missing_columns(&name, table.columns.iter().map(|column| &column.name));
+    if let Some(fault) = missing.into_iter().next() {
+        return Err(policy::misfit(&[fault]));
     }
     let names: Vec<_> =
         table.columns.iter().map(|column| column.name.to_ascii_lowercase().replace('"', "\"\"")).collect();
@@ -58,13 +55,10 @@ pub fn mark(policy: &Policy, mut table: Table) -> Result<Table> {
         let may_derive = !rules.columns.is_empty()
             && names.iter().any(|other| mentions(&default, other))
             && !policy.safe.contains(&format!("{}.{key}", name.to_ascii_lowercase()));
-        column.protection = match rules.columns.get(&key) {
-            Some(treatment) if !rules.blocked => Some((*treatment).into()),
+        column.protect(match rules.treatment(&key) {
+            Some(treatment) if !rules.blocked => Some(treatment.into()),
             _ => (rules.blocked || may_derive).then_some(Protection::Blocked),
-        };
-        if column.protection == Some(Protection::Masked) {
-            (column.data_type, column.nullable) = (ColumnType::Declared("TEXT".into()), true);
-        }
+        });
     }
     table.row_estimate.take_if(|_| rules.blocked || rules.rows.is_some());
     let columns = table.columns.iter().map(|column| (&*column.name, column.protection));

@@ -8,6 +8,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Location;
 
 use super::{size, syntax};
+use crate::names::quoted_for;
 use crate::problem::{Result, bail};
 use crate::wit::types::{Dialect, Scope};
 
@@ -32,10 +33,7 @@ pub(super) fn qualify(sql: &str, scope: &Scope, dialect: Dialect) -> Result<Stri
             "Refused: on this server a catalog or schema can be applied only to plain queries and row changes. Qualify the names yourself."
         ),
     }
-    let quote = if dialect == Dialect::Spark { "`" } else { "\"" };
-    let prefix = |part: &Option<String>| {
-        part.as_ref().map(|name| format!("{quote}{}{quote}.", name.replace(quote, &quote.repeat(2))))
-    };
+    let prefix = |part: &Option<String>| part.as_ref().map(|name| quoted_for(name, dialect) + ".");
     let mut sql = sql.to_owned();
     names.found.sort();
     for (start, parts) in names.found.into_iter().rev() {

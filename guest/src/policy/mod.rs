@@ -8,8 +8,8 @@ mod stand_in;
 
 use crate::guard::{Guard, Names};
 use crate::problem::{Result, bail};
-use crate::source::Source;
-use crate::wit::types::{Depth, Dialect, Scope, Statement, TableName};
+use crate::source::{DEFAULT_SCOPE, Source};
+use crate::wit::types::{Depth, Dialect, Statement, TableName};
 
 /// Returns notes on what is withheld.
 pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> Result<Vec<String>> {
@@ -23,7 +23,7 @@ pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> 
     reach::check(source, &names, dialect)?;
 
     // Every rule is checked, since a table that is gone may live on under another name.
-    let unplaced = |name: &String| TableName { scope: Scope { catalog: None, schema: None }, name: name.clone() };
+    let unplaced = |name: &String| TableName { scope: DEFAULT_SCOPE, name: name.clone() };
     let protected: Vec<_> = rules.iter().map(|rule| unplaced(&rule.table)).collect();
     let (mut definitions, mut notes) = (Vec::new(), Vec::new());
     for (rule, table) in rules.iter().zip(source.connection.describe(&protected, Depth::Outline)?) {

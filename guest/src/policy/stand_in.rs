@@ -1,5 +1,6 @@
 //! The SQL for a protected table's permitted columns and rows.
 
+use crate::names::quoted_for;
 use crate::problem::{Result, bail};
 use crate::source::Source;
 use crate::wit::settings::{RemoteMask, Rule};
@@ -23,7 +24,7 @@ pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: D
         bail!("Refused: the server does not say which schema {} is in, so its policy cannot be held.", name.name);
     };
     let parts = [name.scope.catalog.as_ref().or(current.catalog.as_ref()), Some(schema), Some(&name.name)];
-    let mut rows = parts.into_iter().flatten().map(|part| quote(part, dialect)).collect::<Vec<_>>().join(".");
+    let mut rows = parts.into_iter().flatten().map(|part| quoted_for(part, dialect)).collect::<Vec<_>>().join(".");
     if let Some(filter) = &rule.rows {
         if dialect == Dialect::Spark {
             bail!("Refused: Spark's SQL cannot keep a query away from the hidden rows of {}.", name.name);
@@ -36,11 +37,11 @@ pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: D
         }
         rows += &format!(" {BARRIER}");
     }
-    Ok(format!("{} AS (SELECT {} FROM {rows})", quote(&name.name, dialect), columns.join(", ")))
+    Ok(format!("{} AS (SELECT {} FROM {rows})", quoted_for(&name.name, dialect), columns.join(", ")))
 }
 
 fn value(column: &Column, rule: &Rule, dialect: Dialect) -> String {
-    let name = quote(&column.name, dialect);
+    let name = quoted_for(&column.name, dialect);
     let Some((_, mask)) = rule.masks.iter().find(|(masked, _)| masked.eq_ignore_ascii_case(&column.name)) else {
         return name;
     };
@@ -57,9 +58,4 @@ fn value(column: &Column, rule: &Rule, dialect: Dialect) -> String {
         (RemoteMask::EmailDomain, _) => ending(format!("regexp_extract({text}, {DOMAIN}, 0)")),
     };
     format!("{value} AS {name}")
-}
-
-fn quote(name: &str, dialect: Dialect) -> String {
-    let mark = if dialect == Dialect::Spark { "`" } else { "\"" };
-    format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
 }

@@ -67,7 +67,7 @@ fn run_query(arguments: &Arguments) -> Result<ToolResult> {
     let refused = |Problem(reason)| Problem(format!("Query refused: {reason}"));
     let source = open()?;
     let rows = source.read(statement(arguments)?, Some(caps.rows + 1)).map_err(refused)?;
-    let page = Page::fill(Format::JsonLines, caps, || rows.next()?.map(render::decode).transpose()).map_err(refused)?;
+    let page = Page::fill(Format::JsonLines, caps, || rows.next_batch()).map_err(refused)?;
     let mut texts =
         page.with_advice("Aggregate, or page with LIMIT and OFFSET").finish(rows.notes())?.texts.into_iter();
     let (lines, summary) = (texts.next().unwrap_or_default(), texts.next().unwrap_or_default());

@@ -4,7 +4,7 @@ use super::spec::{ALWAYS, CATALOG, CONNECTION, PARAMS, SCHEMA, SQL, Spec};
 use super::{caps, statement, text_result};
 use crate::arguments::Arguments;
 use crate::problem::{Result, bail};
-use crate::render::{self, cell_text, one_line};
+use crate::render::{cell_text, one_line};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::types::{Dialect, Statement};
@@ -40,7 +40,7 @@ pub fn sections(source: &Source, mut statement: Statement) -> Result<Vec<Section
     let max_steps = caps().rows;
     let rows = source.read(statement, Some(max_steps + 1))?;
     let (mut sections, mut depths) = (Vec::new(), HashMap::new());
-    while let Some(batch) = rows.next()?.map(render::decode).transpose()? {
+    while let Some(batch) = rows.next_batch()? {
         for row in 0..batch.num_rows() {
             let cells: Vec<_> = (0..batch.num_columns()).map(|column| cell_text(&batch, column, row)).collect();
             sections.push(match cells.as_slice() {

@@ -3,7 +3,7 @@ use super::whole::WholeResult;
 use super::{caps, statement};
 use crate::arguments::Arguments;
 use crate::problem::{Result, bail};
-use crate::render::{self, Caps, Format, Page, counted};
+use crate::render::{Caps, Format, Page, counted};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::saved;
@@ -36,7 +36,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
         return save(WholeResult::start(&source, statement)?, label, format, caps);
     }
     let rows = source.read(statement, Some(caps.rows + 1))?;
-    Page::fill(format, caps, || rows.next()?.map(render::decode).transpose())?.finish(rows.notes())
+    Page::fill(format, caps, || rows.next_batch())?.finish(rows.notes())
 }
 
 /// `max_rows` only lowers the cap.

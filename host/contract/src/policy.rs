@@ -6,7 +6,7 @@ use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use crate::types::{Error, Protection};
+use crate::types::{Column, ColumnType, Error, Protection};
 
 /// What stands for hidden characters, however many they are.
 pub const REDACTED: &str = "***";
@@ -61,6 +61,30 @@ pub enum Mask {
 impl From<Treatment> for Protection {
     fn from(treatment: Treatment) -> Self {
         if treatment == Treatment::Block { Self::Blocked } else { Self::Masked }
+    }
+}
+
+impl TableRules {
+    /// The rule for a column, in any ASCII letter case.
+    pub fn treatment(&self, column: &str) -> Option<Treatment> {
+        self.columns.get(&column.to_ascii_lowercase()).copied()
+    }
+
+    /// A fault for each rule that names none of the table's columns.
+    pub fn missing_columns<'a>(&self, table: &str, columns: impl Iterator<Item = &'a String> + Clone) -> Vec<String> {
+        let missing =
+            self.columns.keys().filter(|rule| !columns.clone().any(|column| column.eq_ignore_ascii_case(rule)));
+        missing.map(|column| format!("there is no column {table}.{column}")).collect()
+    }
+}
+
+impl Column {
+    /// Describes it as the agent gets it. A mask gives text, which may be NULL.
+    pub fn protect(&mut self, protection: Option<Protection>) {
+        self.protection = protection;
+        if protection == Some(Protection::Masked) {
+            (self.data_type, self.nullable) = (ColumnType::Declared("TEXT".into()), true);
+        }
     }
 }
 

@@ -78,8 +78,9 @@ fn describe_one(context: &Context, catalog: &Catalog<'_>, name: &TableName, dept
         [name.scope.catalog.as_deref(), name.scope.schema.as_deref(), Some(&name.name)].into_iter().flatten().collect();
     let location = catalog.locate(&parts).or_else(|error| policy::confirm_located(context, catalog).and(Err(error)))?;
     let effort = if depth == Depth::Full { Effort::Query } else { Effort::Sample };
-    let Permitted { loaded, columns } = policy::load(context, catalog, &location, effort)?;
-    let mut table = Table::new(TableEntry { name: name.clone(), view: false }, columns);
+    let Permitted { loaded, marked } = policy::load(context, catalog, &location, effort)?;
+    let mut table =
+        Table::new(TableEntry { name: name.clone(), view: false }, marked.unwrap_or_else(|| loaded.columns()));
     table.row_estimate = loaded.rows;
     table.notes = loaded.notes.into_iter().map(|note| note.text).collect();
     Ok(table)

@@ -99,3 +99,8 @@ pub fn parse_switch(text: &str) -> Result<bool, String> {
 pub fn is_blank(value: &str) -> bool {
     value.is_empty() || (value.starts_with("${") && value.ends_with('}'))
 }
+
+/// A variable of a server that sqlmoat replaces, unless it is blank.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !is_blank(value.trim()))
+}

@@ -8,7 +8,7 @@ use sqlmoat_flight::{Address, Auth, Settings};
 use super::connection::{ConnectionConfig, check_name};
 use super::faults::{Faults, NOT_BUILT};
 use super::flight::DEFAULT_OAUTH_PORT;
-use super::given::{Given, is_blank, parse_switch};
+use super::given::{self, Given, parse_switch};
 use super::setting::{ALLOW_WRITES, MAX_CELL_CHARS, MAX_ROWS, TIMEOUT};
 use super::target::Target;
 
@@ -18,7 +18,7 @@ const PREFIX: &str = "GIZMOSQL_";
 const NO_TIMEOUT: &str = "86400";
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(format!("{PREFIX}{name}")).ok().filter(|value| !is_blank(value.trim()))
+    given::variable(&format!("{PREFIX}{name}"))
 }
 
 fn parsed<T>(name: &str, parse: impl Fn(&str) -> Result<T, String>, faults: &mut Faults) -> Option<T> {

@@ -6,7 +6,7 @@ use sqlmoat_contract::policy::Policy;
 
 use super::connection::ConnectionConfig;
 use super::faults::{Faults, NOT_BUILT};
-use super::given::{Given, is_blank};
+use super::given::{Given, variable};
 use super::policy::block;
 use super::setting::{BLOCK, TIMEOUT};
 use super::target::Target;
@@ -16,10 +16,6 @@ const DEFAULT_BLOCKED: [&str; 2] = ["customers.email", "customers.phone"];
 const DATABASE: &str = "SQL_EXPLORER_DB";
 const BLOCKED: &str = "SQL_EXPLORER_BLOCKED_COLUMNS";
 const TRANSPORT: &str = "SQL_EXPLORER_TRANSPORT";
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !is_blank(value.trim()))
-}
 
 pub fn is_configured() -> bool {
     [DATABASE, BLOCKED].into_iter().any(|name| variable(name).is_some())

@@ -53,7 +53,7 @@ pub(super) fn run_query(arguments: &Arguments) -> Result<ToolResult> {
 /// The JSON is the longer form, so it decides how many rows both have.
 fn read(source: &Source, statement: Statement, caps: Caps) -> Result<(String, Value)> {
     let rows = source.read(statement, Some(caps.rows + 1))?;
-    let next = || rows.next()?.map(render::decode).transpose();
+    let next = || rows.next_batch();
     let mut batches: Vec<RecordBatch> = next()?.into_iter().collect();
     let schema =
         batches.first().map(RecordBatch::schema).ok_or_else(|| Problem("The engine returned no result.".into()))?;

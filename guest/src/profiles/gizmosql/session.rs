@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{reply, reply_of_fields, reply_of_list};
 use crate::arguments::Arguments;
 use crate::problem::{Result, bail};
-use crate::render::{self, cell_text};
+use crate::render::cell_text;
 use crate::source::{self, DEFAULT_SCOPE, Source};
 use crate::tools::login_sso;
 use crate::wit::caller_state;
@@ -170,7 +170,7 @@ fn gizmosql_settings(source: &Source) -> Result<BTreeMap<String, String>> {
     let rows = source
         .read(Statement { sql: "SELECT name, value FROM gizmosql_settings()".into(), params: Vec::new() }, None)?;
     let mut settings = BTreeMap::new();
-    while let Some(batch) = rows.next()?.map(render::decode).transpose()? {
+    while let Some(batch) = rows.next_batch()? {
         settings.extend((0..batch.num_rows()).map(|row| (cell_text(&batch, 0, row), cell_text(&batch, 1, row))));
     }
     Ok(settings)

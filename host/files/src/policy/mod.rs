@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::policy::{self, TableRules, Treatment};
-use sqlmoat_contract::types::{Column, ColumnType, Error};
+use sqlmoat_contract::policy::{self, TableRules};
+use sqlmoat_contract::types::{Column, Error};
 
 use self::stand_in::StandIn;
 use crate::catalog::{Catalog, Location};
@@ -19,15 +19,13 @@ use crate::{Context, options};
 /// A table as the agent may have it.
 pub(crate) struct Permitted {
     pub(crate) loaded: Loaded,
-    /// Blocked ones too.
-    pub(crate) columns: Vec<Column>,
+    /// If it has rules: all of its columns, blocked ones too.
+    pub(crate) marked: Option<Vec<Column>>,
 }
 
 pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location, effort: Effort) -> Result<Permitted> {
     let Some((name, rules)) = rules_for(context, catalog, location)? else {
-        let loaded = tables::load(context, location, effort)?;
-        let columns = loaded.provider.schema().fields().iter().map(|field| Column::of_arrow(field)).collect();
-        return Ok(Permitted { loaded, columns });
+        return Ok(Permitted { loaded: tables::load(context, location, effort)?, marked: None });
     };
     if rules.blocked {
         return Err(policy::blocked(name));
@@ -41,32 +39,24 @@ pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location
     };
     let real = tables::load(context, &location, effort).map_err(|error| conceal(&location, error))?;
 
-    let treatment = |column: &str| rules.columns.get(&column.to_ascii_lowercase()).copied();
-    let mut columns: Vec<_> = real.provider.schema().fields().iter().map(|field| Column::of_arrow(field)).collect();
-    if let Some(missing) =
-        rules.columns.keys().find(|rule| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(rule)))
-    {
-        return Err(policy::misfit(&[format!("there is no column {name}.{missing}")]));
+    let mut columns = real.columns();
+    if let Some(fault) = rules.missing_columns(name, columns.iter().map(|column| &column.name)).into_iter().next() {
+        return Err(policy::misfit(&[fault]));
     }
-    for column in &mut columns {
-        column.protection = treatment(&column.name).map(Into::into);
-        if let Some(Treatment::Mask(_)) = treatment(&column.name) {
-            (column.data_type, column.nullable) = (ColumnType::Declared("TEXT".into()), true);
-        }
-    }
+    columns.iter_mut().for_each(|column| column.protect(rules.treatment(&column.name).map(Into::into)));
     let summary =
         policy::note(name, columns.iter().map(|column| (&*column.name, column.protection)), rules.rows.is_some());
     let is_untyped = location.filtered && matches!(location.format, Format::Csv | Format::Xlsx);
     let summary = summary
         + if is_untyped { " Its columns are text unless configured: CAST them to compare or sort." } else { "" };
     // Notes about a whole file may quote any column.
-    let about_permitted = |note: &Note| note.column.as_ref().is_some_and(|column| treatment(column).is_none());
+    let about_permitted = |note: &Note| note.column.as_ref().is_some_and(|column| rules.treatment(column).is_none());
     let loaded = Loaded {
         provider: Arc::new(StandIn::new(context, name, real.provider, rules)?),
         rows: real.rows.filter(|_| rules.rows.is_none()),
         notes: real.notes.into_iter().filter(about_permitted).chain([Note { column: None, text: summary }]).collect(),
     };
-    Ok(Permitted { loaded, columns })
+    Ok(Permitted { loaded, marked: Some(columns) })
 }
 
 /// A protected file can be read only as the table that its rule names: not by a link, a glob or another folder.
@@ -138,7 +128,7 @@ fn confirm_concealable(context: &Context, name: &str, rules: &TableRules, locati
         "takes its columns from all of its rows, so it cannot have a row filter; convert it to Parquet"
     } else if rules.rows.is_some() && options.types.values().any(learns_from_rows) {
         "has a row filter, so its types cannot include decimal, and dates need a date_order"
-    } else if partitions.any(|(key, _)| rules.rows.is_some() || rules.columns.contains_key(&key.to_ascii_lowercase())) {
+    } else if partitions.any(|(key, _)| rules.rows.is_some() || rules.treatment(&key).is_some()) {
         "has protected values in the names of its folders, which cannot be hidden"
     } else {
         return Ok(());

@@ -44,10 +44,10 @@ impl StandIn {
         let (mut fields, mut columns, real_schema) = (Vec::new(), Vec::new(), real.schema());
         for (place, field) in real_schema.fields().iter().enumerate() {
             let column = Expr::Column(Column::new_unqualified(field.name()));
-            let (data_type, value) = match rules.columns.get(&field.name().to_ascii_lowercase()) {
+            let (data_type, value) = match rules.treatment(field.name()) {
                 Some(Treatment::Block) => continue,
                 Some(Treatment::Mask(mask)) => {
-                    (DataType::Utf8, masked(column, *mask, &context.shared.settings.policy.hash_key))
+                    (DataType::Utf8, masked(column, mask, &context.shared.settings.policy.hash_key))
                 }
                 None if rules.rows.is_none() => (field.data_type().clone(), column),
                 None => {

@@ -148,8 +148,8 @@ fn register_tables(
         };
         // A table function is a reference too, but has no spelling as a table.
         let Some(location) = location else { continue };
-        let Permitted { loaded, columns } = policy::load(context, &catalog, &location, effort).map_err(external)?;
-        let blocked = columns.into_iter().filter(|column| column.protection == Some(Protection::Blocked));
+        let Permitted { loaded, marked } = policy::load(context, &catalog, &location, effort).map_err(external)?;
+        let blocked = marked.into_iter().flatten().filter(|column| column.protection == Some(Protection::Blocked));
         registered.blocked.extend(blocked.map(|column| (reference.table().into(), column.name)));
         registered.notes.extend(loaded.notes);
         registered.parquet_labels.extend((location.format == Format::Parquet).then_some(location.label));

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Column;
 
 pub(crate) use self::streamed::{Batches, Streamed};
 use crate::catalog::Location;
@@ -30,6 +31,12 @@ pub(crate) struct Loaded {
     pub(crate) provider: Arc<dyn TableProvider>,
     pub(crate) rows: Option<u64>,
     pub(crate) notes: Vec<Note>,
+}
+
+impl Loaded {
+    pub(crate) fn columns(&self) -> Vec<Column> {
+        self.provider.schema().fields().iter().map(|field| Column::of_arrow(field)).collect()
+    }
 }
 
 #[derive(Clone, PartialEq)]

@@ -1,7 +1,7 @@
 //! Makes a description of a real table one of its stand-in.
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::{ColumnType, Protection, Statement, Table};
+use sqlmoat_contract::types::{Protection, Statement, Table};
 
 use super::quote;
 use super::survey::Object;
@@ -27,14 +27,8 @@ pub(crate) fn mark(session: &Session, mut table: Table) -> Result<Table> {
         }
         Some(Object::Protected(protected)) => {
             for column in &mut table.columns {
-                match protected.shown.iter().find(|shown| shown.name == column.name) {
-                    None => column.protection = Some(Protection::Blocked),
-                    Some(shown) if shown.mask.is_some() => {
-                        column.protection = Some(Protection::Masked);
-                        (column.data_type, column.nullable) = (ColumnType::Declared("TEXT".into()), true);
-                    }
-                    Some(_) => {}
-                }
+                let shown = protected.shown.iter().find(|shown| shown.name == column.name);
+                column.protect(shown.map_or(Some(Protection::Blocked), |shown| shown.mask.map(|_| Protection::Masked)));
             }
             // An estimate may come from the span of the key.
             table.row_estimate.take_if(|_| protected.filter.is_some() || protected.key_is_protected);

@@ -50,8 +50,7 @@ impl Protected {
         let sql = "SELECT name, type, hidden > 0, pk > 0 FROM pragma_table_xinfo(?1, ?2)";
         let columns: Vec<(String, String, bool, bool)> = all(db, sql, [&name, RAW], |row| row.try_into())?;
         let exists = |wanted: &str| columns.iter().any(|(column, ..)| column.eq_ignore_ascii_case(wanted));
-        let missing = rules.columns.keys().filter(|column| !exists(column));
-        faults.extend(missing.map(|column| format!("there is no column {name}.{column}")));
+        faults.extend(rules.missing_columns(&name, columns.iter().map(|(column, ..)| column)));
         let sql = "SELECT wr, strict FROM pragma_table_list(?1) WHERE schema = ?2";
         let (without_rowid, strict): (bool, bool) = db.query_row(sql, [&name, RAW], |row| row.try_into())?;
 
