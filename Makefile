@@ -16,7 +16,6 @@ build: setup
 setup:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
-$(TEST_TOOLS)/installed: tests/python/requirements.txt
-	python3 -m venv $(TEST_TOOLS)
-	$(TEST_TOOLS)/bin/pip install --quiet --requirement $<
+$(TEST_TOOLS)/installed: tests/install tests/python/requirements.txt
+	tests/install $(TEST_TOOLS)
 	touch $@

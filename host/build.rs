@@ -28,7 +28,11 @@ fn main() -> Result<()> {
     config.target(&env::var("TARGET")?)?;
     let engine = wasmtime::Engine::new(&config)?;
     let embed = |name: &str| {
-        let precompiled = engine.precompile_component(&fs::read(build_component(name, &out_dir)?)?)?;
+        // clippy has its own OUT_DIR, and links nothing.
+        let precompiled = match env::var_os("CLIPPY_ARGS") {
+            Some(_) => Vec::new(),
+            None => engine.precompile_component(&fs::read(build_component(name, &out_dir)?)?)?,
+        };
         Ok(fs::write(out_dir.join(name).with_extension("cwasm"), precompiled)?)
     };
     // The tests of the host's walls need a hostile guest, which no release holds.

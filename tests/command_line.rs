@@ -85,10 +85,10 @@ fn every_wrong_setting_is_listed_and_nothing_is_created() {
         "s.toml: limits.max_cell_chars: must be a number",
         "s.toml: connections.b.url: is missing",
         "s.toml: connections.b.read_only: invalid type",
-        "s.toml: tools: is not supported",
+        "s.toml: tools.x.description: is missing",
         "typo.db: No such file",
         "notes.db: is not a SQLite",
-        "mysql:// is not supported",
+        "mysql:// is not known",
         "T: two connections have this name",
     ] {
         assert_contains(&refused.stderr, fault);
@@ -129,5 +129,5 @@ fn help_has_examples_and_offers_nothing_that_is_not_built() {
     let help = Scratch::new().run(&["--help"]).stdout;
     assert_contains(&help, "sqlmoat call run_query '{");
     assert_contains(&help, "--max-rows <N>");
-    assert!(!help.contains("--init"));
+    assert!(!help.contains("--port"));
 }

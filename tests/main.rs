@@ -1,5 +1,6 @@
 //! End-to-end tests of the real binary. They are one test binary, since each takes long to link.
 
+mod adbc;
 mod audit;
 mod cases;
 mod catalog;

@@ -15,6 +15,7 @@ mod policy;
 mod problem;
 mod profiles;
 mod prompts;
+mod published;
 mod redact;
 mod render;
 mod resources;

@@ -40,6 +40,7 @@ pub fn quoted(name: &str) -> String {
 /// A name for SQL that is sent to a remote engine.
 pub fn quoted_for(name: &str, dialect: Dialect) -> String {
     let mark = if dialect == Dialect::Spark { "`" } else { "\"" };
+    let name = if dialect == Dialect::Clickhouse { &name.replace('\\', r"\\") } else { name };
     format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
 }
 

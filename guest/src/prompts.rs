@@ -3,7 +3,7 @@
 use crate::arguments::Arguments;
 use crate::problem::Result;
 use crate::source;
-use crate::wit::mcp::{Failure, Prompt, PromptArgument};
+use crate::wit::mcp::{Prompt, PromptArgument};
 use crate::wit::settings;
 
 pub fn listed() -> Vec<Prompt> {
@@ -28,13 +28,12 @@ pub fn listed() -> Vec<Prompt> {
     ]
 }
 
-pub fn fill(name: &str, arguments: &str) -> Result<String, Failure> {
-    let filled = match name {
-        "analyze_table" => analyze_table(arguments),
-        "data_quality_report" => data_quality_report(arguments),
-        _ => return Err(Failure::NotFound("There is no such prompt".into())),
-    };
-    filled.map_err(|problem| Failure::Invalid(problem.into_text()))
+pub fn fill(name: &str, arguments: &str) -> Option<Result<String>> {
+    match name {
+        "analyze_table" => Some(analyze_table(arguments)),
+        "data_quality_report" => Some(data_quality_report(arguments)),
+        _ => None,
+    }
 }
 
 fn analyze_table(arguments: &str) -> Result<String> {

@@ -9,8 +9,8 @@ use crate::problem::{Problem, Result, bail};
 use crate::redact::Redactor;
 use crate::wit::database::{self, Connection};
 use crate::wit::settings::{self, Engine, Grant};
-use crate::wit::types::{Error, Scope, Statement, Written};
-use crate::wit::{files, flight_sql, saved, sqlite};
+use crate::wit::types::{Dialect, Error, Rendered, Scope, Statement, Written};
+use crate::wit::{adbc, files, flight_sql, saved, sqlite};
 use crate::{policy, render};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
@@ -24,13 +24,23 @@ pub struct Rows {
     rows: database::Rows,
     redactor: Redactor,
     withheld: Vec<String>,
+    has_rules: bool,
 }
 
 impl Rows {
+    pub fn new(rows: database::Rows, grant: &Grant) -> Result<Self> {
+        Ok(Self {
+            rows,
+            redactor: Redactor::new(&grant.redactions)?,
+            withheld: Vec::new(),
+            has_rules: !grant.rules.is_empty(),
+        })
+    }
+
     pub fn next(&self) -> Result<Option<Vec<u8>>> {
         self.rows
             .next()
-            .map_err(|error| self.redactor.problem(error))?
+            .map_err(|error| self.redactor.problem(if self.has_rules { policy::without_echo(error) } else { error }))?
             .map(|batch| self.redactor.batch(batch))
             .transpose()
     }
@@ -55,6 +65,7 @@ impl Source {
                 bail!("Refused: under a data policy, write the catalog or schema into each table's name.")
             }
             Engine::FlightSql => flight_sql::open(&grant.name, scope),
+            Engine::Adbc => adbc::open(&grant.name, scope),
             _ if *scope != DEFAULT_SCOPE => {
                 bail!("The connection {} has no catalogs or schemas to choose from.", grant.name)
             }
@@ -66,36 +77,105 @@ impl Source {
     }
 
     pub fn guard(&self) -> Result<Guard> {
-        let walled = self.grant.engine != Engine::FlightSql;
-        let qualifier = if walled { DEFAULT_SCOPE } else { self.connection.qualifier()? };
-        Ok(Guard { traits: self.connection.traits()?, walled, allowed: self.grant.allowed.clone(), qualifier })
+        let Grant { engine, allowed, directories, hosts, .. } = self.grant.clone();
+        let qualifier = if engine == Engine::FlightSql { self.connection.qualifier()? } else { DEFAULT_SCOPE };
+        let walled = !matches!(engine, Engine::FlightSql | Engine::Adbc);
+        Ok(Guard { walled, allowed, directories, hosts, qualifier, ..Guard::new(self.connection.traits()?) })
     }
 
-    pub fn read(&self, mut statement: Statement, limit: Option<usize>) -> Result<Rows> {
-        let (guard, blocked) = (self.guard()?, policy::blocked_hint(self, &statement.sql));
+    pub fn read(&self, statement: Statement, limit: Option<usize>) -> Result<Rows> {
+        self.read_through(self.guard()?, statement, limit)
+    }
+
+    pub fn read_through(&self, guard: Guard, statement: Statement, limit: Option<usize>) -> Result<Rows> {
+        let read = |statement: &Statement| self.connection.read(statement, limit.map(|rows| rows as u32));
+        let (rows, withheld) = self.send_read(guard, statement, read)?;
+        Ok(Rows { withheld, ..Rows::new(rows, &self.grant)? })
+    }
+
+    /// The rows of DuckDB's `DESCRIBE`, for the query as it would be sent.
+    pub fn describe_query(&self, statement: Statement) -> Result<Rows> {
+        let describe = |Statement { sql, params }: &Statement| {
+            self.connection.read(&Statement { sql: format!("DESCRIBE {sql}"), params: params.clone() }, None)
+        };
+        Rows::new(self.send_read(self.guard()?, statement, describe)?.0, &self.grant)
+    }
+
+    /// The engine's own text, whether it was cut, and notes on what is withheld.
+    pub fn render(&self, statement: Statement, format: &str) -> Result<(String, bool, Vec<String>)> {
+        let (rendered, withheld) =
+            self.send_read(self.guard()?, statement, |statement| self.connection.render(statement, format))?;
+        let cut = rendered.cut;
+        Ok((Redactor::new(&self.grant.redactions)?.text(&text_of(rendered)?).into(), cut, withheld))
+    }
+
+    fn send_read<T>(
+        &self,
+        guard: Guard,
+        mut statement: Statement,
+        send: impl Fn(&Statement) -> Result<T, Error>,
+    ) -> Result<(T, Vec<String>)> {
+        let blocked = policy::blocked_hint(self, &statement.sql);
         let withheld = policy::substitute(self, &guard, &mut statement)?;
-        let statement = guard.admit(statement, Intent::Read)?;
-        let redactor = Redactor::new(&self.grant.redactions)?;
-        let rows = self.connection.read(&statement, limit.map(|rows| rows as u32)).map_err(|error| match error {
+        let statement = self.admit(&guard, statement, Intent::Read)?;
+        let explain = |error| match if self.grant.rules.is_empty() { error } else { policy::without_echo(error) } {
             Error::NotFound(reason) if self.grant.engine == Engine::Saved => Problem(format!(
                 "Not found: {reason}. Use the exact name that save_as returned, or save it again if it has expired."
             )),
-            Error::Invalid(reason) => redactor.problem(Error::Invalid(blocked + &reason)),
-            other => redactor.problem(other),
-        })?;
-        Ok(Rows { rows, redactor, withheld })
+            Error::Invalid(reason) => redacted(&self.grant, Error::Invalid(blocked + &reason)),
+            other => redacted(&self.grant, other),
+        };
+        Ok((send(&statement).map_err(explain)?, withheld))
+    }
+
+    /// A DuckDB file's own macros may stand as tables, since the host confines whatever they read.
+    fn admit(&self, guard: &Guard, statement: Statement, intent: Intent) -> Result<Statement> {
+        if (self.grant.engine, guard.traits.dialect) != (Engine::Adbc, Dialect::Duckdb) {
+            return guard.admit(statement, intent);
+        }
+        guard.admit(statement.clone(), intent).or_else(|refusal| {
+            let (reason, advice) = refusal.0.split_once(" The operator can allow").unwrap_or_default();
+            if guard.directories.is_empty() && (reason.contains(" read_") || advice.contains(" read_")) {
+                bail!("{reason} The operator can grant a directory with --allow-dir.");
+            } else if !reason.contains("the table function") {
+                return Err(refusal);
+            }
+            let mut guard = self.guard()?;
+            guard.allowed.extend(policy::indirect_names(self, Dialect::Duckdb)?.functions);
+            guard.admit(statement, intent)
+        })
     }
 
     pub fn write(&self, statement: Statement, dry_run: bool) -> Result<Written> {
         let guard = self.guard()?;
-        let statement = guard.admit(statement, if dry_run { Intent::DryRun } else { Intent::Write })?;
-        let redactor = Redactor::new(&self.grant.redactions)?;
-        let mut written = self.connection.write(&statement, dry_run).map_err(|error| redactor.problem(error))?;
-        written.returned = written.returned.map(|batch| redactor.batch(batch)).transpose()?;
+        let statement = self.admit(&guard, statement, if dry_run { Intent::DryRun } else { Intent::Write })?;
+        let mut written = redacted_outcome(&self.grant, self.connection.write(&statement, dry_run))?;
         // Engines count no rows for DROP TABLE, which "0 rows" would make look harmless.
         written.affected.take_if(|rows| *rows == 0 && changes_schema(&statement.sql, &guard));
         Ok(written)
     }
+}
+
+/// An engine's error can quote a value.
+pub fn redacted(grant: &Grant, error: Error) -> Problem {
+    Redactor::new(&grant.redactions).map_or_else(|problem| problem, |redactor| redactor.problem(error))
+}
+
+pub fn redacted_outcome(grant: &Grant, written: Result<Written, Error>) -> Result<Written> {
+    let Written { affected, returned } = written.map_err(|error| redacted(grant, error))?;
+    Ok(Written {
+        affected,
+        returned: returned.map(|batch| Redactor::new(&grant.redactions)?.batch(batch)).transpose()?,
+    })
+}
+
+/// A cut may have split the last character.
+pub fn text_of(Rendered { mut bytes, cut }: Rendered) -> Result<String> {
+    if let Some(error) = std::str::from_utf8(&bytes).err().filter(|error| cut && error.error_len().is_none()) {
+        bytes.truncate(error.valid_up_to());
+    }
+    String::from_utf8(bytes)
+        .map_err(|_| Problem("The output is not text. Use a text format, and hex() for bytes.".into()))
 }
 
 pub fn scope(arguments: &Arguments) -> Result<Scope> {
@@ -116,12 +196,7 @@ pub fn find(name: Option<&str>) -> Result<Grant> {
 
 /// Names a connection and the SQL that it takes.
 pub fn label(grant: &Grant) -> String {
-    let engine = match grant.engine {
-        Engine::Sqlite => "SQLite",
-        Engine::Files | Engine::Saved => "DataFusion",
-        Engine::FlightSql => "Flight SQL",
-    };
-    format!("{} ({engine})", grant.name)
+    format!("{} ({})", grant.name, grant.product)
 }
 
 /// The connections that have a catalog to look through, which saved results have not.

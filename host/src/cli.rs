@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use crate::config::{BLOCK, Given, SETTINGS, Setting};
+use crate::config::{Given, SETTINGS, Setting};
 
-const TARGET_HELP: &str = "[NAME=] and a SQLite file, a data file or a directory of them, or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
+const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., chdb://[DIR], or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
 
 const EXAMPLES: &str = r#"Each option is also a variable (SQLMOAT_MAX_ROWS) and a key of the configuration file.
@@ -81,7 +81,7 @@ fn option(setting: &Setting) -> Arg {
     };
     let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(!setting.built);
     match setting.value_name {
-        Some(name) if setting.flag == BLOCK.flag => option.value_name(name).action(ArgAction::Append),
+        Some(name) if setting.repeatable => option.value_name(name).action(ArgAction::Append),
         Some(name) => option.value_name(name).allow_negative_numbers(true),
         None => option.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
     }

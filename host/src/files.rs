@@ -1,4 +1,4 @@
-//! The files capability: how the host starts its worker, and what that worker runs.
+//! The files capability: how the host starts its worker.
 
 use std::fs::File;
 use std::io;
@@ -7,12 +7,11 @@ use std::path::Path;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 use sqlmoat_contract::types::{Dialect, Error};
-use sqlmoat_contract::{Call, Result};
-use sqlmoat_files::{Files, Settings};
-use sqlmoat_worker::{Attachments, Launch, WorkerSource};
+use sqlmoat_files::Settings;
+use sqlmoat_worker::{Launch, WorkerSource};
 
 use crate::config::{Config, ConnectionConfig};
-use crate::memory;
+use crate::{memory, worker};
 
 /// More threads than this gain a query little, and each takes memory.
 const MAX_THREADS: usize = 8;
@@ -22,7 +21,7 @@ pub fn directory(path: &Path, connection: &ConnectionConfig, config: &Config) ->
     let own_files = config.own_files.iter().filter_map(|own| Some(own.strip_prefix(path).ok()?.to_str()?.to_owned()));
     let root_name = path.file_name().unwrap_or_default().to_string_lossy().into();
     let settings = Settings { root_name, hidden: own_files.collect(), ..settings(connection, config) };
-    source(&settings, Some(File::open(path)?), config, |_| Ok(Vec::new()))
+    source(&settings, Some(File::open(path)?), config)
 }
 
 /// One file. The host opens it for each request, so the worker can read no path at all.
@@ -34,22 +33,19 @@ pub fn single_file(
 ) -> io::Result<WorkerSource> {
     let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), cap_std::ambient_authority())?;
     let (real_name, name) = (path.file_name().unwrap_or_default().to_owned(), name.to_owned());
-    source(&settings(connection, config), None, config, move |_| {
+    Ok(source(&settings(connection, config), None, config)?.attaching(move |_| {
         match folder.open_with(&real_name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true)) {
             Ok(file) if file.metadata().is_ok_and(|metadata| metadata.is_file()) => {
                 Ok(vec![(name.clone(), file.into_std())])
             }
             _ => Err(Error::Unavailable(format!("{name} is missing, unreadable or no longer a plain file"))),
         }
-    })
+    }))
 }
 
-/// Whatever files `attach` gives for each request.
-pub fn handed(
-    config: &Config,
-    attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static,
-) -> io::Result<WorkerSource> {
-    source(&settings(&ConnectionConfig::saved(), config), None, config, attach)
+/// With no files of its own, for those that each request brings.
+pub fn handed(config: &Config) -> io::Result<WorkerSource> {
+    source(&settings(&ConnectionConfig::saved(), config), None, config)
 }
 
 fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {
@@ -67,28 +63,15 @@ fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {
     }
 }
 
-fn source(
-    settings: &Settings,
-    directory: Option<File>,
-    config: &Config,
-    attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static,
-) -> io::Result<WorkerSource> {
+fn source(settings: &Settings, directory: Option<File>, config: &Config) -> io::Result<WorkerSource> {
     let launch = Launch {
+        engine: worker::FILES,
+        working_directory: Some("/".into()),
+        exclusive: false,
         settings: serde_json::to_vec(settings)?,
         directory: directory.map(Into::into),
         memory_bytes: config.limits.worker_memory_bytes,
         environment: memory::worker_environment(),
     };
-    Ok(WorkerSource::new(Dialect::Datafusion, launch, attach))
-}
-
-/// The whole life of a worker process.
-pub fn run_worker() -> io::Result<()> {
-    let start = |start: sqlmoat_worker::Start| {
-        let scratch = Box::new(move || start.scratch.create());
-        let files = Files::new(serde_json::from_slice(&start.settings)?, start.directory.map(Into::into), scratch)
-            .map_err(io::Error::other)?;
-        Ok(move |call: &Call, handed| files.connect(call, handed))
-    };
-    sqlmoat_worker::serve(start, memory::give_back)
+    Ok(WorkerSource::new(Dialect::Datafusion, launch))
 }

@@ -1,27 +1,38 @@
 //! What the guest may reach: the configured sources, by name.
 
+use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use anyhow::Context;
 use sqlmoat_contract::policy::{Policy, faults_in};
+use sqlmoat_contract::published_types::Route;
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
-use sqlmoat_contract::types::{Depth, Error, Scope, TableName};
+use sqlmoat_contract::types::{Depth, Error, Fact, Scope, TableName};
 use sqlmoat_contract::{Call, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
+use sqlmoat_worker::WorkerSource;
 
 use crate::audit::AuditLog;
 use crate::config::{Config, ConnectionConfig, Limits, Target};
+use crate::init::Introspection;
+use crate::published::Published;
 use crate::sinks::{Exports, Saved};
-use crate::{files, remote_policy};
+use crate::{adbc, files, remote_policy};
 
-pub struct Grants {
+/// What all callers have in common.
+pub struct Common {
     pub sources: Vec<Granted>,
+    pub published: Vec<Published>,
+    pub builtin_tools: bool,
+    pub options: Vec<Fact>,
+    pub introspection: Option<Arc<Introspection>>,
     pub exports: Option<Arc<Exports>>,
-    pub saved: Arc<Saved>,
     pub audit: Option<Arc<AuditLog>>,
     pub limits: Limits,
     pub profile: Profile,
-    caller_state: Mutex<String>,
+    saved_worker: WorkerSource,
 }
 
 pub struct Granted {
@@ -31,38 +42,77 @@ pub struct Granted {
     pub remote_policy: Arc<Policy>,
 }
 
+/// One caller's.
+pub struct Grants {
+    common: Arc<Common>,
+    pub saved: Arc<Saved>,
+    /// Reads this caller's saved results, and no other's.
+    pub saved_source: WorkerSource,
+    kept: Mutex<Kept>,
+}
+
+/// What the guest keeps for a caller between calls.
+#[derive(Default)]
+pub struct Kept {
+    pub state: String,
+    /// The text of each published resource, and when it was made.
+    pub resources: HashMap<u32, (Instant, String)>,
+}
+
+impl Deref for Grants {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
+}
+
 impl Grants {
+    /// For the one caller that stdio and the command line have.
+    pub fn for_operator(common: Common) -> Arc<Self> {
+        let saved = Saved::new(common.limits.saved_bytes, common.limits.saved_life);
+        let tables = saved.clone();
+        let saved_source = common.saved_worker.attaching(move |sql| tables.named_in(sql));
+        Arc::new(Self { common: common.into(), saved, saved_source, kept: Mutex::default() })
+    }
+
+    pub fn caller(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Common {
     /// Reaches no database: a source that is down must not delay or stop the start.
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let limits = config.limits;
-        let saved = Saved::new(limits.saved_bytes, limits.saved_life);
-        let grant =
-            |connection: &ConnectionConfig| grant(connection, config, &saved).with_context(|| connection.name.clone());
-        let sources = config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?;
-        let exports = config.export_dir.as_ref().map(|path| Exports::new(path, limits.export_bytes)).transpose()?;
+        let grant = |connection: &ConnectionConfig| grant(connection, config).with_context(|| connection.name.clone());
+        let export_dir = config.export_dir.as_ref().filter(|_| config.builtin_tools);
         Ok(Self {
-            sources,
-            exports,
-            saved,
+            sources: config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?,
+            published: config.published.clone(),
+            builtin_tools: config.builtin_tools,
+            options: config.options.clone(),
+            introspection: config.introspection.clone(),
+            exports: export_dir.map(|path| Exports::new(path, config.limits.export_bytes)).transpose()?,
             audit: config.audit.clone(),
-            limits,
+            limits: config.limits,
             profile: config.profile,
-            caller_state: Mutex::default(),
+            saved_worker: files::handed(config)?,
         })
     }
 
-    pub fn caller_state(&self) -> MutexGuard<'_, String> {
-        self.caller_state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+    /// A connection to which the guest may send SQL of its own.
     pub fn find(&self, engine: Engine, name: &str) -> Result<&Granted> {
         let granted = self.sources.iter().find(|granted| granted.grant.engine == engine && granted.grant.name == name);
-        granted.ok_or_else(|| Error::NotGranted("no such connection is granted".into()))
+        let mut queries = self.published.iter().filter_map(Published::query);
+        let is_open =
+            self.builtin_tools || queries.any(|query| query.route == Route::Guarded && query.connection == name);
+        granted.filter(|_| is_open).ok_or_else(|| Error::NotGranted("no such connection is granted".into()))
     }
 
     /// For a call that ran out of time and could not say so itself.
     pub fn timeout_message(&self) -> String {
-        let writable = self.sources.iter().any(|granted| granted.grant.writable);
+        let writable = self.sources.iter().any(|granted| granted.grant.writable)
+            || self.published.iter().filter_map(Published::query).any(|query| query.writes);
         let advice =
             if writable { " If it was a write, check whether it took effect before you repeat it." } else { "" };
         format!("Timed out: the call was stopped after {} s.{advice}", self.limits.timeout.as_secs_f64())
@@ -71,14 +121,14 @@ impl Grants {
 
 /// Checks the rules on data files, which takes their worker.
 pub fn verify_policies(config: Config) -> Result<Config, Vec<String>> {
-    let (saved, mut faults) = (Saved::new(0, config.limits.saved_life), Vec::new());
+    let mut faults = Vec::new();
     for connection in config
         .connections
         .iter()
         .filter(|connection| connection.target.is_files() && !connection.policy.tables.is_empty())
     {
         let names: Vec<_> = connection.policy.tables.keys().cloned().map(TableName::bare).collect();
-        let Ok(granted) = grant(connection, &config, &saved) else { continue };
+        let Ok(granted) = grant(connection, &config) else { continue };
         let opened = granted.source.connect(&Call::new(config.limits.timeout), &Scope::DEFAULT);
         let tables = opened.and_then(|mut opened| opened.describe(&names, Depth::Outline)).unwrap_or_default();
         let found = tables.iter().filter_map(|table| table.as_ref().err()).flat_map(faults_in);
@@ -88,7 +138,7 @@ pub fn verify_policies(config: Config) -> Result<Config, Vec<String>> {
     if faults.is_empty() { Ok(config) } else { Err(faults) }
 }
 
-fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> anyhow::Result<Granted> {
+fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
         Target::Sample | Target::Sqlite(_) => {
             (Engine::Sqlite, Box::new(connection.sqlite_source().context("not SQLite")?))
@@ -100,16 +150,24 @@ fn grant(connection: &ConnectionConfig, config: &Config, saved: &Arc<Saved>) -> 
         Target::Flight(settings) => {
             (Engine::FlightSql, Box::new(FlightSource::new(settings.as_ref().clone(), config.limits.timeout)))
         }
-        Target::Saved => {
-            let saved = saved.clone();
-            (Engine::Saved, Box::new(files::handed(config, move |sql| saved.named_in(sql))?))
+        Target::Adbc(target) => {
+            let mut queries = config.published.iter().filter_map(Published::query);
+            let mut target = target.clone();
+            target.settings.writable =
+                connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
+            (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
+        Target::Saved => (Engine::Saved, Box::new(files::handed(config)?)),
     };
-    let remote_policy = if engine == Engine::FlightSql { connection.policy.clone() } else { Policy::default() };
+    let remote_policy =
+        if matches!(engine, Engine::FlightSql | Engine::Adbc) { connection.policy.clone() } else { Policy::default() };
     let grant = Grant {
         name: connection.name.clone(),
         engine,
-        writable: connection.writable,
+        product: connection.target.product().into(),
+        writable: connection.writable && config.builtin_tools,
+        directories: connection.adbc().map(|target| target.directories.clone()).unwrap_or_default(),
+        hosts: connection.adbc().map(|target| target.hosts.clone()).unwrap_or_default(),
         sso: matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })),
         allowed: connection.allowed.clone(),
         rules: remote_policy::rules(&remote_policy),

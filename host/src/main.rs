@@ -1,33 +1,45 @@
 //! sqlmoat's host: the command line, the transport, and the sandbox around the guest.
 
+mod adbc;
 mod audit;
 mod cli;
 mod commands;
 mod config;
 mod files;
 mod grants;
+mod init;
 mod memory;
+mod private;
+mod published;
 mod relay;
 mod remote_policy;
 mod sandbox;
 mod sinks;
 mod stdio;
+mod worker;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::cli::Action;
-use crate::config::Config;
+use crate::config::{Config, Given};
 
 /// The exit code for a wrong command line or configuration, as clap has it.
 const BAD_SETTINGS: u8 = 2;
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == sqlmoat_worker::ARGUMENT) {
-        return if files::run_worker().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        return if worker::run(&std::env::args_os().nth(2).unwrap_or_default()).is_ok() {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        };
     }
+    memory::serve_sqlite();
     let invocation = cli::parse();
-    let config = match Config::load(&invocation.targets, invocation.flags).and_then(grants::verify_policies) {
-        Ok(config) => config,
+    let config = match configure(&invocation.targets, invocation.flags) {
+        Ok(Some(config)) => config,
+        Ok(None) => return ExitCode::SUCCESS,
         Err(faults) => {
             eprintln!("sqlmoat cannot start:");
             faults.iter().for_each(|fault| eprintln!("  - {fault}"));
@@ -43,4 +55,13 @@ fn main() -> ExitCode {
         eprintln!("sqlmoat: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+/// None if an init script has done all that it is for.
+fn configure(targets: &[OsString], flags: Vec<Given>) -> Result<Option<Config>, Vec<String>> {
+    let config = Config::load(targets, flags)?;
+    match config.init.clone() {
+        Some(script) => init::run(config, &script),
+        None => grants::verify_policies(config).map(Some),
+    }
 }

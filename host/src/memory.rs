@@ -1,7 +1,47 @@
-//! The allocator, which serves SQLite's C code too.
+//! The allocator. It does not replace `malloc`, since chDB frees with libc's own what libc allocates.
+
+use std::ffi::{c_int, c_void};
+
+use libmimalloc_sys::{mi_free, mi_good_size, mi_malloc, mi_realloc, mi_usable_size};
+use rusqlite::ffi;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Must come before SQLite's first use.
+pub fn serve_sqlite() {
+    unsafe extern "C" fn allocate(size: c_int) -> *mut c_void {
+        // SAFETY: SQLite asks for a positive size.
+        unsafe { mi_malloc(size as usize) }
+    }
+    unsafe extern "C" fn resize(block: *mut c_void, size: c_int) -> *mut c_void {
+        // SAFETY: SQLite passes a block of this allocator's.
+        unsafe { mi_realloc(block, size as usize) }
+    }
+    unsafe extern "C" fn size(block: *mut c_void) -> c_int {
+        // SAFETY: as above.
+        unsafe { mi_usable_size(block).min(c_int::MAX as usize) as c_int }
+    }
+    unsafe extern "C" fn round_up(size: c_int) -> c_int {
+        // SAFETY: it only calculates.
+        unsafe { mi_good_size(size as usize) }.try_into().unwrap_or(size)
+    }
+    extern "C" fn start(_: *mut c_void) -> c_int {
+        ffi::SQLITE_OK
+    }
+    let methods = ffi::sqlite3_mem_methods {
+        xMalloc: Some(allocate),
+        xFree: Some(mi_free),
+        xRealloc: Some(resize),
+        xSize: Some(size),
+        xRoundup: Some(round_up),
+        xInit: Some(start),
+        xShutdown: None,
+        pAppData: std::ptr::null_mut(),
+    };
+    // SAFETY: no other thread exists yet, and SQLite copies the struct.
+    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MALLOC, &raw const methods) };
+}
 
 /// Returns free memory to the system. Left alone, the allocator would do so only while in use.
 pub fn give_back() {

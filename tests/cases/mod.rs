@@ -3,9 +3,12 @@
 //! ```text
 //! # A comment, before a block.
 //! == database t.db                 the body is SQL that makes this SQLite file
+//! == duckdb t.duckdb               the same for a DuckDB file
+//! == postgresql                    the same for a PostgreSQL server, whose target is then POSTGRESQL
 //! == file a.csv                    the body is the file's text
 //! == stand-in                      the body is SQL for a GizmoSQL stand-in, whose target is then STAND_IN
 //! == serve t.db --max-rows 3       starts a server, in place of any earlier one
+//! == resource URI                  reads a resource
 //! == run_query {"format": "csv"}   calls a tool; a body is its `sql`
 //! SELECT 1
 //! --                               then the exact reply; `-- error` for one with isError
@@ -18,13 +21,13 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::servers::StandIn;
-use crate::support::{Client, Scratch};
+use crate::support::{Client, Postgresql, Scratch};
 
 async fn run(name: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases").join(name).with_extension("cases");
     let expected = std::fs::read_to_string(&path).unwrap();
     let (scratch, mut client, mut stand_in) = (Scratch::new(), None::<Client>, None);
-    let mut blocks = Vec::new();
+    let (mut blocks, mut postgresql) = (Vec::new(), None);
     for block in split_blocks(&expected) {
         let input: Vec<_> = block.lines().take_while(|line| !["--", "-- error"].contains(line)).collect();
         let start = input.iter().position(|line| line.starts_with("== ")).unwrap();
@@ -33,7 +36,13 @@ async fn run(name: &str) {
         let mut actual = input.join("\n");
         match verb {
             "database" => drop(scratch.database(rest, &body)),
-            "file" => drop(scratch.write(rest, body + "\n")),
+            "duckdb" => drop(scratch.duckdb(rest, &body)),
+            "postgresql" => postgresql = Some(Postgresql::start(&body)),
+            "resource" => match client.as_ref().expect("no server yet").resource(rest).await {
+                Ok(text) => actual += &format!("\n--\n{}", text.trim_end()),
+                Err(error) => actual += &format!("\n-- error\n{error}"),
+            },
+            "file" => drop(scratch.write(rest, with_server(&body, &postgresql) + "\n")),
             "stand-in" => {
                 stand_in = Some(StandIn::start(&scratch, &body, &rest.split_whitespace().collect::<Vec<_>>()))
             }
@@ -41,7 +50,7 @@ async fn run(name: &str) {
                 client = Some(
                     scratch
                         .serve(
-                            &rest
+                            &with_server(rest, &postgresql)
                                 .replace("STAND_IN", &stand_in.as_ref().map(StandIn::target).unwrap_or_default())
                                 .split_whitespace()
                                 .collect::<Vec<_>>(),
@@ -59,6 +68,7 @@ async fn run(name: &str) {
                 actual += &format!("\n--{}\n{}", if reply.is_error { " error" } else { "" }, reply.text);
             }
         }
+        actual.truncate(actual.trim_end_matches('\n').len());
         assert!(
             actual == block || std::env::var_os("REWRITE_CASES").is_some(),
             "{name}:\n\n{block}\n\nbut got:\n\n{actual}"
@@ -69,6 +79,10 @@ async fn run(name: &str) {
     if actual != expected && std::env::var_os("REWRITE_CASES").is_some() {
         std::fs::write(path, actual).unwrap();
     }
+}
+
+fn with_server(text: &str, server: &Option<Postgresql>) -> String {
+    server.as_ref().map_or(text.into(), |server| text.replace("POSTGRESQL", &server.url("agent")))
 }
 
 /// A block starts after an empty line, with a comment or `==`.
@@ -90,6 +104,7 @@ macro_rules! case_files {
 }
 
 case_files! {
+    adbc: chdb chdb_profile duckdb duckdb_profile postgresql published;
     files: catalog json messy options sql;
     flight: gizmosql;
     sqlite: caps catalog guard parameters policy values writes;

@@ -2,7 +2,7 @@
 
 mod access;
 mod guard;
-mod policy;
+pub mod policy;
 mod profile;
 mod real_servers;
 mod sessions;

@@ -9,7 +9,7 @@ use crate::support::servers::{StandIn, free_port, roapi, sail};
 use crate::support::{Client, Scratch, assert_contains};
 
 /// The filter is slow enough to be run after a condition of the agent's, if the engine could choose.
-const RULES: &str = "block = ['t.secret', 'vault.*']\nrows = { t = \"md5(md5(secret) || id) <> md5(md5('hidden') || id)\" }\nsafe = ['twice']
+pub const RULES: &str = "block = ['t.secret', 'vault.*']\nrows = { t = \"md5(md5(secret) || id) <> md5(md5('hidden') || id)\" }\nsafe = ['twice']
     mask = { 't.phone' = 'last4', 't.mail' = 'email_domain' }";
 
 const QUERIES: [&str; 14] = [
@@ -67,7 +67,7 @@ async fn serve(scratch: &Scratch, url: &str, rules: &str) -> Client {
     scratch.serve(&["--config", "s.toml", "--allow-writes", "--timeout", "120"]).await
 }
 
-fn script(seed: u32) -> String {
+pub fn script(seed: u32) -> String {
     format!(
         "CREATE TABLE t(id INT, secret TEXT, phone TEXT, mail TEXT, initial AS (secret[1]));
         INSERT INTO t VALUES (1, '{seed}a', '{seed}-0101', '{seed}@example.com'), (2, '{seed}b', '{seed}', NULL);
@@ -85,35 +85,7 @@ async fn on_duckdb_protected_data_changes_no_reply() {
     let servers = [1, 2].map(|seed| StandIn::start(&scratches[seed as usize - 1], &script(seed), &[]));
     let one = serve(&scratches[0], &servers[0].target(), RULES).await;
     let other = serve(&scratches[1], &servers[1].target(), RULES).await;
-    let (mut chance, mut answered) = (StdRng::seed_from_u64(3), 0);
-    for _ in 0..400 {
-        let [query, table, column] =
-            [&QUERIES[..], &TABLES, &COLUMNS].map(|choices| *choices.choose(&mut chance).unwrap());
-        let sql = query.replace("{t}", table).replace("{c}", column);
-        let (first, second) = tokio::join!(one.query(&sql), other.query(&sql));
-        assert_eq!(first.text, second.text, "{sql}");
-        answered += usize::from(!first.is_error);
-    }
-    assert!(answered > 30, "{answered}");
-    for table in ["t", "vault"] {
-        let describe = async |client: &Client| client.call("describe_table", json!({"table": table})).await.ok();
-        assert_eq!(describe(&one).await, describe(&other).await);
-    }
-
-    assert_eq!(one.rows("FROM t ORDER BY id").await, json!([[1, "***0101", "***@example.com"], [2, "***", null]]));
-    assert_eq!(one.rows("WITH c AS (FROM t JOIN main.plain USING (id)) SELECT twice(id) FROM c").await, json!([[2]]));
-    assert_contains(
-        &one.query("FROM t").await.ok(),
-        "in t, policy withholds secret, initial; masks phone, mail; filters",
-    );
-    assert_contains(&one.call("list_tables", json!({})).await.ok(), "secret VARCHAR [blocked], phone TEXT [masked]");
-    assert_eq!(one.rows("SELECT id FROM t WHERE (id * 20)::TINYINT = 20").await, json!([[1]]));
-    secret_is_out_of_reach(&one).await;
-    one.query("SELECT json_serialize_plan('FROM main.t')").await.fails_with("Refused");
-    one.query("FROM v").await.fails_with("v may read protected data");
-    assert!(one.list_all_tools().await.unwrap().iter().all(|tool| tool.name != "execute_statement"));
-    one.call("run_query", json!({"sql": "FROM w", "schema": "s"})).await.fails_with("data policy");
-
+    compare_on_duckdb(&one, &other).await;
     let accented = serve(&scratches[0], &servers[0].target(), "block = ['Ärzte.secret']").await;
     assert_contains(&accented.query("FROM Ärzte").await.ok(), "|id|\n");
 
@@ -127,8 +99,40 @@ async fn on_duckdb_protected_data_changes_no_reply() {
     }
 }
 
+/// For two databases that [`script`] made, under [`RULES`].
+pub async fn compare_on_duckdb(one: &Client, other: &Client) {
+    let (mut chance, mut answered) = (StdRng::seed_from_u64(3), 0);
+    for _ in 0..400 {
+        let [query, table, column] =
+            [&QUERIES[..], &TABLES, &COLUMNS].map(|choices| *choices.choose(&mut chance).unwrap());
+        let sql = query.replace("{t}", table).replace("{c}", column);
+        let (first, second) = tokio::join!(one.query(&sql), other.query(&sql));
+        assert_eq!(first.text, second.text, "{sql}");
+        answered += usize::from(!first.is_error);
+    }
+    assert!(answered > 30, "{answered}");
+    for table in ["t", "vault"] {
+        let describe = async |client: &Client| client.call("describe_table", json!({"table": table})).await.ok();
+        assert_eq!(describe(one).await, describe(other).await);
+    }
+
+    assert_eq!(one.rows("FROM t ORDER BY id").await, json!([[1, "***0101", "***@example.com"], [2, "***", null]]));
+    assert_eq!(one.rows("WITH c AS (FROM t JOIN main.plain USING (id)) SELECT twice(id) FROM c").await, json!([[2]]));
+    assert_contains(
+        &one.query("FROM t").await.ok(),
+        "in t, policy withholds secret, initial; masks phone, mail; filters",
+    );
+    assert_contains(&one.call("list_tables", json!({})).await.ok(), "secret VARCHAR [blocked], phone TEXT [masked]");
+    assert_eq!(one.rows("SELECT id FROM t WHERE (id * 20)::TINYINT = 20").await, json!([[1]]));
+    secret_is_out_of_reach(one).await;
+    one.query("SELECT json_serialize_plan('FROM main.t')").await.fails_with("Refused");
+    one.query("FROM v").await.fails_with("v may read protected data");
+    assert!(one.list_all_tools().await.unwrap().iter().all(|tool| tool.name != "execute_statement"));
+    one.call("run_query", json!({"sql": "FROM w", "schema": "s"})).await.fails_with("data policy");
+}
+
 /// The engine must prefer the stand-in at every depth.
-async fn secret_is_out_of_reach(client: &Client) {
+pub async fn secret_is_out_of_reach(client: &Client) {
     for sql in [
         "SELECT id FROM T ORDER BY secret",
         "SELECT id FROM (SELECT id FROM t) x ORDER BY t.secret",

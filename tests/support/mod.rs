@@ -1,6 +1,7 @@
 //! The few functions through which every test reaches the server.
 
 mod client;
+mod postgresql;
 mod raw;
 pub mod servers;
 
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 pub use self::client::{Client, Reply};
+pub use self::postgresql::Postgresql;
 pub use self::raw::Raw;
 
 /// A query that runs until it is stopped.
@@ -38,6 +40,11 @@ impl Scratch {
         db
     }
 
+    pub fn duckdb(&self, name: &str, script: &str) -> &Self {
+        self.python("run_duckdb.py", &[name, script]);
+        self
+    }
+
     /// The names in a directory, sorted.
     pub fn list(&self, directory: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(directory)).unwrap();
@@ -50,6 +57,7 @@ impl Scratch {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_sqlmoat"));
         command.args(arguments).current_dir(self.0.path()).env_clear().env("TZ", "Asia/Tokyo").stdin(Stdio::null());
+        command.env("LD_LIBRARY_PATH", installed("drivers"));
         command
     }
 
@@ -70,11 +78,7 @@ impl Scratch {
 
     /// A program of the Python environment that `make test` installs.
     pub fn tool(&self, name: &str) -> Command {
-        let cache = std::env::var_os("XDG_CACHE_HOME")
-            .map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
-        let program = cache.join("sqlmoat/tests/bin").join(name);
-        assert!(program.exists(), "{} is missing; `make test` installs it", program.display());
-        let mut command = Command::new(program);
+        let mut command = Command::new(installed(&format!("bin/{name}")));
         command.current_dir(self.0.path());
         command
     }
@@ -86,6 +90,15 @@ impl Scratch {
     pub fn run(&self, arguments: &[&str]) -> Finished {
         self.command(arguments).output().unwrap().into()
     }
+}
+
+/// Something that `make test` installs.
+pub fn installed(name: &str) -> PathBuf {
+    let cache =
+        std::env::var_os("XDG_CACHE_HOME").map_or_else(|| std::env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let path = cache.join("sqlmoat/tests").join(name);
+    assert!(path.exists(), "{} is missing; `make test` installs it", path.display());
+    path
 }
 
 #[derive(Debug)]

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::Scratch;
 
-pub struct Running(Child);
+pub struct Running(pub Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -11,7 +11,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use self::remote::{Names, changes_schema, used_scope, writes};
+pub use self::remote::{Names, changes_schema, is_in, main_word, used_scope, writes};
 use crate::problem::Result;
 use crate::source::DEFAULT_SCOPE;
 use crate::wit::types::{Dialect, Scope, Statement, Traits};
@@ -21,6 +21,12 @@ pub struct Guard {
     pub walled: bool,
     /// The functions and statements that the operator allows although the guard would not, in lower case.
     pub allowed: Vec<String>,
+    /// The directories whose files SQL may name.
+    pub directories: Vec<String>,
+    /// The servers that SQL may name, as `host:port`.
+    pub hosts: Vec<String>,
+    /// Whether the SQL is the operator's, of which only the kind is checked.
+    pub trusted: bool,
     /// What is to be written before unqualified table names.
     pub qualifier: Scope,
 }
@@ -33,11 +39,18 @@ pub enum Intent {
 }
 
 impl Guard {
+    /// With nothing allowed, and no wall behind it.
+    pub fn new(traits: Traits) -> Self {
+        let (allowed, directories, hosts) = Default::default();
+        Self { traits, walled: false, allowed, directories, hosts, trusted: false, qualifier: DEFAULT_SCOPE }
+    }
+
     /// Passes one statement, and returns it as it is to be sent.
     pub fn admit(&self, mut statement: Statement, intent: Intent) -> Result<Statement> {
         size::check_length(&statement.sql)?;
         // DuckDB's SQL is beyond the parser, and its reserved words let the tokens alone decide.
-        if self.traits.dialect != Dialect::Duckdb || self.qualifier != DEFAULT_SCOPE {
+        // So is ClickHouse's, whose own parser judges it in the host.
+        if !matches!(self.traits.dialect, Dialect::Duckdb | Dialect::Clickhouse) || self.qualifier != DEFAULT_SCOPE {
             syntax::check(&statement.sql, self, intent)?;
         }
         if self.qualifier != DEFAULT_SCOPE {

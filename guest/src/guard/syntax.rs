@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{Select, Statement, Visit, Visitor};
-use sqlparser::dialect::{GenericDialect, SQLiteDialect, SparkSqlDialect};
+use sqlparser::dialect::{GenericDialect, PostgreSqlDialect, SQLiteDialect, SparkSqlDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
@@ -16,6 +16,7 @@ pub(super) fn grammar(dialect: Dialect) -> &'static dyn sqlparser::dialect::Dial
     match dialect {
         Dialect::Sqlite => &SQLiteDialect {},
         Dialect::Spark => &SparkSqlDialect {},
+        Dialect::Postgresql => &PostgreSqlDialect {},
         _ => &GenericDialect {},
     }
 }

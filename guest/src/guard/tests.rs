@@ -1,12 +1,7 @@
 use super::*;
 
 fn refusal(sql: &str, dialect: Dialect) -> Option<String> {
-    let guard = Guard {
-        traits: Traits { dialect, binds_as_text: false },
-        walled: true,
-        allowed: Vec::new(),
-        qualifier: DEFAULT_SCOPE,
-    };
+    let guard = Guard { walled: true, ..Guard::new(Traits { dialect, binds_as_text: false }) };
     guard.admit(Statement { sql: sql.into(), params: Vec::new() }, Intent::Read).err().map(|problem| problem.0)
 }
 

@@ -6,10 +6,11 @@
 mod reach;
 mod stand_in;
 
+pub use self::reach::indirect_names;
 use crate::guard::{Guard, Names};
 use crate::problem::{Result, bail};
 use crate::source::{DEFAULT_SCOPE, Source};
-use crate::wit::types::{Depth, Dialect, Statement, TableName};
+use crate::wit::types::{Depth, Dialect, Error, Statement, TableName};
 
 /// Returns notes on what is withheld.
 pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> Result<Vec<String>> {
@@ -28,7 +29,11 @@ pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> 
     let (mut definitions, mut notes) = (Vec::new(), Vec::new());
     for (rule, table) in rules.iter().zip(source.connection.describe(&protected, Depth::Outline)?) {
         let table = table?;
-        if names.tables.iter().any(|parts| *parts == [rule.table.to_lowercase()]) {
+        let name = rule.table.to_lowercase();
+        // In ClickHouse a table can stand in an expression, as in `x IN t`.
+        if names.tables.iter().any(|parts| *parts == [name.as_str()])
+            || (dialect == Dialect::Clickhouse && names.words.contains(&name))
+        {
             definitions.push(stand_in::definition(source, rule, &table, dialect)?);
             notes.extend(table.notes);
         }
@@ -49,4 +54,15 @@ pub fn blocked_hint(source: &Source, sql: &str) -> String {
     let named = source.grant.rules.iter().filter(|rule| is_named(&&rule.table));
     let columns = named.flat_map(|rule| rule.blocked.iter().filter(is_named).map(move |column| (&rule.table, column)));
     columns.map(|(table, column)| format!("{table}.{column} is blocked by policy. ")).collect()
+}
+
+/// An engine may quote the SQL after its reason, and that holds the operator's filter.
+pub fn without_echo(error: Error) -> Error {
+    let Error::Invalid(reason) = &error else { return error };
+    let echoes = ["\nLINE ", " in scope ", " In scope ", " while executing ", " While processing "];
+    echoes
+        .iter()
+        .filter_map(|echo| reason.find(echo))
+        .min()
+        .map_or(error.clone(), |at| Error::Invalid(reason[..at].trim_end().into()))
 }

@@ -15,7 +15,7 @@ const DOMAIN: &str = "'@[A-Za-z0-9.-]*$'";
 pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: Dialect) -> Result<String> {
     let name = &table.entry.name;
     let shown = table.columns.iter().filter(|column| column.protection != Some(Protection::Blocked));
-    let columns: Vec<_> = shown.map(|column| value(column, rule, dialect)).collect();
+    let columns: Vec<_> = shown.clone().map(|column| value(column, rule, dialect)).collect();
     if columns.is_empty() {
         bail!("Refused: {} is blocked by policy.", name.name);
     }
@@ -37,7 +37,16 @@ pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: D
         }
         rows += &format!(" {BARRIER}");
     }
-    Ok(format!("{} AS (SELECT {} FROM {rows})", quoted_for(&name.name, dialect), columns.join(", ")))
+    let (name, columns) = (quoted_for(&name.name, dialect), columns.join(", "));
+    if dialect == Dialect::Clickhouse {
+        // There an alias hides a column or even `equals`, but not within `view`, nor in an inner query.
+        let real: Vec<_> = shown.map(|column| quoted_for(&column.name, dialect)).collect();
+        return Ok(format!(
+            "{name} AS (SELECT * FROM view(SELECT {columns} FROM (SELECT {} FROM {rows})))",
+            real.join(", ")
+        ));
+    }
+    Ok(format!("{name} AS (SELECT {columns} FROM {rows})"))
 }
 
 fn value(column: &Column, rule: &Rule, dialect: Dialect) -> String {
@@ -45,16 +54,24 @@ fn value(column: &Column, rule: &Rule, dialect: Dialect) -> String {
     let Some((_, mask)) = rule.masks.iter().find(|(masked, _)| masked.eq_ignore_ascii_case(&column.name)) else {
         return name;
     };
-    let text_type = if dialect == Dialect::Spark { "STRING" } else { "VARCHAR" };
+    let (text_type, length, right) = match dialect {
+        Dialect::Spark => ("STRING", "length", "right"),
+        Dialect::Clickhouse => ("Nullable(String)", "lengthUTF8", "rightUTF8"),
+        _ => ("VARCHAR", "length", "right"),
+    };
     let text = format!("CAST({name} AS {text_type})");
     let ending = |shown: String| format!("CASE WHEN {name} IS NOT NULL THEN '***' || {shown} END");
     let value = match (mask, dialect) {
         (RemoteMask::Null, _) => format!("CAST(NULL AS {text_type})"),
         (RemoteMask::Redact, _) => "'***'".into(),
-        (RemoteMask::Last4, _) => ending(format!("CASE WHEN length({text}) > 4 THEN right({text}, 4) ELSE '' END")),
+        (RemoteMask::Last4, _) => ending(format!("CASE WHEN {length}({text}) > 4 THEN {right}({text}, 4) ELSE '' END")),
         (RemoteMask::EmailDomain, Dialect::Datafusion) => {
             ending(format!("coalesce(regexp_match({text}, {DOMAIN})[1], '')"))
         }
+        (RemoteMask::EmailDomain, Dialect::Postgresql) => {
+            ending(format!("coalesce(substring({text} FROM {DOMAIN}), '')"))
+        }
+        (RemoteMask::EmailDomain, Dialect::Clickhouse) => ending(format!("extract({text}, {DOMAIN})")),
         (RemoteMask::EmailDomain, _) => ending(format!("regexp_extract({text}, {DOMAIN}, 0)")),
     };
     format!("{value} AS {name}")

@@ -7,6 +7,7 @@
 mod cell;
 mod csv;
 mod document;
+mod duckdb;
 mod json;
 mod markdown;
 mod page;
@@ -23,6 +24,7 @@ use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
 
 pub use self::document::Document;
+pub use self::duckdb::DuckdbFormat;
 pub use self::json::MAX_SAFE_INTEGER;
 pub use self::markdown::text_row as markdown_row;
 pub use self::page::{Caps, Page};
@@ -38,6 +40,8 @@ pub enum Format {
     Csv,
     Json,
     JsonLines,
+    /// One of duckdb_mcp's.
+    Duckdb(DuckdbFormat),
 }
 
 impl Format {
@@ -51,6 +55,16 @@ impl Format {
             "jsonl" => Self::JsonLines,
             _ => bail!("Unknown format {name}. The formats are: {}.", Self::NAMES.join(", ")),
         })
+    }
+
+    pub fn mime_type(self) -> &'static str {
+        match self {
+            Self::Markdown | Self::Duckdb(DuckdbFormat::Markdown) => "text/markdown",
+            Self::Csv => "text/csv",
+            Self::Json | Self::Duckdb(DuckdbFormat::Json) => "application/json",
+            Self::JsonLines | Self::Duckdb(DuckdbFormat::JsonLines) => "application/x-ndjson",
+            Self::Duckdb(DuckdbFormat::Text) => "text/plain",
+        }
     }
 }
 

@@ -4,10 +4,10 @@ use arrow_array::RecordBatch;
 use arrow_schema::DataType;
 use serde_json::json;
 
-use super::Format;
 use super::rows::{Columns, RowWriter};
 use super::text::{Alterations, clip, counted, one_line};
 use super::type_name::{MIXED, type_name};
+use super::{DuckdbFormat, Format};
 use crate::problem::{Result, bail};
 use crate::wit::mcp::ToolResult;
 
@@ -21,6 +21,8 @@ pub struct Caps {
     pub bytes: usize,
     /// Whether the cells of a result with one column are bounded by `bytes` alone.
     pub whole_if_alone: bool,
+    /// Whether the agent has `save_as`.
+    pub can_save: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -33,6 +35,8 @@ pub struct Page {
     caps: Caps,
     writer: RowWriter,
     types: Vec<DataType>,
+    /// The names of types that Arrow lacks.
+    type_names: Vec<Option<String>>,
     mixed: Vec<bool>,
     alterations: Alterations,
     body: String,
@@ -52,6 +56,12 @@ impl Page {
             caps,
             writer: RowWriter::new(format, first.schema_ref()),
             types: vec![DataType::Null; first.num_columns()],
+            type_names: first
+                .schema_ref()
+                .fields()
+                .iter()
+                .map(|field| field.metadata().get("sqlmoat:type").cloned())
+                .collect(),
             mixed: vec![false; first.num_columns()],
             alterations: Alterations::cutting_at(if caps.whole_if_alone && first.num_columns() == 1 {
                 caps.bytes
@@ -166,14 +176,15 @@ impl Page {
             Cut::Rows => (counted(shown as u64, "row"), "Aggregate"),
             Cut::Bytes => (format!("{} bytes", self.caps.bytes), "Select fewer columns"),
         };
-        let paging =
-            format!("{other_way}, use save_as, or page with ORDER BY and LIMIT {} OFFSET {shown}", shown.max(1));
+        let saving = if self.caps.can_save { ", use save_as," } else { "" };
+        let paging = format!("{other_way}{saving} or page with ORDER BY and LIMIT {} OFFSET {shown}", shown.max(1));
         format!("truncated at {cap}; there are more rows. {}.", self.advice.unwrap_or(&paging))
     }
 
     fn cell_note(&self, cells: usize) -> String {
         let (cells, kept) = (counted(cells as u64, "cell"), self.alterations.max_chars);
-        format!("{cells} cut at {kept} characters. Use substr, or save_as and select that column alone.")
+        let saving = if self.caps.can_save { " Use substr, or save_as and select that column alone." } else { "" };
+        format!("{cells} cut at {kept} characters.{saving}")
     }
 
     fn assemble(&self, body: &str, notes: &[String]) -> ToolResult {
@@ -193,17 +204,26 @@ impl Page {
             // These have no place for a note, so it gets a block of its own and they stay parseable.
             Format::Csv | Format::JsonLines if notes.is_empty() && count > 0 => vec![header + body],
             Format::Csv | Format::JsonLines => vec![header + body, summary],
+            Format::Duckdb(format) => {
+                let rows = if format == DuckdbFormat::Json {
+                    format!("[{}]", body.trim_end_matches(','))
+                } else {
+                    header + body
+                };
+                [rows].into_iter().chain((!notes.is_empty()).then_some(summary)).collect()
+            }
         };
         let structured = (self.writer.format == Format::Json).then(|| texts[0].clone());
         ToolResult { texts, structured, is_error: false }
     }
 
     fn columns_json(&self) -> serde_json::Value {
-        let types = self
-            .types
-            .iter()
-            .zip(&self.mixed)
-            .map(|(known, mixed)| if *mixed { MIXED.into() } else { type_name(known) });
+        let name = |((known, mixed), own): ((_, &bool), &Option<String>)| match own {
+            _ if *mixed => MIXED.into(),
+            Some(own) => own.clone(),
+            None => type_name(known),
+        };
+        let types = self.types.iter().zip(&self.mixed).zip(&self.type_names).map(name);
         self.writer.names().iter().zip(types).map(|(name, kind)| json!({"name": name, "type": kind})).collect()
     }
 }

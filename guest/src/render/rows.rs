@@ -14,6 +14,8 @@ pub struct RowWriter {
     names: Vec<String>,
     /// What goes before each cell of a row.
     prefixes: Vec<String>,
+    ending: &'static str,
+    schema: Schema,
     pub notes: Vec<String>,
 }
 
@@ -32,27 +34,27 @@ impl<'a> Columns<'a> {
 impl RowWriter {
     pub fn new(format: Format, schema: &Schema) -> Self {
         let mut names: Vec<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
-        let notes = if format == Format::JsonLines { make_distinct(&mut names) } else { None };
+        let has_keys = format == Format::JsonLines || matches!(format, Format::Duckdb(format) if format.has_keys());
+        let notes = if has_keys { make_distinct(&mut names) } else { None };
+        let [first, other, ending] = match (format, names.is_empty()) {
+            (Format::Markdown, _) => ["|", "|", "|\n"],
+            (Format::Csv, _) => ["", ",", "\n"],
+            (Format::Json, false) => ["[", ",", "],"],
+            (Format::Json, true) => ["", "", "[],"],
+            (Format::JsonLines, false) => ["{", ",", "}\n"],
+            (Format::JsonLines, true) => ["", "", "{}\n"],
+            (Format::Duckdb(format), _) => format.punctuation(),
+        };
         let prefix = |(index, name): (usize, &String)| {
-            let mut prefix = String::from(match (format, index) {
-                (Format::Markdown, _) => "|",
-                (Format::Csv, 0) => "",
-                (Format::Json, 0) => "[",
-                (Format::JsonLines, 0) => "{",
-                _ => ",",
-            });
-            if format == Format::JsonLines {
+            let mut prefix = String::from(if index == 0 { first } else { other });
+            if has_keys {
                 json::write_string(&mut prefix, name);
                 prefix.push(':');
             }
             prefix
         };
-        Self {
-            format,
-            prefixes: names.iter().enumerate().map(prefix).collect(),
-            names,
-            notes: notes.into_iter().collect(),
-        }
+        let prefixes = names.iter().enumerate().map(prefix).collect();
+        Self { format, prefixes, names, ending, schema: schema.clone(), notes: notes.into_iter().collect() }
     }
 
     pub fn names(&self) -> &[String] {
@@ -65,12 +67,13 @@ impl RowWriter {
             Format::Markdown => markdown::header(&self.names),
             Format::Csv => csv::header(&self.names, alterations),
             Format::Json | Format::JsonLines => String::new(),
+            Format::Duckdb(format) => format.header(&self.schema),
         }
     }
 
     /// Writes a row and what ends it: a comma in JSON, a line break elsewhere.
     pub fn write(&self, out: &mut String, columns: &Columns<'_>, row: usize, alterations: &mut Alterations) {
-        for ((cells, mixed), prefix) in columns.0.iter().zip(&self.prefixes) {
+        for (((cells, mixed), prefix), field) in columns.0.iter().zip(&self.prefixes).zip(self.schema.fields()) {
             if prefix.len() == 1 {
                 push_ascii(out, prefix)
             } else {
@@ -86,19 +89,15 @@ impl RowWriter {
                 {
                     push_ascii(out, text)
                 }
+                (cell, Format::Duckdb(format)) => {
+                    format.write_cell(out, &cell, field.data_type().is_numeric(), alterations)
+                }
                 (cell, Format::Markdown) => markdown::write_cell(out, &cell, alterations, *mixed),
                 (cell, Format::Csv) => csv::write_cell(out, &cell, alterations),
                 (cell, Format::Json | Format::JsonLines) => json::write_cell(out, &cell, alterations),
             }
         }
-        out.push_str(match (self.format, self.names.is_empty()) {
-            (Format::Markdown, _) => "|\n",
-            (Format::Csv, _) => "\n",
-            (Format::Json, false) => "],",
-            (Format::Json, true) => "[],",
-            (Format::JsonLines, false) => "}\n",
-            (Format::JsonLines, true) => "{}\n",
-        });
+        out.push_str(self.ending);
     }
 }
 

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const ROOMY: Caps = Caps { rows: 1000, cell_chars: 100_000, bytes: 10_000_000, whole_if_alone: false };
+const ROOMY: Caps = Caps { rows: 1000, cell_chars: 100_000, bytes: 10_000_000, whole_if_alone: false, can_save: true };
 
 fn field(name: &str, array: &ArrayRef) -> Arc<Field> {
     Arc::new(Field::new(name, array.data_type().clone(), true))

@@ -13,13 +13,13 @@ mod whole;
 
 use self::spec::Spec;
 use crate::arguments::Arguments;
-use crate::params;
 use crate::problem::{Problem, Result};
-use crate::profiles::{gizmosql, sql_explorer};
+use crate::profiles::{chdb, duckdb, gizmosql, sql_explorer};
 use crate::render::{Caps, clip};
 use crate::wit::mcp::{Failure, Tool, ToolResult};
 use crate::wit::settings::{self, Profile};
 use crate::wit::types::Statement;
+use crate::{params, published};
 
 const NATIVE: &[Spec] = &[
     run_query::SPEC,
@@ -35,6 +35,9 @@ const NATIVE: &[Spec] = &[
 /// The tools of the profile in force, and what its errors start with.
 fn presented() -> (&'static [Spec], &'static str) {
     match settings::presented() {
+        _ if !settings::builtin_tools() => (&[], ""),
+        Profile::Duckdb => (duckdb::TOOLS, ""),
+        Profile::Chdb => (chdb::TOOLS, ""),
         Profile::Native => (NATIVE, ""),
         Profile::Gizmosql => (gizmosql::TOOLS, gizmosql::ERROR_PREFIX),
         Profile::SqlExplorer => (sql_explorer::TOOLS, ""),
@@ -45,20 +48,28 @@ pub fn listed() -> Vec<Tool> {
     let grants = settings::grants();
     let mut tools: Vec<_> =
         presented().0.iter().filter(|spec| (spec.usable)(&grants)).map(|spec| spec.listing(&grants)).collect();
-    if settings::presented() == Profile::Gizmosql {
-        tools.iter_mut().for_each(|tool| gizmosql::refine(tool, &grants));
+    match settings::presented() {
+        Profile::Gizmosql => tools.iter_mut().for_each(|tool| gizmosql::refine(tool, &grants)),
+        Profile::Chdb => tools.iter_mut().for_each(chdb::refine),
+        _ => {}
     }
-    tools
+    // The operator's own tool takes the place of one with the same name.
+    let own = published::tools();
+    tools.retain(|tool| own.iter().all(|own| own.name != tool.name));
+    [tools, own].concat()
 }
 
 pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
     let (specs, error_prefix) = presented();
-    let Some(spec) = specs.iter().find(|spec| spec.name == name && (spec.usable)(&settings::grants())) else {
+    let built_in = || {
+        let spec = specs.iter().find(|spec| spec.name == name && (spec.usable)(&settings::grants()))?;
+        Some(spec.read_arguments(arguments).and_then(|arguments| (spec.run)(&arguments)))
+    };
+    let Some(outcome) = published::call(name, arguments).or_else(built_in) else {
         let names: Vec<_> = listed().into_iter().map(|tool| tool.name).collect();
         let problem = Problem(format!("There is no tool {name}. The tools are: {}.", names.join(", ")));
         return Err(Failure::NotFound(problem.into_text()));
     };
-    let outcome = spec.read_arguments(arguments).and_then(|arguments| (spec.run)(&arguments));
     let failed = |Problem(reason)| vec![Problem(format!("{error_prefix}{reason}")).into_text()];
     Ok(outcome.unwrap_or_else(|problem| ToolResult { texts: failed(problem), structured: None, is_error: true }))
 }
@@ -74,9 +85,10 @@ pub fn caps() -> Caps {
         cell_chars: caps.max_cell_chars as usize,
         bytes: caps.max_result_bytes as usize,
         whole_if_alone: false,
+        can_save: settings::presented() == Profile::Native && settings::builtin_tools(),
     }
 }
 
-fn text_result(text: String) -> ToolResult {
+pub fn text_result(text: String) -> ToolResult {
     ToolResult { texts: vec![clip(text, caps().bytes)], structured: None, is_error: false }
 }

@@ -49,7 +49,8 @@ pub const CATALOG: Argument = Argument::new("catalog", Kind::Text).only_if(HAS_S
 pub const SCHEMA: Argument =
     Argument::new("schema", Kind::Text).described("Where unqualified names are, for this call").only_if(HAS_SCOPES);
 
-const HAS_SCOPES: Usable = |grants| grants.iter().any(|grant| grant.engine == Engine::FlightSql);
+pub const HAS_SCOPES: Usable =
+    |grants| grants.iter().any(|grant| matches!(grant.engine, Engine::FlightSql | Engine::Adbc));
 
 impl Argument {
     pub const fn new(name: &'static str, kind: Kind) -> Self {

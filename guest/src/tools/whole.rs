@@ -25,7 +25,13 @@ impl WholeResult {
         let (dialect, rows) = (source.connection.traits()?.dialect, source.read(statement, None)?);
         let Some(first) = rows.next()? else { bail!("The engine returned no result.") };
         let schema = render::decode(first.clone())?.schema();
-        Ok(Self { rows, schema, types_vary: dialect == Dialect::Sqlite, first: Some(first), row_count: 0 })
+        Ok(Self {
+            rows,
+            schema,
+            types_vary: matches!(dialect, Dialect::Sqlite | Dialect::Postgresql | Dialect::Clickhouse),
+            first: Some(first),
+            row_count: 0,
+        })
     }
 
     pub fn schema(&self) -> &Schema {

@@ -2,8 +2,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::Result;
 use crate::types::Error;
+use crate::{Claims, Result};
 
 type Hook = Box<dyn Fn() + Send>;
 
@@ -16,6 +16,7 @@ pub struct Call(Arc<State>);
 
 struct State {
     deadline: Instant,
+    claims: Arc<Claims>,
     stopped: AtomicBool,
     hooks: Mutex<Vec<Option<Hook>>>,
 }
@@ -24,9 +25,20 @@ impl Call {
     /// The longest that an engine should wait between checks.
     pub const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
-    /// Starts the clock.
+    /// Starts the clock, for a caller with no claims.
     pub fn new(timeout: Duration) -> Self {
-        Self(Arc::new(State { deadline: Instant::now() + timeout, stopped: false.into(), hooks: Mutex::default() }))
+        Self::claiming(Arc::default(), timeout)
+    }
+
+    /// Starts the clock.
+    pub fn claiming(claims: Arc<Claims>, timeout: Duration) -> Self {
+        let deadline = Instant::now() + timeout;
+        Self(Arc::new(State { deadline, claims, stopped: false.into(), hooks: Mutex::default() }))
+    }
+
+    /// What the caller's token says.
+    pub fn claims(&self) -> &Arc<Claims> {
+        &self.0.claims
     }
 
     /// When the time runs out.

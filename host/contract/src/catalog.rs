@@ -1,6 +1,6 @@
 //! Short ways to build the catalog's records.
 
-use crate::types::{Column, ColumnType, Dialect, Scope, Table, TableEntry, TableName, Traits};
+use crate::types::{Column, ColumnType, Dialect, Fact, Scope, Table, TableEntry, TableName, Traits};
 
 impl Scope {
     /// The connection's own catalog and schema.
@@ -54,6 +54,13 @@ impl Column {
             protection: None,
             comment: None,
         }
+    }
+}
+
+impl Fact {
+    /// From anything that is text.
+    pub fn new(name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { name: name.into(), value: value.into() }
     }
 }
 

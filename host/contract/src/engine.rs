@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use arrow_array::RecordBatch;
 
-use crate::types::{Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written};
+use crate::types::*;
 use crate::{Call, Result};
 
 /// A database that the operator granted. It lives as long as the server, and serves calls at once.
@@ -27,6 +27,19 @@ pub trait Connection: Send {
     /// Starts a statement that changes nothing. `limit` is the most rows that will be taken, so the
     /// engine can avoid working ahead; the host drops any beyond it.
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>>;
+
+    /// Runs a read, and gives about `max_bytes` of it in one of the engine's own formats.
+    fn render(&mut self, _statement: &Statement, _format: &str, _max_bytes: usize) -> Result<Rendered> {
+        Err(Error::Invalid("this engine has no output formats of its own".into()))
+    }
+
+    /// Runs an operator's statements in one transaction, and gives the outcome of the last.
+    fn run_script(&mut self, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
+        match statements {
+            [only] if writes => self.write(only, false, limit),
+            _ => Err(Error::Invalid("several statements in one tool run on DuckDB alone".into())),
+        }
+    }
 
     /// Runs one statement in its own transaction. The host has checked the grant.
     /// At most `limit` rows of a `RETURNING` clause are kept.

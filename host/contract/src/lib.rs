@@ -6,6 +6,7 @@
 mod call;
 mod capped;
 mod catalog;
+mod claims;
 mod engine;
 mod error;
 pub mod ipc;
@@ -14,10 +15,11 @@ pub mod policy;
 
 pub use call::{Call, StopHook};
 pub use capped::CappedRows;
+pub use claims::Claims;
 pub use engine::{Connection, Rows, Source};
 pub use error::Result;
-pub use generated::sqlmoat::core::{mcp, settings, sink_types, types};
-pub use parameters::{confirm_parameter_count, parse_decimal};
+pub use generated::sqlmoat::core::{mcp, published_types, settings, sink_types, types};
+pub use parameters::{confirm_parameter_count, parameter_batch, parse_decimal};
 
 // Both generators give the same plain structs and enums.
 #[allow(missing_docs)]

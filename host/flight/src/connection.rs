@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_flight::sql::{CommandPreparedStatementUpdate, CommandStatementQuery};
+use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Call, Connection, Result, Rows, ipc};
 
@@ -11,7 +12,7 @@ use crate::catalog;
 use crate::fault::{Fault, Outcome, optional};
 use crate::params::{Prepared, explain};
 use crate::pool::{Lease, Pool};
-use crate::results::{Grid, Results};
+use crate::results::Results;
 use crate::server::Server;
 use crate::session::{Session, row_count};
 
@@ -146,9 +147,10 @@ async fn write(lease: &mut Lease, statement: &Statement, limit: u32) -> Outcome<
     // These servers lack the update call, or answer it and do nothing. They write through a query.
     if matches!(session.server.traits.dialect, Dialect::Datafusion | Dialect::Spark) {
         let mut query = Query::start(lease, statement).await?;
-        let first = Grid(query.first.take().into_iter().collect());
+        let mut first = Grid::default();
+        query.first.take().map_or(Ok(()), |batch| first.push(batch))?;
         while query.results.next().await?.is_some() {}
-        let (batch, count) = (first.0.first(), first.rows().next().and_then(|row| row.name(0).parse().ok()));
+        let (batch, count) = (first.first(), first.rows().next().and_then(|row| row.name(0).parse().ok()));
         return Ok(
             match batch
                 .map(|batch| batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>())

@@ -1,15 +1,13 @@
 //! Prepares a statement and binds its parameters.
 
-use std::sync::Arc;
-
-use arrow_array::*;
+use arrow_array::RecordBatch;
 use arrow_flight::IpcMessage;
 use arrow_flight::sql::*;
 use arrow_schema::Schema;
 use prost::Message;
 use prost::bytes::Bytes;
-use sqlmoat_contract::parse_decimal;
-use sqlmoat_contract::types::{Error, Statement, Value};
+use sqlmoat_contract::parameter_batch;
+use sqlmoat_contract::types::{Error, Statement};
 
 use crate::fault::{Fault, Outcome};
 use crate::link::{Link, packed, unpacked};
@@ -25,15 +23,7 @@ pub(crate) struct Prepared {
 
 impl Prepared {
     pub(crate) async fn new(link: &Link, statement: &Statement) -> Outcome<Self> {
-        let columns = statement
-            .params
-            .iter()
-            .enumerate()
-            .map(|(index, value)| Ok((format!("${}", index + 1), array(value)?, true)));
-        let values = match columns.collect::<Outcome<Vec<_>>>()? {
-            none if none.is_empty() => RecordBatch::new_empty(Schema::empty().into()),
-            columns => RecordBatch::try_from_iter_with_nullable(columns)?,
-        };
+        let values = parameter_batch(&statement.params)?;
         let request = ActionCreatePreparedStatementRequest { query: statement.sql.clone(), transaction_id: None };
         let reply = link.action("CreatePreparedStatement", packed(&request)).await.map_err(explain)?;
         let created: ActionCreatePreparedStatementResult = unpacked(reply).map_err(explain)?;
@@ -84,23 +74,4 @@ pub(crate) fn explain(fault: Fault) -> Fault {
         }
         other => other,
     }
-}
-
-fn array(value: &Value) -> Result<ArrayRef, Error> {
-    Ok(match value {
-        Value::Null => Arc::new(NullArray::new(1)),
-        Value::Boolean(truth) => Arc::new(BooleanArray::from(vec![*truth])),
-        Value::Integer(number) => Arc::new(Int64Array::from(vec![*number])),
-        Value::Real(number) => Arc::new(Float64Array::from(vec![*number])),
-        Value::Decimal(digits) => {
-            let (units, precision, scale) = parse_decimal(digits)?;
-            Arc::new(Decimal128Array::from(vec![units]).with_precision_and_scale(precision, scale)?)
-        }
-        Value::Text(text) => Arc::new(StringArray::from(vec![text.as_str()])),
-        Value::Binary(bytes) => Arc::new(BinaryArray::from_vec(vec![bytes])),
-        Value::Date(days) => Arc::new(Date32Array::from(vec![*days])),
-        Value::Timestamp(time) => {
-            Arc::new(TimestampMicrosecondArray::from(vec![time.micros]).with_timezone_opt(time.utc.then_some("UTC")))
-        }
-    })
 }

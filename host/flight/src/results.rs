@@ -3,21 +3,16 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, RecordBatch};
-use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_array::RecordBatch;
 use arrow_flight::decode::FlightRecordBatchStream;
 use arrow_flight::sql::{CommandStatementQuery, ProstMessageExt};
 use arrow_flight::{FlightEndpoint, FlightInfo};
 use arrow_schema::{Schema, SchemaRef};
 use futures::TryStreamExt;
-use sqlmoat_contract::types::Error;
+use sqlmoat_catalog::Grid;
 
 use crate::fault::Outcome;
 use crate::link::Link;
-
-/// The most that is held of an answer about the catalog.
-const MAX_CATALOG_BYTES: usize = 128 << 20;
 
 pub(crate) struct Results {
     link: Link,
@@ -63,68 +58,15 @@ impl Results {
     }
 }
 
-/// A small result of our own asking, held whole.
-pub(crate) struct Grid(pub(crate) Vec<RecordBatch>);
-
-impl Grid {
-    pub(crate) async fn of(link: &Link, command: &impl ProstMessageExt) -> Outcome<Self> {
-        let mut results = Results::new(link, link.flight_info(command).await?);
-        let (mut batches, mut bytes) = (Vec::new(), 0);
-        while let Some(batch) = results.next().await? {
-            bytes += batch
-                .columns()
-                .iter()
-                .map(|column| column.to_data().get_slice_memory_size().unwrap_or(0))
-                .sum::<usize>();
-            if bytes > MAX_CATALOG_BYTES {
-                return Err(Error::TooLarge("the server's catalog is larger than 128 MiB".into()).into());
-            }
-            batches.push(batch);
-        }
-        Ok(Self(batches))
+/// Holds the whole answer to a command.
+pub(crate) async fn grid(link: &Link, command: &impl ProstMessageExt) -> Outcome<Grid> {
+    let (mut results, mut grid) = (Results::new(link, link.flight_info(command).await?), Grid::default());
+    while let Some(batch) = results.next().await? {
+        grid.push(batch)?;
     }
-
-    pub(crate) async fn of_sql(link: &Link, sql: &str) -> Outcome<Self> {
-        Self::of(link, &CommandStatementQuery { query: sql.into(), transaction_id: None }).await
-    }
-
-    pub(crate) fn rows(&self) -> impl Iterator<Item = Row<'_>> {
-        self.0.iter().flat_map(|batch| (0..batch.num_rows()).map(move |index| Row { batch, index }))
-    }
+    Ok(grid)
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Row<'a> {
-    batch: &'a RecordBatch,
-    index: usize,
-}
-
-impl Row<'_> {
-    /// None for NULL, and for a column that is not there.
-    pub(crate) fn text(&self, column: usize) -> Option<String> {
-        let (mut cells, mut index) = (self.batch.columns().get(column)?, self.index);
-        if let Some(union) = cells.as_union_opt() {
-            (cells, index) = (union.child(union.type_id(index)), union.value_offset(index));
-        }
-        let formatter = ArrayFormatter::try_new(cells, &FormatOptions::new()).ok()?;
-        (cells.is_valid(index) && !cells.data_type().is_null()).then(|| formatter.value(index).to_string())
-    }
-
-    pub(crate) fn name(&self, column: usize) -> String {
-        self.text(column).unwrap_or_default()
-    }
-
-    pub(crate) fn is_true(&self, column: usize) -> bool {
-        self.name(column) == "true"
-    }
-
-    pub(crate) fn names(&self, column: usize) -> Vec<String> {
-        let list =
-            self.batch.columns().get(column).and_then(|cells| Some(cells.as_list_opt::<i32>()?.value(self.index)));
-        list.iter().filter_map(|items| items.as_string_opt::<i32>()).flatten().flatten().map(str::to_owned).collect()
-    }
-
-    pub(crate) fn bytes(&self, column: usize) -> Option<&[u8]> {
-        Some(self.batch.columns().get(column)?.as_binary_opt::<i32>()?.value(self.index))
-    }
+pub(crate) async fn sql_grid(link: &Link, sql: &str) -> Outcome<Grid> {
+    grid(link, &CommandStatementQuery { query: sql.into(), transaction_id: None }).await
 }

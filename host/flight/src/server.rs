@@ -1,11 +1,12 @@
 //! Finds out what kind of server is at the other end.
 
 use arrow_flight::sql::{CommandGetSqlInfo, SqlInfo};
+use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::{Dialect, Traits};
 
 use crate::fault::{Outcome, optional};
 use crate::link::Link;
-use crate::results::Grid;
+use crate::results::{grid, sql_grid};
 
 /// Before this, GizmoSQL turned every parameter into text.
 const BINDS_BY_TYPE: [u32; 3] = [1, 38, 1];
@@ -21,7 +22,7 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) async fn detect(link: &Link) -> Outcome<Self> {
         let wanted = [SqlInfo::FlightSqlServerName, SqlInfo::FlightSqlServerVersion].map(|info| info as u32);
-        let info = optional(Grid::of(link, &CommandGetSqlInfo { info: wanted.into() }).await)?;
+        let info = optional(grid(link, &CommandGetSqlInfo { info: wanted.into() }).await)?;
         let told = |key: u32| info.iter().flat_map(Grid::rows).find(|row| row.name(0) == key.to_string())?.text(1);
         let mut name = wanted.into_iter().filter_map(told).collect::<Vec<_>>().join(", ");
 
@@ -68,7 +69,7 @@ fn dialect_named_in(text: &str) -> Option<Dialect> {
 
 /// The first cell of a query that the server may not know.
 pub(crate) async fn ask(link: &Link, sql: &str) -> Outcome<Option<String>> {
-    Ok(optional(Grid::of_sql(link, sql).await)?.and_then(|grid| grid.rows().next()?.text(0)))
+    Ok(optional(sql_grid(link, sql).await)?.and_then(|grid| grid.rows().next()?.text(0)))
 }
 
 /// A name as `dialect` quotes it.

@@ -14,7 +14,7 @@ use sqlmoat_contract::types::{Dialect, Error, Scope};
 
 use crate::fault::{Fault, Outcome, optional};
 use crate::link::{Link, packed};
-use crate::results::Grid;
+use crate::results::sql_grid;
 use crate::server::{Server, quoted};
 use crate::{Auth, Settings};
 
@@ -74,7 +74,7 @@ impl Session {
             let lost = |fault| Fault::Lost(Error::from(fault).to_string());
             self.link.action("GetSessionOptions", Vec::new()).await.map_err(lost)?;
         } else if before_write {
-            optional(Grid::of_sql(&self.link, "SELECT 1").await)?;
+            optional(sql_grid(&self.link, "SELECT 1").await)?;
         }
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Session {
             Dialect::Spark => "SELECT current_catalog(), current_database()",
             _ => return Ok(Scope::DEFAULT),
         };
-        let grid = Grid::of_sql(&self.link, sql).await?;
+        let grid = sql_grid(&self.link, sql).await?;
         Ok(grid.rows().next().map_or(Scope::DEFAULT, |row| Scope { catalog: row.text(0), schema: row.text(1) }))
     }
 

@@ -6,13 +6,13 @@ use sqlmoat_contract::{Call, Source};
 
 use super::{print, with_sandbox};
 use crate::config::Config;
-use crate::grants::Grants;
+use crate::grants::Common;
 
 /// Tries each connection and prints what is granted. Fails if any connection does.
 pub fn check(config: &Config) -> Result<ExitCode> {
     let limits = config.limits;
     let mut exit = ExitCode::SUCCESS;
-    for (connection, granted) in config.connections.iter().zip(Grants::new(config)?.sources) {
+    for (connection, granted) in config.connections.iter().zip(Common::new(config)?.sources) {
         let access = if granted.grant.writable { "read-write" } else { "read-only" };
         print(&format!("{}: {}, {access}", connection.name, connection.target))?;
         if !connection.policy.tables.is_empty() {
@@ -30,7 +30,7 @@ pub fn check(config: &Config) -> Result<ExitCode> {
     if let Some(directory) = &config.export_dir {
         print(&format!("Exports: new files in {}, up to {} MiB", directory.display(), limits.export_bytes >> 20))?;
     }
-    let offer = with_sandbox(config, |sandbox| async move { sandbox.offer().await })?;
+    let offer = with_sandbox(super::grants(config)?, |sandbox| async move { sandbox.offer().await })?;
     let tools: Vec<_> = offer.tools.into_iter().map(|tool| tool.name).collect();
     print(&format!("Tools: {}", tools.join(", ")))?;
     print(&format!(

@@ -5,6 +5,7 @@ mod check;
 mod serve;
 
 use std::io::{ErrorKind, Write};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -12,21 +13,25 @@ pub use self::call::call;
 pub use self::check::check;
 pub use self::serve::serve;
 use crate::config::Config;
-use crate::grants::Grants;
+use crate::grants::{Common, Grants};
 use crate::relay::Relay;
 use crate::sandbox::Sandbox;
 
-fn with_sandbox<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
-    config: &Config,
+fn grants(config: &Config) -> Result<Arc<Grants>> {
+    Ok(Grants::for_operator(Common::new(config)?))
+}
+
+pub fn with_sandbox<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
+    grants: Arc<Grants>,
     work: impl FnOnce(Sandbox) -> Work,
 ) -> Result<T> {
     let relay = Relay::new()?;
-    let sandbox = Sandbox::new(Grants::new(config)?, relay.jobs())?;
+    let sandbox = Sandbox::new(grants, relay.jobs())?;
     relay.run(work(sandbox))?
 }
 
 /// A reader that has had enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
+pub fn print(text: &str) -> Result<()> {
     let ending = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     match write!(std::io::stdout(), "{text}{ending}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),

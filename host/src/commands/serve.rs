@@ -6,9 +6,11 @@ use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use sqlmoat_mcp::Server;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::with_sandbox;
 use crate::config::Config;
+use crate::init::Tallied;
 use crate::stdio::Stdio;
 
 /// After the end of input, quick calls may still answer, as when requests are piped in. Slow ones are stopped.
@@ -19,10 +21,11 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         eprintln!("sqlmoat is waiting for an MCP client on standard input. For other uses, see sqlmoat --help.");
     }
-    with_sandbox(config, |sandbox| async move {
+    let counts = config.introspection.clone();
+    with_sandbox(super::grants(config)?, |sandbox| async move {
         let offer = sandbox.offer().await?;
         let (transport, input_ended) = Stdio::start();
-        let service = match Server::new(sandbox, offer)?.serve(transport).await {
+        let service = match Server::new(sandbox, offer)?.serve(Tallied::new(transport, counts)).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
             service => service?,
         };
@@ -33,7 +36,18 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
         tokio::select! {
             ended = service.waiting() => drop(ended?),
             () = drained => {}
+            () = told_to_stop() => {}
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// Ending by ourselves is what removes the workers' directories.
+async fn told_to_stop() {
+    let terminated = async { signal(SignalKind::terminate()).ok()?.recv().await };
+    tokio::select! {
+        Some(()) = terminated => {}
+        Ok(()) = tokio::signal::ctrl_c() => {}
+        else => std::future::pending().await,
+    }
 }

@@ -9,6 +9,7 @@ use sqlmoat_contract::types::Fact;
 use sqlmoat_files::{FileOptions, Pattern};
 use sqlmoat_sqlite::SqliteSource;
 
+use super::adbc::AdbcTarget;
 use super::faults::Faults;
 use super::keys::Keys;
 use super::section::Section;
@@ -22,10 +23,13 @@ pub const SAVED: &str = "saved";
 /// Options for the data files that each pattern matches.
 pub type PerFile = Vec<(Pattern, FileOptions)>;
 
+#[derive(Clone)]
 pub struct ConnectionConfig {
     pub name: String,
     pub target: Target,
-    /// Whether it takes writes. Until the settings are merged: whether it would, with `--allow-writes`.
+    /// Whether the operator ruled out every write.
+    pub read_only: bool,
+    /// Whether the agent may write. Until the settings are merged: whether it could, with `--allow-writes`.
     pub writable: bool,
     pub policy: Policy,
     pub redactions: Vec<Redaction>,
@@ -51,6 +55,7 @@ impl ConnectionConfig {
         Self {
             name,
             target,
+            read_only: false,
             writable: true,
             policy: Policy::default(),
             redactions: Vec::new(),
@@ -59,6 +64,14 @@ impl ConnectionConfig {
             shown: Vec::new(),
             own_files: Vec::new(),
         }
+    }
+
+    pub fn adbc(&self) -> Option<&AdbcTarget> {
+        if let Target::Adbc(target) = &self.target { Some(target) } else { None }
+    }
+
+    pub fn adbc_mut(&mut self) -> Option<&mut AdbcTarget> {
+        if let Target::Adbc(target) = &mut self.target { Some(target) } else { None }
     }
 
     /// None on any other engine.
@@ -85,23 +98,29 @@ impl ConnectionConfig {
 
     pub fn from_file(name: String, mut section: Section, directory: &Path, faults: &mut Faults) -> Option<Self> {
         check_name(&name, faults);
-        let url = section.require::<String>("url", faults);
-        let target = url.and_then(|url| faults.check(&section.origin("url"), Target::parse(url.as_ref(), directory)));
-        let writable = !section.take("read_only", faults).unwrap_or(false);
         let mut keys = Keys { section: &mut section, directory, faults, files: Vec::new() };
+        let target = match keys.take("driver") {
+            Some(driver) => Some(Target::Adbc(AdbcTarget::other(driver, &mut keys))),
+            None => keys
+                .section
+                .require::<String>("url", keys.faults)
+                .and_then(|url| keys.faults.check(&keys.section.origin("url"), Target::parse(url.as_ref(), directory))),
+        };
+        let read_only = keys.take("read_only").unwrap_or(false);
         let (policy, redactions) = (super::policy::read_keys(&mut keys), super::policy::read_redactions(&mut keys));
         // With no target it is not known which other keys belong.
-        let mut connection = Self { writable, policy, redactions, ..Self::new(name, target?) };
+        let mut connection = Self { read_only, writable: !read_only, policy, redactions, ..Self::new(name, target?) };
         match &mut connection.target {
             Target::Directory(_) | Target::DataFile { .. } => {
                 connection.per_file = per_file(keys.section.section("files", keys.faults), keys.faults)
             }
-            Target::Flight(settings) => {
-                super::flight::read_keys(settings, &mut keys);
-                let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
-                connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
-            }
+            Target::Flight(settings) => super::flight::read_keys(settings, &mut keys),
+            Target::Adbc(target) => target.read_keys(&mut keys),
             _ => {}
+        }
+        if matches!(connection.target, Target::Flight(_) | Target::Adbc(_)) {
+            let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
+            connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
         }
         connection.own_files = keys.files;
         section.finish(faults);

@@ -5,13 +5,15 @@ use std::path::Path;
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::Given;
+use super::published::{self, Draft};
 use super::section::Section;
-use super::setting::{BLOCK, CONFIG, SETTINGS};
+use super::setting::{CONFIG, SETTINGS};
 
 #[derive(Default)]
 pub struct File {
     pub given: Vec<Given>,
     pub connections: Vec<ConnectionConfig>,
+    pub drafts: Vec<Draft>,
 }
 
 pub fn read(path: &Path, faults: &mut Faults) -> File {
@@ -36,21 +38,24 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
         };
         if let Some(value) = section.take::<toml::Value>(&key, faults) {
             let text = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let value = match value.as_array() {
-                Some(items) if setting.flag == BLOCK.flag => items.iter().map(text).collect::<Vec<_>>().join(","),
-                _ => text(&value),
-            };
-            given.push(Given { setting, value, origin: section.origin(&key), directory: directory.into() });
+            let items =
+                value.as_array().filter(|_| setting.repeatable).map_or(std::slice::from_ref(&value), Vec::as_slice);
+            given.extend(items.iter().map(|item| Given {
+                setting,
+                value: text(item),
+                origin: section.origin(&key),
+                directory: directory.into(),
+            }));
         }
     }
 
     let sections = top.section("connections", faults).named_sections(faults).into_iter();
     let connections =
         sections.filter_map(|(name, section)| ConnectionConfig::from_file(name, section, directory, faults)).collect();
-    top.refuse_not_built(&["tools", "resources", "prompts"], faults);
+    let drafts = published::read(&mut top, faults);
     limits.finish(faults);
     top.finish(faults);
-    File { given, connections }
+    File { given, connections, drafts }
 }
 
 fn parse(path: &Path) -> Result<toml::Table, String> {

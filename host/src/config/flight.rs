@@ -34,17 +34,21 @@ pub fn read_keys(settings: &mut Settings, keys: &mut Keys<'_>) {
     let locations: Vec<String> = section.take("locations", faults).unwrap_or_default();
     settings.locations =
         locations.iter().filter_map(|url| faults.check(&section.origin("locations"), Address::parse(url))).collect();
-    let dialect = section.take::<String>("dialect", faults).map(|name| match name.as_str() {
-        "duckdb" => Ok(Dialect::Duckdb),
-        "datafusion" => Ok(Dialect::Datafusion),
-        "spark" => Ok(Dialect::Spark),
-        "generic" => Ok(Dialect::Generic),
-        _ => Err("must be duckdb, datafusion, spark or generic"),
-    });
-    settings.dialect = dialect.and_then(|dialect| faults.check(&section.origin("dialect"), dialect));
+    settings.dialect = keys.dialect();
 }
 
 impl Keys<'_> {
+    pub fn dialect(&mut self) -> Option<Dialect> {
+        let dialect = match self.take::<String>("dialect")?.as_str() {
+            "duckdb" => Ok(Dialect::Duckdb),
+            "datafusion" => Ok(Dialect::Datafusion),
+            "spark" => Ok(Dialect::Spark),
+            "generic" => Ok(Dialect::Generic),
+            _ => Err("must be duckdb, datafusion, spark or generic"),
+        };
+        self.faults.check(&self.section.origin("dialect"), dialect)
+    }
+
     fn auth(&mut self, settings: &mut Settings) {
         let username: Option<String> = self.section.take("username", self.faults);
         let (password, token) = (self.secret("password"), self.secret("token"));

@@ -8,6 +8,10 @@ use std::str::FromStr;
 use super::faults::Faults;
 use super::setting::{SETTINGS, Setting};
 
+/// The longest timeout that there is, which stands for none.
+pub const NO_TIMEOUT: &str = "86400";
+
+#[derive(Clone)]
 pub struct Given {
     pub setting: &'static Setting,
     pub value: String,
@@ -18,8 +22,12 @@ pub struct Given {
 }
 
 impl Given {
+    pub fn new(setting: &'static Setting, value: impl Into<String>, origin: impl Into<String>) -> Self {
+        Self { setting, value: value.into(), origin: origin.into(), directory: PathBuf::new() }
+    }
+
     pub fn flag(setting: &'static Setting, value: &str) -> Self {
-        Self { setting, value: value.into(), origin: format!("--{}", setting.flag), directory: PathBuf::new() }
+        Self::new(setting, value, format!("--{}", setting.flag))
     }
 }
 
@@ -46,7 +54,11 @@ pub struct Values<'a> {
     pub faults: &'a mut Faults,
 }
 
-impl Values<'_> {
+impl<'a> Values<'a> {
+    pub fn all(&self, setting: &'static Setting) -> impl Iterator<Item = &'a Given> + use<'a> {
+        self.given.iter().filter(|given| given.setting.flag == setting.flag)
+    }
+
     /// The strongest value, or else the default. Weaker ones are checked too.
     pub fn get<T>(&mut self, setting: &Setting, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
         let given = self.given.iter().filter(|given| given.setting.flag == setting.flag);

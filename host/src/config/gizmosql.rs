@@ -1,21 +1,16 @@
 //! The `gizmosql` profile: gizmosql-mcp's variables, as settings and connections.
 
-use std::path::PathBuf;
-
 use sqlmoat_contract::types::{Fact, Scope};
 use sqlmoat_flight::{Address, Auth, Settings};
 
 use super::connection::{ConnectionConfig, check_name};
 use super::faults::{Faults, NOT_BUILT};
 use super::flight::DEFAULT_OAUTH_PORT;
-use super::given::{self, Given, parse_switch};
+use super::given::{self, Given, NO_TIMEOUT, parse_switch};
 use super::setting::{ALLOW_WRITES, MAX_CELL_CHARS, MAX_ROWS, TIMEOUT};
 use super::target::Target;
 
 const PREFIX: &str = "GIZMOSQL_";
-
-/// The longest timeout that there is, which stands for none.
-const NO_TIMEOUT: &str = "86400";
 
 fn variable(name: &str) -> Option<String> {
     given::variable(&format!("{PREFIX}{name}"))
@@ -40,7 +35,7 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
     let shared = [(&ALLOW_WRITES, "ALLOW_WRITES"), (&MAX_ROWS, "MAX_ROWS"), (&MAX_CELL_CHARS, "MAX_CELL_CHARS")];
     let values = shared.into_iter().filter_map(|(setting, name)| Some((setting, name, variable(name)?)));
     for (setting, name, value) in values.chain([(&TIMEOUT, "QUERY_TIMEOUT_SECONDS", timeout)]) {
-        given.push(Given { setting, value, origin: format!("{PREFIX}{name}"), directory: PathBuf::new() });
+        given.push(Given::new(setting, value, format!("{PREFIX}{name}")));
     }
     for name in std::env::vars_os().filter_map(|(name, _)| Some(name.to_str()?.strip_prefix(PREFIX)?.to_owned())) {
         if name.starts_with("MCP_") && variable(&name).is_some() {

@@ -1,6 +1,9 @@
 //! The operator's settings: flags over variables over the file, with every fault found at once.
 
+mod adbc;
+mod chdb;
 mod connection;
+mod duckdb;
 mod faults;
 mod file;
 mod flight;
@@ -8,6 +11,7 @@ mod given;
 mod gizmosql;
 mod keys;
 mod policy;
+mod published;
 mod section;
 mod setting;
 mod sql_explorer;
@@ -20,19 +24,34 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlmoat_contract::settings::Profile;
+use sqlmoat_contract::types::Fact;
 
+pub use self::adbc::AdbcTarget;
 pub use self::connection::{ConnectionConfig, SAVED};
 use self::faults::{Faults, NOT_BUILT};
 pub use self::given::Given;
 use self::given::Values;
-pub use self::setting::{BLOCK, SETTINGS, Setting};
+pub use self::published::{Body, Draft, Sql, check_format, parameter_kind, table_name};
+pub use self::setting::{SETTINGS, Setting};
 pub use self::target::Target;
 use crate::audit::AuditLog;
+use crate::init::Introspection;
+use crate::published::Published;
 
+#[derive(Clone)]
 pub struct Config {
     /// The first is the default, and the last is [`SAVED`].
     pub connections: Vec<ConnectionConfig>,
     pub profile: Profile,
+    /// The profile's own settings, for the guest.
+    pub options: Vec<Fact>,
+    pub published: Vec<Published>,
+    pub builtin_tools: bool,
+    /// Whether the operator hid them, which a script cannot undo.
+    pub hides_builtin_tools: bool,
+    pub allow_writes: bool,
+    pub init: Option<PathBuf>,
+    pub introspection: Option<Arc<Introspection>>,
     pub export_dir: Option<PathBuf>,
     pub audit: Option<Arc<AuditLog>>,
     /// sqlmoat's own files, which no granted directory exposes.
@@ -73,9 +92,15 @@ impl Config {
         let named = Values { given: &given, faults: &mut faults }.get(&setting::PROFILE, |name| match name {
             "gizmosql" => Ok(Profile::Gizmosql),
             "sql-explorer" => Ok(Profile::SqlExplorer),
-            _ => Err(format!("{name} {NOT_BUILT}, whose profiles are gizmosql and sql-explorer")),
+            "duckdb" => Ok(Profile::Duckdb),
+            "chdb" => Ok(Profile::Chdb),
+            _ => Err(format!("must be chdb, duckdb, gizmosql or sql-explorer, not \"{name}\"")),
         });
+        let init = Values { given: &given, faults: &mut faults }.path(&setting::INIT, false);
+        own_files.extend(init.iter().filter_map(|path| path.canonicalize().ok()));
         let profile = named.unwrap_or(match targets.is_empty() && connections.is_empty() {
+            _ if init.is_some() => Profile::Duckdb,
+            true if chdb::is_configured() => Profile::Chdb,
             true if gizmosql::is_configured() => Profile::Gizmosql,
             true if sql_explorer::is_configured() => Profile::SqlExplorer,
             _ => Profile::Native,
@@ -83,13 +108,20 @@ impl Config {
         match profile {
             Profile::Gizmosql => gizmosql::apply(&mut given, &mut connections, &mut faults),
             Profile::SqlExplorer => sql_explorer::apply(&mut given, &mut connections, &mut faults),
+            Profile::Chdb => chdb::apply(&mut given, &mut connections, &mut faults),
+            Profile::Duckdb => duckdb::apply(&mut given, &mut connections, init.is_some(), &mut faults),
             Profile::Native => {}
+        }
+        if init.is_some() && profile != Profile::Duckdb {
+            faults.add("--init", "runs only in the duckdb profile");
         }
 
         let mut values = Values { given: &given, faults: &mut faults };
         let limits = Limits::from_values(&mut values);
         let allow_writes = values.switch(&setting::ALLOW_WRITES);
         let export_dir = values.path(&setting::EXPORT_DIR, true);
+        let builtin_tools = values.switch(&setting::BUILTIN_TOOLS);
+        adbc::complete(&mut connections, &mut values);
         values.get(&setting::TRANSPORT, |name| match name {
             "stdio" => Ok(()),
             "http" => Err(format!("http {NOT_BUILT}")),
@@ -111,6 +143,11 @@ impl Config {
                 faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
             }
         }
+        let published = published::complete(file.drafts, &connections, profile, &mut faults);
+        if !builtin_tools && published.is_empty() && init.is_none() && !faults.any() {
+            faults.add("builtin_tools", "is false, but nothing is published");
+        }
+        let options = if profile == Profile::Duckdb { duckdb::options(allow_writes) } else { Vec::new() };
         // Last, so that a start that fails leaves no file.
         let log = given.iter().find(|given| given.setting.flag == setting::AUDIT_LOG.flag && !faults.any());
         let audit = log.and_then(|log| {
@@ -119,7 +156,21 @@ impl Config {
             own_files.extend(path.canonicalize());
             faults.check(&log.origin, opened)
         });
-        faults.or_else(Self { connections, profile, export_dir, audit, own_files, limits })
+        faults.or_else(Self {
+            connections,
+            profile,
+            options,
+            published,
+            builtin_tools,
+            hides_builtin_tools: !builtin_tools,
+            allow_writes,
+            init,
+            introspection: None,
+            export_dir,
+            audit,
+            own_files,
+            limits,
+        })
     }
 }
 

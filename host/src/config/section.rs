@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::faults::{Faults, NOT_BUILT};
+use super::faults::Faults;
 
 pub struct Section {
     /// The file and the path to this table, ready for a key to follow.
@@ -51,10 +51,6 @@ impl Section {
         if self.table.remove(key).is_some() {
             faults.add(&self.origin(key), reason);
         }
-    }
-
-    pub fn refuse_not_built(&mut self, keys: &[&str], faults: &mut Faults) {
-        keys.iter().for_each(|key| self.refuse(key, NOT_BUILT, faults));
     }
 
     pub fn finish(self, faults: &mut Faults) {

@@ -8,16 +8,22 @@ pub struct Setting {
     pub default: Option<&'static str>,
     /// The table of the file that holds it, if not the top level.
     pub section: Option<&'static str>,
+    /// Whether each value counts, and not only the strongest.
+    pub repeatable: bool,
     /// A setting that is not built is refused, since ignoring it could leave data unprotected.
     pub built: bool,
 }
 
 const fn option(flag: &'static str, value_name: Option<&'static str>, help: &'static str) -> Setting {
-    Setting { flag, value_name, help, default: None, section: None, built: true }
+    Setting { flag, value_name, help, default: None, section: None, repeatable: false, built: true }
 }
 
 const fn limit(flag: &'static str, value_name: &'static str, default: &'static str, help: &'static str) -> Setting {
     Setting { default: Some(default), section: Some("limits"), ..option(flag, Some(value_name), help) }
+}
+
+const fn list(flag: &'static str, value_name: &'static str, help: &'static str) -> Setting {
+    Setting { repeatable: true, ..option(flag, Some(value_name), help) }
 }
 
 const fn not_built(flag: &'static str) -> Setting {
@@ -29,8 +35,22 @@ pub static ALLOW_WRITES: Setting =
     option("allow-writes", None, "Offer execute_statement, which can change and delete data");
 pub static EXPORT_DIR: Setting =
     option("export-dir", Some("DIR"), "Offer export_query, which adds files to this directory");
-pub static BLOCK: Setting =
-    option("block", Some("TABLE.COLUMN"), "Withhold a column, or with TABLE.* a table. Repeatable");
+pub static BLOCK: Setting = list("block", "TABLE.COLUMN", "Withhold a column, or with TABLE.* a table. Repeatable");
+pub static ALLOW_DIR: Setting =
+    list("allow-dir", "DIR", "Let SQL on DuckDB and chDB read the files in a directory. Repeatable");
+pub static ALLOW_HOST: Setting = list("allow-host", "HOST:PORT", "Let SQL on chDB reach a server. Repeatable");
+pub static ALLOW_UNCONFINED: Setting =
+    option("allow-unconfined", None, "Run chDB even where the system cannot confine it");
+pub static BUILTIN_TOOLS: Setting = Setting {
+    default: Some("true"),
+    ..option("builtin-tools", None, "With =false, offer only what the configuration publishes")
+};
+pub static INIT: Setting = option("init", Some("FILE.sql"), "Run a duckdb_mcp script, and serve what it publishes");
+pub static DUCKDB_LIBRARY: Setting =
+    option("duckdb-library", Some("FILE"), "DuckDB's library, if it is not found by itself");
+pub static CHDB_LIBRARY: Setting = option("chdb-library", Some("FILE"), "The same for chDB");
+pub static POSTGRESQL_LIBRARY: Setting =
+    option("postgresql-library", Some("FILE"), "The same for PostgreSQL's ADBC driver");
 pub static AUDIT_LOG: Setting = option("audit-log", Some("FILE"), "Append a line of JSON for each call");
 pub static MAX_ROWS: Setting = limit("max-rows", "N", "500", "Rows in one result");
 pub static MAX_CELL_CHARS: Setting = limit("max-cell-chars", "N", "200", "Characters in one cell");
@@ -41,11 +61,14 @@ pub static MAX_SAVED_MIB: Setting = limit("max-saved-mib", "N", "1024", "Disk fo
 pub static SAVED_SECONDS: Setting =
     limit("saved-seconds", "SECONDS", "3600", "How long a saved result outlives its last use");
 pub static WORKER_MEMORY_MIB: Setting =
-    limit("worker-memory-mib", "N", "2048", "Memory for the process that queries one connection's files");
+    limit("worker-memory-mib", "N", "2048", "Memory for the process that runs one connection's engine");
 pub static MAX_SPILL_MIB: Setting =
     limit("max-spill-mib", "N", "4096", "Disk for that process's large sorts and joins");
-pub static PROFILE: Setting =
-    option("profile", Some("NAME"), "Present the tools of the server that this replaces: gizmosql or sql-explorer");
+pub static PROFILE: Setting = option(
+    "profile",
+    Some("NAME"),
+    "Present the tools of the server that this replaces: chdb, duckdb, gizmosql or sql-explorer",
+);
 pub static TRANSPORT: Setting =
     Setting { default: Some("stdio"), ..option("transport", Some("NAME"), "How clients connect") };
 
@@ -54,6 +77,11 @@ pub static SETTINGS: &[&Setting] = &[
     &ALLOW_WRITES,
     &BLOCK,
     &EXPORT_DIR,
+    &ALLOW_DIR,
+    &ALLOW_HOST,
+    &ALLOW_UNCONFINED,
+    &BUILTIN_TOOLS,
+    &INIT,
     &AUDIT_LOG,
     &MAX_ROWS,
     &MAX_CELL_CHARS,
@@ -65,10 +93,12 @@ pub static SETTINGS: &[&Setting] = &[
     &WORKER_MEMORY_MIB,
     &MAX_SPILL_MIB,
     &PROFILE,
+    &DUCKDB_LIBRARY,
+    &CHDB_LIBRARY,
+    &POSTGRESQL_LIBRARY,
     &TRANSPORT,
     &not_built("bearer-token"),
     &not_built("host"),
-    &not_built("init"),
     &not_built("port"),
 ];
 

@@ -1,6 +1,6 @@
 //! The `sql-explorer` profile: sql-explorer's variables, as settings and a connection.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sqlmoat_contract::policy::Policy;
 
@@ -22,9 +22,7 @@ pub fn is_configured() -> bool {
 }
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, faults: &mut Faults) {
-    let weakest =
-        |setting, value, origin: &str| Given { setting, value, origin: origin.into(), directory: PathBuf::new() };
-    given.push(weakest(&TIMEOUT, "5".into(), "the profile"));
+    given.push(Given::new(&TIMEOUT, "5", "the profile"));
     match variable(TRANSPORT).as_deref().map(str::trim) {
         None | Some("stdio") => {}
         Some("streamable-http") => faults.add(TRANSPORT, format!("streamable-http {NOT_BUILT}")),
@@ -37,13 +35,13 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
     }
     match (variable(BLOCKED), connections.as_mut_slice()) {
         (_, []) => {}
-        (Some(names), [_]) => given.push(weakest(&BLOCK, names, BLOCKED)),
+        (Some(names), [_]) => given.push(Given::new(&BLOCK, names, BLOCKED)),
         (None, [only]) => {
             for name in DEFAULT_BLOCKED {
                 let mut trial = Policy::default();
                 block(&mut trial, name).expect("it is TABLE.COLUMN");
                 if only.sqlite_source().is_some_and(|source| source.under(&trial).policy_faults().is_empty()) {
-                    given.push(weakest(&BLOCK, name.into(), "the profile"));
+                    given.push(Given::new(&BLOCK, name, "the profile"));
                 }
             }
         }

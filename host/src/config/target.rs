@@ -5,12 +5,15 @@ use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use sqlmoat_adbc::Product;
+use sqlmoat_contract::types::Dialect;
 use sqlmoat_files::{EXTENSIONS, is_data_file};
 
-use super::faults::NOT_BUILT;
+use super::adbc::AdbcTarget;
 
 const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 
+#[derive(Clone)]
 pub enum Target {
     Sample,
     Sqlite(PathBuf),
@@ -21,6 +24,7 @@ pub enum Target {
         name: String,
     },
     Flight(Box<sqlmoat_flight::Settings>),
+    Adbc(Box<AdbcTarget>),
     Saved,
 }
 
@@ -33,11 +37,15 @@ impl Target {
     pub fn parse(location: &OsStr, directory: &Path) -> Result<Self, String> {
         // Only the scheme is shown, since the rest may hold a password.
         match location.to_str().and_then(|text| text.split_once("://")) {
-            Some((scheme @ ("sqlite" | "file"), _)) => Err(format!("give the file's path, without {scheme}://")),
+            Some((scheme @ ("sqlite" | "duckdb" | "file"), _)) => {
+                Err(format!("give the file's path, without {scheme}://"))
+            }
             Some((scheme, rest)) if scheme.starts_with("grpc") => {
                 Ok(Self::Flight(Box::new(super::flight::from_url(scheme, rest)?)))
             }
-            Some((scheme, _)) => Err(format!("{scheme}:// {NOT_BUILT}")),
+            Some(("postgresql" | "postgres", rest)) => AdbcTarget::postgresql(rest).map(Self::Adbc),
+            Some(("chdb", path)) => AdbcTarget::chdb(path, directory).map(Self::Adbc),
+            Some((scheme, _)) => Err(format!("{scheme}:// is not known; name its ADBC driver in a configuration file")),
             None if location.is_empty() => Err("is empty".into()),
             None => {
                 let path = resolve(location.as_ref(), directory);
@@ -57,15 +65,39 @@ impl Target {
         std::fs::File::open(&path)?.take(SQLITE_HEADER.len() as u64).read_to_end(&mut header)?;
         match header.as_slice() {
             SQLITE_HEADER => Ok(Self::Sqlite(path)),
+            [_, _, _, _, _, _, _, _, b'D', b'U', b'C', b'K', ..] if !is_data_file(&name) => {
+                Ok(Self::Adbc(AdbcTarget::duckdb(path)))
+            }
             _ if is_data_file(&name) && !name.starts_with('.') => Ok(Self::DataFile { path, name: name.into() }),
             // SQLite writes nothing to a new database until it has a table.
             [] => Ok(Self::Sqlite(path)),
-            _ => anyhow::bail!("is not a SQLite file, and a data file is no dotfile and ends in one of: {EXTENSIONS}"),
+            _ => anyhow::bail!(
+                "is not a SQLite or DuckDB file, and a data file is no dotfile and ends in one of: {EXTENSIONS}"
+            ),
         }
     }
 
     pub fn takes_writes(&self) -> bool {
-        matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_))
+        matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_) | Self::Adbc(_))
+    }
+
+    /// As far as it is known without asking a server.
+    pub fn dialect(&self) -> Dialect {
+        match self {
+            Self::Sample | Self::Sqlite(_) => Dialect::Sqlite,
+            Self::Directory(_) | Self::DataFile { .. } | Self::Saved => Dialect::Datafusion,
+            Self::Flight(settings) => settings.dialect.unwrap_or(Dialect::Generic),
+            Self::Adbc(target) => target.settings.product.dialect(),
+        }
+    }
+
+    pub fn product(&self) -> &'static str {
+        match self {
+            Self::Sample | Self::Sqlite(_) => "SQLite",
+            Self::Directory(_) | Self::DataFile { .. } | Self::Saved => "DataFusion",
+            Self::Flight(_) => "Flight SQL",
+            Self::Adbc(target) => target.settings.product.name(),
+        }
     }
 
     pub fn default_name(&self) -> String {
@@ -74,6 +106,7 @@ impl Target {
             Self::Directory(path) => path.file_name(),
             Self::DataFile { name, .. } => Path::new(name).file_prefix(),
             Self::Flight(settings) => Some(settings.address.host.as_ref()),
+            Self::Adbc(target) => Some(target.default_name.as_ref()),
             Self::Sample | Self::Saved => None,
         };
         name.map_or("data".into(), |name| name.to_string_lossy().into())
@@ -88,6 +121,13 @@ impl fmt::Display for Target {
             Self::Directory(path) => write!(out, "the data files under {}", path.display()),
             Self::DataFile { path, .. } => write!(out, "the data file {}", path.display()),
             Self::Flight(settings) => write!(out, "Flight SQL server {}", settings.address),
+            Self::Adbc(target) => match &target.settings.product {
+                Product::Duckdb { path, .. } => write!(out, "DuckDB file {}", path.display()),
+                Product::Chdb { path: Some(path) } => write!(out, "chDB in {}", path.display()),
+                Product::Chdb { path: None } => write!(out, "chDB, with temporary databases"),
+                Product::Postgresql { .. } => write!(out, "PostgreSQL server {}", target.default_name),
+                Product::Other { driver, .. } => write!(out, "ADBC driver {driver}"),
+            },
             Self::Saved => write!(out, "results kept with save_as"),
         }
     }

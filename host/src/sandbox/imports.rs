@@ -6,12 +6,12 @@ use std::time::Duration;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
-    Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written,
+    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written,
 };
-use sqlmoat_contract::{CappedRows, Connection, Result, mcp, types};
+use sqlmoat_contract::{CappedRows, Connection, Result, Source, mcp, types};
 use wasmtime::component::Resource;
 
-use super::bindings::sqlmoat::core::{caller_state, database, diagnostics, files, flight_sql, sqlite};
+use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, sqlite};
 use super::instance::State;
 use crate::remote_policy;
 
@@ -32,7 +32,9 @@ impl State {
         self.call.check()?;
         let granted = self.grants.find(engine, name)?;
         self.trail.iter().for_each(|trail| trail.opened(name));
-        let engine = granted.source.connect(&self.call, scope)?;
+        let source: &dyn Source =
+            if engine == Engine::Saved { &self.grants.saved_source } else { granted.source.as_ref() };
+        let engine = source.connect(&self.call, scope)?;
         self.hand_over(OpenConnection {
             engine,
             writable: granted.grant.writable,
@@ -45,17 +47,25 @@ impl State {
     fn sending<T>(
         &mut self,
         handle: &Resource<OpenConnection>,
-        sql: &str,
-        work: impl FnOnce(&mut OpenConnection) -> Result<T>,
+        mut statement: Statement,
+        work: impl FnOnce(&mut OpenConnection, &Statement) -> Result<T>,
     ) -> Answer<T> {
-        let name = &self.handles.get(handle)?.name;
-        if self.trail.as_ref().is_some_and(|trail| !trail.sending(name, sql)) {
-            return Ok(Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into())));
-        }
-        self.with_connection(handle, work)
+        let prepared = self.prepare_to_send(&self.handles.get(handle)?.name, &mut statement);
+        self.with_connection(handle, |connection| prepared.and_then(|()| work(connection, &statement)))
     }
 
-    fn count_rows(&self, rows: u64) {
+    /// Logs the SQL, and answers its questions about a scripted server.
+    pub fn prepare_to_send(&self, connection: &str, statement: &mut Statement) -> Result<()> {
+        if self.trail.as_ref().is_some_and(|trail| !trail.sending(connection, &statement.sql)) {
+            return Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into()));
+        }
+        if let Some(introspection) = &self.grants.introspection {
+            statement.sql = introspection.expand(&statement.sql, &self.grants.published)?;
+        }
+        Ok(())
+    }
+
+    pub fn count_rows(&self, rows: u64) {
         self.trail.iter().for_each(|trail| trail.count_rows(rows));
     }
 
@@ -75,7 +85,7 @@ impl State {
     }
 
     /// One more than the cap, which shows whether the result goes on.
-    fn row_limit(&self) -> u32 {
+    pub fn row_limit(&self) -> u32 {
         self.grants.limits.max_rows + 1
     }
 }
@@ -103,14 +113,20 @@ impl flight_sql::Host for State {
     }
 }
 
+impl adbc::Host for State {
+    fn open(&mut self, name: String, scope: Scope) -> Result<Resource<OpenConnection>> {
+        self.open(Engine::Adbc, &name, &scope)
+    }
+}
+
 impl caller_state::Host for State {
     fn load(&mut self) -> wasmtime::Result<String> {
-        Ok(self.grants.caller_state().clone())
+        Ok(self.grants.caller().state.clone())
     }
 
     fn store(&mut self, state: String) -> wasmtime::Result<()> {
         wasmtime::ensure!(state.len() <= MAX_STATE_BYTES, "the caller's state is too large");
-        *self.grants.caller_state() = state;
+        self.grants.caller().state = state;
         Ok(())
     }
 }
@@ -131,14 +147,22 @@ impl database::HostConnection for State {
         limit: Option<u32>,
     ) -> Answer<Resource<CappedRows>> {
         let limit = limit.map(|limit| limit.min(self.row_limit()));
-        let rows = self.sending(&handle, &statement.sql, |connection| connection.engine.read(&statement, limit))?;
+        let rows =
+            self.sending(&handle, statement, |connection, statement| connection.engine.read(statement, limit))?;
         Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
+    }
+
+    fn render(&mut self, handle: Resource<OpenConnection>, statement: Statement, format: String) -> Answer<Rendered> {
+        let max_bytes = self.grants.limits.max_result_bytes as usize;
+        self.sending(&handle, statement, |connection, statement| {
+            connection.engine.render(statement, &format, max_bytes)
+        })
     }
 
     fn write(&mut self, handle: Resource<OpenConnection>, statement: Statement, dry_run: bool) -> Answer<Written> {
         let limit = self.row_limit();
-        let written = self.sending(&handle, &statement.sql, |connection| match connection.writable {
-            true => connection.engine.write(&statement, dry_run, limit),
+        let written = self.sending(&handle, statement, |connection, statement| match connection.writable {
+            true => connection.engine.write(statement, dry_run, limit),
             false => Err(Error::NotGranted("this connection is read-only".into())),
         })?;
         Ok(written.inspect(|written| self.count_rows(written.affected.unwrap_or(0))))
@@ -203,6 +227,14 @@ impl settings::Host for State {
 
     fn presented(&mut self) -> Profile {
         self.grants.profile
+    }
+
+    fn builtin_tools(&mut self) -> bool {
+        self.grants.builtin_tools
+    }
+
+    fn options(&mut self) -> Vec<Fact> {
+        self.grants.options.clone()
     }
 
     fn caps(&mut self) -> Limits {

@@ -4,6 +4,7 @@ mod code;
 mod engine_config;
 mod imports;
 mod instance;
+mod published_imports;
 mod sink_imports;
 mod wasi;
 
@@ -33,6 +34,7 @@ mod bindings {
             "sqlmoat:core/types": sqlmoat_contract::types,
             "sqlmoat:core/sink-types": sqlmoat_contract::sink_types,
             "sqlmoat:core/sinks.sink": crate::sinks::Sink,
+            "sqlmoat:core/published-types": sqlmoat_contract::published_types,
             "sqlmoat:core/mcp": sqlmoat_contract::mcp,
             "sqlmoat:core/settings": sqlmoat_contract::settings,
             "sqlmoat:core/database.connection": super::imports::OpenConnection,
@@ -61,7 +63,7 @@ struct Shared {
 }
 
 impl Sandbox {
-    pub fn new(grants: Grants, jobs: Jobs) -> anyhow::Result<Self> {
+    pub fn new(grants: Arc<Grants>, jobs: Jobs) -> anyhow::Result<Self> {
         let component = code::load()?;
         // Copying the guest's data takes as long as the rest of the start, so it is begun beside it.
         let image = component.clone();
@@ -71,7 +73,7 @@ impl Sandbox {
         bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         Ok(Self(Arc::new(Shared {
             linked: bindings::GuestPre::new(linker.instantiate_pre(&component)?)?,
-            grants: Arc::new(grants),
+            grants,
             idle: Mutex::default(),
             turns: Arc::new(Semaphore::new(MAX_RUNNING_CALLS)),
             jobs,

@@ -35,6 +35,7 @@ impl Unifier {
             let stored = match seen.common_type() {
                 DataType::Float64 => "a double",
                 DataType::Binary => "bytes",
+                DataType::Decimal256(..) => "a wider decimal",
                 _ => "text",
             };
             format!("the column {name} mixes types, so each cell is stored as {stored}.")
@@ -61,8 +62,19 @@ impl Seen {
         match self.types.as_slice() {
             [only] => only.clone(),
             types if types.contains(&DataType::Binary) => DataType::Binary,
-            [_, _] if self.types.iter().all(DataType::is_numeric) && !self.huge_integer => DataType::Float64,
-            _ => DataType::Utf8,
+            [_, _]
+                if [DataType::Int64, DataType::Float64].iter().all(|kind| self.types.contains(kind))
+                    && !self.huge_integer =>
+            {
+                DataType::Float64
+            }
+            types => {
+                let scale =
+                    |kind: &DataType| if let DataType::Decimal128(_, scale) = kind { Some(*scale) } else { None };
+                let finest =
+                    types.iter().map(scale).collect::<Option<Vec<_>>>().and_then(|scales| scales.into_iter().max());
+                finest.map_or(DataType::Utf8, |scale| DataType::Decimal256(76, scale))
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! One request to a worker, as the host sees it.
 
+use std::borrow::Cow::Borrowed;
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
@@ -9,17 +10,18 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use sqlmoat_contract::Call;
-use sqlmoat_contract::types::Error;
+use sqlmoat_contract::types::{Error, Scope};
 
 use crate::Attachments;
 use crate::process::{Death, Process};
-use crate::wire::{Reply, Request, read_frame, write_frame};
+use crate::wire::{Envelope, Reply, Request, read_frame, write_frame};
 
 /// How long a worker has to drop a withdrawn request before it is killed.
 const TIME_TO_STOP: Duration = Duration::from_secs(1);
 
 pub(crate) enum Fault {
     Died(Death),
+    Stale,
     Error(Error),
 }
 
@@ -39,6 +41,7 @@ impl Channel {
         process: Arc<Process>,
         call: &Call,
         request: &Request,
+        scope: &Scope,
         attachments: &Attachments,
     ) -> Result<Self, Fault> {
         let no_socket = |error| Fault::Error(Error::Unavailable(format!("the worker cannot be reached: {error}")));
@@ -48,12 +51,13 @@ impl Channel {
         let open = Open { socket, process };
 
         let (names, mut descriptors): (Vec<_>, Vec<_>) =
-            attachments.iter().map(|(name, file)| (name, file.as_fd())).unzip();
+            attachments.iter().map(|(name, file)| (name.clone(), file.as_fd())).unzip();
         descriptors.push(theirs.as_fd());
         let sent = open.process.send(&descriptors);
         drop(theirs);
-        sent.and_then(|()| write_frame(&open.socket, &(request, names), &[]))
-            .map_err(|_| Fault::Died(open.process.end()))?;
+        let envelope =
+            Envelope { request: Borrowed(request), scope: Borrowed(scope), claims: Borrowed(call.claims()), names };
+        sent.and_then(|()| write_frame(&open.socket, &envelope, &[])).map_err(|_| Fault::Died(open.process.end()))?;
         Ok(Self { open: Some(open), call: call.clone() })
     }
 
@@ -64,11 +68,15 @@ impl Channel {
             self.call.check().map_err(Fault::Error)?;
         }
         let frame = frame.map_err(|_| Fault::Died(open.process.end()));
+        if matches!(frame, Ok((Reply::Broken(_), _))) {
+            open.process.end();
+        }
         if !matches!(frame, Ok((Reply::Batch { .. }, _))) {
             self.open = None;
         }
         match frame? {
-            (Reply::Failed(error), _) => Err(Fault::Error(error)),
+            (Reply::Failed(error) | Reply::Broken(error), _) => Err(Fault::Error(error)),
+            (Reply::Stale, _) => Err(Fault::Stale),
             frame => Ok(frame),
         }
     }

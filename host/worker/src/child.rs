@@ -10,11 +10,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use sqlmoat_contract::types::{Error, Fact};
+use serde::Serialize;
+use sqlmoat_contract::types::{Error, Fact, Scope, Written};
 use sqlmoat_contract::{Call, CappedRows, Connection, Result};
 
-use crate::wire::{Reply, Request, Setup, read_frame, receive_descriptors, write_frame};
-use crate::{Attachments, ScratchFiles, confine, out_of_memory};
+use crate::wire::{Envelope, Reply, Request, Setup, read_frame, receive_descriptors, write_frame};
+use crate::{Attachments, Protections, ScratchFiles, Unconfined, out_of_memory};
 
 const STACK_BYTES: usize = 8 << 20;
 
@@ -33,22 +34,35 @@ pub struct Start {
     pub settings: Vec<u8>,
     /// The one directory that this process may read.
     pub directory: Option<OwnedFd>,
-    /// Its only way to write anything.
+    /// A way to get temporary files.
     pub scratch: ScratchFiles,
+    /// What the engine must use before it starts a thread.
+    pub unconfined: Unconfined,
 }
 
-struct Worker<Connect> {
-    connect: Connect,
-    protections: String,
+/// What runs in a worker.
+pub trait Engine: Send + Sync + 'static {
+    /// Gives one request its access.
+    fn connect(&self, call: &Call, scope: &Scope, attachments: Attachments) -> Result<Box<dyn Connection>>;
+
+    /// Whether files have changed in a way that its confinement cannot follow.
+    fn is_stale(&self) -> bool {
+        false
+    }
+
+    /// Runs a statement of the operator's script. No guest can ask for this.
+    fn operate(&self, _call: &Call, _sql: &str) -> Result<Written> {
+        Err(Error::NotGranted("this engine runs no script".into()))
+    }
+}
+
+struct Worker {
+    started: Result<(Box<dyn Engine>, Protections)>,
     memory_bytes: u64,
 }
 
-/// Confines this process, then serves the engine that `start` makes until the host is gone.
-/// `at_rest` is called when requests have stopped coming.
-pub fn serve<Connect>(start: impl FnOnce(Start) -> io::Result<Connect>, at_rest: fn()) -> io::Result<()>
-where
-    Connect: Fn(&Call, Attachments) -> Box<dyn Connection> + Send + Sync + 'static,
-{
+/// Serves the engine that `start` makes until the host is gone. `at_rest` is called when requests have stopped coming.
+pub fn serve(start: impl FnOnce(Start) -> Result<(Box<dyn Engine>, Protections)>, at_rest: fn()) -> io::Result<()> {
     let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let scratch = ScratchFiles(UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?).into());
     // Whatever an engine prints must not be taken for a request.
@@ -61,14 +75,9 @@ where
     };
 
     let directory = receive_descriptors(&control)?.pop();
-    let (setup, settings): (Setup, _) = read_frame(&control)?;
-    let protections = confine::confine(directory.as_ref(), setup.memory_bytes).join(", ");
-    let worker = Arc::new(Worker {
-        connect: start(Start { settings, directory, scratch })?,
-        protections,
-        memory_bytes: setup.memory_bytes,
-    });
-
+    let (Setup { memory_bytes }, settings) = read_frame(&control)?;
+    let started = start(Start { settings, directory, scratch, unconfined: Unconfined { memory_bytes } });
+    let worker = Arc::new(Worker { started, memory_bytes });
     // This thread does nothing else, so it sees the host's end however busy the engine is.
     let mut resting = false;
     loop {
@@ -90,27 +99,35 @@ where
     }
 }
 
-impl<Connect: Fn(&Call, Attachments) -> Box<dyn Connection>> Worker<Connect> {
+impl Worker {
     fn handle(&self, mut descriptors: Vec<OwnedFd>) -> io::Result<()> {
         let socket = UnixStream::from(descriptors.pop().ok_or(io::ErrorKind::InvalidInput)?);
-        let ((request, names), _): ((Request, Vec<String>), _) = read_frame(&socket)?;
+        let (Envelope { request, scope, claims, names }, _) = read_frame(&socket)?;
+        let (engine, protections) = match &self.started {
+            Ok(started) => started,
+            Err(error) => return write_frame(&socket, &Reply::Broken(error.clone()), &[]),
+        };
         let attachments = names.into_iter().zip(descriptors.into_iter().map(Into::into)).collect();
-
-        let call = Call::new(NO_DEADLINE);
+        let call = Call::claiming(claims.into_owned().into(), NO_DEADLINE);
         let (mut watched, withdrawn) = (socket.try_clone()?, call.clone());
-        thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        thread::Builder::new().stack_size(512 << 10).spawn(move || {
             let _ = watched.read(&mut [0]);
             withdrawn.stop();
         })?;
 
-        let answer =
-            catch_unwind(AssertUnwindSafe(|| self.answer((self.connect)(&call, attachments), request, &socket)));
+        let connect = || engine.connect(&call, &scope, attachments);
+        let outcome = catch_unwind(AssertUnwindSafe(|| match &*request {
+            Request::Ready if engine.is_stale() => Ok((Reply::Stale, Vec::new())),
+            Request::Operate(sql) => answer(engine.operate(&call, sql)?),
+            request => ask(connect, request, protections, &socket),
+        }));
+        let (reply, payload) = match outcome.unwrap_or_else(|panic| Err(self.explain(&*panic))) {
+            Ok(frame) => frame,
+            Err(_) if call.check().is_ok() && engine.is_stale() => (Reply::Stale, Vec::new()),
+            Err(error) => (Reply::Failed(error), Vec::new()),
+        };
         // By now the engine has stopped, which is what the last frame and the end of the socket tell the host.
-        let sent = write_frame(
-            &socket,
-            &answer.unwrap_or_else(|panic| Err(self.explain(&*panic))).unwrap_or_else(Reply::Failed),
-            &[],
-        );
+        let sent = write_frame(&socket, &reply, &payload);
         socket.shutdown(Shutdown::Both).and(sent)
     }
 
@@ -126,22 +143,35 @@ impl<Connect: Fn(&Call, Attachments) -> Box<dyn Connection>> Worker<Connect> {
         }
         Error::Invalid(format!("the engine failed on this query ({message:.200}); try writing it another way"))
     }
+}
 
-    fn answer(&self, mut connection: Box<dyn Connection>, request: Request, socket: &UnixStream) -> Result<Reply> {
-        Ok(match request {
-            Request::About => {
-                let protections = Fact { name: "protections".into(), value: self.protections.clone() };
-                Reply::About(connection.about()?.into_iter().chain([protections]).collect())
+fn ask(
+    connect: impl FnOnce() -> Result<Box<dyn Connection>>,
+    request: &Request,
+    protections: &Protections,
+    socket: &UnixStream,
+) -> Result<(Reply, Vec<u8>)> {
+    match request {
+        Request::Ready | Request::Operate(_) => answer(()),
+        Request::About => answer([connect()?.about()?, vec![Fact::new("protections", &protections.words)]].concat()),
+        Request::CurrentScope => answer(connect()?.current_scope()?),
+        Request::Schemas => answer(connect()?.schemas()?),
+        Request::Tables => answer(connect()?.tables()?),
+        Request::Describe(names, depth) => answer(connect()?.describe(names, *depth)?),
+        Request::Render(statement, format, max_bytes) => answer(connect()?.render(statement, format, *max_bytes)?),
+        Request::Write { statement, dry_run, limit } => answer(connect()?.write(statement, *dry_run, *limit)?),
+        Request::Script { statements, writes, limit } => answer(connect()?.run_script(statements, *writes, *limit)?),
+        Request::Read(statement, limit) => {
+            let mut connection = connect()?;
+            let mut rows = CappedRows::new(connection.read(statement, *limit)?, *limit);
+            while let Some(batch) = rows.next_encoded()? {
+                write_frame(socket, &Reply::Batch { notes: rows.notes() }, &batch).map_err(|_| Error::Cancelled)?;
             }
-            Request::Tables => Reply::Tables(connection.tables()?),
-            Request::Describe(names, depth) => Reply::Described(connection.describe(&names, depth)?),
-            Request::Read(statement, limit) => {
-                let mut rows = CappedRows::new(connection.read(&statement, limit)?, limit);
-                while let Some(batch) = rows.next_encoded()? {
-                    write_frame(socket, &Reply::Batch { notes: rows.notes() }, &batch).map_err(|_| Error::Cancelled)?;
-                }
-                Reply::End
-            }
-        })
+            Ok((Reply::End, Vec::new()))
+        }
     }
+}
+
+fn answer(value: impl Serialize) -> Result<(Reply, Vec<u8>)> {
+    Ok((Reply::Answer, postcard::to_stdvec(&value).map_err(|error| Error::Invalid(error.to_string()))?))
 }

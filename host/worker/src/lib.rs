@@ -2,8 +2,7 @@
 //! memory, stop when told or stay inside a directory.
 //!
 //! [`WorkerSource`] is the host's side and [`serve`] the child's. The child is this same binary,
-//! started with [`ARGUMENT`]. It opens nothing by path: each directory and file reaches it as a
-//! descriptor. Each request gets a socket of its own, and closing that socket withdraws the request.
+//! started with [`ARGUMENT`]. Each request gets a socket of its own, and closing that socket withdraws the request.
 
 mod channel;
 mod child;
@@ -13,12 +12,13 @@ mod scratch;
 mod source;
 mod wire;
 
-pub use child::{Start, serve};
+pub use child::{Engine, Start, serve};
+pub use confine::{Protections, Reach, Unconfined};
 pub use process::Launch;
 pub use scratch::ScratchFiles;
 pub use source::WorkerSource;
 
-/// The only argument of a worker process.
+/// The first argument of a worker process.
 pub const ARGUMENT: &str = "--internal-worker";
 
 /// Open files for one request, each with the name that SQL knows it by.

@@ -18,6 +18,12 @@ const LAST_WORDS_BYTES: usize = 4096;
 
 /// How to start a worker.
 pub struct Launch {
+    /// The engine that it is to run, which is its second argument.
+    pub engine: &'static str,
+    /// Where relative paths start, if not where the host's do.
+    pub working_directory: Option<PathBuf>,
+    /// Whether the engine's files keep a second worker from running beside it.
+    pub exclusive: bool,
     /// For the engine, in a form of its own.
     pub settings: Vec<u8>,
     /// The one directory that it may read.
@@ -52,12 +58,13 @@ pub(crate) struct Process {
 impl Process {
     pub(crate) fn start(launch: &Launch) -> io::Result<Arc<Self>> {
         let ((control, input), (scratch, output)) = (UnixStream::pair()?, UnixStream::pair()?);
-        let mut child = Command::new(own_binary()?)
+        let mut command = Command::new(own_binary()?);
+        launch.working_directory.iter().for_each(|directory| _ = command.current_dir(directory));
+        let mut child = command
             .arg0("sqlmoat")
-            .arg(ARGUMENT)
+            .args([ARGUMENT, launch.engine])
             .env_clear()
             .envs(launch.environment.iter().cloned())
-            .current_dir("/")
             .stdin(OwnedFd::from(input))
             .stdout(OwnedFd::from(output))
             .stderr(Stdio::piped())
@@ -90,7 +97,7 @@ impl Process {
                 let _ = child.wait();
                 last_words.join().unwrap_or_default()
             });
-            let cause = if last_words.contains("memory allocation of") {
+            let cause = if last_words.contains("memory allocation of") || last_words.contains("bad_alloc") {
                 Cause::Memory
             } else if last_words.contains("overflowed its stack") {
                 Cause::Stack

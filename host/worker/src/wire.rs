@@ -1,5 +1,6 @@
 //! What passes between the host and a worker.
 
+use std::borrow::Cow;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -7,7 +8,8 @@ use std::os::unix::net::UnixStream;
 use sendfd::{RecvWithFd, SendWithFd};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sqlmoat_contract::types::{Depth, Error, Fact, Statement, Table, TableEntry, TableName};
+use sqlmoat_contract::Claims;
+use sqlmoat_contract::types::{Depth, Error, Scope, Statement, TableName};
 
 /// The most that either side will hold for one part of a frame.
 const MAX_PART_BYTES: usize = 64 << 20;
@@ -21,25 +23,54 @@ pub(crate) struct Setup {
     pub(crate) memory_bytes: u64,
 }
 
+/// A request, with all that it is made for.
 #[derive(Serialize, Deserialize)]
+pub(crate) struct Envelope<'a> {
+    pub(crate) request: Cow<'a, Request>,
+    pub(crate) scope: Cow<'a, Scope>,
+    pub(crate) claims: Cow<'a, Claims>,
+    /// The names of the attachments.
+    pub(crate) names: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Request {
+    /// Shows that the worker is alive and not stale, before what cannot be sent twice.
+    Ready,
     About,
-    Read(Statement, Option<u32>),
+    CurrentScope,
+    Schemas,
     Tables,
     Describe(Vec<TableName>, Depth),
+    Read(Statement, Option<u32>),
+    Render(Statement, String, usize),
+    Write {
+        statement: Statement,
+        dry_run: bool,
+        limit: u32,
+    },
+    Script {
+        statements: Vec<Statement>,
+        writes: bool,
+        limit: u32,
+    },
+    Operate(String),
 }
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Reply {
-    About(Vec<Fact>),
     /// The payload is a batch, and more replies follow.
     Batch {
         notes: Vec<String>,
     },
     End,
-    Tables(Vec<TableEntry>),
-    Described(Vec<Result<Table, Error>>),
+    /// The payload is what the request asked for.
+    Answer,
     Failed(Error),
+    /// The engine did not start, and a new worker may do better.
+    Broken(Error),
+    /// The request had no effect, and needs a new worker.
+    Stale,
 }
 
 /// Writes two lengths, a message, and a payload that is not copied.

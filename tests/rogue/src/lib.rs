@@ -52,6 +52,7 @@ fn open(engine: &str, name: &str) -> Result<Connection, Error> {
         "sqlite" => sqlite::open(name),
         "files" => files::open(name),
         "saved" => saved::open(),
+        "adbc" => adbc::open(name, &Scope { catalog: None, schema: None }),
         _ => flight_sql::open(name, &Scope { catalog: None, schema: None }),
     }
 }
@@ -70,6 +71,18 @@ fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
             format!("{} {:?}", String::from_utf8_lossy(&bytes), rows.notes())
         }
         "write" => format!("{:?}", connect()?.write(&statement, false)?.affected),
+        "published" => {
+            let (id, values) =
+                (arguments["id"].as_u64().unwrap_or(0) as u32, [types::Value::Text(text("value").into())]);
+            format!(
+                "{:?}",
+                (
+                    published::read(id, &values).map(drop),
+                    published::run(id, &values).map(drop),
+                    published::statement_of(id, &values)
+                )
+            )
+        }
         "look" => {
             let db = connect()?;
             let names: Vec<_> = db.tables().into_iter().flatten().map(|entry| entry.name).collect();

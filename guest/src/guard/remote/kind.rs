@@ -2,10 +2,10 @@
 
 use super::Tokens;
 use super::lexer::Kind;
-use super::words::{QUERY_STARTS, READ_PRAGMAS, SESSION_STARTS, WRITE_STARTS};
+use super::words::{QUERY_STARTS, READ_PRAGMAS, SESSION_STARTS, WRITE_STARTS, is_in};
 use crate::guard::{Guard, Intent};
 use crate::problem::{Result, bail};
-use crate::wit::types::Scope;
+use crate::wit::types::{Dialect, Scope};
 
 const DDL_STARTS: &[&str] = &["create", "alter", "drop"];
 
@@ -13,7 +13,10 @@ const DDL_STARTS: &[&str] = &["create", "alter", "drop"];
 const OTHER_WITHS: &[&str] = &["cube", "data", "local", "no", "ordinality", "rollup", "ties", "time"];
 
 /// Parts of a write that reach beyond the database, or leave something in a session that others use next.
-const RISKY_OBJECTS: &[&str] = &["external", "function", "secret", "temp", "temporary", "database", "catalog"];
+const RISKY_OBJECTS: &str = "aggregate cast catalog database default dictionary event extension external foreign function \
+    group language named operator policy procedure publication role routine rule secret server subscription system \
+    tablespace temp temporary trigger user";
+const CLICKHOUSE_WRITES: [&str; 3] = ["exchange", "optimize", "rename"];
 const RISKY_CLAUSES: &[&str] = &["location", "directory", "options", "tblproperties"];
 
 pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()> {
@@ -25,6 +28,7 @@ pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()
         ),
         (_, Intent::Read) => check_read(tokens, start),
         (word, _) if WRITE_STARTS.contains(&word) => check_write(tokens, start, guard),
+        (word, _) if tokens.1 == Dialect::Clickhouse && CLICKHOUSE_WRITES.contains(&word) => Ok(()),
         (word, Intent::Write) if guard.allows(word) => Ok(()),
         (word, _) if check_read(tokens, start).is_err() => {
             bail!(
@@ -40,6 +44,12 @@ pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()
 pub fn writes(sql: &str, guard: &Guard) -> Result<bool> {
     let tokens = Tokens::of(sql, guard)?;
     Ok(check_read(&tokens, main_start(&tokens, 0)?).is_err())
+}
+
+/// The word that says what the statement does, which for any plan is `explain`.
+pub fn main_word(sql: &str, guard: &Guard) -> Result<String> {
+    let tokens = Tokens::of(sql, guard)?;
+    Ok(tokens.word(if tokens.word(0) == "explain" { 0 } else { main_start(&tokens, 0)? }).into())
 }
 
 /// Whether this creates, alters or drops something.
@@ -63,6 +73,14 @@ fn main_start(tokens: &Tokens, mut at: usize) -> Result<usize> {
     loop {
         at = match tokens.word(at) {
             _ if tokens.is(at, '(') => at + 1,
+            // Its `WITH` also names values, and holds nothing but queries.
+            "explain" | "with" if tokens.1 == Dialect::Clickhouse => {
+                let mut at = at + 1;
+                while at < tokens.0.len() && !["from", "insert", "select"].contains(&tokens.word(at)) {
+                    at = tokens.after_brackets(at).max(at + 1);
+                }
+                return Ok(at);
+            }
             "explain" if tokens.is(at + 1, '(') && is_explain_option(tokens.word(at + 2)) => {
                 tokens.after_brackets(at + 1)
             }
@@ -74,8 +92,10 @@ fn main_start(tokens: &Tokens, mut at: usize) -> Result<usize> {
 }
 
 fn is_explain_option(word: &str) -> bool {
-    ["analyse", "analyze", "codegen", "cost", "extended", "format", "formatted", "indent", "tree", "verbose"]
-        .contains(&word)
+    is_in(
+        "analyse analyze buffers codegen cost costs extended format formatted indent settings summary timing tree verbose",
+        word,
+    )
 }
 
 /// Where each query of a `WITH` starts, and where the statement that uses them does.
@@ -108,7 +128,8 @@ fn check_read(tokens: &Tokens, start: usize) -> Result<()> {
                 && tokens.after_brackets(start + 2) == tokens.0.len() => {}
         "pragma" => bail!("Refused: this pragma may change something. These only read: {}.", READ_PRAGMAS.join(", ")),
         // What is called is checked like any table function.
-        "call" => {}
+        "call" if tokens.1 != Dialect::Postgresql => {}
+        "exists" if tokens.1 == Dialect::Clickhouse => {}
         _ => expect_query(tokens, start)?,
     }
     for at in 0..tokens.0.len() {
@@ -117,7 +138,11 @@ fn check_read(tokens: &Tokens, start: usize) -> Result<()> {
         let opens =
             tokens.is(at.wrapping_sub(1), '(') || ["describe", "desc", "show", "summarize", "query"].contains(&before);
         let hidden_write = match tokens.word(at) {
-            "with" if !is_name && (opens || at == 0 || !OTHER_WITHS.contains(&after)) => {
+            "with"
+                if !is_name
+                    && tokens.1 != Dialect::Clickhouse
+                    && (opens || at == 0 || !OTHER_WITHS.contains(&after)) =>
+            {
                 let (bodies, main) = named_queries(tokens, at)?;
                 bodies
                     .into_iter()
@@ -156,7 +181,8 @@ fn is_unpivot_target(tokens: &Tokens, into: usize) -> bool {
 
 fn check_write(tokens: &Tokens, start: usize, guard: &Guard) -> Result<()> {
     let is_ddl = DDL_STARTS.contains(&tokens.word(start));
-    let modifiers = ["or", "replace", "global", "local", "persistent", "unbounded"];
+    let modifiers =
+        ["or", "replace", "global", "local", "persistent", "unbounded", "constraint", "trusted", "procedural"];
     let object = (start + 1..).map(|at| tokens.word(at)).find(|word| !modifiers.contains(word)).filter(|_| is_ddl);
     let takes_text = |at: usize| match tokens.word(at) {
         "options" | "tblproperties" => tokens.is(at + 1, '(') && is_ddl,
@@ -167,7 +193,8 @@ fn check_write(tokens: &Tokens, start: usize, guard: &Guard) -> Result<()> {
         .filter(|at| RISKY_CLAUSES.contains(&tokens.word(*at)) && takes_text(*at))
         .map(|at| tokens.word(at));
     match object
-        .filter(|object| RISKY_OBJECTS.contains(object))
+        // A database of ClickHouse's is a schema.
+        .filter(|object| is_in(RISKY_OBJECTS, object) && (*object, tokens.1) != ("database", Dialect::Clickhouse))
         .into_iter()
         .chain(clauses)
         .find(|word| !guard.allows(word))

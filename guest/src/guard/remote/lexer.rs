@@ -27,7 +27,7 @@ pub struct Token {
 }
 
 pub fn lex(sql: &str, dialect: Dialect) -> Result<Vec<Token>> {
-    if sql.contains('\0') || (dialect != Dialect::Duckdb && sql.contains("${")) {
+    if sql.contains('\0') || (!is_known(dialect) && sql.contains("${")) {
         bail!(
             "Refused: the SQL holds a NUL or a ${{variable}}, which a server may act on. Pass such text as a parameter."
         );
@@ -45,6 +45,11 @@ struct Lexer<'a> {
     rest: &'a str,
     dialect: Dialect,
     after_escape_string: bool,
+}
+
+/// These have one lexer, with no variables and no quotes or comments that a setting turns on.
+fn is_known(dialect: Dialect) -> bool {
+    matches!(dialect, Dialect::Duckdb | Dialect::Postgresql | Dialect::Clickhouse)
 }
 
 fn doubtful<T>(what: &str) -> Result<T> {
@@ -73,9 +78,12 @@ impl<'a> Lexer<'a> {
             if self.rest.starts_with("--") {
                 let comment = self.take_while(|letter| letter != '\n').trim_end_matches('\r');
                 // Engines differ on whether these end a comment, or carry it on.
-                if comment.contains('\r') || (self.dialect != Dialect::Duckdb && comment.ends_with('\\')) {
+                if comment.contains('\r') || (!is_known(self.dialect) && comment.ends_with('\\')) {
                     return doubtful("a comment whose end is unclear");
                 }
+            } else if self.dialect == Dialect::Clickhouse && (self.rest.starts_with('#') || self.rest.starts_with("//"))
+            {
+                return doubtful("a comment that does not start with --");
             } else if self.rest.starts_with("/*") {
                 self.block_comment()?;
             } else {
@@ -99,7 +107,9 @@ impl<'a> Lexer<'a> {
         // Some engines run what is in these, and not all nest comments.
         let is_code = comment.starts_with("/*!")
             || (comment.contains("/*+") && (nested || comment.contains(['\'', '"', '`', '-'])));
-        if self.dialect != Dialect::Duckdb && (is_code || (nested && self.dialect == Dialect::Generic)) {
+        if (is_code && !is_known(self.dialect))
+            || (nested && matches!(self.dialect, Dialect::Generic | Dialect::Clickhouse))
+        {
             return doubtful("a comment that the server may not take for one");
         }
         Ok(())
@@ -107,14 +117,20 @@ impl<'a> Lexer<'a> {
 
     fn token(&mut self) -> Result<Kind> {
         let (duckdb, spark) = (self.dialect == Dialect::Duckdb, self.dialect == Dialect::Spark);
+        let clickhouse = self.dialect == Dialect::Clickhouse;
         let continues_escapes = std::mem::take(&mut self.after_escape_string);
         let first = self.rest.chars().next().unwrap_or_default();
         let starts_fraction = first == '.' && self.rest[1..].starts_with(|next: char| next.is_ascii_digit());
         Ok(match first {
             '\'' if continues_escapes => return doubtful("a string that continues an E'' string"),
-            '\'' => Kind::Text(self.quoted(first, spark)?),
+            '\'' => Kind::Text(self.quoted(first, spark || clickhouse)?),
             '"' if spark => Kind::Text(self.quoted(first, true)?),
             '`' if duckdb => self.backticked()?,
+            '`' if self.dialect == Dialect::Postgresql => {
+                return doubtful("a backtick, where a name takes double quotes");
+            }
+            // `{name:Identifier}` would make a table of a parameter.
+            '{' if clickhouse => return doubtful("a { outside quotes; for a parameter write ? or $1"),
             '"' | '`' => Kind::Quoted(self.quoted(first, false)?.to_lowercase()),
             '$' => self.dollar()?,
             '?' if self.rest[1..].starts_with(is_word_part) => {
@@ -134,13 +150,15 @@ impl<'a> Lexer<'a> {
     /// Reads from an opening quote to its end. A doubled quote stands for itself.
     fn quoted(&mut self, quote: char, backslash_escapes: bool) -> Result<String> {
         let (bytes, mark, mut at) = (self.rest.as_bytes(), quote as u8, 1);
-        if self.dialect != Dialect::Duckdb && bytes.starts_with(&[mark; 3]) && !bytes.starts_with(&[mark; 4]) {
+        if !is_known(self.dialect) && bytes.starts_with(&[mark; 3]) && !bytes.starts_with(&[mark; 4]) {
             return doubtful("what may be a triple quote");
         }
         loop {
             at += match (bytes.get(at), bytes.get(at + 1)) {
                 (None, _) => return doubtful("a quote that never closes"),
-                (Some(b'\\'), _) if self.dialect == Dialect::Generic => {
+                (Some(b'\\'), _)
+                    if self.dialect == Dialect::Generic || (self.dialect == Dialect::Clickhouse && quote != '\'') =>
+                {
                     return doubtful("a backslash in quotes, which servers read differently");
                 }
                 (Some(b'\\'), _) if backslash_escapes => 2,
@@ -171,8 +189,11 @@ impl<'a> Lexer<'a> {
         let is_prefix = self.rest.starts_with(['\'', '"']);
         let has_backslash = || self.rest[1..].split(&self.rest[..1]).next().is_some_and(|text| text.contains('\\'));
         match (word.as_str(), self.dialect) {
+            (_, Dialect::Clickhouse) if word.contains('$') => doubtful("a $ within a name"),
+            // Its only prefixes are x and b, for digits. After any other word a string is an ordinary one.
+            (_, Dialect::Clickhouse) if word != "x" && word != "b" => Ok(Kind::Word(word)),
             ("u", _) if self.rest.starts_with("&'") || self.rest.starts_with("&\"") => doubtful("a U& escape"),
-            ("e", Dialect::Duckdb) if self.rest.starts_with('\'') => {
+            ("e", Dialect::Duckdb | Dialect::Postgresql) if self.rest.starts_with('\'') => {
                 self.after_escape_string = true;
                 self.quoted('\'', true).map(Kind::Text)
             }
@@ -181,7 +202,7 @@ impl<'a> Lexer<'a> {
                 let Some(length) = self.rest.find(quote) else { return doubtful("a quote that never closes") };
                 Ok(Kind::Text(self.take(length + 1)[..length].into()))
             }
-            ("q" | "nq", dialect) if is_prefix && dialect != Dialect::Duckdb => doubtful("a q'' string"),
+            ("q" | "nq", dialect) if is_prefix && !is_known(dialect) => doubtful("a q'' string"),
             ("b" | "e" | "n" | "r" | "x", _) if is_prefix && has_backslash() => {
                 doubtful("a backslash in a prefixed string")
             }
@@ -218,7 +239,7 @@ impl<'a> Lexer<'a> {
     fn dollar(&mut self) -> Result<Kind> {
         let after = self.rest[1..].trim_start_matches(|letter| letter != '$' && is_word_part(letter));
         let tag = self.take(self.rest.len() - after.len() + usize::from(after.starts_with('$')));
-        let has_dollar_quotes = matches!(self.dialect, Dialect::Duckdb | Dialect::Datafusion);
+        let has_dollar_quotes = matches!(self.dialect, Dialect::Duckdb | Dialect::Datafusion | Dialect::Postgresql);
         match (tag[1..].parse(), self.rest.find(tag)) {
             (Ok(number), _) => Ok(Kind::Placeholder(Some(number))),
             (_, Some(length))

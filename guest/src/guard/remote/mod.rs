@@ -3,9 +3,11 @@
 //! It works on tokens, since no parser of ours knows all of a server's SQL: a statement passes if its
 //! tokens prove it safe. `kind` says what sort of statement it is, and `reach` what it can touch.
 
+mod clickhouse;
 mod kind;
 mod lexer;
 mod names;
+mod postgresql;
 mod reach;
 #[cfg(test)]
 mod tests;
@@ -16,13 +18,14 @@ use std::fmt::Write;
 use self::lexer::{Kind, Token};
 use super::{Guard, Intent};
 use crate::problem::{Result, bail};
-use crate::wit::types::{Statement, Value};
+use crate::wit::types::{Dialect, Statement, Value};
 
-pub use self::kind::{changes_schema, used_scope, writes};
+pub use self::kind::{changes_schema, main_word, used_scope, writes};
 pub use self::names::Names;
+pub use self::words::is_in;
 
 /// The tokens of one statement. Looking past either end finds nothing.
-struct Tokens(Vec<Token>);
+struct Tokens(Vec<Token>, Dialect);
 
 impl Tokens {
     fn of(sql: &str, guard: &Guard) -> Result<Self> {
@@ -34,7 +37,7 @@ impl Tokens {
         if tokens.is_empty() {
             bail!("The SQL holds no statement.");
         }
-        Ok(Self(tokens))
+        Ok(Self(tokens, guard.traits.dialect))
     }
 
     fn kind(&self, at: usize) -> Option<&Kind> {
@@ -54,6 +57,10 @@ impl Tokens {
         self.kind(at) == Some(&Kind::Symbol(symbol))
     }
 
+    fn within_brackets(&self, at: usize) -> bool {
+        (0..at).filter(|at| self.is(*at, '(')).count() > (0..at).filter(|at| self.is(*at, ')')).count()
+    }
+
     /// The place after the bracket that opens at `at`, or `at` itself if none does.
     fn after_brackets(&self, at: usize) -> usize {
         let mut depth = 0;
@@ -69,12 +76,41 @@ impl Tokens {
 pub(super) fn admit(statement: Statement, guard: &Guard, intent: Intent) -> Result<Statement> {
     let tokens = Tokens::of(&statement.sql, guard)?;
     kind::check(&tokens, guard, intent)?;
-    reach::check(&tokens, guard, intent)?;
-    bind(&tokens, statement, guard.traits.binds_as_text)
+    if !guard.trusted {
+        reach::check(&tokens, guard, intent)?;
+    }
+    match guard.traits.dialect {
+        Dialect::Postgresql | Dialect::Clickhouse => {
+            bind(&without_operators(tokens, &statement), statement, Rewrite::Numbers)
+        }
+        _ if guard.traits.binds_as_text
+            && statement.params.iter().any(|value| matches!(value, Value::Null | Value::Binary(_))) =>
+        {
+            bind(&tokens, statement, Rewrite::AsText)
+        }
+        _ => bind(&tokens, statement, Rewrite::Nothing),
+    }
 }
 
-/// Checks the count. For a server that turns values into text, also keeps NULL and bytes what they are.
-fn bind(tokens: &Tokens, statement: Statement, as_text: bool) -> Result<Statement> {
+#[derive(PartialEq)]
+enum Rewrite {
+    Nothing,
+    /// The engine takes `$n` alone.
+    Numbers,
+    /// The server turns values into text, and NULL and bytes must stay what they are.
+    AsText,
+}
+
+/// Where `?` is also an operator, it is a placeholder only if there are values and no `$n`.
+fn without_operators(mut tokens: Tokens, statement: &Statement) -> Tokens {
+    if statement.params.is_empty() || tokens.0.iter().any(|token| matches!(token.kind, Kind::Placeholder(Some(_)))) {
+        tokens.0.retain(|token| token.kind != Kind::Placeholder(None));
+    }
+    tokens
+}
+
+/// Checks the count, and writes the placeholders as the engine needs them.
+fn bind(tokens: &Tokens, statement: Statement, rewrite: Rewrite) -> Result<Statement> {
     let placeholders: Vec<_> = tokens
         .0
         .iter()
@@ -88,7 +124,7 @@ fn bind(tokens: &Tokens, statement: Statement, as_text: bool) -> Result<Statemen
     if wanted != given {
         bail!("SQL error: the SQL takes {wanted} parameter(s), but params has {given}");
     }
-    if !as_text || !statement.params.iter().any(|value| matches!(value, Value::Null | Value::Binary(_))) {
+    if rewrite == Rewrite::Nothing || (rewrite == Rewrite::Numbers && highest.is_some()) {
         return Ok(statement);
     }
 
@@ -97,8 +133,8 @@ fn bind(tokens: &Tokens, statement: Statement, as_text: bool) -> Result<Statemen
         sql += &statement.sql[copied..span.start];
         copied = span.end;
         match &statement.params[number.map_or(index, |number| number - 1)] {
-            Value::Null => sql += " NULL ",
-            Value::Binary(bytes) => {
+            Value::Null if rewrite == Rewrite::AsText => sql += " NULL ",
+            Value::Binary(bytes) if rewrite == Rewrite::AsText => {
                 params.push(Value::Text(bytes.iter().map(|byte| format!("{byte:02x}")).collect()));
                 let _ = write!(sql, " from_hex(CAST(${} AS VARCHAR)) ", params.len());
             }

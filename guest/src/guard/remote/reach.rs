@@ -2,9 +2,11 @@
 //!
 //! In doubt a place is taken to be a table's, since that can only refuse more.
 
-use super::Tokens;
 use super::lexer::Kind;
-use super::words::{AFTER_TABLES, BEFORE_NAMES, SAFE_TABLE_FUNCTIONS, SPARK_FORMATS, TAKE_FROM, harm_of, reader_of};
+use super::words::{
+    AFTER_TABLES, BEFORE_NAMES, SAFE_TABLE_FUNCTIONS, SPARK_FORMATS, TAKE_FROM, harm_of, is_in, reader_of,
+};
+use super::{Tokens, clickhouse, postgresql};
 use crate::guard::{Guard, Intent};
 use crate::problem::{Result, bail};
 use crate::wit::types::Dialect;
@@ -37,6 +39,11 @@ pub(super) struct Reached {
 pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<Vec<Reached>> {
     let mut reached = Vec::new();
     check_calls(tokens, guard, intent)?;
+    match guard.traits.dialect {
+        Dialect::Clickhouse => clickhouse::check(tokens, guard)?,
+        Dialect::Postgresql => postgresql::check(tokens, guard)?,
+        _ => {}
+    }
     let (mut outer, mut level, mut expect) = (Vec::new(), Level::default(), Expect::Anything);
     // Only after DELETE and MERGE does USING bring tables.
     let mut using_takes_tables = false;
@@ -85,6 +92,7 @@ pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<Ve
             (_, "pivot" | "pivot_wider" | "unpivot" | "pivot_longer") if guard.traits.dialect == Dialect::Duckdb => {
                 (level.in_tables, expect) = (false, Expect::Table);
             }
+            (_, "join") if before == "array" && guard.traits.dialect == Dialect::Clickhouse => level.in_tables = false,
             (_, "desc") if !starts_statement(tokens, at) => {}
             (_, "call") if !starts_statement(tokens, at) && expected == Expect::Anything => {}
             (_, "call") if expected == Expect::Anything => expect = Expect::Table,
@@ -185,12 +193,16 @@ fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) 
     let (is_path, reader) = match guard.traits.dialect {
         // DuckDB joins the parts with dots, and reads the file of that name if there is no such table.
         Dialect::Duckdb => (parts.len() > 1 && reader_of(last.split('?').next().unwrap_or(last)).is_some(), reader),
+        Dialect::Postgresql => return Ok(Some(Reached { parts, is_function: false })),
+        Dialect::Clickhouse => (parts.len() > 1 && reader_of(last).is_some(), None),
         _ if parts.len() == 2 && SPARK_FORMATS.contains(&first) => (true, reader_of(first)),
         _ => (false, reader),
     };
     if (is_text || has_path_marks || is_path) && !reader.is_some_and(|reader| guard.allows(reader)) {
         let advice =
             reader.filter(|reader| *reader != "read_other").map(|reader| format!(" The operator can allow {reader}."));
+        let advice =
+            advice.or((guard.traits.dialect == Dialect::Clickhouse).then(|| " Read a file with file('path').".into()));
         bail!("Refused: {name} could be a file or URL on the server, not a table.{}", advice.unwrap_or_default());
     }
     Ok(Some(Reached { parts, is_function: false }))
@@ -198,7 +210,12 @@ fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) 
 
 fn check_table_function(name: &str, guard: &Guard) -> Result<()> {
     let own_name = name.trim_start_matches("system.").trim_start_matches("main.");
-    if !SAFE_TABLE_FUNCTIONS.contains(&own_name) && !guard.allows(name) {
+    let is_safe = match guard.traits.dialect {
+        Dialect::Postgresql => true,
+        Dialect::Clickhouse => is_in(clickhouse::SAFE_TABLE_FUNCTIONS, name) || clickhouse::is_reader(name),
+        _ => SAFE_TABLE_FUNCTIONS.contains(&own_name),
+    };
+    if !is_safe && !guard.allows(name) {
         bail!(
             "Refused: the table function {name}() may reach the server's files or the network. The operator can allow it by name."
         );

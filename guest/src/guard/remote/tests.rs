@@ -1,14 +1,15 @@
 //! `cases.txt` has a statement a line, under a heading such as `## duckdb spark read: refused`.
+//! `all` is every dialect of Flight SQL.
 
 use crate::guard::{Guard, Intent};
 use crate::wit::types::{Dialect, Statement, Traits, Value};
 
 fn guard(dialect: Dialect, binds_as_text: bool, allowed: &[&str]) -> Guard {
     Guard {
-        traits: Traits { dialect, binds_as_text },
-        walled: false,
         allowed: allowed.iter().map(|name| name.to_string()).collect(),
-        qualifier: crate::source::DEFAULT_SCOPE,
+        directories: vec!["/data".into()],
+        hosts: vec!["listed.test:443".into(), "listed.test:5432".into()],
+        ..Guard::new(Traits { dialect, binds_as_text })
     }
 }
 
@@ -30,8 +31,12 @@ fn each_case_passes_or_is_refused() {
             ("datafusion", Dialect::Datafusion),
             ("spark", Dialect::Spark),
             ("generic", Dialect::Generic),
+            ("postgresql", Dialect::Postgresql),
+            ("clickhouse", Dialect::Clickhouse),
         ];
-        for (name, dialect) in dialects.into_iter().filter(|(name, _)| words.contains(name) || words.contains(&"all")) {
+        for (name, dialect) in dialects.into_iter().filter(|(name, _)| {
+            words.contains(name) || words.contains(&"all") && !["postgresql", "clickhouse"].contains(name)
+        }) {
             let statement = Statement { sql: line.replace('↵', "\n").replace('←', "\r"), params: Vec::new() };
             match guard(dialect, false, &allowed).admit(statement, intent.map_or(Intent::Read, |(_, intent)| intent)) {
                 Ok(_) if expected == "passes" => {}

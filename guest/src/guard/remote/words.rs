@@ -1,5 +1,10 @@
 //! The names that the guard knows, in lower case.
 
+/// For a list that is written with spaces between its words.
+pub fn is_in(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|word| word == name)
+}
+
 /// Table functions that read nothing but their arguments and the catalog. Any other may reach a file or a URL.
 pub const SAFE_TABLE_FUNCTIONS: &[&str] = &[
     "duckdb_columns",

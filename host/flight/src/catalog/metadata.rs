@@ -5,41 +5,42 @@ use arrow_flight::sql::{
     CommandGetCatalogs, CommandGetDbSchemas, CommandGetImportedKeys, CommandGetPrimaryKeys, CommandGetTables,
 };
 use arrow_schema::Schema;
+use sqlmoat_catalog::Grid;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Column, Depth, ForeignKey, Scope, Table, TableEntry};
 
-use super::{entry, name_at, scopes, sql};
+use super::sql;
 use crate::fault::{Fault, Outcome, optional};
-use crate::results::Grid;
+use crate::results::grid;
 use crate::session::Session;
 
 /// With no catalog some servers answer for the current one alone, so each is asked by name.
 pub(super) async fn schemas(session: &Session) -> Outcome<Vec<Scope>> {
-    let catalogs = optional(Grid::of(&session.link, &CommandGetCatalogs {}).await)?;
+    let catalogs = optional(grid(&session.link, &CommandGetCatalogs {}).await)?;
     let catalogs: Vec<_> = catalogs.iter().flat_map(Grid::rows).map(|row| row.text(0)).collect();
     let mut schemas = Vec::new();
     for catalog in if catalogs.is_empty() { vec![None] } else { catalogs } {
         let found =
-            scopes(&Grid::of(&session.link, &CommandGetDbSchemas { catalog, db_schema_filter_pattern: None }).await?);
+            grid(&session.link, &CommandGetDbSchemas { catalog, db_schema_filter_pattern: None }).await?.scopes();
         schemas.extend(found.into_iter().filter(|scope| !schemas.contains(scope)).collect::<Vec<_>>());
     }
     Ok(schemas)
 }
 
 pub(super) async fn tables(session: &Session) -> Outcome<Vec<TableEntry>> {
-    Ok(Grid::of(&session.link, &CommandGetTables::default()).await?.rows().map(entry).collect())
+    Ok(grid(&session.link, &CommandGetTables::default()).await?.entries())
 }
 
 pub(super) async fn describe(session: &Session, entries: &[&TableEntry], depth: Depth) -> Outcome<Vec<Result<Table>>> {
     let table_name_filter_pattern = if let [only] = entries { Some(only.name.name.clone()) } else { None };
     let request = CommandGetTables { include_schema: true, table_name_filter_pattern, ..Default::default() };
-    let listed = optional(Grid::of(&session.link, &request).await)?;
+    let listed = optional(grid(&session.link, &request).await)?;
     let mut tables = Vec::new();
     for &entry in entries {
         let row = listed
             .iter()
             .flat_map(Grid::rows)
-            .find(|row| row.name(2) == entry.name.name && name_at(*row, 0) == entry.name);
+            .find(|row| row.name(2) == entry.name.name && row.table_name(0) == entry.name);
         let schema = match row.and_then(|row| Schema::try_from(IpcMessage(row.bytes(4)?.to_vec().into())).ok()) {
             Some(schema) => Ok(schema),
             None => match sql::columns(session, &entry.name).await {
@@ -61,17 +62,16 @@ pub(super) async fn describe(session: &Session, entries: &[&TableEntry], depth: 
 async fn add_keys(session: &Session, table: &mut Table) -> Outcome<()> {
     let (Scope { catalog, schema: db_schema }, name) = (table.entry.name.scope.clone(), table.entry.name.name.clone());
     let request = CommandGetPrimaryKeys { catalog: catalog.clone(), db_schema: db_schema.clone(), table: name.clone() };
-    let primary = optional(Grid::of(&session.link, &request).await)?;
+    let primary = optional(grid(&session.link, &request).await)?;
     table.primary_key = primary.iter().flat_map(Grid::rows).map(|row| row.name(3)).collect();
 
-    let imported =
-        optional(Grid::of(&session.link, &CommandGetImportedKeys { catalog, db_schema, table: name }).await)?;
+    let imported = optional(grid(&session.link, &CommandGetImportedKeys { catalog, db_schema, table: name }).await)?;
     for row in imported.iter().flat_map(Grid::rows) {
         // Each key's columns come together, numbered from 1.
         if row.name(8) == "1" || table.foreign_keys.is_empty() {
             table.foreign_keys.push(ForeignKey {
                 columns: Vec::new(),
-                target: name_at(row, 0),
+                target: row.table_name(0),
                 target_columns: Vec::new(),
             });
         }

@@ -1,26 +1,23 @@
 //! The catalog by SQL, for servers that lack the metadata calls.
 
 use arrow_schema::Schema;
+use sqlmoat_catalog::{Grid, parts};
 use sqlmoat_contract::types::{Dialect, Scope, TableEntry, TableName};
 
-use super::{entry, parts, scopes};
 use crate::fault::{Outcome, optional};
-use crate::results::Grid;
+use crate::results::sql_grid;
 use crate::server::quoted;
 use crate::session::Session;
 
 pub(super) async fn schemas(session: &Session) -> Outcome<Vec<Scope>> {
     let link = &session.link;
     if session.server.traits.dialect != Dialect::Spark {
-        return Ok(scopes(
-            &Grid::of_sql(link, "SELECT catalog_name, schema_name FROM information_schema.schemata").await?,
-        ));
+        return Ok(sql_grid(link, "SELECT catalog_name, schema_name FROM information_schema.schemata").await?.scopes());
     }
     let mut schemas = Vec::new();
-    for catalog in Grid::of_sql(link, "SHOW CATALOGS").await?.rows().map(|row| row.name(0)) {
+    for catalog in sql_grid(link, "SHOW CATALOGS").await?.rows().map(|row| row.name(0)) {
         // A catalog that is down does not hide the others.
-        let found =
-            optional(Grid::of_sql(link, &format!("SHOW DATABASES IN {}", quoted(&catalog, Dialect::Spark))).await)?;
+        let found = optional(sql_grid(link, &format!("SHOW DATABASES IN {}", quoted(&catalog, Dialect::Spark))).await)?;
         schemas.extend(
             found.iter().flat_map(Grid::rows).map(|row| Scope { catalog: Some(catalog.clone()), schema: row.text(0) }),
         );
@@ -31,12 +28,12 @@ pub(super) async fn schemas(session: &Session) -> Outcome<Vec<Scope>> {
 pub(super) async fn tables(session: &Session) -> Outcome<Vec<TableEntry>> {
     if session.server.traits.dialect != Dialect::Spark {
         let sql = "SELECT table_catalog, table_schema, table_name, table_type FROM information_schema.tables";
-        return Ok(Grid::of_sql(&session.link, sql).await?.rows().map(entry).collect());
+        return Ok(sql_grid(&session.link, sql).await?.entries());
     }
     let mut tables = Vec::new();
     for scope in schemas(session).await? {
         let name: Vec<_> = scope.catalog.iter().chain(&scope.schema).map(|part| quoted(part, Dialect::Spark)).collect();
-        let found = optional(Grid::of_sql(&session.link, &format!("SHOW TABLES IN {}", name.join("."))).await)?;
+        let found = optional(sql_grid(&session.link, &format!("SHOW TABLES IN {}", name.join("."))).await)?;
         for row in found.iter().flat_map(Grid::rows) {
             // A temporary view is in no schema, and is listed with each.
             let view = row.name(0).is_empty();
@@ -55,6 +52,6 @@ pub(super) async fn tables(session: &Session) -> Outcome<Vec<TableEntry>> {
 /// Unlike `DESCRIBE`, this works for a table whose columns were inferred.
 pub(super) async fn columns(session: &Session, table: &TableName) -> Outcome<Schema> {
     let name: Vec<_> = parts(table).map(|part| quoted(part, session.server.traits.dialect)).collect();
-    let Grid(batches) = Grid::of_sql(&session.link, &format!("SELECT * FROM {} LIMIT 0", name.join("."))).await?;
+    let batches = sql_grid(&session.link, &format!("SELECT * FROM {} LIMIT 0", name.join("."))).await?;
     Ok(batches.first().map_or_else(Schema::empty, |batch| batch.schema_ref().as_ref().clone()))
 }

@@ -1,0 +1,131 @@
+//! One request's access to an engine. The catalog is read the same way on all of them.
+
+use std::sync::Arc;
+
+use sqlmoat_catalog::{Grid, Queries, answers, assemble, find, listing};
+use sqlmoat_contract::types::*;
+use sqlmoat_contract::{Call, Connection, Result, Rows};
+
+use crate::Settings;
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub(crate) call: Call,
+    pub(crate) scope: Scope,
+}
+
+/// An engine. It serves requests at once, and keeps nothing of one for the next.
+pub(crate) trait Backend: Send + Sync {
+    fn queries(&self) -> Option<&'static Queries>;
+
+    fn read(&self, request: &Request, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>>;
+
+    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written>;
+
+    fn render(&self, _: &Request, _: &Statement, _format: &str, _max_bytes: usize) -> Result<Rendered> {
+        Err(Error::Invalid("only ClickHouse has output formats of its own".into()))
+    }
+
+    fn run_script(&self, request: &Request, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
+        match statements {
+            [only] if writes => self.write(request, only, false, limit),
+            _ => Err(Error::Invalid("several statements in one tool run on DuckDB alone".into())),
+        }
+    }
+
+    fn operate(&self, _: &Call, _sql: &str) -> Result<Written> {
+        Err(Error::NotGranted("only DuckDB runs a script".into()))
+    }
+
+    fn ask(&self, request: &Request, sql: &str) -> Result<Grid> {
+        Grid::collect(self.read(request, &Statement { sql: sql.into(), params: Vec::new() }, None)?)
+    }
+
+    fn version(&self, request: &Request) -> Result<String> {
+        Ok(self.ask(request, "SELECT version()")?.rows().map(|row| row.name(0)).collect())
+    }
+
+    fn current_scope(&self, request: &Request) -> Result<Scope> {
+        let grid = self.queries().map(|queries| self.ask(request, queries.current)).transpose()?;
+        Ok(grid.and_then(|grid| grid.scopes().pop()).unwrap_or(Scope::DEFAULT))
+    }
+
+    /// Every table, with its full name.
+    fn everything(&self, request: &Request) -> Result<Vec<TableEntry>> {
+        self.queries().map_or(Ok(Vec::new()), |queries| Ok(self.ask(request, queries.tables)?.entries()))
+    }
+
+    fn describe(&self, request: &Request, entries: &[&TableEntry], depth: Depth) -> Result<Vec<Result<Table>>> {
+        let queries = self.queries().map(|queries| queries.describing(entries, depth)).unwrap_or_default();
+        Ok(assemble(entries, &queries.iter().map(|sql| self.ask(request, sql)).collect::<Result<Vec<_>>>()?))
+    }
+}
+
+pub(crate) struct Access {
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) request: Request,
+    /// The call's own scope, which for the catalog only filters.
+    pub(crate) asked: Scope,
+}
+
+impl Access {
+    fn at_home(&self) -> Request {
+        Request { call: self.request.call.clone(), scope: self.settings.default_scope.clone() }
+    }
+}
+
+impl Connection for Access {
+    fn traits(&mut self) -> Result<Traits> {
+        Ok(self.settings.product.dialect().into())
+    }
+
+    fn about(&mut self) -> Result<Vec<Fact>> {
+        let (name, version) = (self.settings.product.name(), self.backend.version(&self.request)?);
+        let version = version.trim_start_matches(name).split(" on ").next().unwrap_or_default().trim();
+        Ok(vec![Fact::new("engine", format!("{name} {version}"))])
+    }
+
+    fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
+        self.backend.read(&self.request, statement, limit)
+    }
+
+    fn render(&mut self, statement: &Statement, format: &str, max_bytes: usize) -> Result<Rendered> {
+        self.backend.render(&self.request, statement, format, max_bytes)
+    }
+
+    fn run_script(&mut self, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
+        self.backend.run_script(&self.request, statements, writes, limit)
+    }
+
+    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+        self.backend.write(&self.request, statement, dry_run, limit)
+    }
+
+    fn current_scope(&mut self) -> Result<Scope> {
+        self.backend.current_scope(&self.request)
+    }
+
+    fn schemas(&mut self) -> Result<Vec<Scope>> {
+        let mut schemas = match self.backend.queries() {
+            Some(queries) => self.backend.ask(&self.at_home(), queries.schemas)?.scopes(),
+            None => self.backend.everything(&self.at_home())?.into_iter().map(|entry| entry.name.scope).collect(),
+        };
+        schemas.sort_by(|a, b| (&a.catalog, &a.schema).cmp(&(&b.catalog, &b.schema)));
+        schemas.dedup();
+        Ok(schemas)
+    }
+
+    fn tables(&mut self) -> Result<Vec<TableEntry>> {
+        let home = self.at_home();
+        Ok(listing(self.backend.everything(&home)?, &self.asked, &self.backend.current_scope(&home)?))
+    }
+
+    fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
+        let home = self.at_home();
+        let (all, current) = (self.backend.everything(&home)?, self.backend.current_scope(&home)?);
+        let found: Vec<_> = names.iter().map(|name| find(&all, name, &self.asked, &current)).collect();
+        let entries: Vec<_> = found.iter().flatten().copied().collect();
+        Ok(answers(found, self.backend.describe(&home, &entries, depth)?, &current))
+    }
+}

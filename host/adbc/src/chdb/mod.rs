@@ -1,0 +1,123 @@
+//! chDB. ClickHouse's own parser says what a statement does, and the system says what it may touch.
+
+mod library;
+mod params;
+mod session;
+mod types;
+
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use libloading::Library;
+use sqlmoat_catalog::{CLICKHOUSE, Queries};
+use sqlmoat_contract::types::{Dialect, Error, Rendered, Statement, Written};
+use sqlmoat_contract::{Result, Rows};
+
+use self::library::{Api, Output};
+use self::session::{Pool, Purpose, Session};
+use crate::access::{Backend, Request};
+use crate::sql::{Token, Tokens, first_word};
+use crate::{Settings, driver, typed};
+
+/// A line of names, a line of types, then a line for each row.
+const ROWS_FORMAT: &str = "JSONCompactEachRowWithNamesAndTypes";
+
+pub(crate) struct Chdb(Arc<Pool>);
+
+impl Chdb {
+    pub(crate) fn new(library: Library, settings: Arc<Settings>) -> Result<Self> {
+        let api = Api::new(library).map_err(|error| driver::unusable(&settings, &error.to_string()))?;
+        Ok(Self(Arc::new(Pool::new(api, settings))))
+    }
+}
+
+impl Backend for Chdb {
+    fn queries(&self) -> Option<&'static Queries> {
+        Some(&CLICKHOUSE)
+    }
+
+    fn read(&self, request: &Request, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
+        let notes = unusual_output(&statement.sql)?;
+        let (mut session, bound) = self.0.admit(request, Purpose::Rows, statement)?;
+        let whole = session.with(|link| match link.start_stream(&bound, ROWS_FORMAT) {
+            Err(error) if error.reason().contains("Streaming query is not supported") => {
+                link.query(&bound, ROWS_FORMAT).map(Some)
+            }
+            started => started.map(|()| None),
+        })?;
+        Ok(Box::new(Lines { whole, left: limit.map_or(usize::MAX, |limit| limit as usize), notes, session }))
+    }
+
+    fn render(&self, request: &Request, statement: &Statement, format: &str, max_bytes: usize) -> Result<Rendered> {
+        // A value takes more room in memory than as text, but seldom this much more.
+        let most = 8 * max_bytes as u64;
+        let (mut session, bound) = self.0.admit(request, Purpose::Render { most }, statement)?;
+        let output = session.with(|link| link.query(&bound, format))?;
+        let (bytes, [rows, memory, _]) = (output.bytes(), output.counts());
+        // At these limits the engine stops without a word.
+        let cut = bytes.len() > max_bytes || rows >= most / 8 || memory >= most;
+        Ok(Rendered { bytes: bytes[..bytes.len().min(max_bytes)].into(), cut })
+    }
+
+    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, _limit: u32) -> Result<Written> {
+        if dry_run {
+            return Err(Error::Refused(
+                "ClickHouse has no transaction to roll back, so a dry run is not possible".into(),
+            ));
+        }
+        let (mut session, bound) = self.0.admit(request, Purpose::Write, statement)?;
+        let [.., written] = session.with(|link| link.query(&bound, "Null"))?.counts();
+        Ok(Written { affected: (first_word(&statement.sql) == "insert").then_some(written), returned: None })
+    }
+}
+
+/// Notes on what rows cannot show.
+fn unusual_output(sql: &str) -> Result<Vec<String>> {
+    let lower = sql.to_ascii_lowercase();
+    let Some(Ok(tokens)) =
+        (lower.contains("format") || lower.contains("totals")).then(|| Tokens::of(sql, Dialect::Clickhouse))
+    else {
+        return Ok(Vec::new());
+    };
+    let ends = |place| matches!(tokens.at(place), Token::EOF | Token::SemiColon) || tokens.word(place) == "settings";
+    let names_format = |place: usize| {
+        tokens.word(place) == "format" && matches!(tokens.at(place + 1), Token::Word(_)) && ends(place + 2)
+    };
+    if tokens.places().any(|place| names_format(place) && !["asc", "desc"].contains(&tokens.word(place + 1).as_str())) {
+        return Err(Error::Invalid("leave out the FORMAT clause, and use the format argument".into()));
+    }
+    let has_totals = tokens.places().any(|place| tokens.word(place) == "with" && tokens.word(place + 1) == "totals");
+    Ok(has_totals.then(|| "the row of WITH TOTALS is left out; WITH ROLLUP gives it.".into()).into_iter().collect())
+}
+
+struct Lines {
+    /// The result of a statement that cannot be streamed.
+    whole: Option<Output>,
+    left: usize,
+    notes: Vec<String>,
+    session: Session,
+}
+
+impl Rows for Lines {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(part) =
+            self.whole.take().map_or_else(|| self.session.with(|link| link.fetch()), |whole| Ok(Some(whole)))?
+        else {
+            return Ok(None);
+        };
+        let mut lines = part.bytes().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
+        let mut header =
+            || serde_json::from_str::<Vec<String>>(&String::from_utf8_lossy(lines.next().unwrap_or(b"[]")));
+        let (Ok(names), Ok(type_names)) = (header(), header()) else {
+            return Err(Error::Invalid("the result is not in the format that was asked for".into()));
+        };
+        let fields: Vec<_> = names.into_iter().zip(type_names.iter().map(|name| types::shape(name))).collect();
+        let rows: Vec<_> = lines.take(self.left).map(typed::items).collect();
+        self.left -= rows.len();
+        typed::batch(typed::transpose(&rows, &fields)?, rows.len()).map(Some)
+    }
+
+    fn notes(&mut self) -> Vec<String> {
+        self.notes.clone()
+    }
+}

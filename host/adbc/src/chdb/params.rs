@@ -1,0 +1,41 @@
+//! `$1` as ClickHouse's own kind of parameter, which has a type and is sent apart from the SQL.
+
+use sqlmoat_contract::types::{Dialect, Statement, Value};
+use sqlmoat_contract::{Result, parse_decimal};
+
+use super::library::Bound;
+use crate::sql::{Tokens, numbered};
+
+pub(super) fn bind(statement: &Statement) -> Result<Bound> {
+    if statement.params.is_empty() {
+        return Ok(Bound { sql: statement.sql.clone(), params: Vec::new() });
+    }
+    let mut params = Vec::new();
+    let sql = Tokens::of(&statement.sql, Dialect::Clickhouse)?.replace_placeholders(|number, _| {
+        let name = format!("p{}", params.len());
+        let typed = |type_name: &str| format!("{{{name}:{type_name}}}");
+        let (sql, text) = match numbered(number, &statement.params)?.1 {
+            Value::Null => return Ok("NULL".into()),
+            Value::Boolean(truth) => (typed("Bool"), truth.to_string()),
+            Value::Integer(number) => (typed("Int64"), number.to_string()),
+            Value::Real(number) => (typed("Float64"), format!("{number:e}")),
+            Value::Decimal(digits) => (typed(&format!("Decimal(38, {})", parse_decimal(digits)?.2)), digits.clone()),
+            Value::Text(text) => (typed("String"), escaped(text.as_bytes())),
+            Value::Binary(bytes) => (typed("String"), escaped(bytes)),
+            Value::Date(days) => (format!("(toDate32('1970-01-01') + {})", typed("Int32")), days.to_string()),
+            Value::Timestamp(time) => {
+                (format!("fromUnixTimestamp64Micro({}, 'UTC')", typed("Int64")), time.micros.to_string())
+            }
+        };
+        params.push((name, text));
+        Ok(sql)
+    })?;
+    Ok(Bound { sql, params })
+}
+
+/// ClickHouse reads a parameter as a cell of a tab-separated file.
+pub(super) fn escaped(bytes: &[u8]) -> String {
+    let escape =
+        |byte: &u8| if byte.is_ascii_alphanumeric() { char::from(*byte).into() } else { format!(r"\x{byte:02x}") };
+    bytes.iter().map(escape).collect()
+}

@@ -1,0 +1,153 @@
+//! DuckDB. Each request has a connection of its own, so no temporary table or variable outlives it.
+
+mod instance;
+mod values;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use adbc_driver_manager::ManagedDriver;
+use arrow_array::RecordBatch;
+use sqlmoat_catalog::{DUCKDB, Grid, Queries};
+use sqlmoat_contract::types::{Error, Scope, Statement, Value, Written};
+use sqlmoat_contract::{Call, Result, Rows};
+
+use self::instance::{Instance, Session};
+use crate::access::{Backend, Request};
+use crate::query::{Converted, Query, drain, execute, quoted, returned};
+use crate::sql::first_word;
+use crate::{Product, Settings};
+
+const READS: [&str; 15] = [
+    "call",
+    "desc",
+    "describe",
+    "explain",
+    "from",
+    "pivot",
+    "pivot_longer",
+    "pivot_wider",
+    "pragma",
+    "select",
+    "show",
+    "summarize",
+    "table",
+    "unpivot",
+    "values",
+];
+const ROW_CHANGES: [&str; 6] = ["delete", "insert", "merge", "truncate", "update", "with"];
+
+pub(crate) struct Duckdb {
+    instance: Arc<Instance>,
+    scripted: bool,
+    /// The connection of the operator's script.
+    operator: Mutex<Option<Session>>,
+}
+
+impl Duckdb {
+    pub(crate) fn new(driver: ManagedDriver, settings: Arc<Settings>, allowed: [Vec<PathBuf>; 2]) -> Self {
+        let scripted = matches!(settings.product, Product::Duckdb { scripted: true, .. });
+        Self { instance: Instance::new(driver, settings, allowed), scripted, operator: Mutex::default() }
+    }
+
+    fn enter(&self, request: &Request, writes: bool) -> Result<Session> {
+        let mut session = self.instance.connect(&request.call, writes)?;
+        let Scope { catalog, schema } = &request.scope;
+        let name: Vec<_> = catalog.iter().chain(schema).map(|part| quoted(part)).collect();
+        if !name.is_empty() {
+            execute(&mut session.connection, &request.call, &format!("USE {}", name.join(".")))?;
+        }
+        if session.writable {
+            let begin = if writes { "BEGIN TRANSACTION" } else { "BEGIN TRANSACTION READ ONLY" };
+            execute(&mut session.connection, &request.call, begin)?;
+        }
+        Ok(session)
+    }
+}
+
+/// The driver runs every statement but the last as soon as it is given the text, so this comes first.
+fn confirm_one_read(session: &mut Session, call: &Call, sql: &str) -> Result<()> {
+    let word = first_word(sql);
+    let is_single = !sql.trim_end_matches(|letter: char| letter == ';' || letter.is_whitespace()).contains(';');
+    // `WITH` can hold a COPY, and `EXPLAIN ANALYZE` runs whatever follows it.
+    let lower = sql.to_ascii_lowercase();
+    let may_hide = ["attach", "copy", "export"]
+        .iter()
+        .any(|word| lower.split(|letter: char| !letter.is_ascii_alphabetic()).any(|own| own == *word));
+    if is_single && !may_hide && (word == "with" || READS.contains(&word.as_str())) {
+        return Ok(());
+    }
+    let query = ["explain", "analyze"]
+        .iter()
+        .fold(0, |at, word| lower[at..].trim_start().strip_prefix(word).map_or(at, |rest| lower.len() - rest.len()));
+    let parse = "SELECT json_array_length(tree, 'statements') = 1 AND NOT contains(tree, '\"type\":\"COPY_QUERY_NODE\"'), \
+        tree ->> 'error_type' = 'parser', tree ->> 'error_message' FROM (SELECT json_serialize_sql(CAST(? AS VARCHAR)) AS tree)";
+    let verdict = Query::new(&mut session.connection, call, parse, &[Value::Text(sql[query..].into())])?.start()?;
+    let verdict = Grid::collect(Box::new(exact(verdict, ())))?;
+    match verdict.rows().next() {
+        Some(row) if row.is_true(0) => Ok(()),
+        Some(row) if row.is_true(1) => Err(Error::Invalid(format!("Parser Error: {}", row.name(2)))),
+        _ => Err(Error::Refused("only one statement that reads can run here".into())),
+    }
+}
+
+fn exact<Held: Send>(query: Query, held: Held) -> impl Rows {
+    Converted { query, held, convert: |_: &mut Held, batch: Option<RecordBatch>| batch.map(values::exact).transpose() }
+}
+
+fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) -> Result<Written> {
+    let query = Query::new(&mut session.connection, call, &statement.sql, &statement.params)?.start()?;
+    let (count, batch) = drain(&mut exact(query, ()), limit)?;
+    let (word, names) =
+        (first_word(&statement.sql), batch.schema_ref().fields().iter().map(|field| field.name().as_str()));
+    Ok(match names.collect::<Vec<_>>().as_slice() {
+        ["Count" | "Success"] if !READS.contains(&word.as_str()) => {
+            let mut grid = Grid::default();
+            grid.push(batch)?;
+            Written { affected: grid.rows().next().and_then(|row| row.name(0).parse().ok()), returned: None }
+        }
+        _ => Written { affected: ROW_CHANGES.contains(&word.as_str()).then_some(count), returned: returned(&batch)? },
+    })
+}
+
+impl Backend for Duckdb {
+    fn queries(&self) -> Option<&'static Queries> {
+        Some(&DUCKDB)
+    }
+
+    fn read(&self, request: &Request, statement: &Statement, _limit: Option<u32>) -> Result<Box<dyn Rows>> {
+        let mut session = self.enter(request, false)?;
+        confirm_one_read(&mut session, &request.call, &statement.sql)?;
+        let query = Query::new(&mut session.connection, &request.call, &statement.sql, &statement.params)?.start()?;
+        Ok(Box::new(exact(query, session)))
+    }
+
+    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+        let mut session = self.enter(request, true)?;
+        let written = run(&mut session, &request.call, statement, limit)?;
+        execute(&mut session.connection, &request.call, if dry_run { "ROLLBACK" } else { "COMMIT" })?;
+        Ok(written)
+    }
+
+    fn run_script(&self, request: &Request, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
+        let (mut session, mut last) = (self.enter(request, writes)?, Written { affected: None, returned: None });
+        for statement in statements {
+            last = run(&mut session, &request.call, statement, limit)?;
+        }
+        if writes {
+            execute(&mut session.connection, &request.call, "COMMIT")?;
+        }
+        Ok(last)
+    }
+
+    fn operate(&self, call: &Call, sql: &str) -> Result<Written> {
+        /// As many as a script may publish in one statement.
+        const MAX_ROWS: u32 = 10_000;
+        if !self.scripted {
+            return Err(Error::NotGranted("the script has ended".into()));
+        }
+        let mut kept = self.operator.lock().unwrap_or_else(PoisonError::into_inner);
+        let session = kept.take().map_or_else(|| self.instance.connect(call, true), Ok)?;
+        run(kept.insert(session), call, &Statement { sql: sql.into(), params: Vec::new() }, MAX_ROWS)
+    }
+}

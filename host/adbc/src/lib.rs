@@ -1,0 +1,75 @@
+//! The ADBC capability: what runs in the worker of a connection whose engine is a library.
+//!
+//! The library is loaded, the process is confined, and only then is a database opened.
+
+mod access;
+mod chdb;
+mod driver;
+mod duckdb;
+mod other;
+mod postgresql;
+mod query;
+mod reach;
+mod settings;
+pub mod sql;
+mod typed;
+
+use std::sync::Arc;
+
+use sqlmoat_contract::types::{Error, Scope, Written};
+use sqlmoat_contract::{Call, Connection, Result};
+use sqlmoat_worker::{Attachments, Engine, Protections, Unconfined};
+
+use crate::access::{Access, Backend, Request};
+pub use crate::driver::SEARCH_VARIABLES;
+use crate::reach::Granted;
+pub use crate::settings::{Product, Settings};
+
+struct Driven {
+    backend: Arc<dyn Backend>,
+    granted: Granted,
+    settings: Arc<Settings>,
+}
+
+/// Loads the driver and confines the process. No database is opened yet.
+pub fn start(settings: Settings, unconfined: Unconfined) -> Result<(Box<dyn Engine>, Protections)> {
+    let settings = Arc::new(settings);
+    let granted = Granted::survey(&settings)?;
+    let backend: Arc<dyn Backend> = match &settings.product {
+        Product::Duckdb { .. } => {
+            Arc::new(duckdb::Duckdb::new(driver::load(&settings)?, settings.clone(), granted.for_duckdb(&settings)))
+        }
+        Product::Chdb { .. } => Arc::new(chdb::Chdb::new(driver::find(&settings)?.1, settings.clone())?),
+        Product::Postgresql { .. } => Arc::new(postgresql::Postgresql::new(driver::load(&settings)?, settings.clone())),
+        Product::Other { .. } => Arc::new(other::Other::new(driver::load(&settings)?, settings.clone())),
+    };
+    let protections = unconfined.confine(granted.reach(&settings).as_ref());
+    if matches!(settings.product, Product::Chdb { .. }) && !protections.confined && !settings.allow_unconfined {
+        return Err(Error::NotGranted(
+            "chDB has no setting that confines it, and this system has no Landlock for files and TCP (Linux 6.7). \
+             With --allow-unconfined the operator can rely on the SQL guard alone"
+                .into(),
+        ));
+    }
+    Ok((Box::new(Driven { backend, granted, settings }), protections))
+}
+
+impl Engine for Driven {
+    fn connect(&self, call: &Call, scope: &Scope, _: Attachments) -> Result<Box<dyn Connection>> {
+        let request = Request { call: call.clone(), scope: scope.or(&self.settings.default_scope) };
+        Ok(Box::new(Access {
+            backend: self.backend.clone(),
+            settings: self.settings.clone(),
+            request,
+            asked: scope.clone(),
+        }))
+    }
+
+    fn is_stale(&self) -> bool {
+        Granted::survey(&self.settings).is_ok_and(|now| !self.granted.covers(&now))
+    }
+
+    fn operate(&self, call: &Call, sql: &str) -> Result<Written> {
+        self.backend.operate(call, sql)
+    }
+}

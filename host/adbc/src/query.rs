@@ -1,0 +1,161 @@
+//! One statement through ADBC, which stops when its call does.
+
+use adbc_core::options::OptionStatement;
+use adbc_core::{Connection as _, Optionable, Statement as _};
+use adbc_driver_manager::{ManagedConnection, ManagedStatement};
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::{ArrowError, Schema};
+use arrow_select::concat::concat_batches;
+use sqlmoat_contract::types::{Error, Value};
+use sqlmoat_contract::{Call, Result, Rows, StopHook, ipc, parameter_batch};
+
+use crate::Settings;
+
+pub(crate) struct Query {
+    /// Dropped first, as a driver wants its result closed before its statement.
+    reader: Option<Box<dyn RecordBatchReader + Send>>,
+    started: bool,
+    _stop: StopHook,
+    statement: ManagedStatement,
+    call: Call,
+}
+
+impl Query {
+    pub(crate) fn new(connection: &mut ManagedConnection, call: &Call, sql: &str, params: &[Value]) -> Result<Self> {
+        if sql.contains('\0') {
+            return Err(Error::Invalid("the SQL holds a NUL character; pass such text as a parameter".into()));
+        }
+        let statement = connection.new_statement().map_err(|error| explain(call, &error.message))?;
+        let handles = [statement.get_cancel_handle(), connection.get_cancel_handle()];
+        let stop = call.on_stop(move || _ = handles.iter().any(|handle| handle.try_cancel().is_ok()));
+        call.check()?;
+        let mut query = Self { reader: None, started: false, _stop: stop, statement, call: call.clone() };
+        query.with(|statement| statement.set_sql_query(sql))?;
+        if !params.is_empty() {
+            let values = parameter_batch(params)?;
+            query.with(|statement| statement.bind(values))?;
+        }
+        Ok(query)
+    }
+
+    fn with<T>(&mut self, work: impl FnOnce(&mut ManagedStatement) -> adbc_core::error::Result<T>) -> Result<T> {
+        work(&mut self.statement).map_err(|error| explain(&self.call, &error.message))
+    }
+
+    pub(crate) fn option(mut self, name: &str, value: &str) -> Result<Self> {
+        self.with(|statement| statement.set_option(OptionStatement::Other(name.into()), value.into()))?;
+        Ok(self)
+    }
+
+    pub(crate) fn columns(mut self) -> Result<Schema> {
+        self.with(ManagedStatement::execute_schema)
+    }
+
+    pub(crate) fn parameters(mut self) -> Result<Schema> {
+        self.with(|statement| statement.prepare().and_then(|()| statement.get_parameter_schema()))
+    }
+
+    pub(crate) fn update(mut self) -> Result<Option<u64>> {
+        Ok(self.with(ManagedStatement::execute_update)?.and_then(|count| count.try_into().ok()))
+    }
+
+    pub(crate) fn start(mut self) -> Result<Self> {
+        self.reader = Some(self.with(ManagedStatement::execute)?);
+        Ok(self)
+    }
+}
+
+impl Rows for Query {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let Some(reader) = &mut self.reader else { return Ok(None) };
+        let batch = reader.next().transpose().map_err(|error| match error {
+            ArrowError::CDataInterface(message) => explain(&self.call, &message),
+            other => other.into(),
+        })?;
+        // A driver may end a cancelled result as if it were whole.
+        self.call.check()?;
+        let is_first = !std::mem::replace(&mut self.started, true);
+        Ok(batch.or_else(|| is_first.then(|| RecordBatch::new_empty(reader.schema()))))
+    }
+}
+
+/// Runs SQL of our own that gives no rows.
+pub(crate) fn execute(connection: &mut ManagedConnection, call: &Call, sql: &str) -> Result<()> {
+    Query::new(connection, call, sql, &[])?.update().map(drop)
+}
+
+/// Reads to the end. Gives the number of rows, and the first `limit` as one batch.
+pub(crate) fn drain(rows: &mut dyn Rows, limit: u32) -> Result<(u64, RecordBatch)> {
+    let (mut count, mut kept) = (0, Vec::<RecordBatch>::new());
+    while let Some(batch) = rows.next_batch()? {
+        let room = (limit as usize).saturating_sub(count);
+        count += batch.num_rows();
+        if kept.first().is_none_or(|first| room > 0 && first.schema() == batch.schema()) {
+            kept.push(batch.slice(0, room.min(batch.num_rows())));
+        }
+    }
+    let schema = kept.first().map_or_else(|| Schema::empty().into(), RecordBatch::schema);
+    Ok((count as u64, concat_batches(&schema, &kept)?))
+}
+
+/// None if it has no columns.
+pub(crate) fn returned(batch: &RecordBatch) -> Result<Option<Vec<u8>>> {
+    let bytes = (batch.num_columns() > 0).then(|| ipc::encode(batch)).transpose()?;
+    if bytes.as_ref().is_some_and(|bytes| bytes.len() > ipc::MAX_ROW_BYTES) {
+        Err(ipc::row_too_large())
+    } else {
+        Ok(bytes)
+    }
+}
+
+/// The engine's own words, without what the driver puts around them.
+pub(crate) fn explain(call: &Call, message: &str) -> Error {
+    if let Err(stopped) = call.check() {
+        return stopped;
+    }
+    let mut reason = message.split("Query was:").next().unwrap_or_default();
+    for opening in ["Producer error: ", "ERROR:  "] {
+        reason = reason.split_once(opening).map_or(reason, |(_, rest)| rest);
+    }
+    let is = |start: &str| reason.starts_with(start);
+    let case = match () {
+        () if is("Out of Memory Error") => Error::TooLarge,
+        () if is("Permission Error") || is("permission denied") => Error::Refused,
+        () if is("cannot execute") || reason.contains("read-only mode") => Error::Refused,
+        () if is("canceling statement due to statement timeout") => return Error::Timeout,
+        () if ["FATAL:", "server closed the connection", "no connection to the server"]
+            .iter()
+            .any(|sign| reason.contains(sign)) =>
+        {
+            Error::Unavailable
+        }
+        () => Error::Invalid,
+    };
+    case(reason.trim().trim_end_matches('.').into())
+}
+
+/// A driver may quote what it was given to connect with.
+pub(crate) fn unreachable(settings: &Settings, message: &str) -> Error {
+    let secrets = settings.secrets.iter().filter(|secret| !secret.is_empty());
+    let reason = secrets.fold(message.trim().to_owned(), |message, secret| message.replace(secret, "***"));
+    Error::Unavailable(format!("the database cannot be opened ({reason})"))
+}
+
+/// Rows that keep what they are read through.
+pub(crate) struct Converted<Held, Convert> {
+    pub(crate) query: Query,
+    pub(crate) convert: Convert,
+    pub(crate) held: Held,
+}
+
+impl<Held: Send, Convert: FnMut(&mut Held, Option<RecordBatch>) -> Result<Option<RecordBatch>> + Send> Rows
+    for Converted<Held, Convert>
+{
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        (self.convert)(&mut self.held, self.query.next_batch()?)
+    }
+}
+
+pub(crate) fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

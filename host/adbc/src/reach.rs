@@ -1,0 +1,123 @@
+//! What the system lets an engine touch.
+//!
+//! Landlock cannot leave a dotfile out of a directory, so each file is granted by itself. One that
+//! appears later makes the worker stale.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
+use sqlmoat_worker::Reach;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::{Product, Settings};
+
+const MAX_ENTRIES: usize = 200_000;
+/// By these an engine sizes itself.
+const MACHINE: [&str; 6] = [
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/self/cgroup",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
+    "/dev/urandom",
+];
+/// For looking up a name and checking a certificate.
+const NETWORK: [&str; 14] = [
+    "/etc/gai.conf",
+    "/etc/host.conf",
+    "/etc/hosts",
+    "/etc/ld.so.cache",
+    "/etc/nsswitch.conf",
+    "/etc/pki/ca-trust",
+    "/etc/pki/tls/certs",
+    "/etc/resolv.conf",
+    "/etc/ssl/cert.pem",
+    "/etc/ssl/certs",
+    "/lib",
+    "/lib64",
+    "/usr/local/share/ca-certificates",
+    "/usr/share/ca-certificates",
+];
+
+/// Each readable file, with its inode.
+pub(crate) struct Granted(HashSet<(PathBuf, u64)>);
+
+impl Granted {
+    pub(crate) fn survey(settings: &Settings) -> Result<Self> {
+        let mut paths = settings.files.clone();
+        if !settings.writable {
+            paths.extend(databases(settings).flat_map(|path| [path.to_owned(), path.with_added_extension("wal")]));
+        }
+        let is_shown = |entry: &DirEntry| {
+            let is_dotted = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+            !is_dotted && !settings.hidden.iter().any(|hidden| hidden == entry.path())
+        };
+        let entries = settings.directories.iter().flat_map(|top| WalkDir::new(top).into_iter().filter_entry(is_shown));
+        for (count, entry) in entries.flatten().enumerate() {
+            if count == MAX_ENTRIES {
+                return Err(Error::Unavailable(format!(
+                    "the granted directories hold more than {MAX_ENTRIES} files; grant smaller ones"
+                )));
+            }
+            paths.extend(entry.file_type().is_file().then(|| entry.into_path()));
+        }
+        Ok(Self(paths.into_iter().filter_map(|path| path.metadata().ok().map(|found| (path, found.ino()))).collect()))
+    }
+
+    pub(crate) fn covers(&self, other: &Self) -> bool {
+        self.0.is_superset(&other.0)
+    }
+
+    /// The directories and files for DuckDB's own settings. Where the system must leave a directory open for
+    /// the database's log, only those settings can keep a dotfile out, and they can only by naming each file.
+    pub(crate) fn for_duckdb(&self, settings: &Settings) -> [Vec<PathBuf>; 2] {
+        let is_open = |directory: &PathBuf| {
+            let mut written = databases(settings).filter(|_| settings.writable).filter_map(Path::parent);
+            written.any(|parent| directory.starts_with(parent) || parent.starts_with(directory))
+        };
+        let (open, confined): (Vec<_>, Vec<_>) = settings.directories.iter().cloned().partition(is_open);
+        let named =
+            self.0.iter().map(|(path, _)| path).filter(|path| open.iter().any(|directory| path.starts_with(directory)));
+        [confined, named.chain(&settings.files).cloned().collect()]
+    }
+
+    /// None for what cannot be confined.
+    pub(crate) fn reach(&self, settings: &Settings) -> Option<Reach<'static>> {
+        let mut reach = Reach {
+            read: self.0.iter().map(|(path, _)| path.clone()).chain(MACHINE.map(Into::into)).collect(),
+            list: settings.directories.clone(),
+            write: vec![settings.private.clone()],
+            ports: settings.ports.clone(),
+            ..Reach::default()
+        };
+        if !settings.ports.is_empty() {
+            reach.read.extend(NETWORK.map(Into::into));
+        }
+        match &settings.product {
+            Product::Duckdb { scripted: true, .. } | Product::Other { .. } => return None,
+            // DuckDB makes and removes its log beside the file.
+            Product::Duckdb { .. } if settings.writable => {
+                reach.write.extend(databases(settings).filter_map(Path::parent).map(Into::into))
+            }
+            Product::Duckdb { .. } => {}
+            Product::Chdb { path } => reach.write.extend(path.clone()),
+            Product::Postgresql { sockets, .. } => {
+                // libpq looks up the user's name.
+                reach.read.push("/etc/passwd".into());
+                reach.sockets = sockets.clone();
+            }
+        }
+        Some(reach)
+    }
+}
+
+fn databases(settings: &Settings) -> impl Iterator<Item = &Path> {
+    let files = match &settings.product {
+        Product::Duckdb { path, attached, .. } => Some([path].into_iter().chain(attached)),
+        _ => None,
+    };
+    files.into_iter().flatten().map(PathBuf::as_path)
+}

@@ -1,0 +1,265 @@
+//! The settings of a connection whose engine is a library: DuckDB, chDB, PostgreSQL or another driver.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use sqlmoat_adbc::{Product, Settings};
+use sqlmoat_contract::types::{Dialect, Scope};
+
+use super::connection::ConnectionConfig;
+use super::given::Values;
+use super::keys::Keys;
+use super::setting::{ALLOW_DIR, ALLOW_HOST, ALLOW_UNCONFINED, CHDB_LIBRARY, DUCKDB_LIBRARY, POSTGRESQL_LIBRARY};
+use super::target::{Target, resolve};
+use crate::private::PrivateDirectory;
+
+const POSTGRESQL_PORT: u16 = 5432;
+const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
+/// What DuckDB's guard lets through once there is something to read.
+const DUCKDB_READERS: [&str; 12] = [
+    "glob",
+    "parquet_metadata",
+    "parquet_scan",
+    "parquet_schema",
+    "read_csv",
+    "read_csv_auto",
+    "read_json",
+    "read_json_auto",
+    "read_ndjson",
+    "read_parquet",
+    "read_text",
+    "sniff_csv",
+];
+
+#[derive(Clone)]
+pub struct AdbcTarget {
+    pub settings: Settings,
+    /// Its file's stem, its host or its driver.
+    pub default_name: String,
+    /// The directories that the agent's SQL may name, as given and as they really are.
+    pub directories: Vec<String>,
+    pub hosts: Vec<String>,
+    pub keeps_working_directory: bool,
+    pub private: Option<Arc<PrivateDirectory>>,
+}
+
+impl AdbcTarget {
+    pub fn new(product: Product, default_name: &str) -> Box<Self> {
+        let (settings, default_name) = (Settings::new(product), default_name.into());
+        Box::new(Self {
+            settings,
+            default_name,
+            directories: Vec::new(),
+            hosts: Vec::new(),
+            keeps_working_directory: false,
+            private: None,
+        })
+    }
+
+    pub fn duckdb(path: PathBuf) -> Box<Self> {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self::new(Product::Duckdb { path, setup: Vec::new(), attached: Vec::new(), scripted: false }, &name)
+    }
+
+    /// The directory is made if it is missing.
+    pub fn chdb(path: &str, directory: &Path) -> Result<Box<Self>, String> {
+        let made = |path: PathBuf| {
+            std::fs::create_dir_all(&path)
+                .and_then(|()| path.canonicalize())
+                .map_err(|error| format!("{}: {error}", path.display()))
+        };
+        let path = (!path.is_empty()).then(|| made(resolve(path.as_ref(), directory))).transpose()?;
+        Ok(Self::new(Product::Chdb { path }, "chdb"))
+    }
+
+    /// `rest` is `[user[:password]@][host[:port],...][/database][?name=value&...]`, as libpq reads it.
+    pub fn postgresql(rest: &str) -> Result<Box<Self>, String> {
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, database) = place.split_once('/').unwrap_or((place, ""));
+        if database.contains('@')
+            || authority.matches('@').count() > 1
+            || (!place.contains('@') && query.split('=').next().is_some_and(|name| name.contains('@')))
+        {
+            return Err("has an @ out of place; percent-encode the password, or give it by password_env".into());
+        }
+        let (user, servers) = authority.split_once('@').unwrap_or(("", authority));
+        let options: Vec<_> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
+        let option = |name: &'static str| options.iter().filter(move |(key, _)| *key == name).map(|(_, value)| *value);
+
+        let mut hosts: Vec<_> = option("host").flat_map(|list| list.split(',')).map(decoded).collect();
+        let mut ports: Vec<_> = option("port").flat_map(|list| list.split(',')).collect();
+        for server in servers.split(',').filter(|server| !server.is_empty()) {
+            let (host, port) = server.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((server, ""));
+            hosts.extend((!host.is_empty()).then(|| decoded(host)));
+            ports.push(port);
+        }
+        let port = |text: &str| {
+            if text.is_empty() {
+                Ok(POSTGRESQL_PORT)
+            } else {
+                text.parse().map_err(|_| "has a port that is not a number")
+            }
+        };
+        let sockets = match hosts.is_empty() {
+            true => SOCKET_DIRECTORIES.map(Into::into).into(),
+            false => hosts.iter().filter(|host| host.starts_with('/')).map(Into::into).collect(),
+        };
+        let name = hosts.first().filter(|host| !host.starts_with('/')).map_or("postgresql", |host| host);
+        let mut target = Self::new(Product::Postgresql { uri: format!("postgresql://{rest}"), sockets }, name);
+        let settings = &mut target.settings;
+        settings.ports = if ports.is_empty() {
+            vec![POSTGRESQL_PORT]
+        } else {
+            ports.into_iter().map(port).collect::<Result<_, _>>()?
+        };
+        settings.files = ["passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert"]
+            .into_iter()
+            .flat_map(option)
+            .map(|path| decoded(path).into())
+            .collect();
+        let passwords = user
+            .split_once(':')
+            .map(|(_, password)| password)
+            .into_iter()
+            .chain(option("password"))
+            .chain(option("sslpassword"));
+        settings.secrets = passwords.flat_map(|password| [password.into(), decoded(password)]).collect();
+        for (name, value) in [("connect_timeout", "10"), ("fallback_application_name", "sqlmoat")] {
+            if option(name).next().is_none() {
+                target.set_option(name, value);
+            }
+        }
+        Ok(target)
+    }
+
+    fn set_option(&mut self, name: &str, value: &str) {
+        match &mut self.settings.product {
+            Product::Postgresql { uri, .. } => {
+                *uri += &format!(
+                    "{}{name}={}",
+                    if uri.contains('?') { '&' } else { '?' },
+                    utf8_percent_encode(value, NON_ALPHANUMERIC)
+                )
+            }
+            Product::Other { options, .. } => options.push((name.into(), value.into())),
+            Product::Duckdb { .. } | Product::Chdb { .. } => {}
+        }
+    }
+
+    fn set_secret(&mut self, name: &str, secret: String) {
+        self.set_option(name, &secret);
+        self.settings.secrets.extend([utf8_percent_encode(&secret, NON_ALPHANUMERIC).to_string(), secret]);
+    }
+
+    pub fn grant_directory(&mut self, path: &Path) -> Result<(), String> {
+        let real = path
+            .canonicalize()
+            .and_then(|real| real.read_dir().map(|_| real))
+            .map_err(|error| format!("{}: {error}", path.display()))?;
+        self.directories
+            .extend([&real, path].iter().filter(|path| path.is_absolute()).map(|path| path.to_string_lossy().into()));
+        self.directories.dedup();
+        self.settings.directories.push(real);
+        Ok(())
+    }
+
+    fn grant_host(&mut self, server: &str) -> Result<(), String> {
+        let is_plain = |host: &str| {
+            !host.is_empty() && host.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
+        };
+        let port = server.rsplit_once(':').filter(|(host, _)| is_plain(host)).and_then(|(_, port)| port.parse().ok());
+        self.settings.ports.push(port.ok_or_else(|| format!("\"{server}\" is not HOST:PORT"))?);
+        self.hosts.push(server.to_ascii_lowercase());
+        Ok(())
+    }
+
+    /// A connection with a `driver` key.
+    pub fn other(driver: String, keys: &mut Keys<'_>) -> Box<Self> {
+        let name = Path::new(&driver).file_prefix().unwrap_or_default().to_string_lossy().into_owned();
+        let driver = match driver.contains('/') {
+            true => std::path::absolute(resolve(driver.as_ref(), keys.directory))
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
+            false => driver,
+        };
+        let (entrypoint, dialect) = (keys.take("entrypoint"), keys.dialect().unwrap_or(Dialect::Generic));
+        let mut target = Self::new(Product::Other { driver, entrypoint, options: Vec::new(), dialect }, &name);
+        if let Some(url) = keys.take("url") {
+            target.set_secret("uri", url);
+        }
+        for (name, value) in keys.take::<BTreeMap<String, String>>("options").unwrap_or_default() {
+            target.set_option(&name, &value);
+        }
+        for (name, variable) in keys.take::<BTreeMap<String, String>>("options_env").unwrap_or_default() {
+            target.set_secret(&name, keys.variable("options_env", &variable).unwrap_or_default());
+        }
+        target
+    }
+
+    pub fn read_keys(&mut self, keys: &mut Keys<'_>) {
+        self.settings.default_scope = Scope { catalog: keys.take("catalog"), schema: keys.take("schema") };
+        if !self.settings.product.is_embedded() {
+            let key = if matches!(self.settings.product, Product::Postgresql { .. }) { "user" } else { "username" };
+            keys.take::<String>("username").inspect(|name| self.set_option(key, name));
+            return keys.secret("password").map_or((), |password| self.set_secret("password", password));
+        }
+        for path in keys.take::<Vec<PathBuf>>("directories").unwrap_or_default() {
+            self.grant_directory(&resolve(&path, keys.directory))
+                .unwrap_or_else(|fault| keys.fault("directories", &fault));
+        }
+        if matches!(self.settings.product, Product::Chdb { .. }) {
+            for host in keys.take::<Vec<String>>("hosts").unwrap_or_default() {
+                self.grant_host(&host).unwrap_or_else(|fault| keys.fault("hosts", &fault));
+            }
+        }
+    }
+}
+
+/// Applies the settings that hold for every such connection.
+pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
+    let libraries = [&DUCKDB_LIBRARY, &CHDB_LIBRARY, &POSTGRESQL_LIBRARY].map(|setting| values.path(setting, false));
+    let allow_unconfined = values.switch(&ALLOW_UNCONFINED);
+    let mut unused: Vec<_> = values.all(&ALLOW_DIR).chain(values.all(&ALLOW_HOST)).collect();
+    for ConnectionConfig { name, target, allowed, .. } in connections {
+        let Target::Adbc(target) = target else { continue };
+        let (library, takes) = match target.settings.product {
+            Product::Duckdb { .. } => (&libraries[0], [true, false]),
+            Product::Chdb { .. } => (&libraries[1], [true, true]),
+            Product::Postgresql { .. } => (&libraries[2], [false, false]),
+            Product::Other { .. } => (&None, [false, false]),
+        };
+        for given in values.all(&ALLOW_DIR).filter(|_| takes[0]) {
+            values
+                .faults
+                .check(&given.origin, target.grant_directory(&resolve(given.value.as_ref(), &given.directory)));
+        }
+        for given in values.all(&ALLOW_HOST).filter(|_| takes[1]) {
+            given
+                .value
+                .split(',')
+                .for_each(|host| _ = values.faults.check(&given.origin, target.grant_host(host.trim())));
+        }
+        unused.retain(|given| !takes[usize::from(given.setting.flag == ALLOW_HOST.flag)]);
+        if takes == [true, false] && !target.directories.is_empty() {
+            allowed.extend(DUCKDB_READERS.map(Into::into));
+        }
+        target.settings.library = library.as_ref().and_then(|path| std::path::absolute(path).ok());
+        target.settings.allow_unconfined = allow_unconfined;
+        target.private = values
+            .faults
+            .check(
+                name,
+                PrivateDirectory::new().map_err(|error| format!("no temporary directory can be made: {error}")),
+            )
+            .map(Arc::new);
+        target.settings.private = target.private.as_ref().map(|private| private.path().into()).unwrap_or_default();
+    }
+    for given in unused {
+        let engines = if given.setting.flag == ALLOW_HOST.flag { "chDB" } else { "DuckDB or chDB" };
+        values.faults.add(&given.origin, format!("is for a {engines} connection, and there is none"));
+    }
+}

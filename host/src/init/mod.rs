@@ -1,0 +1,188 @@
+//! `--init`: runs a duckdb_mcp script once, and turns what it published into configuration.
+//!
+//! The script is the operator's own, so its worker is not confined. That worker ends before any agent is served.
+
+mod arguments;
+mod calls;
+mod introspection;
+mod keys;
+mod reopen;
+mod source;
+mod tally;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sqlmoat_adbc::Product;
+use sqlmoat_adbc::sql::{Token, Tokens};
+use sqlmoat_catalog::{DUCKDB, Grid};
+use sqlmoat_contract::types::Dialect;
+use sqlmoat_contract::{Call, ipc};
+use sqlmoat_worker::WorkerSource;
+
+pub use self::introspection::{Introspection, TABLE_FUNCTIONS};
+pub use self::keys::Keys;
+use self::reopen::Reopening;
+use self::source::Step;
+pub use self::tally::Tallied;
+use crate::config::{AdbcTarget, Config};
+use crate::grants::Grants;
+
+const NO_TIMEOUT: Duration = Duration::from_secs(86_400);
+
+type Outcome<T> = Result<T, String>;
+
+struct Run {
+    config: Config,
+    worker: WorkerSource,
+    reopening: Reopening,
+    /// What the script printed and selected.
+    output: Vec<String>,
+    /// The calls that gave the script an error as text.
+    errors: Vec<String>,
+    /// Whether status texts are silenced, after `mcp_config_begin`.
+    quiet: bool,
+    serving_disabled: bool,
+    has_tested: bool,
+    /// The server that `mcp_server_send_request` asks, until something more is published.
+    server: Option<Arc<Grants>>,
+}
+
+/// None if the script only tested itself, and there is nothing to serve.
+pub fn run(mut config: Config, script: &Path) -> Result<Option<Config>, Vec<String>> {
+    let steps = source::read(script).map_err(|fault| vec![fault])?;
+    config.introspection = Some(Arc::default());
+    Keys::default().apply(&mut config);
+    let reopening = Reopening::prepare(&mut config);
+    let worker = crate::adbc::source(target(&mut config.clone()), &config).map_err(|error| vec![error.to_string()])?;
+    let (output, errors) = Default::default();
+    let mut run = Run {
+        config,
+        worker,
+        reopening,
+        output,
+        errors,
+        quiet: false,
+        serving_disabled: false,
+        has_tested: false,
+        server: None,
+    };
+
+    let outcome = run.all(&steps);
+    let only_tested = run.has_tested && run.transport().is_none_or(|transport| transport == "memory");
+    for text in &run.output {
+        // Once it serves, standard output is the client's.
+        if only_tested { _ = crate::commands::print(text) } else { eprintln!("{text}") }
+    }
+    outcome.map_err(|fault| vec![fault])?;
+    if only_tested {
+        return Ok(None);
+    }
+    run.finish().map(Some)
+}
+
+fn target(config: &mut Config) -> &mut AdbcTarget {
+    config.connections[0].adbc_mut().expect("the profile has checked that it is DuckDB")
+}
+
+impl Run {
+    fn all(&mut self, steps: &[(String, Step)]) -> Outcome<()> {
+        for (origin, step) in steps {
+            match step {
+                Step::Print(text) => self.output.push(text.clone()),
+                Step::Sql(sql) => self.statement(sql, origin).map_err(|fault| format!("{origin}: {fault}"))?,
+            }
+            // In duckdb_mcp such a start blocks.
+            if self.transport().is_some_and(|transport| transport != "memory") && !self.keys().is_on("background") {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, sql: &str, origin: &str) -> Outcome<()> {
+        let tokens = tokens(sql)?;
+        let named = |place| match tokens.at(place) {
+            Token::Word(word) => word.value.to_ascii_lowercase(),
+            Token::SingleQuotedString(text) => text.clone(),
+            _ => String::new(),
+        };
+        let (first, subject) = (
+            tokens.word(0),
+            named(if ["force", "set"].contains(&tokens.word(0).as_str()) && tokens.word(1) == "global" {
+                2
+            } else {
+                1
+            }),
+        );
+        match first.as_str() {
+            "load" | "install" | "force" if sql.contains("duckdb_mcp") => Ok(()),
+            "set" | "reset" if subject.starts_with("mcp_") || subject.starts_with("allowed_mcp_") => {
+                self.serving_disabled |=
+                    subject == "mcp_disable_serving" && tokens.places().any(|place| named(place) == "true");
+                Ok(())
+            }
+            "pragma" if subject.starts_with("mcp_") => self.pragma(&tokens, &subject),
+            _ => {
+                let sql = self.reopening.keep_in_a_file(&tokens).unwrap_or_else(|| sql.into());
+                let sql = self.make_calls(sql, origin)?;
+                self.reopening.note(&self::tokens(&sql)?);
+                let rows = self.sql(&sql)?;
+                let shown = rows.rows().map(|row| {
+                    (0..rows.first().map_or(0, |batch| batch.num_columns()))
+                        .map(|column| row.name(column))
+                        .collect::<Vec<_>>()
+                        .join("\t")
+                });
+                self.output.extend(shown.filter(|line| !line.is_empty()));
+                Ok(())
+            }
+        }
+    }
+
+    fn sql(&self, sql: &str) -> Outcome<Grid> {
+        let run = || {
+            let (sql, mut grid) = (self.introspection().expand(sql, &self.config.published)?, Grid::default());
+            let written = self.worker.operate(&Call::new(NO_TIMEOUT), &sql)?;
+            written.returned.map_or(Ok(()), |batch| grid.push(ipc::decode(&batch)?)).map(|()| grid)
+        };
+        run().map_err(|error| error.reason().into())
+    }
+
+    fn introspection(&self) -> &Introspection {
+        self.config.introspection.as_ref().expect("it is set before the script runs")
+    }
+
+    fn transport(&self) -> Option<&str> {
+        self.introspection().started.as_ref().map(|started| started.transport.as_str())
+    }
+
+    fn keys(&self) -> Keys {
+        self.introspection().started.as_ref().map(|started| started.keys.clone()).unwrap_or_default()
+    }
+
+    fn finish(mut self) -> Result<Config, Vec<String>> {
+        if self.transport().is_none() {
+            self.start("stdio", None, None, "{}").map_err(|fault| vec![fault])?;
+        }
+        if !self.errors.is_empty() {
+            return Err(self.errors);
+        }
+        let facts = self.reopening.survey(&self).map_err(|fault| vec![fault])?;
+        let Self { mut config, reopening, worker, server, .. } = self;
+        // The file is locked until they are gone.
+        drop((worker, server));
+        reopening.confine(&mut config, facts);
+        debug_assert!(matches!(target(&mut config).settings.product, Product::Duckdb { scripted: false, .. }));
+        Ok(config)
+    }
+}
+
+fn tokens(sql: &str) -> Outcome<Tokens<'_>> {
+    Tokens::of(sql, Dialect::Duckdb).map_err(|error| error.reason().into())
+}
+
+fn literal(text: &str) -> String {
+    DUCKDB.literal(text)
+}

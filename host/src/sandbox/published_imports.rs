@@ -1,0 +1,92 @@
+//! The imports through which the guest runs the operator's SQL, which it cannot change.
+
+use std::time::Instant;
+
+use sqlmoat_contract::published_types::{self, Content, Publication, Route};
+use sqlmoat_contract::types::{Error, Scope, Statement, Value, Written};
+use sqlmoat_contract::{CappedRows, Connection, Result};
+use wasmtime::component::Resource;
+
+use super::bindings::sqlmoat::core::published;
+use super::instance::State;
+use crate::grants::Granted;
+
+struct Bound<'a> {
+    granted: &'a Granted,
+    statements: Vec<Statement>,
+    writes: bool,
+}
+
+impl State {
+    fn bind(&self, id: u32, values: &[Value], route: Route) -> Result<Bound<'_>> {
+        self.call.check()?;
+        let missing = || Error::NotGranted("no such statement is published".into());
+        let item = self.grants.published.get(id as usize).ok_or_else(missing)?;
+        let query = item.query().filter(|query| query.route == route).ok_or_else(missing)?;
+        let granted =
+            self.grants.sources.iter().find(|granted| granted.grant.name == query.connection).ok_or_else(missing)?;
+        Ok(Bound { granted, statements: item.bind(values, self.call.claims())?, writes: query.writes })
+    }
+
+    fn connect(&self, bound: &mut Bound<'_>) -> Result<Box<dyn Connection>> {
+        let name = &bound.granted.grant.name;
+        self.trail.iter().for_each(|trail| trail.opened(name));
+        bound.statements.iter_mut().try_for_each(|statement| self.prepare_to_send(name, statement))?;
+        bound.granted.source.connect(&self.call, &Scope::DEFAULT)
+    }
+}
+
+impl published::Host for State {
+    fn publications(&mut self) -> Vec<Publication> {
+        self.grants.published.iter().map(|item| item.publication.clone()).collect()
+    }
+
+    fn find_tool(&mut self, name: String) -> Option<u32> {
+        let mut publications = self.grants.published.iter().map(|item| &item.publication);
+        publications.position(|item| item.name == name && matches!(item.content, Content::Tool(_))).map(|id| id as u32)
+    }
+
+    fn read(&mut self, id: u32, values: Vec<Value>) -> Result<Resource<CappedRows>> {
+        let (mut bound, limit) = (self.bind(id, &values, Route::Read)?, Some(self.row_limit()));
+        let rows = self.connect(&mut bound)?.read(&bound.statements[0], limit)?;
+        self.hand_over(CappedRows::new(rows, limit))
+    }
+
+    fn run(&mut self, id: u32, values: Vec<Value>) -> Result<Written> {
+        let mut bound = self.bind(id, &values, Route::Run)?;
+        let mut connection = self.connect(&mut bound)?;
+        if connection.qualifier()? != Scope::DEFAULT {
+            return Err(Error::Refused(
+                "this server cannot apply the connection's catalog or schema to a published write".into(),
+            ));
+        }
+        let mut written = connection.run_script(&bound.statements, bound.writes, self.row_limit())?;
+        // No policy was applied to these.
+        written.returned.take_if(|_| !bound.granted.remote_policy.tables.is_empty());
+        self.count_rows(written.affected.unwrap_or(0));
+        Ok(written)
+    }
+
+    fn statement_of(&mut self, id: u32, values: Vec<Value>) -> Result<Statement> {
+        Ok(self.bind(id, &values, Route::Guarded)?.statements.swap_remove(0))
+    }
+
+    fn recall(&mut self, id: u32) -> Option<String> {
+        let refresh = self.grants.published.get(id as usize)?.refresh?;
+        self.grants
+            .caller()
+            .resources
+            .get(&id)
+            .filter(|(made, _)| made.elapsed() < refresh)
+            .map(|(_, text)| text.clone())
+    }
+
+    fn remember(&mut self, id: u32, text: String) {
+        let is_kept = self.grants.published.get(id as usize).is_some_and(|item| item.refresh.is_some());
+        if is_kept && text.len() <= self.grants.limits.max_result_bytes as usize {
+            self.grants.caller().resources.insert(id, (Instant::now(), text));
+        }
+    }
+}
+
+impl published_types::Host for State {}
