@@ -16,6 +16,6 @@ build: setup
 setup:
 	@test -d "$$(rustc --print target-libdir --target wasm32-wasip2)" || rustup target add wasm32-wasip2
 
-$(TEST_TOOLS)/installed: tests/install tests/python/requirements.txt
+$(TEST_TOOLS)/installed: tests/install tests/node/package.json tests/python/requirements.txt
 	tests/install $(TEST_TOOLS)
 	touch $@

@@ -22,6 +22,18 @@ class Server:
     tables: dict[str, str] = field(default_factory=dict)
 
 
+def resident_mib(pid: int) -> float:
+    """The resident memory of a process and its children. Linux only."""
+    pending, kib = [str(pid)], 0
+    while pending:
+        process = Path("/proc", pending.pop())
+        status = (process / "status").read_text().splitlines()
+        kib += sum(int(line.split()[1]) for line in status if line.startswith("VmRSS:"))
+        for children in process.glob("task/*/children"):
+            pending += children.read_text().split()
+    return kib / 1024
+
+
 class Session:
     """A running server that has completed the handshake."""
 
@@ -51,15 +63,7 @@ class Session:
         return sent, answered, text
 
     def resident_mib(self) -> float:
-        """The resident memory of the server and its children. Linux only."""
-        pending, kib = [str(self._process.pid)], 0
-        while pending:
-            process = Path("/proc", pending.pop())
-            status = (process / "status").read_text().splitlines()
-            kib += sum(int(line.split()[1]) for line in status if line.startswith("VmRSS:"))
-            for children in process.glob("task/*/children"):
-                pending += children.read_text().split()
-        return kib / 1024
+        return resident_mib(self._process.pid)
 
     def close(self) -> None:
         self._process.terminate()

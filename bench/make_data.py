@@ -31,7 +31,9 @@ def main(directory: Path) -> None:
     files.read_csv(str(directory / "files/flights.csv")).create("flights")
     tenfold = files.sql("SELECT flights.* FROM range(10) AS copies(copy), flights ORDER BY copy, id")
     tenfold.write_parquet(str(directory / "files/flights10.parquet"))
-    files.execute(f"ATTACH '{directory / 'flights.duckdb'}' AS kept; CREATE TABLE kept.flights AS FROM tenfold")
+    # In a format that the peer's older DuckDB reads too.
+    files.execute(f"ATTACH '{directory / 'flights.duckdb'}' AS kept (STORAGE_VERSION 'v1.4.0')")
+    files.execute("CREATE TABLE kept.flights AS FROM tenfold")
 
 
 if __name__ == "__main__":

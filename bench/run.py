@@ -74,9 +74,11 @@ def measure(servers: list[Server], workloads: list[Workload], oracle: Oracle, se
         samples["Memory at rest, after one query (MiB)"][name].append(session.resident_mib())
 
     for workload in workloads:
-        for _ in range(workload.rounds):
-            sql = workload.sql.replace("<n>", str(chance.randrange(workload.range) + 1))
-            expected = oracle.words(sql, workload.every_row_has)
+        queries = [
+            workload.sql.replace("<n>", str(chance.randrange(workload.range) + 1)) for _ in range(workload.rounds)
+        ]
+        # Worked out first, since a long pause between calls would find a server at rest.
+        for sql, expected in [(sql, oracle.words(sql, workload.every_row_has)) for sql in queries]:
             for server in chance.sample(servers, len(servers)):
                 session = Session(server) if workload.fresh else lasting[server.name]
                 if workload.fresh == "second":

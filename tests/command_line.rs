@@ -76,9 +76,7 @@ fn every_wrong_setting_is_listed_and_nothing_is_created() {
     assert_eq!((refused.code, refused.stdout.as_str()), (Some(2), ""));
     for fault in [
         "SQLMOAT_MAX_ROW: is not a setting; did you mean SQLMOAT_MAX_ROWS?",
-        "SQLMOAT_BEARER_TOKEN: is not supported",
         "--block: is for a single connection",
-        "--transport: http is not supported",
         "--timeout: must be a number from 0.1 to 86400, not \"soon\"",
         "s.toml: max_rows: belongs under [limits]",
         "s.toml: limits.timout: is not a setting; did you mean timeout?",
@@ -125,9 +123,9 @@ fn check_tries_each_connection() {
 }
 
 #[test]
-fn help_has_examples_and_offers_nothing_that_is_not_built() {
+fn help_has_examples_and_no_flag_for_a_secret() {
     let help = Scratch::new().run(&["--help"]).stdout;
     assert_contains(&help, "sqlmoat call run_query '{");
     assert_contains(&help, "--max-rows <N>");
-    assert!(!help.contains("--port"));
+    assert!(help.contains("--port") && !help.contains("--bearer-token <"));
 }

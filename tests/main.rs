@@ -11,6 +11,7 @@ mod files_confinement;
 mod files_policy;
 mod flight;
 mod hostile_guest;
+mod http;
 mod limits;
 mod policy;
 mod protocol;

@@ -9,9 +9,6 @@ use std::time::{Instant, SystemTime};
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;
 
-/// The one caller that stdio has.
-const CALLER: &str = "stdio";
-
 /// The most of a tool's name that is logged.
 const MAX_NAME_CHARS: usize = 200;
 
@@ -29,10 +26,10 @@ impl AuditLog {
         Ok(Arc::new(Self(Mutex::new(options.create(true).append(true).open(path)?))))
     }
 
-    pub fn begin(self: &Arc<Self>, tool: &str) -> Entry {
+    pub fn begin(self: &Arc<Self>, caller: &str, tool: &str) -> Entry {
         let seen = Seen {
-            time: DateTime::<Utc>::from(SystemTime::now()).to_rfc3339_opts(SecondsFormat::Millis, true),
-            caller: CALLER,
+            time: timestamp(SystemTime::now()),
+            caller: caller.into(),
             tool: tool.chars().take(MAX_NAME_CHARS).collect(),
             ..Seen::default()
         };
@@ -43,7 +40,7 @@ impl AuditLog {
 #[derive(Default, Serialize)]
 struct Seen {
     time: String,
-    caller: &'static str,
+    caller: String,
     tool: String,
     connection: Option<String>,
     statements: Vec<Sent>,
@@ -110,4 +107,8 @@ impl Drop for Entry {
             eprintln!("sqlmoat: the audit log: {error}");
         }
     }
+}
+
+pub fn timestamp(time: SystemTime) -> String {
+    DateTime::<Utc>::from(time).to_rfc3339_opts(SecondsFormat::Millis, true)
 }

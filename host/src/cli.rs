@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use crate::config::{Given, SETTINGS, Setting};
+use crate::config::{Given, HTTP_SETTINGS, SETTINGS, Setting, every_setting};
 
 const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., chdb://[DIR], or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
@@ -65,11 +65,12 @@ fn command() -> Command {
     let check = Command::new("check").about("Validate the configuration, try each connection and show what is granted");
     Command::new("sqlmoat")
         .version(env!("CARGO_PKG_VERSION"))
-        .about("An MCP server that gives an untrusted agent SQL access from a sandbox. With no command it serves over stdio.")
+        .about("An MCP server that gives an untrusted agent SQL access from a sandbox. With no command it serves.")
         .after_help(EXAMPLES)
         .disable_help_subcommand(true)
         .args_override_self(true)
         .args(SETTINGS.iter().map(|setting| option(setting)))
+        .args(HTTP_SETTINGS.iter().map(|setting| option(setting).help_heading("With --transport http")))
         .subcommands([call.arg(&targets), check.arg(&targets)])
         .arg(targets)
 }
@@ -79,7 +80,7 @@ fn option(setting: &Setting) -> Arg {
         Some(default) => format!("{} [default: {default}]", setting.help),
         None => setting.help.to_owned(),
     };
-    let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(!setting.built);
+    let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(setting.secret);
     match setting.value_name {
         Some(name) if setting.repeatable => option.value_name(name).action(ArgAction::Append),
         Some(name) => option.value_name(name).allow_negative_numbers(true),
@@ -88,11 +89,11 @@ fn option(setting: &Setting) -> Arg {
 }
 
 fn flags(matches: &ArgMatches) -> Vec<Given> {
-    let given = |setting: &&'static Setting| {
+    let given = |setting: &'static Setting| {
         let values = matches.get_many::<String>(setting.flag).into_iter().flatten();
         values.map(|value| Given::flag(setting, value)).collect::<Vec<_>>()
     };
-    SETTINGS.iter().flat_map(given).collect()
+    every_setting().flat_map(given).collect()
 }
 
 /// The arguments are optional and come before the targets, so their form tells them apart.

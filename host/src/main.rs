@@ -2,11 +2,13 @@
 
 mod adbc;
 mod audit;
+mod caller;
 mod cli;
 mod commands;
 mod config;
 mod files;
 mod grants;
+mod http;
 mod init;
 mod memory;
 mod private;

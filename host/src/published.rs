@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sqlmoat_adbc::sql::{Token, Tokens};
+use sqlmoat_adbc::sql::{self, Token, Tokens};
 use sqlmoat_contract::published_types::{Content, Parameter, ParameterKind, Publication, Query};
 use sqlmoat_contract::types::{Dialect, Error, Statement, Value};
 use sqlmoat_contract::{Claims, Result};
@@ -50,10 +50,7 @@ impl Template {
             let parameter = || parameters.iter().position(|parameter| parameter.name == name).map(Slot::Parameter);
             let slot = name.strip_prefix("claims.").map(|claim| Slot::Claim(claim.into())).or_else(parameter);
             let slot = slot.ok_or_else(|| Error::Invalid(format!("has ${name}, which is not among its parameters")))?;
-            if !slots.contains(&slot) {
-                slots.push(slot.clone());
-            }
-            Ok(format!("${}", slots.iter().take_while(|known| **known != slot).count() + 1))
+            Ok(format!("${}", sql::slot(&mut slots, slot)))
         })?;
         Ok(Self { sql, slots })
     }
@@ -65,6 +62,13 @@ impl Published {
             Content::Tool(query) | Content::Rows(query) => Some(query),
             Content::Text(_) | Content::Prompt(_) => None,
         }
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &String> {
+        self.templates
+            .iter()
+            .flat_map(|template| &template.slots)
+            .filter_map(|slot| if let Slot::Claim(name) = slot { Some(name) } else { None })
     }
 
     /// Tools, resources and prompts each have names of their own.

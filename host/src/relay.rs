@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
 /// Room for the guest's frames, and for an engine's on top of them.
-const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// A job keeps the runtime waiting for one or two of these at most.
 const TICK: Duration = Duration::from_millis(5);
@@ -31,13 +31,21 @@ type Job = Box<dyn FnOnce() + Send>;
 
 /// Takes blocking work from async code.
 #[derive(Clone)]
-pub struct Jobs(UnboundedSender<Job>);
+pub enum Jobs {
+    Relay(UnboundedSender<Job>),
+    /// The blocking threads of a runtime that serves many clients.
+    Pool,
+}
 
 impl Jobs {
     /// The result is an error if `job` panics.
     pub fn submit<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<T> {
         let (finished, result) = oneshot::channel();
-        let _ = self.0.send(Box::new(move || drop(finished.send(job()))));
+        let job = move || drop(finished.send(job()));
+        match self {
+            Self::Relay(queue) => drop(queue.send(Box::new(job))),
+            Self::Pool => drop(tokio::task::spawn_blocking(job)),
+        }
         result
     }
 }
@@ -59,7 +67,7 @@ impl Relay {
         let (jobs, queue) = unbounded_channel();
         Ok(Arc::new(Self {
             runtime: tokio::runtime::Builder::new_current_thread().enable_all().build()?,
-            jobs: Jobs(jobs),
+            jobs: Jobs::Relay(jobs),
             baton: Mutex::new(queue),
             passes: 0.into(),
             running: 0.into(),

@@ -49,16 +49,10 @@ async fn all_twelve_tools_are_listed_when_they_can_be_used() {
 
 #[test]
 fn wrong_variables_stop_the_start() {
-    let variables = [
-        ("PASSWORD", ""),
-        ("MAX_ROWS", "0"),
-        ("PLAINTEXT", "maybe"),
-        ("CONNECTIONS", "dev-eu"),
-        ("MCP_BEARER_TOKEN", "x"),
-    ];
+    let variables = [("PASSWORD", ""), ("MAX_ROWS", "0"), ("PLAINTEXT", "maybe"), ("CONNECTIONS", "dev-eu")];
     let refused = Finished::from(command(&Scratch::new(), &json!(0), &variables).output().unwrap());
     assert_eq!(refused.code, Some(2));
-    for name in ["USERNAME", "MAX_ROWS", "PLAINTEXT", "PORT", "DEV_EU_HOST", "MCP_BEARER_TOKEN"] {
+    for name in ["USERNAME", "MAX_ROWS", "PLAINTEXT", "PORT", "DEV_EU_HOST"] {
         assert_contains(&refused.stderr, &format!("GIZMOSQL_{name}: "));
     }
 }

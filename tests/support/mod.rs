@@ -1,6 +1,7 @@
 //! The few functions through which every test reaches the server.
 
 mod client;
+pub mod http;
 mod postgresql;
 mod raw;
 pub mod servers;
@@ -76,7 +77,17 @@ impl Scratch {
         command
     }
 
-    /// A program of the Python environment that `make test` installs.
+    /// A script of `tests/node`. It is copied here, since Node looks for packages beside it.
+    pub fn node(&self, script: &str) -> Command {
+        let _ = std::os::unix::fs::symlink(installed("node_modules"), self.path("node_modules"));
+        std::fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/node").join(script), self.path(script))
+            .unwrap();
+        let mut command = self.tool("node");
+        command.args(["--no-warnings", script]);
+        command
+    }
+
+    /// A program of the environment that `make test` installs.
     pub fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(installed(&format!("bin/{name}")));
         command.current_dir(self.0.path());

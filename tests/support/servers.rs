@@ -1,4 +1,4 @@
-//! Flight SQL servers on loopback, which end when they are dropped.
+//! Servers on loopback, which end when they are dropped.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -65,27 +65,42 @@ pub fn sail(scratch: &Scratch) -> (Running, String) {
     listening(command, port)
 }
 
-/// `tests/python/gizmosql_stand_in.py`.
-pub struct StandIn {
+/// A script that answers each line of its input with a line of JSON.
+pub struct Helper {
     process: Running,
     replies: BufReader<ChildStdout>,
+}
+
+impl Helper {
+    pub fn start(mut command: Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { replies: BufReader::new(child.stdout.take().unwrap()), process: Running(child) }
+    }
+
+    pub fn tell(&mut self, command: &str) -> Value {
+        writeln!(self.process.0.stdin.as_ref().unwrap(), "{command}").unwrap();
+        self.reply()
+    }
+
+    pub fn reply(&mut self) -> Value {
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+}
+
+/// `tests/python/gizmosql_stand_in.py`.
+pub struct StandIn {
+    helper: Helper,
     pub ports: Value,
 }
 
 impl StandIn {
     pub fn start(scratch: &Scratch, init: &str, options: &[&str]) -> Self {
         let mut command = scratch.python_command("gizmosql_stand_in.py");
-        command
-            .args(["--init", init])
-            .args(options)
-            .env("GRPC_VERBOSITY", "NONE")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
-        let mut child = command.spawn().unwrap();
-        let mut stand_in =
-            Self { replies: BufReader::new(child.stdout.take().unwrap()), process: Running(child), ports: Value::Null };
-        stand_in.ports = stand_in.reply();
-        stand_in
+        command.args(["--init", init]).args(options).env("GRPC_VERBOSITY", "NONE");
+        let mut helper = Helper::start(command);
+        Self { ports: helper.reply(), helper }
     }
 
     /// A target that signs in as `agent`, over plaintext.
@@ -94,8 +109,7 @@ impl StandIn {
     }
 
     pub fn tell(&mut self, command: &str) -> Value {
-        writeln!(self.process.0.stdin.as_ref().unwrap(), "{command}").unwrap();
-        self.reply()
+        self.helper.tell(command)
     }
 
     /// What has reached it since it was last told anything, a line each.
@@ -111,11 +125,5 @@ impl StandIn {
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
         panic!("it never ran {queries} queries");
-    }
-
-    fn reply(&mut self) -> Value {
-        let mut line = String::new();
-        self.replies.read_line(&mut line).unwrap();
-        serde_json::from_str(&line).unwrap()
     }
 }

@@ -11,7 +11,9 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use self::remote::{Names, changes_schema, is_in, main_word, used_scope, writes};
+pub use self::remote::{
+    Names, after_values, changes_schema, is_in, main_word, used_scope, without_spare_values, writes,
+};
 use crate::problem::Result;
 use crate::source::DEFAULT_SCOPE;
 use crate::wit::types::{Dialect, Scope, Statement, Traits};

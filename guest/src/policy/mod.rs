@@ -7,9 +7,10 @@ mod reach;
 mod stand_in;
 
 pub use self::reach::indirect_names;
-use crate::guard::{Guard, Names};
+use crate::guard::{Guard, Names, after_values, without_spare_values};
 use crate::problem::{Result, bail};
 use crate::source::{DEFAULT_SCOPE, Source};
+use crate::wit::caller_state;
 use crate::wit::types::{Depth, Dialect, Error, Statement, TableName};
 
 /// Returns notes on what is withheld.
@@ -19,6 +20,10 @@ pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> 
         return Ok(Vec::new());
     } else if dialect == Dialect::Generic {
         bail!("Refused: a data policy cannot be held on a server whose dialect is not known.");
+    }
+    let claims = caller_state::claims(&source.grant.name)?;
+    if !claims.is_empty() {
+        *statement = after_values(&claims, statement.clone(), guard)?;
     }
     let names = Names::of(&statement.sql, guard)?;
     reach::check(source, &names, dialect)?;
@@ -34,7 +39,7 @@ pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> 
         if names.tables.iter().any(|parts| *parts == [name.as_str()])
             || (dialect == Dialect::Clickhouse && names.words.contains(&name))
         {
-            definitions.push(stand_in::definition(source, rule, &table, dialect)?);
+            definitions.push(stand_in::definition(source, guard, rule, &table, &claims)?);
             notes.extend(table.notes);
         }
     }
@@ -42,6 +47,9 @@ pub fn substitute(source: &Source, guard: &Guard, statement: &mut Statement) -> 
         _ if definitions.is_empty() => {}
         Some(at) => statement.sql.insert_str(at, &format!(" {}, ", definitions.join(", "))),
         None => statement.sql.insert_str(0, &format!("WITH {}\n", definitions.join(", "))),
+    }
+    if !claims.is_empty() {
+        *statement = without_spare_values(statement.clone(), guard)?;
     }
     Ok(notes)
 }

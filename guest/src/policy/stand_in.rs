@@ -1,10 +1,11 @@
 //! The SQL for a protected table's permitted columns and rows.
 
+use crate::guard::{Guard, without_spare_values};
 use crate::names::quoted_for;
 use crate::problem::{Result, bail};
 use crate::source::Source;
 use crate::wit::settings::{RemoteMask, Rule};
-use crate::wit::types::{Column, Dialect, Protection, Statement, Table};
+use crate::wit::types::{Column, Dialect, Protection, Statement, Table, Value};
 
 /// No engine moves a condition past a limit, so the agent's never meet a hidden row. This is DuckDB's highest.
 const BARRIER: &str = "LIMIT 4611686018427387903";
@@ -12,8 +13,14 @@ const BARRIER: &str = "LIMIT 4611686018427387903";
 const DOMAIN: &str = "'@[A-Za-z0-9.-]*$'";
 
 /// An entry of a `WITH` list. The host has marked the table's columns.
-pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: Dialect) -> Result<String> {
-    let name = &table.entry.name;
+pub(super) fn definition(
+    source: &Source,
+    guard: &Guard,
+    rule: &Rule,
+    table: &Table,
+    claims: &[Value],
+) -> Result<String> {
+    let (name, dialect) = (&table.entry.name, guard.traits.dialect);
     let shown = table.columns.iter().filter(|column| column.protection != Some(Protection::Blocked));
     let columns: Vec<_> = shown.clone().map(|column| value(column, rule, dialect)).collect();
     if columns.is_empty() {
@@ -31,7 +38,8 @@ pub(super) fn definition(source: &Source, rule: &Rule, table: &Table, dialect: D
         }
         rows += &format!(" WHERE ({filter}\n)");
         // A name that is no column of the table could otherwise be supplied by the agent's query.
-        let trial = Statement { sql: format!("SELECT 1 FROM {rows} LIMIT 0"), params: Vec::new() };
+        let trial = Statement { sql: format!("SELECT 1 FROM {rows} LIMIT 0"), params: claims.into() };
+        let trial = if claims.is_empty() { trial } else { without_spare_values(trial, guard)? };
         if source.connection.read(&trial, Some(1)).is_err() {
             bail!("Refused: the row filter of {} could not be checked on the server.", name.name);
         }

@@ -65,11 +65,14 @@ pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
         let spec = specs.iter().find(|spec| spec.name == name && (spec.usable)(&settings::grants()))?;
         Some(spec.read_arguments(arguments).and_then(|arguments| (spec.run)(&arguments)))
     };
-    let Some(outcome) = published::call(name, arguments).or_else(built_in) else {
+    let Some(mut outcome) = published::call(name, arguments).or_else(built_in) else {
         let names: Vec<_> = listed().into_iter().map(|tool| tool.name).collect();
         let problem = Problem(format!("There is no tool {name}. The tools are: {}.", names.join(", ")));
         return Err(Failure::NotFound(problem.into_text()));
     };
+    if let (Ok(result), Profile::Gizmosql) = (&mut outcome, settings::presented()) {
+        gizmosql::announce_reset(result);
+    }
     let failed = |Problem(reason)| vec![Problem(format!("{error_prefix}{reason}")).into_text()];
     Ok(outcome.unwrap_or_else(|problem| ToolResult { texts: failed(problem), structured: None, is_error: true }))
 }

@@ -106,6 +106,13 @@ impl<'a> Tokens<'a> {
     }
 }
 
+/// The number of `item` among those in `used`, from 1. It is added if it is new.
+pub fn slot<T: PartialEq>(used: &mut Vec<T>, item: T) -> usize {
+    let index = used.iter().position(|known| *known == item).unwrap_or(used.len());
+    used.extend((index == used.len()).then_some(item));
+    index + 1
+}
+
 /// The parameter that `$name` stands for.
 pub(crate) fn numbered<'v, T>(name: &str, params: &'v [T]) -> Result<(usize, &'v T)> {
     let index = name.parse::<usize>().ok().and_then(|number| number.checked_sub(1));

@@ -17,4 +17,9 @@ impl Claims {
         let missing = || Error::Refused(format!("this needs the claim {name}, which the caller's token lacks"));
         self.0.get(name).ok_or_else(missing)
     }
+
+    /// The value of each, in order.
+    pub fn all(&self, names: &[String]) -> Result<Vec<Value>> {
+        names.iter().map(|name| self.get(name).cloned()).collect()
+    }
 }

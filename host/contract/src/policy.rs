@@ -18,6 +18,8 @@ pub struct Policy {
     pub tables: BTreeMap<String, TableRules>,
     /// Tables and `table.column`s that may hold copies of protected data, and that the operator says do not.
     pub safe: Vec<String>,
+    /// The claims that the filters bind. A filter has `$1` for the first, or on SQLite a function of that number.
+    pub claims: Vec<String>,
     /// The key of [`Mask::Hash`].
     pub hash_key: Vec<u8>,
 }

@@ -1,7 +1,7 @@
 //! GizmoSQL's single sign-on. The token stays in this process's memory.
 
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sqlmoat_contract::types::{Error, SignIn};
 use sqlmoat_contract::{Call, Result};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
+use sqlmoat_web::{Trust, ureq, whole};
 
 use crate::{Auth, Settings};
 
@@ -108,37 +108,20 @@ fn initiate(agent: &ureq::Agent, settings: &Settings, port: u16) -> Result<Attem
     Ok(attempt)
 }
 
-/// Follows no redirect and uses no proxy, so it reaches the configured host alone.
 fn agent(settings: &Settings) -> ureq::Agent {
-    let roots: Vec<_> = match &settings.tls.roots {
-        Some(pem) => parse_pem(pem)
-            .filter_map(|item| if let Ok(PemItem::Certificate(root)) = item { Some(root) } else { None })
-            .collect(),
-        None => rustls_native_certs::load_native_certs()
-            .certs
-            .iter()
-            .map(|root| Certificate::from_der(root).to_owned())
-            .collect(),
+    let trust = match &settings.tls.roots {
+        _ if settings.tls.skip_verify => Trust::Anybody,
+        Some(pem) => Trust::Roots(pem),
+        None => Trust::System,
     };
-    let tls = TlsConfig::builder()
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .root_certs(RootCerts::new_with_certs(&roots))
-        .disable_verification(settings.tls.skip_verify);
-    let config = ureq::Agent::config_builder().tls_config(tls.build()).proxy(None).max_redirects(0);
-    config.http_status_as_error(false).timeout_global(Some(REQUEST_TIMEOUT)).build().into()
+    sqlmoat_web::agent(trust, REQUEST_TIMEOUT, false)
 }
 
 fn get<T: DeserializeOwned>(agent: &ureq::Agent, url: &str) -> Result<T> {
     let failed =
         |reason: String| Error::Unavailable(format!("the server's sign-in service does not answer ({reason})"));
-    let mut response = agent.get(url).call().map_err(|error| failed(error.to_string()))?;
-    let body = response
-        .body_mut()
-        .with_config()
-        .limit(MAX_REPLY_BYTES)
-        .read_to_vec()
-        .map_err(|error| failed(error.to_string()))?;
-    serde_json::from_slice(&body).map_err(|_| failed(format!("HTTP {}", response.status())))
+    let reply = whole(agent.get(url).call(), MAX_REPLY_BYTES).map_err(|error| failed(error.to_string()))?;
+    serde_json::from_slice(reply.body()).map_err(|_| failed(format!("HTTP {}", reply.status())))
 }
 
 /// The address is one argument, and no shell sees it.

@@ -3,6 +3,7 @@
 mod listing;
 
 use std::future::Future;
+use std::sync::Arc;
 
 use rmcp::model::*;
 use rmcp::service::RequestContext;
@@ -35,15 +36,26 @@ pub trait Guest: Send + Sync + 'static {
 }
 
 /// An MCP server whose answers all come from a guest.
+#[derive(Clone)]
 pub struct Server<G> {
     guest: G,
-    listing: Listing,
+    listing: Arc<Listing>,
 }
 
 impl<G: Guest> Server<G> {
     /// Fails if the offer holds a schema that is not a JSON object.
     pub fn new(guest: G, offer: Offer) -> serde_json::Result<Self> {
-        Ok(Self { guest, listing: Listing::try_from(offer)? })
+        Ok(Self { guest, listing: Listing::try_from(offer)?.into() })
+    }
+
+    /// The same offer, from another guest.
+    pub fn with_guest(&self, guest: G) -> Self {
+        Self { guest, listing: self.listing.clone() }
+    }
+
+    /// The guest that answers.
+    pub fn guest(&self) -> &G {
+        &self.guest
     }
 }
 

@@ -23,6 +23,7 @@ use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
 
 use crate::cursor::Cursor;
 use crate::location::Location;
+pub use crate::policy::CLAIM_FUNCTION;
 use crate::pool::Pool;
 
 /// A SQLite database. Nothing is opened until a call needs it.

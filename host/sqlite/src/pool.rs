@@ -10,7 +10,7 @@ use sqlmoat_contract::{Call, Result};
 use crate::location::{Access, Fingerprint, Location};
 use crate::session::{Handle, Session, lacks_side_files, wait_for_lock};
 
-const MAX_IDLE: usize = 4;
+const MAX_IDLE: usize = 16;
 
 pub(crate) struct Pool {
     location: Arc<Location>,

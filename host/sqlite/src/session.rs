@@ -1,6 +1,6 @@
 //! A walled connection at work for one call.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use rusqlite::{ErrorCode, ffi};
 use sqlmoat_contract::policy::Policy;
@@ -22,15 +22,17 @@ pub(crate) struct Handle {
     db: rusqlite::Connection,
     wall: Wall,
     survey: Option<Arc<Survey>>,
+    caller: policy::Caller,
 }
 
 impl Handle {
     pub(crate) fn open(location: &Location, access: Access, policy: Option<&Policy>) -> Result<Self> {
         let mut db =
             if policy.is_some() { location.open_attached(access, policy::RAW) } else { location.open(access) }?;
-        let survey = policy.map(|policy| policy::substitute(&db, policy)).transpose()?;
+        let caller = policy::Caller::default();
+        let survey = policy.map(|policy| policy::substitute(&db, policy, &caller)).transpose()?;
         let wall = Wall::raise(&mut db, access, survey.clone()).map_err(translate)?;
-        Ok(Self { db, wall, survey })
+        Ok(Self { db, wall, survey, caller })
     }
 }
 
@@ -48,6 +50,7 @@ impl Session {
             .db
             .progress_handler(INSTRUCTIONS_PER_CHECK, Some(move || watched.check().is_err()))
             .map_err(translate)?;
+        *handle.caller.lock().unwrap_or_else(PoisonError::into_inner) = call.claims().clone();
         let interrupt = handle.db.get_interrupt_handle();
         Ok(Self { handle, call: call.clone(), _interrupt: call.on_stop(move || interrupt.interrupt()) })
     }

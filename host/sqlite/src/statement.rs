@@ -68,7 +68,7 @@ fn placeholders(prepared: &rusqlite::Statement<'_>, statement: &Statement) -> Re
     Ok(positions)
 }
 
-fn to_sqlite(value: &Value) -> Result<Owned> {
+pub(crate) fn to_sqlite(value: &Value) -> Result<Owned> {
     let out_of_range = || Error::Invalid("a parameter is out of range".into());
     Ok(match value {
         Value::Text(text) => Owned::Text(text.clone()),

@@ -5,7 +5,7 @@ use sqlmoat_contract::types::Scope;
 use sqlmoat_contract::{Call, Source};
 
 use super::{print, with_sandbox};
-use crate::config::Config;
+use crate::config::{Config, SignIn};
 use crate::grants::Common;
 
 /// Tries each connection and prints what is granted. Fails if any connection does.
@@ -29,6 +29,14 @@ pub fn check(config: &Config) -> Result<ExitCode> {
     }
     if let Some(directory) = &config.export_dir {
         print(&format!("Exports: new files in {}, up to {} MiB", directory.display(), limits.export_bytes >> 20))?;
+    }
+    if let Some(http) = &config.http {
+        let sign_in = match &http.sign_in {
+            SignIn::Nobody => "no sign-in".into(),
+            SignIn::Token(_) => "a bearer token".into(),
+            SignIn::Oauth(oauth) => format!("tokens of {}", oauth.issuer),
+        };
+        print(&format!("HTTP: {}, with {sign_in}, for the hosts {}", http.address, http.hosts.join(", ")))?;
     }
     let offer = with_sandbox(super::grants(config)?, |sandbox| async move { sandbox.offer().await })?;
     let tools: Vec<_> = offer.tools.into_iter().map(|tool| tool.name).collect();

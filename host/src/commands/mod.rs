@@ -11,14 +11,14 @@ use anyhow::Result;
 
 pub use self::call::call;
 pub use self::check::check;
-pub use self::serve::serve;
+pub use self::serve::{serve, told_to_stop};
 use crate::config::Config;
 use crate::grants::{Common, Grants};
 use crate::relay::Relay;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Machine, Sandbox};
 
 fn grants(config: &Config) -> Result<Arc<Grants>> {
-    Ok(Grants::for_operator(Common::new(config)?))
+    Ok(Grants::for_operator(Common::new(config)?, config))
 }
 
 pub fn with_sandbox<T: Send + 'static, Work: Future<Output = Result<T>> + Send + 'static>(
@@ -26,7 +26,7 @@ pub fn with_sandbox<T: Send + 'static, Work: Future<Output = Result<T>> + Send +
     work: impl FnOnce(Sandbox) -> Work,
 ) -> Result<T> {
     let relay = Relay::new()?;
-    let sandbox = Sandbox::new(grants, relay.jobs())?;
+    let sandbox = Sandbox::new(Machine::new(relay.jobs(), grants.limits.running_calls)?, grants);
     relay.run(work(sandbox))?
 }
 

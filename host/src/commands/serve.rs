@@ -16,8 +16,11 @@ use crate::stdio::Stdio;
 /// After the end of input, quick calls may still answer, as when requests are piped in. Slow ones are stopped.
 const DRAIN: Duration = Duration::from_millis(750);
 
-/// Serves MCP over stdio until the input ends.
+/// Serves MCP until it is told to stop, or on stdio until the input ends.
 pub fn serve(config: &Config) -> Result<ExitCode> {
+    if let Some(http) = &config.http {
+        return crate::http::serve(config, http).map(|()| ExitCode::SUCCESS);
+    }
     if std::io::stdin().is_terminal() {
         eprintln!("sqlmoat is waiting for an MCP client on standard input. For other uses, see sqlmoat --help.");
     }
@@ -42,12 +45,15 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
     })
 }
 
-/// Ending by ourselves is what removes the workers' directories.
-async fn told_to_stop() {
-    let terminated = async { signal(SignalKind::terminate()).ok()?.recv().await };
-    tokio::select! {
-        Some(()) = terminated => {}
-        Ok(()) = tokio::signal::ctrl_c() => {}
-        else => std::future::pending().await,
+/// Listens from now on. Ending by ourselves is what removes the workers' directories.
+pub fn told_to_stop() -> impl Future<Output = ()> {
+    let signals =
+        signal(SignalKind::terminate()).and_then(|terminate| Ok((terminate, signal(SignalKind::interrupt())?)));
+    async move {
+        let Ok((mut terminate, mut interrupt)) = signals else { return std::future::pending().await };
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
     }
 }

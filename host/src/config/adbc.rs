@@ -233,9 +233,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
             Product::Other { .. } => (&None, [false, false]),
         };
         for given in values.all(&ALLOW_DIR).filter(|_| takes[0]) {
-            values
-                .faults
-                .check(&given.origin, target.grant_directory(&resolve(given.value.as_ref(), &given.directory)));
+            values.faults.check(&given.origin, target.grant_directory(&given.path()));
         }
         for given in values.all(&ALLOW_HOST).filter(|_| takes[1]) {
             given

@@ -9,9 +9,10 @@ use super::adbc::AdbcTarget;
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::Given;
-use super::setting::MAX_CELL_CHARS;
+use super::http_setting::*;
+use super::setting::{MAX_CELL_CHARS, Setting, TRANSPORT};
 use super::target::Target;
-use crate::init::{Keys, TABLE_FUNCTIONS};
+use crate::init::{Keys, Started, TABLE_FUNCTIONS};
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, has_script: bool, faults: &mut Faults) {
     // duckdb_mcp cuts no cell, and a script may publish whole documents.
@@ -31,4 +32,44 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, ha
 /// With no script, `--allow-writes` is what offers `execute`.
 pub fn options(allow_writes: bool) -> Vec<Fact> {
     [vec![Fact::new("enable_execute_tool", allow_writes.to_string())], Keys::default().facts()].concat()
+}
+
+pub fn add_transport(
+    given: &mut Vec<Given>,
+    Started { transport, host, port, keys, .. }: &Started,
+    faults: &mut Faults,
+) {
+    const ORIGIN: &str = "mcp_server_start";
+    if transport == "stdio" {
+        return;
+    }
+    let origins = match keys.text("origin_policy").as_str() {
+        "reject" => Ok(""),
+        "loopback" => Ok("http://localhost:*,http://127.0.0.1:*,http://[::1]:*"),
+        "allow" => Ok("*"),
+        _ => Err("origin_policy must be reject, loopback or allow"),
+    };
+    let for_tls = |key| if transport == "https" { keys.text(key) } else { String::new() };
+    let values = [
+        (&TRANSPORT, "http".into()),
+        (&HOST, host.clone()),
+        (&PORT, port.to_string()),
+        (&BEARER_TOKEN, keys.text("auth_token")),
+        (&TLS_CERT, for_tls("ssl_cert_path")),
+        (&TLS_KEY, for_tls("ssl_key_path")),
+        (&ALLOWED_ORIGINS, keys.text("cors_origins")),
+        (&ALLOWED_ORIGINS, faults.check(ORIGIN, origins).unwrap_or_default().into()),
+    ];
+    given.extend(
+        values
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(setting, value)| Given::new(setting, value, ORIGIN)),
+    );
+    let has = |setting: &Setting| given.iter().any(|given| given.setting.flag == setting.flag);
+    if transport == "https" && !has(&TLS_CERT) {
+        faults.add(ORIGIN, "https needs ssl_cert_path and ssl_key_path");
+    } else if keys.is_on("require_auth") && has(&NO_AUTH) {
+        faults.add(ORIGIN, "require_auth rules out --no-auth");
+    }
 }

@@ -2,8 +2,6 @@
 
 use std::fmt::Display;
 
-pub const NOT_BUILT: &str = "is not supported by this version of sqlmoat";
-
 #[derive(Default)]
 pub struct Faults(Vec<String>);
 

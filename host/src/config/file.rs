@@ -7,7 +7,7 @@ use super::faults::Faults;
 use super::given::Given;
 use super::published::{self, Draft};
 use super::section::Section;
-use super::setting::{CONFIG, SETTINGS};
+use super::setting::{CONFIG, every_setting};
 
 #[derive(Default)]
 pub struct File {
@@ -24,7 +24,7 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
 
     let directory = path.parent().unwrap_or(Path::new(""));
     let mut given = Vec::new();
-    for &setting in SETTINGS.iter().filter(|setting| setting.flag != CONFIG.flag) {
+    for setting in every_setting().filter(|setting| setting.flag != CONFIG.flag) {
         let key = setting.key();
         let section = match setting.section {
             Some(home) => {
@@ -36,7 +36,13 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
                 &mut top
             }
         };
-        if let Some(value) = section.take::<toml::Value>(&key, faults) {
+        if setting.secret {
+            section.refuse(
+                &key,
+                &format!("a secret is not written here; use {} or {key}_file", setting.variable()),
+                faults,
+            );
+        } else if let Some(value) = section.take::<toml::Value>(&key, faults) {
             let text = |value: &toml::Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             let items =
                 value.as_array().filter(|_| setting.repeatable).map_or(std::slice::from_ref(&value), Vec::as_slice);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use super::faults::Faults;
-use super::setting::{SETTINGS, Setting};
+use super::setting::{Setting, every_setting};
 
 /// The longest timeout that there is, which stands for none.
 pub const NO_TIMEOUT: &str = "86400";
@@ -26,6 +26,10 @@ impl Given {
         Self { setting, value: value.into(), origin: origin.into(), directory: PathBuf::new() }
     }
 
+    pub fn path(&self) -> PathBuf {
+        super::target::resolve(self.value.as_ref(), &self.directory)
+    }
+
     pub fn flag(setting: &'static Setting, value: &str) -> Self {
         Self::new(setting, value, format!("--{}", setting.flag))
     }
@@ -38,8 +42,8 @@ pub fn from_environment(faults: &mut Faults) -> Vec<Given> {
         if !origin.starts_with("SQLMOAT_") {
             continue;
         }
-        match (SETTINGS.iter().find(|setting| setting.variable() == origin), value.into_string()) {
-            (None, _) => faults.unknown(&origin, &origin, SETTINGS.iter().map(|setting| setting.variable())),
+        match (every_setting().find(|setting| setting.variable() == origin), value.into_string()) {
+            (None, _) => faults.unknown(&origin, &origin, every_setting().map(|setting| setting.variable())),
             (_, Err(_)) => faults.add(&origin, "is not UTF-8"),
             (_, Ok(value)) if is_blank(&value) => {}
             (Some(setting), Ok(value)) => given.push(Given { setting, value, origin, directory: PathBuf::new() }),
@@ -59,6 +63,23 @@ impl<'a> Values<'a> {
         self.given.iter().filter(|given| given.setting.flag == setting.flag)
     }
 
+    pub fn is_given(&self, setting: &'static Setting) -> bool {
+        self.all(setting).next().is_some()
+    }
+
+    pub fn text(&mut self, setting: &Setting) -> Option<String> {
+        self.get(setting, |text| Ok(text.into()))
+    }
+
+    /// The items of the strongest source that has any, with commas or spaces between them.
+    pub fn list(&self, setting: &'static Setting) -> Vec<String> {
+        let strongest = self.all(setting).next().map(|given| &given.origin);
+        let lists =
+            self.all(setting).filter(|given| Some(&given.origin) == strongest).map(|given| given.value.as_str());
+        let lists = lists.chain(setting.default.filter(|_| strongest.is_none()));
+        lists.flat_map(|list| list.split([',', ' ', '\n'])).filter(|item| !item.is_empty()).map(Into::into).collect()
+    }
+
     /// The strongest value, or else the default. Weaker ones are checked too.
     pub fn get<T>(&mut self, setting: &Setting, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
         let given = self.given.iter().filter(|given| given.setting.flag == setting.flag);
@@ -70,7 +91,7 @@ impl<'a> Values<'a> {
     /// A path that must exist. Only the strongest is looked at, since weaker ones may be for other machines.
     pub fn path(&mut self, setting: &Setting, is_directory: bool) -> Option<PathBuf> {
         let given = self.given.iter().find(|given| given.setting.flag == setting.flag)?;
-        let path = super::target::resolve(given.value.as_ref(), &given.directory);
+        let path = given.path();
         let fault = match path.metadata() {
             Ok(found) if found.is_dir() == is_directory => return Some(path),
             Ok(_) => format!("is not a {}", if is_directory { "directory" } else { "file" }),

@@ -4,13 +4,29 @@ use sqlmoat_contract::types::{Fact, Scope};
 use sqlmoat_flight::{Address, Auth, Settings};
 
 use super::connection::{ConnectionConfig, check_name};
-use super::faults::{Faults, NOT_BUILT};
+use super::faults::Faults;
 use super::flight::DEFAULT_OAUTH_PORT;
 use super::given::{self, Given, NO_TIMEOUT, parse_switch};
-use super::setting::{ALLOW_WRITES, MAX_CELL_CHARS, MAX_ROWS, TIMEOUT};
+use super::http_setting::*;
+use super::setting::{ALLOW_WRITES, MAX_CELL_CHARS, MAX_ROWS, Setting, TIMEOUT};
 use super::target::Target;
 
 const PREFIX: &str = "GIZMOSQL_";
+/// Each has the same name there, after `MCP_`.
+const OVER_HTTP: [&Setting; 12] = [
+    &BEARER_TOKEN,
+    &PUBLIC_URL,
+    &OAUTH_ISSUER,
+    &OAUTH_AUDIENCE,
+    &OAUTH_SCOPES,
+    &OAUTH_AUTHORIZED_EMAILS,
+    &OAUTH_TOKEN_PROXY,
+    &OAUTH_JWKS_URI,
+    &OAUTH_USER_CLAIM,
+    &OAUTH_ALLOW_INSECURE,
+    &SESSION_IDLE_SECONDS,
+    &MAX_SESSIONS,
+];
 
 fn variable(name: &str) -> Option<String> {
     given::variable(&format!("{PREFIX}{name}"))
@@ -37,12 +53,10 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
     for (setting, name, value) in values.chain([(&TIMEOUT, "QUERY_TIMEOUT_SECONDS", timeout)]) {
         given.push(Given::new(setting, value, format!("{PREFIX}{name}")));
     }
-    for name in std::env::vars_os().filter_map(|(name, _)| Some(name.to_str()?.strip_prefix(PREFIX)?.to_owned())) {
-        if name.starts_with("MCP_") && variable(&name).is_some() {
-            faults.add(&format!("{PREFIX}{name}"), format!("is for HTTP, which {NOT_BUILT}"));
-        }
+    for setting in OVER_HTTP {
+        let name = format!("MCP_{}", setting.key().to_uppercase());
+        given.extend(variable(&name).map(|value| Given::new(setting, value, format!("{PREFIX}{name}"))));
     }
-
     if connections.is_empty() {
         *connections = from_variables(faults);
     }

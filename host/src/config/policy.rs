@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use sqlmoat_adbc::sql::{Tokens, slot};
 use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment};
 use sqlmoat_contract::settings::Redaction;
+use sqlmoat_contract::types::{Dialect, Error};
 
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::Given;
 use super::keys::Keys;
 use super::setting::BLOCK;
-use super::target::Target;
 
 /// Any shorter key could be found by trying.
 const MIN_KEY_BYTES: usize = 16;
@@ -104,6 +105,8 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
         if connection.policy.hash_key.is_empty() {
             connection.policy.hash_key = shared_key.get_or_insert_with(random_key).clone();
         }
+        number_claims(&mut connection.policy, connection.target.dialect())
+            .unwrap_or_else(|fault| faults.add(&connection.name, fault));
         match connection.sqlite_source() {
             Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
             None if connection.target.is_files() => {}
@@ -114,13 +117,37 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
             }
         }
         // A file that the agent adds to a protected table would have its guesses hashed.
-        if let (Target::Directory(granted), Some(Ok(exports))) =
-            (&connection.target, export_dir.map(Path::canonicalize))
-            && (exports.starts_with(granted) || granted.starts_with(&exports))
+        if export_dir
+            .and_then(|path| path.canonicalize().ok())
+            .is_some_and(|exports| connection.target.overlaps(&exports))
         {
             faults.add(&connection.name, "under a policy, its directory and the export directory must be apart");
         }
     }
+}
+
+/// Writes each `$claims.NAME` of the filters as its engine takes it: see [`Policy::claims`].
+fn number_claims(Policy { tables, claims, .. }: &mut Policy, dialect: Dialect) -> Result<(), String> {
+    for (table, filter) in tables
+        .iter_mut()
+        .filter_map(|(table, rules)| Some((table, rules.rows.as_mut().filter(|filter| filter.contains('$'))?)))
+    {
+        let numbered = Tokens::of(filter, dialect).and_then(|tokens| {
+            tokens.replace_placeholders(|name, _| {
+                let name = name
+                    .strip_prefix("claims.")
+                    .ok_or_else(|| Error::Invalid(format!("${name} is not $claims.NAME")))?;
+                let number = slot(claims, name.to_owned());
+                Ok(if dialect == Dialect::Sqlite {
+                    format!("{}({number})", sqlmoat_sqlite::CLAIM_FUNCTION)
+                } else {
+                    format!("${number}")
+                })
+            })
+        });
+        *filter = numbered.map_err(|error| format!("in the row filter of {table}, {}", error.reason()))?;
+    }
+    Ok(())
 }
 
 fn random_key() -> Vec<u8> {

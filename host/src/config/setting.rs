@@ -1,5 +1,7 @@
 //! The options. Each is defined once, as a flag, a variable and a key of the file.
 
+use super::http_setting::HTTP_SETTINGS;
+
 pub struct Setting {
     pub flag: &'static str,
     /// None for a switch.
@@ -10,24 +12,29 @@ pub struct Setting {
     pub section: Option<&'static str>,
     /// Whether each value counts, and not only the strongest.
     pub repeatable: bool,
-    /// A setting that is not built is refused, since ignoring it could leave data unprotected.
-    pub built: bool,
+    /// A secret is only a variable: a flag would show in the process list, and a file in version control.
+    pub secret: bool,
 }
 
-const fn option(flag: &'static str, value_name: Option<&'static str>, help: &'static str) -> Setting {
-    Setting { flag, value_name, help, default: None, section: None, repeatable: false, built: true }
+pub const fn option(flag: &'static str, value_name: Option<&'static str>, help: &'static str) -> Setting {
+    Setting { flag, value_name, help, default: None, section: None, repeatable: false, secret: false }
 }
 
-const fn limit(flag: &'static str, value_name: &'static str, default: &'static str, help: &'static str) -> Setting {
-    Setting { default: Some(default), section: Some("limits"), ..option(flag, Some(value_name), help) }
+pub const fn limit(flag: &'static str, value_name: &'static str, default: &'static str, help: &'static str) -> Setting {
+    Setting { section: Some("limits"), ..defaulted(flag, value_name, default, help) }
 }
 
-const fn list(flag: &'static str, value_name: &'static str, help: &'static str) -> Setting {
+pub const fn list(flag: &'static str, value_name: &'static str, help: &'static str) -> Setting {
     Setting { repeatable: true, ..option(flag, Some(value_name), help) }
 }
 
-const fn not_built(flag: &'static str) -> Setting {
-    Setting { built: false, ..option(flag, Some("VALUE"), "") }
+pub const fn defaulted(
+    flag: &'static str,
+    value_name: &'static str,
+    default: &'static str,
+    help: &'static str,
+) -> Setting {
+    Setting { default: Some(default), ..option(flag, Some(value_name), help) }
 }
 
 pub static CONFIG: Setting = option("config", Some("FILE"), "A TOML file of connections and settings");
@@ -69,8 +76,17 @@ pub static PROFILE: Setting = option(
     Some("NAME"),
     "Present the tools of the server that this replaces: chdb, duckdb, gizmosql or sql-explorer",
 );
-pub static TRANSPORT: Setting =
-    Setting { default: Some("stdio"), ..option("transport", Some("NAME"), "How clients connect") };
+pub static TRANSPORT: Setting = defaulted("transport", "NAME", "stdio", "How clients connect: stdio or http");
+pub static CLAIM: Setting =
+    list("claim", "NAME=VALUE", "A value for $claims.NAME, where no OAuth token gives one. Repeatable");
+pub static MAX_RUNNING_CALLS: Setting = limit("max-running-calls", "N", "16", "Calls that run at once");
+pub static MAX_CALLS_PER_CALLER: Setting =
+    limit("max-calls-per-caller", "N", "4", "How many of those one OAuth user may have");
+pub static MAX_WAITING_CALLS: Setting = limit("max-waiting-calls", "N", "64", "How many more of one caller's may wait");
+
+pub fn every_setting() -> impl Iterator<Item = &'static Setting> {
+    SETTINGS.iter().chain(HTTP_SETTINGS).copied()
+}
 
 pub static SETTINGS: &[&Setting] = &[
     &CONFIG,
@@ -97,9 +113,10 @@ pub static SETTINGS: &[&Setting] = &[
     &CHDB_LIBRARY,
     &POSTGRESQL_LIBRARY,
     &TRANSPORT,
-    &not_built("bearer-token"),
-    &not_built("host"),
-    &not_built("port"),
+    &CLAIM,
+    &MAX_RUNNING_CALLS,
+    &MAX_CALLS_PER_CALLER,
+    &MAX_WAITING_CALLS,
 ];
 
 impl Setting {

@@ -5,10 +5,11 @@ use std::path::Path;
 use sqlmoat_contract::policy::Policy;
 
 use super::connection::ConnectionConfig;
-use super::faults::{Faults, NOT_BUILT};
+use super::faults::Faults;
 use super::given::{Given, variable};
+use super::http_setting::{BEARER_TOKEN, PORT};
 use super::policy::block;
-use super::setting::{BLOCK, TIMEOUT};
+use super::setting::{self, BLOCK, TIMEOUT};
 use super::target::Target;
 
 const DEFAULT_BLOCKED: [&str; 2] = ["customers.email", "customers.phone"];
@@ -16,18 +17,22 @@ const DEFAULT_BLOCKED: [&str; 2] = ["customers.email", "customers.phone"];
 const DATABASE: &str = "SQL_EXPLORER_DB";
 const BLOCKED: &str = "SQL_EXPLORER_BLOCKED_COLUMNS";
 const TRANSPORT: &str = "SQL_EXPLORER_TRANSPORT";
+const HTTP_PORT: &str = "SQL_EXPLORER_PORT";
+const TOKEN: &str = "SQL_EXPLORER_TOKEN";
 
 pub fn is_configured() -> bool {
-    [DATABASE, BLOCKED].into_iter().any(|name| variable(name).is_some())
+    [DATABASE, BLOCKED, TRANSPORT].into_iter().any(|name| variable(name).is_some())
 }
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, faults: &mut Faults) {
     given.push(Given::new(&TIMEOUT, "5", "the profile"));
     match variable(TRANSPORT).as_deref().map(str::trim) {
         None | Some("stdio") => {}
-        Some("streamable-http") => faults.add(TRANSPORT, format!("streamable-http {NOT_BUILT}")),
-        Some(other) => faults.add(TRANSPORT, format!("must be stdio, not \"{other}\"")),
+        Some("streamable-http") => given.push(Given::new(&setting::TRANSPORT, "http", TRANSPORT)),
+        Some(other) => faults.add(TRANSPORT, format!("must be stdio or streamable-http, not \"{other}\"")),
     }
+    given.push(Given::new(&PORT, variable(HTTP_PORT).unwrap_or("8000".into()), HTTP_PORT));
+    given.extend(variable(TOKEN).map(|token| Given::new(&BEARER_TOKEN, token, TOKEN)));
     if connections.is_empty() {
         let target = variable(DATABASE).map_or(Ok(Target::Sample), |path| Target::parse(path.as_ref(), Path::new("")));
         connections

@@ -77,6 +77,16 @@ impl Target {
         }
     }
 
+    /// Whether it grants `directory`, or a part of it.
+    pub fn overlaps(&self, directory: &Path) -> bool {
+        let granted = match self {
+            Self::Directory(path) => std::slice::from_ref(path),
+            Self::Adbc(target) => &target.settings.directories,
+            _ => &[],
+        };
+        granted.iter().any(|granted| directory.starts_with(granted) || granted.starts_with(directory))
+    }
+
     pub fn takes_writes(&self) -> bool {
         matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_) | Self::Adbc(_))
     }

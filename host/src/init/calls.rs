@@ -51,8 +51,8 @@ impl Run {
             }
             "mcp_server_send_request" => return self.send(needed(0)?).map(|reply| literal(&reply)),
             "mcp_server_test" => {
-                let mut config =
-                    Config { published: Vec::new(), introspection: Some(Arc::default()), ..self.config.clone() };
+                let mut config = self.config.clone();
+                (config.published, config.introspection) = (Vec::new(), Some(Arc::default()));
                 Keys::default().apply(&mut config);
                 self.has_tested = true;
                 return ask(self.serve(&config)?, needed(0)?).map(|reply| literal(&reply));
@@ -152,7 +152,7 @@ impl Run {
     fn serve(&self, config: &Config) -> Outcome<Arc<Grants>> {
         let mut common = Common::new(config).map_err(|error| error.to_string())?;
         common.sources[0].source = Box::new(self.worker.clone());
-        Ok(Grants::for_operator(common))
+        Ok(Grants::for_operator(common, config))
     }
 
     fn send(&mut self, request: &str) -> Outcome<String> {

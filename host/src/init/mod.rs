@@ -14,14 +14,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlmoat_adbc::Product;
 use sqlmoat_adbc::sql::{Token, Tokens};
 use sqlmoat_catalog::{DUCKDB, Grid};
 use sqlmoat_contract::types::Dialect;
 use sqlmoat_contract::{Call, ipc};
 use sqlmoat_worker::WorkerSource;
 
-pub use self::introspection::{Introspection, TABLE_FUNCTIONS};
+pub use self::introspection::{Introspection, Started, TABLE_FUNCTIONS};
 pub use self::keys::Keys;
 use self::reopen::Reopening;
 use self::source::Step;
@@ -174,8 +173,8 @@ impl Run {
         // The file is locked until they are gone.
         drop((worker, server));
         reopening.confine(&mut config, facts);
-        debug_assert!(matches!(target(&mut config).settings.product, Product::Duckdb { scripted: false, .. }));
-        Ok(config)
+        let introspection = config.introspection.clone().unwrap_or_default();
+        config.with_script(introspection.started.as_ref().expect("it was started above"))
     }
 }
 

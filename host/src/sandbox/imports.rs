@@ -6,7 +6,7 @@ use std::time::Duration;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
-    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Written,
+    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Value, Written,
 };
 use sqlmoat_contract::{CappedRows, Connection, Result, Source, mcp, types};
 use wasmtime::component::Resource;
@@ -34,6 +34,7 @@ impl State {
         self.trail.iter().for_each(|trail| trail.opened(name));
         let source: &dyn Source =
             if engine == Engine::Saved { &self.grants.saved_source } else { granted.source.as_ref() };
+        self.call.claims().all(&granted.claims)?;
         let engine = source.connect(&self.call, scope)?;
         self.hand_over(OpenConnection {
             engine,
@@ -120,13 +121,26 @@ impl adbc::Host for State {
 }
 
 impl caller_state::Host for State {
+    fn claims(&mut self, connection: String) -> Answer<Vec<Value>> {
+        let granted = self.grants.sources.iter().find(|granted| granted.grant.name == connection);
+        Ok(self.call.claims().all(granted.map_or(&[], |granted| &granted.remote_policy.claims)))
+    }
+
+    fn about(&mut self) -> wasmtime::Result<Vec<Fact>> {
+        Ok(self.grants.about())
+    }
+
+    fn take_reset(&mut self) -> wasmtime::Result<Option<String>> {
+        Ok(self.grants.kept().last_ended.take().map(crate::audit::timestamp))
+    }
+
     fn load(&mut self) -> wasmtime::Result<String> {
-        Ok(self.grants.caller().state.clone())
+        Ok(self.grants.kept().state.clone())
     }
 
     fn store(&mut self, state: String) -> wasmtime::Result<()> {
         wasmtime::ensure!(state.len() <= MAX_STATE_BYTES, "the caller's state is too large");
-        self.grants.caller().state = state;
+        self.grants.kept().state = state;
         Ok(())
     }
 }

@@ -4,8 +4,10 @@ mod code;
 mod engine_config;
 mod imports;
 mod instance;
+mod machine;
 mod published_imports;
 mod sink_imports;
+mod turns;
 mod wasi;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -14,16 +16,17 @@ use std::time::Duration;
 use sqlmoat_contract::Call;
 use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
 use sqlmoat_mcp::Progress;
-use tokio::sync::Semaphore;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout, timeout_at};
-use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Engine, Store};
 
 use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
 use self::instance::{Instance, State};
+pub use self::machine::Machine;
 use self::sink_imports::Reporter;
+use self::turns::Turns;
+use crate::caller::Caller;
 use crate::grants::Grants;
-use crate::relay::Jobs;
 
 mod bindings {
     wasmtime::component::bindgen!({
@@ -43,8 +46,6 @@ mod bindings {
     });
 }
 
-/// Further calls wait for a turn, within their own time limit.
-const MAX_RUNNING_CALLS: usize = 16;
 const MAX_IDLE_INSTANCES: usize = 4;
 
 /// After the deadline, how long the guest has to report the timeout itself.
@@ -55,29 +56,27 @@ const GRACE: Duration = Duration::from_millis(250);
 pub struct Sandbox(Arc<Shared>);
 
 struct Shared {
-    linked: bindings::GuestPre<State>,
+    machine: Arc<Machine>,
     grants: Arc<Grants>,
-    idle: Mutex<Vec<Instance>>,
-    turns: Arc<Semaphore>,
-    jobs: Jobs,
+    idle: Mutex<Vec<(Instance, OwnedSemaphorePermit)>>,
+    turns: Turns,
 }
 
 impl Sandbox {
-    pub fn new(grants: Arc<Grants>, jobs: Jobs) -> anyhow::Result<Self> {
-        let component = code::load()?;
-        // Copying the guest's data takes as long as the rest of the start, so it is begun beside it.
-        let image = component.clone();
-        std::thread::spawn(move || image.initialize_copy_on_write_image());
-        let mut linker = Linker::new(component.engine());
-        wasi::link_inert(&mut linker, &component)?;
-        bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        Ok(Self(Arc::new(Shared {
-            linked: bindings::GuestPre::new(linker.instantiate_pre(&component)?)?,
-            grants,
-            idle: Mutex::default(),
-            turns: Arc::new(Semaphore::new(MAX_RUNNING_CALLS)),
-            jobs,
-        })))
+    pub fn new(machine: Arc<Machine>, grants: Arc<Grants>) -> Self {
+        let limits = grants.limits;
+        let running = if grants.caller.subject.is_some() { limits.calls_per_user } else { limits.running_calls };
+        let turns = Turns::new(machine.turns.clone(), running, limits.waiting_calls);
+        Self(Arc::new(Shared { machine, grants, idle: Mutex::default(), turns }))
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.0.grants.caller
+    }
+
+    /// How many of its calls run or wait.
+    pub fn admitted(&self) -> usize {
+        self.0.turns.admitted()
     }
 
     pub async fn offer(&self) -> anyhow::Result<Offer> {
@@ -92,7 +91,7 @@ impl Sandbox {
         succeeded: fn(&T) -> bool,
     ) -> Result<T, String> {
         let Some(log) = &self.0.grants.audit else { return self.run(export).await };
-        let mut entry = log.begin(tool);
+        let mut entry = log.begin(&self.caller().name, tool);
         let trail = entry.trail.clone();
         let traced = move |exports: &Exports, store: &mut Store<State>| {
             store.data_mut().trail = Some(trail);
@@ -112,13 +111,11 @@ impl Sandbox {
         &self,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
     ) -> Result<T, String> {
-        let call = Call::new(self.0.grants.limits.timeout);
+        let call = Call::claiming(self.caller().claims.clone(), self.0.grants.limits.timeout);
         let deadline = call.deadline().into();
-        let Ok(Ok(turn)) = timeout_at(deadline, self.0.turns.clone().acquire_owned()).await else {
-            return Err(format!("Busy: {MAX_RUNNING_CALLS} other calls were running, so this one never started."));
-        };
-        let mut running = Running { call: Some(call.clone()), engine: self.0.linked.engine().clone() };
-        let mut task = self.0.jobs.submit({
+        let turn = self.0.turns.take(deadline).await?;
+        let mut running = Running { call: Some(call.clone()), engine: self.0.machine.linked.engine().clone() };
+        let mut task = self.0.machine.jobs.submit({
             let (shared, call) = (self.0.clone(), call.clone());
             move || {
                 let _turn = turn;
@@ -158,13 +155,12 @@ impl Shared {
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let kept = idle().pop();
-        let mut instance =
-            kept.unwrap_or_else(|| Instance::new(self.linked.engine(), self.grants.clone(), call.clone()));
-        let answer = instance.run(&self.linked, call, export)?;
+        let (linked, (kept, place)) = (&self.machine.linked, idle().pop().unzip());
+        let mut instance = kept.unwrap_or_else(|| Instance::new(linked.engine(), self.grants.clone(), call.clone()));
+        let answer = instance.run(linked, call, export)?;
         let mut idle = idle();
         if instance.is_reusable() && idle.len() < MAX_IDLE_INSTANCES {
-            idle.push(instance);
+            idle.extend(place.or_else(|| self.machine.place_to_keep()).map(|place| (instance, place)));
         }
         Ok(answer)
     }

@@ -25,6 +25,7 @@ impl State {
         let query = item.query().filter(|query| query.route == route).ok_or_else(missing)?;
         let granted =
             self.grants.sources.iter().find(|granted| granted.grant.name == query.connection).ok_or_else(missing)?;
+        self.call.claims().all(&granted.claims)?;
         Ok(Bound { granted, statements: item.bind(values, self.call.claims())?, writes: query.writes })
     }
 
@@ -73,18 +74,13 @@ impl published::Host for State {
 
     fn recall(&mut self, id: u32) -> Option<String> {
         let refresh = self.grants.published.get(id as usize)?.refresh?;
-        self.grants
-            .caller()
-            .resources
-            .get(&id)
-            .filter(|(made, _)| made.elapsed() < refresh)
-            .map(|(_, text)| text.clone())
+        self.grants.kept().resources.get(&id).filter(|(made, _)| made.elapsed() < refresh).map(|(_, text)| text.clone())
     }
 
     fn remember(&mut self, id: u32, text: String) {
         let is_kept = self.grants.published.get(id as usize).is_some_and(|item| item.refresh.is_some());
         if is_kept && text.len() <= self.grants.limits.max_result_bytes as usize {
-            self.grants.caller().resources.insert(id, (Instant::now(), text));
+            self.grants.kept().resources.insert(id, (Instant::now(), text));
         }
     }
 }

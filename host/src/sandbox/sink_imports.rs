@@ -54,7 +54,7 @@ impl export_directory::Host for State {
         self.call.check()?;
         let exports =
             self.grants.exports.as_ref().ok_or_else(|| Error::NotGranted("there is no export directory".into()))?;
-        self.hand_over(exports.create(&path, kind)?)
+        self.hand_over(exports.create(self.grants.export_folder().as_deref(), &path, kind)?)
     }
 }
 

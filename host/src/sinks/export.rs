@@ -40,8 +40,10 @@ impl Exports {
         }))
     }
 
-    pub fn create(self: &Arc<Self>, path: &str, kind: FileKind) -> Result<Sink> {
+    /// The path is within the caller's `folder`, if it has one.
+    pub fn create(self: &Arc<Self>, folder: Option<&str>, path: &str, kind: FileKind) -> Result<Sink> {
         let path = self.relative(path, &kind)?;
+        let path = folder.map_or(path.clone(), |folder| format!("{folder}/{path}"));
         // The link at the end is what guarantees this. Checking now spares the work.
         match self.folder_of(&path, false).and_then(|(folder, name)| folder.symlink_metadata(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}

@@ -14,6 +14,7 @@ use sqlmoat_contract::{Call, Result};
 
 pub use self::export::Exports;
 use self::quota::Metered;
+pub use self::quota::Quota;
 pub use self::saved::Saved;
 
 /// Writes chunks to a file in some format.

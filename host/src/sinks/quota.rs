@@ -13,32 +13,40 @@ pub struct Quota {
     used: AtomicU64,
     /// What it covers, for the error.
     subject: &'static str,
+    /// A larger quota, which it is a part of.
+    whole: Option<Arc<Quota>>,
 }
 
 impl Quota {
     pub fn new(most: u64, subject: &'static str) -> Arc<Self> {
-        Arc::new(Self { most, used: 0.into(), subject })
+        Arc::new(Self { most, used: 0.into(), subject, whole: None })
+    }
+
+    /// A quota of one in `parts` of this one.
+    pub fn part(self: &Arc<Self>, parts: u64, subject: &'static str) -> Arc<Self> {
+        Arc::new(Self { most: self.most / parts, used: 0.into(), subject, whole: Some(self.clone()) })
     }
 
     pub fn share(self: &Arc<Self>) -> Share {
-        Share { quota: self.clone(), bytes: 0 }
+        Share { quota: self.clone(), bytes: 0, of_whole: self.whole.as_ref().map(|whole| whole.share().into()) }
     }
 }
 
 pub struct Share {
     quota: Arc<Quota>,
     bytes: u64,
+    of_whole: Option<Box<Share>>,
 }
 
 impl Share {
     pub fn grow(&mut self, bytes: usize) -> Result<()> {
-        let Quota { most, used, subject } = &*self.quota;
+        let Quota { most, used, subject, .. } = &*self.quota;
         let reserved = used.fetch_update(SeqCst, SeqCst, |used| Some(used + bytes as u64).filter(|used| used <= most));
         reserved.map_err(|_| {
             Error::TooLarge(format!("{subject} may take {} MiB in all, so nothing was stored", most >> 20))
         })?;
         self.bytes += bytes as u64;
-        Ok(())
+        self.of_whole.as_mut().map_or(Ok(()), |share| share.grow(bytes))
     }
 }
 

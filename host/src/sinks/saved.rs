@@ -35,13 +35,8 @@ struct Table {
 }
 
 impl Saved {
-    pub fn new(quota_bytes: u64, life: Duration) -> Arc<Self> {
-        Arc::new(Self {
-            quota: Quota::new(quota_bytes, "saved results"),
-            life,
-            tables: Mutex::default(),
-            sweeper: Once::new(),
-        })
+    pub fn new(quota: Arc<Quota>, life: Duration) -> Arc<Self> {
+        Arc::new(Self { quota, life, tables: Mutex::default(), sweeper: Once::new() })
     }
 
     pub fn create(self: &Arc<Self>, label: &str, columns: Columns) -> Result<Sink> {

@@ -7,21 +7,21 @@ mod clickhouse;
 mod kind;
 mod lexer;
 mod names;
+mod placeholders;
 mod postgresql;
 mod reach;
 #[cfg(test)]
 mod tests;
 mod words;
 
-use std::fmt::Write;
-
 use self::lexer::{Kind, Token};
 use super::{Guard, Intent};
 use crate::problem::{Result, bail};
-use crate::wit::types::{Dialect, Statement, Value};
+use crate::wit::types::{Dialect, Statement};
 
 pub use self::kind::{changes_schema, main_word, used_scope, writes};
 pub use self::names::Names;
+pub use self::placeholders::{after_values, without_spare_values};
 pub use self::words::is_in;
 
 /// The tokens of one statement. Looking past either end finds nothing.
@@ -79,70 +79,5 @@ pub(super) fn admit(statement: Statement, guard: &Guard, intent: Intent) -> Resu
     if !guard.trusted {
         reach::check(&tokens, guard, intent)?;
     }
-    match guard.traits.dialect {
-        Dialect::Postgresql | Dialect::Clickhouse => {
-            bind(&without_operators(tokens, &statement), statement, Rewrite::Numbers)
-        }
-        _ if guard.traits.binds_as_text
-            && statement.params.iter().any(|value| matches!(value, Value::Null | Value::Binary(_))) =>
-        {
-            bind(&tokens, statement, Rewrite::AsText)
-        }
-        _ => bind(&tokens, statement, Rewrite::Nothing),
-    }
-}
-
-#[derive(PartialEq)]
-enum Rewrite {
-    Nothing,
-    /// The engine takes `$n` alone.
-    Numbers,
-    /// The server turns values into text, and NULL and bytes must stay what they are.
-    AsText,
-}
-
-/// Where `?` is also an operator, it is a placeholder only if there are values and no `$n`.
-fn without_operators(mut tokens: Tokens, statement: &Statement) -> Tokens {
-    if statement.params.is_empty() || tokens.0.iter().any(|token| matches!(token.kind, Kind::Placeholder(Some(_)))) {
-        tokens.0.retain(|token| token.kind != Kind::Placeholder(None));
-    }
-    tokens
-}
-
-/// Checks the count, and writes the placeholders as the engine needs them.
-fn bind(tokens: &Tokens, statement: Statement, rewrite: Rewrite) -> Result<Statement> {
-    let placeholders: Vec<_> = tokens
-        .0
-        .iter()
-        .filter_map(|token| if let Kind::Placeholder(number) = token.kind { Some((number, &token.span)) } else { None })
-        .collect();
-    let highest = placeholders.iter().filter_map(|(number, _)| *number).max();
-    if highest.is_some() && placeholders.iter().any(|(number, _)| number.is_none_or(|number| number == 0)) {
-        bail!("SQL error: use either ? or $1, $2 as placeholders, not both.");
-    }
-    let (wanted, given) = (highest.unwrap_or(placeholders.len()), statement.params.len());
-    if wanted != given {
-        bail!("SQL error: the SQL takes {wanted} parameter(s), but params has {given}");
-    }
-    if rewrite == Rewrite::Nothing || (rewrite == Rewrite::Numbers && highest.is_some()) {
-        return Ok(statement);
-    }
-
-    let (mut sql, mut params, mut copied) = (String::new(), Vec::new(), 0);
-    for (index, (number, span)) in placeholders.into_iter().enumerate() {
-        sql += &statement.sql[copied..span.start];
-        copied = span.end;
-        match &statement.params[number.map_or(index, |number| number - 1)] {
-            Value::Null if rewrite == Rewrite::AsText => sql += " NULL ",
-            Value::Binary(bytes) if rewrite == Rewrite::AsText => {
-                params.push(Value::Text(bytes.iter().map(|byte| format!("{byte:02x}")).collect()));
-                let _ = write!(sql, " from_hex(CAST(${} AS VARCHAR)) ", params.len());
-            }
-            other => {
-                params.push(other.clone());
-                let _ = write!(sql, " ${} ", params.len());
-            }
-        }
-    }
-    Ok(Statement { sql: sql + &statement.sql[copied..], params })
+    placeholders::bind(&tokens, statement, guard)
 }

@@ -8,6 +8,7 @@ mod values;
 
 use serde_json::{Map, Value};
 
+pub use self::session::announce_reset;
 use crate::problem::{Result, bail};
 use crate::render::{clip, markdown_row};
 use crate::tools::spec::{ALWAYS, Argument, CONNECTION, Kind, PARAMS, SQL, Spec, Usable};

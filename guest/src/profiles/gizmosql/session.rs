@@ -135,7 +135,8 @@ pub(super) fn server_info(arguments: &Arguments) -> Result<ToolResult> {
     let plain = |name| shown(grant, name).to_string().replace('"', "");
     let user = shown(grant, "user").as_str().map(|user| format!("{user}:***@")).unwrap_or_default();
     let transport = if shown(grant, "tls") == false { "?transport=tcp" } else { "" };
-    let (current, connections) = connections()?;
+    let ((current, connections), caller) = (connections()?, caller_state::about());
+    let own = |name: &str| caller.iter().find(|fact| fact.name == name).map(|fact| fact.value.as_str());
     let mut fields = json!({
         "connection": grant.name,
         "current_connection": current,
@@ -149,11 +150,11 @@ pub(super) fn server_info(arguments: &Arguments) -> Result<ToolResult> {
         "max_rows": caps.max_rows,
         "max_cell_chars": caps.max_cell_chars,
         "query_timeout_seconds": caps.timeout_ms.div_ceil(1000),
-        "transport": "stdio",
-        "authenticated_user": null,
-        "session_scope": "process",
-        "session_started": null,
-        "session_idle_timeout_seconds": null,
+        "transport": own("transport"),
+        "authenticated_user": own("authenticated_user"),
+        "session_scope": own("session_scope"),
+        "session_started": own("session_started"),
+        "session_idle_timeout_seconds": own("session_idle_timeout_seconds").and_then(|seconds| seconds.parse::<u64>().ok()),
         "gizmosql_session_idle_timeout_seconds": idle_timeout,
         "gizmosql_settings": server_settings,
         "mcp_server": concat!("sqlmoat ", env!("CARGO_PKG_VERSION")),
@@ -174,4 +175,20 @@ fn gizmosql_settings(source: &Source) -> Result<BTreeMap<String, String>> {
         settings.extend((0..batch.num_rows()).map(|row| (cell_text(&batch, 0, row), cell_text(&batch, 1, row))));
     }
     Ok(settings)
+}
+
+/// The first success that has room for it says that a session has ended, and its choices with it.
+pub fn announce_reset(result: &mut ToolResult) {
+    const NOTE: &str = "Note: your last session expired, so use_connection and use_schema are back at their defaults.";
+    let bytes =
+        result.texts.iter().map(String::len).sum::<usize>().max(result.structured.as_ref().map_or(0, String::len));
+    let Some(ended) =
+        (bytes + NOTE.len() <= settings::caps().max_result_bytes as usize).then(caller_state::take_reset).flatten()
+    else {
+        return;
+    };
+    result.texts.push(NOTE.into());
+    if let Some(fields) = &mut result.structured {
+        fields.insert_str(fields.len() - 1, &format!(r#","session_reset":{}"#, json!({"expired_at": ended})));
+    }
 }

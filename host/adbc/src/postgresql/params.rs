@@ -44,10 +44,7 @@ pub(super) fn typed(session: &mut Session, statement: &Statement) -> Result<Stat
 
 /// The placeholder for a parameter, where only those in `used` are numbered.
 fn slot(used: &mut Vec<usize>, index: usize) -> String {
-    if !used.contains(&index) {
-        used.push(index);
-    }
-    format!("${}", used.iter().take_while(|used| **used != index).count() + 1)
+    format!("${}", crate::sql::slot(used, index))
 }
 
 fn stand_in(value: &Value) -> &'static str {

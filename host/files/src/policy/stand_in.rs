@@ -7,22 +7,25 @@ use async_trait::async_trait;
 use datafusion::arrow::compute::BatchCoalescer;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Column, DFSchema};
 use datafusion::datasource::provider_as_source;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlanBuilder, TableType, cast};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlanBuilder, TableType, cast, lit};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::{StreamExt, TryStreamExt, stream};
 use sqlmoat_contract::policy::{self, TableRules, Treatment};
+use sqlmoat_contract::types::Value;
 
 use super::mask::masked;
 use super::unreadable;
 use crate::Context;
 use crate::error::{external, from_engine};
+use crate::query::scalar;
 
 pub(super) struct StandIn {
     name: String,
@@ -63,7 +66,8 @@ impl StandIn {
         let parse = |sql: &String| {
             let mut state = context.shared.engine.state();
             state.config_mut().options_mut().execution.target_partitions = 1;
-            let filter = state.create_logical_expr(sql, &real_schema).ok();
+            let filter =
+                state.create_logical_expr(sql, &real_schema).and_then(|filter| with_claims(filter, context)).ok();
             let filter =
                 filter.filter(|filter| filter.get_type(&real_schema).is_ok_and(|kind| kind == DataType::Boolean));
             filter.map(|filter| (filter, state)).ok_or_else(|| policy::misfit(&[policy::bad_filter(name)]))
@@ -71,6 +75,20 @@ impl StandIn {
         let filter = rules.rows.as_ref().map(parse).transpose()?;
         Ok(Self { name: name.into(), real, schema: Arc::new(Schema::new(fields)), columns, filter })
     }
+}
+
+/// A claim is missing only while the rules are checked at the start. For a call the host has refused before.
+fn with_claims(filter: Expr, context: &Context) -> Result<Expr> {
+    let bind = |part: Expr| {
+        let Expr::Placeholder(placeholder) = &part else { return Ok(Transformed::no(part)) };
+        let name = placeholder.id[1..]
+            .parse()
+            .ok()
+            .and_then(|number: usize| context.shared.settings.policy.claims.get(number - 1));
+        let value = name.and_then(|name| context.call.claims().get(name).ok()).unwrap_or(&Value::Null);
+        Ok(Transformed::yes(lit(scalar(value).map_err(external)?)))
+    };
+    filter.transform(bind).map(|bound| bound.data)
 }
 
 /// A type whose arrays, once filtered, keep nothing of the other rows, as a dictionary or a view would.

@@ -27,6 +27,7 @@ use sqlmoat_contract::types::{Error, Protection, Statement};
 pub(crate) use self::engine::Engine;
 use self::execution::{Execution, Presentation};
 use self::naming::Naming;
+pub(crate) use self::parse::scalar;
 pub use self::spill::ScratchSupply;
 use crate::Context;
 use crate::catalog::Catalog;

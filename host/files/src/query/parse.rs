@@ -51,7 +51,7 @@ fn number_placeholders(tokens: &mut [TokenWithSpan]) -> Result<usize> {
     Ok(unnumbered.max(highest))
 }
 
-fn scalar(value: &Value) -> Result<ScalarValue> {
+pub(crate) fn scalar(value: &Value) -> Result<ScalarValue> {
     Ok(match value {
         Value::Null => ScalarValue::Null,
         Value::Boolean(truth) => (*truth).into(),

@@ -12,23 +12,29 @@ mod survey;
 mod tests;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection as Db;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
-use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{Mask, Policy, blocked, misfit};
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Claims, Result};
 
 pub(crate) use self::listing::mark;
 use self::survey::Object;
 pub(crate) use self::survey::Survey;
 use crate::session::translate;
+use crate::statement::to_sqlite;
+
+/// The claims of the call that has the connection now.
+pub(crate) type Caller = Arc<Mutex<Arc<Claims>>>;
 
 /// The real database's name.
 pub(crate) const RAW: &str = "sqlmoat_raw";
 
+/// Gives a row filter the caller's claim of this number.
+pub const CLAIM_FUNCTION: &str = "sqlmoat_claim";
 /// No table has a name that starts so. A stand-in that reads one fails with the rest of the name.
 const BLOCKED: &str = "sqlmoat_blocked:";
 
@@ -36,9 +42,16 @@ const BLOCKED: &str = "sqlmoat_blocked:";
 const RESERVED: [&str; 4] = ["sqlmoat_", "sqlite_", "dbstat", "rtreecheck"];
 
 /// Finds what the policy means for the attached database, and creates the stand-ins.
-pub(crate) fn substitute(db: &Db, policy: &Policy) -> Result<Arc<Survey>> {
+pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> Result<Arc<Survey>> {
     let survey = Survey::take(db, policy)?;
-    create_stand_ins(db, &survey, policy).map_err(translate)?;
+    let (names, caller) = (policy.claims.clone(), caller.clone());
+    // A statement is reset before the next caller's turn, and so asks again.
+    let defined = db.create_scalar_function(CLAIM_FUNCTION, 1, FunctionFlags::SQLITE_DETERMINISTIC, move |call| {
+        let name = names.get((call.get::<u32>(0)? as usize).wrapping_sub(1)).map_or("", |name| name);
+        let value = caller.lock().unwrap_or_else(PoisonError::into_inner).get(name).and_then(to_sqlite);
+        value.map_err(|error| rusqlite::Error::UserFunctionError(error.into()))
+    });
+    defined.and_then(|()| create_stand_ins(db, &survey, policy)).map_err(translate)?;
     let failures: Vec<_> = survey.protected().filter_map(|table| table.filter_fault(db)).collect();
     if failures.is_empty() { Ok(Arc::new(survey)) } else { Err(misfit(&failures)) }
 }

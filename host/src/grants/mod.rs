@@ -1,9 +1,9 @@
 //! What the guest may reach: the configured sources, by name.
 
-use std::collections::HashMap;
-use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+mod own;
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Context;
 use sqlmoat_contract::policy::{Policy, faults_in};
@@ -14,11 +14,12 @@ use sqlmoat_contract::{Call, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
 use sqlmoat_worker::WorkerSource;
 
+pub use self::own::Grants;
 use crate::audit::AuditLog;
 use crate::config::{Config, ConnectionConfig, Limits, Target};
 use crate::init::Introspection;
 use crate::published::Published;
-use crate::sinks::{Exports, Saved};
+use crate::sinks::{Exports, Quota};
 use crate::{adbc, files, remote_policy};
 
 /// What all callers have in common.
@@ -33,6 +34,9 @@ pub struct Common {
     pub limits: Limits,
     pub profile: Profile,
     saved_worker: WorkerSource,
+    saved_quota: Arc<Quota>,
+    /// None on stdio.
+    session_idle: Option<Duration>,
 }
 
 pub struct Granted {
@@ -40,45 +44,8 @@ pub struct Granted {
     pub source: Box<dyn Source>,
     /// Empty unless the guest holds it.
     pub remote_policy: Arc<Policy>,
-}
-
-/// One caller's.
-pub struct Grants {
-    common: Arc<Common>,
-    pub saved: Arc<Saved>,
-    /// Reads this caller's saved results, and no other's.
-    pub saved_source: WorkerSource,
-    kept: Mutex<Kept>,
-}
-
-/// What the guest keeps for a caller between calls.
-#[derive(Default)]
-pub struct Kept {
-    pub state: String,
-    /// The text of each published resource, and when it was made.
-    pub resources: HashMap<u32, (Instant, String)>,
-}
-
-impl Deref for Grants {
-    type Target = Common;
-
-    fn deref(&self) -> &Common {
-        &self.common
-    }
-}
-
-impl Grants {
-    /// For the one caller that stdio and the command line have.
-    pub fn for_operator(common: Common) -> Arc<Self> {
-        let saved = Saved::new(common.limits.saved_bytes, common.limits.saved_life);
-        let tables = saved.clone();
-        let saved_source = common.saved_worker.attaching(move |sql| tables.named_in(sql));
-        Arc::new(Self { common: common.into(), saved, saved_source, kept: Mutex::default() })
-    }
-
-    pub fn caller(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    /// The claims without which a caller cannot use it.
+    pub claims: Vec<String>,
 }
 
 impl Common {
@@ -97,6 +64,8 @@ impl Common {
             limits: config.limits,
             profile: config.profile,
             saved_worker: files::handed(config)?,
+            saved_quota: Quota::new(config.limits.saved_bytes, "saved results"),
+            session_idle: config.http.as_ref().map(|http| http.session_idle),
         })
     }
 
@@ -175,5 +144,5 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
-    Ok(Granted { grant, source, remote_policy: remote_policy.into() })
+    Ok(Granted { grant, source, remote_policy: remote_policy.into(), claims: connection.policy.claims.clone() })
 }

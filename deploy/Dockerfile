@@ -1,0 +1,15 @@
+# From the repository's root: docker build --file deploy/Dockerfile --tag sqlmoat .
+FROM rust:1.95-bookworm AS build
+RUN rustup target add wasm32-wasip2
+WORKDIR /source
+COPY . .
+RUN cargo build --release --locked
+
+FROM debian:bookworm-slim
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build /source/target/release/sqlmoat /usr/local/bin/
+# It writes only beneath /tmp, so the rest can be read-only. A driver's library goes in /usr/local/bin too.
+USER 65532:65532
+ENV SQLMOAT_TRANSPORT=http SQLMOAT_HOST=0.0.0.0
+EXPOSE 3000
+ENTRYPOINT ["sqlmoat"]

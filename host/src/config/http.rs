@@ -1,0 +1,193 @@
+//! The settings of the HTTP transport.
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tracing::level_filters::LevelFilter;
+use url::Url;
+
+use super::given::Values;
+use super::http_setting::*;
+use super::setting::{Setting, TRANSPORT};
+
+const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+#[derive(Clone)]
+pub struct Http {
+    pub address: SocketAddr,
+    pub metrics: Option<SocketAddr>,
+    /// The certificate chain, and its key.
+    pub tls: Option<[PathBuf; 2]>,
+    pub sign_in: SignIn,
+    /// In lower case. One with no port matches any.
+    pub hosts: Vec<String>,
+    /// In lower case. One may be `*`, or end in `:*`.
+    pub origins: Vec<String>,
+    pub session_idle: Duration,
+    pub max_sessions: usize,
+    pub requests_per_second: f64,
+    pub request_time: Duration,
+    pub log_level: LevelFilter,
+}
+
+#[derive(Clone)]
+pub enum SignIn {
+    Nobody,
+    Token(String),
+    Oauth(Box<Oauth>),
+}
+
+#[derive(Clone)]
+pub struct Oauth {
+    pub issuer: String,
+    pub public_url: Url,
+    pub audiences: Vec<String>,
+    pub scopes: Vec<String>,
+    pub emails: Vec<String>,
+    pub user_claims: Vec<String>,
+    pub jwks_uri: Option<String>,
+    pub token_proxy: bool,
+    pub allow_insecure: bool,
+}
+
+impl Http {
+    /// None on stdio.
+    pub fn read(values: &mut Values<'_>) -> Option<Self> {
+        let is_http = values.get(&TRANSPORT, |name| match name {
+            "stdio" | "http" => Ok(name == "http"),
+            _ => Err(format!("must be stdio or http, not \"{name}\"")),
+        });
+        is_http.filter(|is_http| *is_http)?;
+        let (host, port) = (values.get(&HOST, resolve), values.number(&PORT, 0..=u16::MAX));
+        let metrics_host = values.get(&METRICS_HOST, resolve);
+        let metrics =
+            values.get(&METRICS_PORT, |port| port.parse().map_err(|_| format!("must be a port, not \"{port}\"")));
+        let tls = match [&TLS_CERT, &TLS_KEY].map(|setting| values.path(setting, false)) {
+            [Some(chain), Some(key)] => Some([chain, key]),
+            _ if values.is_given(&TLS_CERT) != values.is_given(&TLS_KEY) => {
+                values.faults.check("--tls-cert", Err("and --tls-key go together"))
+            }
+            _ => None,
+        };
+        let public_url = values.get(&PUBLIC_URL, web_address);
+        let sign_in = sign_in(values, public_url.as_ref(), host.is_none_or(|host| host.is_loopback()));
+
+        let named = values.text(&HOST).filter(|_| host.is_some_and(|host| !host.is_unspecified()));
+        let named =
+            named.map(|name| if name.contains(':') && !name.starts_with('[') { format!("[{name}]") } else { name });
+        let public_host = public_url.as_ref().and_then(|url| url.host_str().map(Into::into));
+        let hosts = LOOPBACK_NAMES
+            .map(String::from)
+            .into_iter()
+            .chain(named)
+            .chain(public_host)
+            .chain(values.list(&ALLOWED_HOSTS));
+        let mut origins: Vec<_> =
+            values.list(&ALLOWED_ORIGINS).iter().map(|origin| origin.trim_end_matches('/').to_lowercase()).collect();
+        if let Some(wrong) = origins.iter().find(|origin| *origin != "*" && origin.split('/').count() != 3) {
+            values.faults.add("--allowed-origins", format!("{wrong} is not a scheme, a host and perhaps a port"));
+        } else if matches!(sign_in, Some(SignIn::Nobody)) && origins.contains(&"*".into()) {
+            values.faults.add("--allowed-origins", "with no sign-in, * would let any web page query the data");
+        }
+        origins.extend(public_url.map(|url| url.origin().ascii_serialization()));
+        Some(Self {
+            metrics: metrics_host.zip(metrics).map(Into::into),
+            tls,
+            hosts: hosts.map(|host| host.to_lowercase()).collect(),
+            origins,
+            session_idle: Duration::from_secs(values.number(&SESSION_IDLE_SECONDS, 1..=30 * 86_400)),
+            max_sessions: values.number(&MAX_SESSIONS, 1..=1_000_000),
+            requests_per_second: values.number(&REQUESTS_PER_SECOND, 0.01..=1e6),
+            request_time: Duration::from_secs_f64(values.number(&REQUEST_SECONDS, 0.1..=3600.0)),
+            log_level: values
+                .get(&LOG_LEVEL, |level| level.parse().map_err(|_| "must be off, error, warn, info or debug".into()))?,
+            address: (host?, port).into(),
+            sign_in: sign_in?,
+        })
+    }
+
+    /// Whether callers are told apart.
+    pub fn has_users(&self) -> bool {
+        matches!(self.sign_in, SignIn::Oauth(_))
+    }
+
+    /// The origins of a page that this very server could have sent.
+    pub fn own_origins(&self, port: u16) -> impl Iterator<Item = String> {
+        LOOPBACK_NAMES
+            .into_iter()
+            .map(move |host| format!("http{}://{host}:{port}", if self.tls.is_some() { "s" } else { "" }))
+    }
+}
+
+fn resolve(host: &str) -> Result<IpAddr, String> {
+    let found = (host.trim_matches(['[', ']']), 0).to_socket_addrs().into_iter().flatten().map(|address| address.ip());
+    found.min().ok_or_else(|| format!("\"{host}\" is not an address"))
+}
+
+fn web_address(text: &str) -> Result<Url, String> {
+    let is_plain =
+        |url: &Url| ["http", "https"].contains(&url.scheme()) && url.password().is_none() && url.fragment().is_none();
+    Url::parse(text).ok().filter(is_plain).ok_or_else(|| "must be an https:// address".into())
+}
+
+fn sign_in(values: &mut Values<'_>, public_url: Option<&Url>, is_loopback: bool) -> Option<SignIn> {
+    let from_file = values
+        .path(&BEARER_TOKEN_FILE, false)
+        .and_then(|path| values.faults.check("--bearer-token-file", std::fs::read_to_string(path)));
+    let token = values.text(&BEARER_TOKEN).or(from_file.map(|text| text.trim_start_matches('\u{feff}').trim().into()));
+    let has_issuer = values.is_given(&OAUTH_ISSUER);
+    let needs_issuer = [&OAUTH_AUDIENCE, &OAUTH_SCOPES, &OAUTH_AUTHORIZED_EMAILS, &OAUTH_JWKS_URI, &OAUTH_USER_CLAIM];
+    for given in
+        needs_issuer.into_iter().flat_map(|setting| values.all(setting)).filter(|_| !has_issuer).collect::<Vec<_>>()
+    {
+        values.faults.add(&given.origin, "needs an OAuth issuer");
+    }
+    let fault = match (token, has_issuer, values.switch(&NO_AUTH)) {
+        (Some(token), false, false) if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            return Some(SignIn::Token(token));
+        }
+        (Some(_), false, false) => "the bearer token must be printable ASCII, with no space",
+        (None, true, false) => return oauth(values, public_url).map(|oauth| SignIn::Oauth(oauth.into())),
+        (None, false, true) if is_loopback => return Some(SignIn::Nobody),
+        (None, false, true) => "--no-auth is for a loopback address alone",
+        (None, false, false) => "needs a sign-in: SQLMOAT_BEARER_TOKEN or --oauth-issuer, or on loopback --no-auth",
+        _ => "takes only one of a bearer token, an OAuth issuer and --no-auth",
+    };
+    values.faults.check("--transport http", Err(fault))
+}
+
+fn oauth(values: &mut Values<'_>, public_url: Option<&Url>) -> Option<Oauth> {
+    let allow_insecure = values.switch(&OAUTH_ALLOW_INSECURE);
+    let mut secure = |setting: &Setting| {
+        values.get(setting, |text| match web_address(text)?.scheme() {
+            "http" if !allow_insecure => {
+                Err("must be an https:// address, unless --oauth-allow-insecure is set".into())
+            }
+            _ => Ok(text.to_owned()),
+        })
+    };
+    let (issuer, jwks_uri, resource) = (secure(&OAUTH_ISSUER), secure(&OAUTH_JWKS_URI), secure(&PUBLIC_URL));
+    if !values.is_given(&PUBLIC_URL) {
+        values.faults.add("--public-url", "is needed with an OAuth issuer");
+    }
+    let [audiences, scopes, emails, user_claims] =
+        [&OAUTH_AUDIENCE, &OAUTH_SCOPES, &OAUTH_AUTHORIZED_EMAILS, &OAUTH_USER_CLAIM]
+            .map(|setting| values.list(setting));
+    if scopes.iter().any(|scope| scope.contains(['"', '\\']) || !scope.is_ascii()) {
+        values.faults.add("--oauth-scopes", "a scope is ASCII, with no quote or backslash");
+    } else if emails.is_empty() && values.is_given(&OAUTH_AUTHORIZED_EMAILS) {
+        values.faults.add("--oauth-authorized-emails", "lists nobody");
+    }
+    Some(Oauth {
+        issuer: issuer?,
+        public_url: public_url?.clone(),
+        audiences: if audiences.is_empty() { vec![resource?] } else { audiences },
+        scopes,
+        emails,
+        user_claims,
+        jwks_uri,
+        token_proxy: values.switch(&OAUTH_TOKEN_PROXY),
+        allow_insecure,
+    })
+}

@@ -1,0 +1,176 @@
+//! Puts the settings together from every source.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use sqlmoat_contract::Claims;
+use sqlmoat_contract::settings::Profile;
+use sqlmoat_contract::types::Value;
+use sqlmoat_flight::Auth;
+
+use super::faults::Faults;
+use super::given::{self, Values};
+use super::http_setting::{BEARER_TOKEN_FILE, TLS_KEY};
+use super::setting::{ALLOW_WRITES, AUDIT_LOG, BUILTIN_TOOLS, CLAIM, CONFIG, EXPORT_DIR, INIT, PROFILE};
+use super::*;
+
+impl Config {
+    pub fn load(targets: &[OsString], mut given: Vec<Given>) -> Result<Self, Vec<String>> {
+        let mut faults = Faults::default();
+        for secret in given.iter().filter(|given| given.setting.secret) {
+            faults.add(&secret.origin, format!("a secret is not given as a flag; use {}", secret.setting.variable()));
+        }
+        given.extend(given::from_environment(&mut faults));
+        let path = Values { given: &given, faults: &mut faults }.path(&CONFIG, false);
+        let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
+        given.extend(file.given);
+        let mut connections: Vec<_> =
+            targets.iter().filter_map(|target| ConnectionConfig::from_argument(target, &mut faults)).collect();
+        connections.extend(file.connections);
+
+        let init = Values { given: &given, faults: &mut faults }.path(&INIT, false);
+        let profile = apply_profile(&mut given, &mut connections, !targets.is_empty(), init.is_some(), &mut faults);
+        match &path {
+            _ if !connections.is_empty() || faults.any() => {}
+            // An agent would take the sample for the data that this file was meant to name.
+            Some(path) => faults.add(&path.display().to_string(), "has no [connections.NAME], and no target is given"),
+            None => connections.push(ConnectionConfig::sample()),
+        }
+
+        let mut values = Values { given: &given, faults: &mut faults };
+        let (limits, export_dir) = (Limits::read(&mut values), values.path(&EXPORT_DIR, true));
+        let [allow_writes, builtin_tools] = [&ALLOW_WRITES, &BUILTIN_TOOLS].map(|setting| values.switch(setting));
+        let fixed_claims = Arc::new(fixed_claims(&mut values));
+        adbc::complete(&mut connections, &mut values);
+        policy::complete(&mut connections, &given, export_dir.as_deref(), &mut faults);
+        connections.push(ConnectionConfig::saved());
+        let mut names = HashSet::new();
+        for connection in &mut connections {
+            connection.writable &= allow_writes && connection.target.takes_writes();
+            if !names.insert(connection.name.to_lowercase()) {
+                faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
+            }
+        }
+        let published = published::complete(file.drafts, &connections, profile, &mut faults);
+        if !builtin_tools && published.is_empty() && init.is_none() && !faults.any() {
+            faults.add("builtin_tools", "is false, but nothing is published");
+        }
+
+        let mut config = Self {
+            connections,
+            profile,
+            options: if profile == Profile::Duckdb { duckdb::options(allow_writes) } else { Vec::new() },
+            published,
+            builtin_tools,
+            hides_builtin_tools: !builtin_tools,
+            allow_writes,
+            init,
+            introspection: None,
+            export_dir,
+            audit: None,
+            own_files: Vec::new(),
+            limits,
+            http: None,
+            fixed_claims,
+            given,
+        };
+        if config.init.is_none() {
+            config.choose_transport(&mut faults);
+        }
+        // Last, so that a start that fails leaves no file.
+        let log = config.given.iter().find(|given| given.setting.flag == AUDIT_LOG.flag && !faults.any());
+        config.audit = log.and_then(|log| {
+            let opened = AuditLog::open(&log.path()).map_err(|error| format!("{}: {error}", log.path().display()));
+            faults.check(&log.origin, opened)
+        });
+        config.own_files = config.find_own_files();
+        faults.or_else(config)
+    }
+
+    /// Adds what a script gave to `mcp_server_start`, as the weakest source.
+    pub fn with_script(mut self, started: &crate::init::Started) -> Result<Self, Vec<String>> {
+        let mut faults = Faults::default();
+        duckdb::add_transport(&mut self.given, started, &mut faults);
+        self.choose_transport(&mut faults);
+        self.own_files = self.find_own_files();
+        faults.or_else(self)
+    }
+
+    fn choose_transport(&mut self, faults: &mut Faults) {
+        self.http = Http::read(&mut Values { given: &self.given, faults });
+        let Some(http) = &self.http else { return };
+        if http.has_users() && !self.fixed_claims.0.is_empty() {
+            faults.add("--claim", "cannot be used with OAuth, whose tokens give the claims");
+        }
+        let exports = self.export_dir.as_deref().and_then(|path| path.canonicalize().ok()).filter(|_| http.has_users());
+        for connection in &self.connections {
+            if matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })) {
+                faults.add(&connection.name, "single sign-on is for stdio, since over HTTP one user's would serve all");
+            } else if exports.as_ref().is_some_and(|exports| connection.target.overlaps(exports)) {
+                faults.add(
+                    &connection.name,
+                    "its directory and the export directory must be apart, or callers could read one another's exports",
+                );
+            }
+        }
+    }
+
+    fn find_own_files(&self) -> Vec<PathBuf> {
+        let own = [&CONFIG, &INIT, &AUDIT_LOG, &BEARER_TOKEN_FILE, &TLS_KEY];
+        let named = self
+            .given
+            .iter()
+            .filter(|given| own.iter().any(|setting| setting.flag == given.setting.flag))
+            .map(Given::path);
+        let secrets = self.connections.iter().flat_map(|connection| connection.own_files.clone());
+        named.chain(secrets).filter_map(|path| Path::canonicalize(&path).ok()).collect()
+    }
+}
+
+/// A replaced server's variables choose its profile, unless something else names a connection.
+fn apply_profile(
+    given: &mut Vec<Given>,
+    connections: &mut Vec<ConnectionConfig>,
+    has_targets: bool,
+    has_script: bool,
+    faults: &mut Faults,
+) -> Profile {
+    let named = Values { given, faults }.get(&PROFILE, |name| match name {
+        "chdb" => Ok(Profile::Chdb),
+        "duckdb" => Ok(Profile::Duckdb),
+        "gizmosql" => Ok(Profile::Gizmosql),
+        "sql-explorer" => Ok(Profile::SqlExplorer),
+        _ => Err(format!("must be chdb, duckdb, gizmosql or sql-explorer, not \"{name}\"")),
+    });
+    let profile = named.unwrap_or(match !has_targets && connections.is_empty() {
+        _ if has_script => Profile::Duckdb,
+        true if chdb::is_configured() => Profile::Chdb,
+        true if gizmosql::is_configured() => Profile::Gizmosql,
+        true if sql_explorer::is_configured() => Profile::SqlExplorer,
+        _ => Profile::Native,
+    });
+    match profile {
+        Profile::Chdb => chdb::apply(given, connections, faults),
+        Profile::Duckdb => duckdb::apply(given, connections, has_script, faults),
+        Profile::Gizmosql => gizmosql::apply(given, connections, faults),
+        Profile::SqlExplorer => sql_explorer::apply(given, connections, faults),
+        Profile::Native => {}
+    }
+    if has_script && profile != Profile::Duckdb {
+        faults.add("--init", "runs only in the duckdb profile");
+    }
+    profile
+}
+
+fn fixed_claims(values: &mut Values<'_>) -> Claims {
+    let mut claims = Claims::default();
+    for given in values.all(&CLAIM) {
+        let pair = given.value.split_once('=').filter(|(_, value)| !value.is_empty());
+        if let Some((name, value)) = values.faults.check(&given.origin, pair.ok_or("must be NAME=VALUE")) {
+            claims.0.entry(name.into()).or_insert(Value::Text(value.into()));
+        }
+    }
+    claims
+}

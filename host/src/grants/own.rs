@@ -1,0 +1,102 @@
+//! What is one caller's alone.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Instant, SystemTime};
+
+use sha2::{Digest, Sha256};
+use sqlmoat_contract::types::Fact;
+use sqlmoat_worker::WorkerSource;
+
+use super::Common;
+use crate::audit::timestamp;
+use crate::caller::Caller;
+use crate::config::Config;
+use crate::sinks::Saved;
+
+/// One user may take this fraction of the disk for saved results.
+const PARTS_OF_QUOTA: u64 = 4;
+
+pub struct Grants {
+    common: Arc<Common>,
+    pub caller: Caller,
+    pub saved: Arc<Saved>,
+    /// Reads this caller's saved results, and no other's.
+    pub saved_source: WorkerSource,
+    started: SystemTime,
+    kept: Mutex<Kept>,
+}
+
+/// What is kept for the guest between calls.
+#[derive(Default)]
+pub struct Kept {
+    pub state: String,
+    /// The text of each published resource, and when it was made.
+    pub resources: HashMap<u32, (Instant, String)>,
+    pub last_ended: Option<SystemTime>,
+}
+
+impl Deref for Grants {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
+}
+
+impl Grants {
+    pub fn new(common: Arc<Common>, caller: Caller, last_ended: Option<SystemTime>) -> Arc<Self> {
+        let quota = match caller.subject {
+            Some(_) => common.saved_quota.part(PARTS_OF_QUOTA, "one user's saved results"),
+            None => common.saved_quota.clone(),
+        };
+        let saved = Saved::new(quota, common.limits.saved_life);
+        let tables = saved.clone();
+        let saved_source = common.saved_worker.attaching(move |sql| tables.named_in(sql));
+        let kept = Mutex::new(Kept { last_ended, ..Kept::default() });
+        Arc::new(Self { common, caller, saved, saved_source, started: SystemTime::now(), kept })
+    }
+
+    /// For the one caller that stdio and the command line have.
+    pub fn for_operator(common: Common, config: &Config) -> Arc<Self> {
+        Self::new(
+            common.into(),
+            Caller { name: "stdio".into(), subject: None, claims: config.fixed_claims.clone() },
+            None,
+        )
+    }
+
+    pub fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// So that no user can take, or learn of, another's file names.
+    pub fn export_folder(&self) -> Option<String> {
+        Some(format!("{:.16x}", Sha256::digest(self.caller.subject.as_ref()?)))
+    }
+
+    pub fn about(&self) -> Vec<Fact> {
+        let (is_http, is_user) = (self.session_idle.is_some(), self.caller.subject.is_some());
+        let facts = [
+            ("transport", Some(if is_http { "http" } else { "stdio" }.into())),
+            ("authenticated_user", is_user.then(|| self.caller.name.clone())),
+            (
+                "session_scope",
+                Some(
+                    if is_user {
+                        "per-user"
+                    } else if is_http {
+                        "shared"
+                    } else {
+                        "process"
+                    }
+                    .into(),
+                ),
+            ),
+            ("session_started", Some(timestamp(self.started))),
+            ("session_idle_timeout_seconds", self.session_idle.map(|idle| idle.as_secs().to_string())),
+        ];
+        facts.into_iter().filter_map(|(name, value)| Some(Fact::new(name, value?))).collect()
+    }
+}

@@ -1,0 +1,99 @@
+//! Accepts connections, and bounds how many there are and how slow they may be.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ServerConfig, crypto};
+
+use super::reply::Reply;
+
+const MAX_CONNECTIONS: usize = 4096;
+/// Room for a token with many groups.
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+pub fn tls([chain, key]: &[PathBuf; 2]) -> anyhow::Result<TlsAcceptor> {
+    let chain = CertificateDer::pem_file_iter(chain)?.collect::<Result<_, _>>()?;
+    let config = ServerConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?;
+    Ok(Arc::new(config.with_no_client_auth().with_single_cert(chain, PrivateKeyDer::from_pem_file(key)?)?).into())
+}
+
+/// Serves until `stop`, then gives the connections that are still open. A client that hangs up drops its answer.
+pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
+    socket: TcpListener,
+    tls: Option<TlsAcceptor>,
+    patience: Duration,
+    answer: impl Fn(Request<Incoming>, SocketAddr) -> Answer + Clone + Send + 'static,
+    stop: impl Future<Output = ()>,
+) -> GracefulShutdown {
+    let (open, places, mut stop) =
+        (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)), std::pin::pin!(stop));
+    loop {
+        let next = async { (places.clone().acquire_owned().await, socket.accept().await) };
+        let (place, (stream, peer)) = tokio::select! {
+            () = &mut stop => return open,
+            (place, accepted) = next => match accepted {
+                Ok(accepted) => (place, accepted),
+                Err(error) => {
+                    tracing::error!(%error, "cannot accept");
+                    sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            },
+        };
+        let (tls, answer, watcher) = (tls.clone(), answer.clone(), open.watcher());
+        tokio::spawn(async move {
+            let _place = place;
+            tune(&stream, patience);
+            let stream: Box<dyn Stream> = match tls {
+                Some(tls) => Box::new(timeout(patience, tls.accept(stream)).await.ok()?.ok()?),
+                None => Box::new(stream),
+            };
+            let service = service_fn(move |request| {
+                let reply = answer(request, peer);
+                async { Ok::<_, Infallible>(reply.await) }
+            });
+            let mut builder = http1::Builder::new();
+            builder.timer(TokioTimer::new()).header_read_timeout(patience).max_header_size(MAX_HEAD_BYTES);
+            watcher.watch(builder.serve_connection(TokioIo::new(stream), service)).await.ok()
+        });
+    }
+}
+
+fn tune(stream: &TcpStream, patience: Duration) {
+    let _ = stream.set_nodelay(true);
+    // The system then drops a client that has stopped reading.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(stream).set_tcp_user_timeout(Some(patience));
+}
+
+/// The usual limit is below [`MAX_CONNECTIONS`].
+pub fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 16));
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! MCP over Streamable HTTP, for callers who do not trust one another.
+//!
+//! A request passes `gate` (Host and Origin), `sign_in`, its caller's rate in `sessions`, and only then is its body read.
+
+mod gate;
+mod listener;
+mod metrics;
+mod oauth;
+mod observed;
+mod reply;
+mod routes;
+mod sessions;
+mod sign_in;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio::sync::Notify;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use self::gate::Gate;
+use self::metrics::Metrics;
+use self::routes::Routes;
+use self::sessions::Sessions;
+use self::sign_in::Doorman;
+use crate::commands::told_to_stop;
+use crate::config::{Config, Http};
+use crate::grants::Common;
+use crate::relay::{Jobs, STACK_BYTES};
+use crate::sandbox::Machine;
+
+/// Beyond a call's own time limit, for its reply to be sent.
+const LAST_REPLIES: Duration = Duration::from_secs(2);
+
+pub fn serve(config: &Config, http: &Http) -> Result<()> {
+    // Only our own events: a library's may quote a request.
+    let log =
+        tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_writer(std::io::stderr);
+    tracing_subscriber::registry()
+        .with(log)
+        .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), http.log_level))
+        .init();
+    listener::allow_many_files();
+    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let outcome = runtime.block_on(run(config, http));
+    // An engine that cannot be interrupted must not hold up the exit.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    outcome
+}
+
+async fn run(config: &Config, http: &Http) -> Result<()> {
+    let tls = http.tls.as_ref().map(listener::tls).transpose().context("the TLS certificate or key")?;
+    let (common, metrics) = (Arc::new(Common::new(config)?), Arc::new(Metrics::default()));
+    let machine = Machine::new(Jobs::Pool, config.limits.running_calls)?;
+    let sessions = Arc::new(Sessions::new(common.clone(), machine, http, metrics.clone()).await?);
+    let bind = async |address| TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"));
+    let socket = bind(http.address).await?;
+    let address = socket.local_addr()?;
+
+    let mut metrics_address = None;
+    if let Some(address) = http.metrics {
+        let (socket, metrics, sessions) = (bind(address).await?, metrics.clone(), sessions.clone());
+        metrics_address = Some(socket.local_addr()?.to_string());
+        let answer = move |request, _| std::future::ready(metrics.answer(&request, &sessions));
+        tokio::spawn(listener::accept(socket, None, http.request_time, answer, std::future::pending()));
+    }
+    tokio::spawn(sessions.clone().sweep());
+    let routes = Arc::new(Routes {
+        gate: Gate::new(http, address.port()),
+        doorman: Doorman::new(config, http),
+        sessions,
+        metrics,
+        script: common.introspection.clone(),
+        request_time: http.request_time,
+        has_had_enough: Notify::new(),
+    });
+    let answer = {
+        let routes = routes.clone();
+        move |request, peer| routes.clone().answer(request, peer)
+    };
+    let stop = told_to_stop();
+    tracing::info!(
+        url = format!("http{}://{address}/mcp", if tls.is_some() { "s" } else { "" }),
+        metrics = metrics_address,
+        "listening"
+    );
+    let stop = async {
+        tokio::select! {
+            () = stop => {}
+            () = routes.has_had_enough.notified() => {}
+        }
+    };
+    let open = listener::accept(socket, tls, http.request_time, answer, stop).await;
+    tracing::info!(connections = open.count(), "draining");
+    tokio::select! {
+        _ = tokio::time::timeout(config.limits.timeout + LAST_REPLIES, open.shutdown()) => {}
+        () = told_to_stop() => {}
+    }
+    Ok(())
+}

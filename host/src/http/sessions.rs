@@ -1,0 +1,176 @@
+//! Each caller's own sandbox, saved results and rate. A session is found by who signed in, never by anything that a client sends.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use hyper::StatusCode;
+use hyper::header::RETRY_AFTER;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use sqlmoat_mcp::Server;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::metrics::Metrics;
+use super::observed::Observed;
+use super::reply::Refusal;
+use crate::caller::Caller;
+use crate::config::Http;
+use crate::grants::{Common, Grants};
+use crate::sandbox::{Machine, Sandbox};
+
+pub struct Sessions {
+    common: Arc<Common>,
+    pub machine: Arc<Machine>,
+    /// What every session's server is made from.
+    model: Server<Observed>,
+    idle_life: Duration,
+    most: usize,
+    rate: f64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    open: HashMap<String, Entry>,
+    /// The latest sessions to have ended, and when, so that their callers can be told.
+    ended: VecDeque<(String, SystemTime)>,
+}
+
+struct Entry {
+    session: Arc<Session>,
+    last_used: Instant,
+    /// How many requests it may make at once. Time refills it.
+    allowance: f64,
+}
+
+pub struct Session {
+    pub service: StreamableHttpService<Server<Observed>, NeverSessionManager>,
+    sandbox: Sandbox,
+    /// Bounds the bodies that one caller can have in memory.
+    requests: Arc<Semaphore>,
+}
+
+impl Entry {
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.session) == 1 && self.session.sandbox.admitted() == 0
+    }
+}
+
+impl Sessions {
+    pub async fn new(
+        common: Arc<Common>,
+        machine: Arc<Machine>,
+        http: &Http,
+        metrics: Arc<Metrics>,
+    ) -> anyhow::Result<Self> {
+        let sandbox = Sandbox::new(machine.clone(), Grants::new(common.clone(), Caller::default(), None));
+        let offer = sandbox.offer().await?;
+        let model = Server::new(Observed::new(sandbox, metrics, &offer), offer)?;
+        let (idle_life, most, rate) = (http.session_idle, http.max_sessions, http.requests_per_second);
+        Ok(Self { common, machine, model, idle_life, most, rate, state: Mutex::default() })
+    }
+
+    /// Counts a request against its caller's limits.
+    pub fn enter(&self, caller: Caller) -> Result<(Arc<Session>, OwnedSemaphorePermit), Refusal> {
+        // With other claims the same user may be of another tenant, and must not find this one's saved results.
+        let key = serde_json::json!([caller.subject, *caller.claims]).to_string();
+        let (name, burst, mut state) = (caller.name.clone(), (2.0 * self.rate).max(10.0), self.state());
+        if state.open.get(&key).is_some_and(|entry| self.has_expired(entry)) {
+            self.end(&mut state, &key);
+        }
+        if !state.open.contains_key(&key) {
+            self.make_room(&mut state)?;
+            let ended =
+                state.ended.iter().position(|(ended, _)| *ended == key).and_then(|place| state.ended.remove(place));
+            let session = self.start(caller, ended.map(|(_, time)| time));
+            state.open.insert(key.clone(), Entry { session, last_used: Instant::now(), allowance: burst });
+        }
+        let entry = state.open.get_mut(&key).expect("it was just looked for");
+        let rested = std::mem::replace(&mut entry.last_used, Instant::now()).elapsed();
+        entry.allowance = burst.min(entry.allowance + rested.as_secs_f64() * self.rate);
+        let refuse = |code, reason: String, seconds: f64| {
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, code, reason).with(RETRY_AFTER, seconds.ceil().to_string())
+        };
+        if entry.allowance < 1.0 {
+            return Err(refuse(
+                "rate",
+                format!("{name} may send {} requests a second", self.rate),
+                (1.0 - entry.allowance) / self.rate,
+            ));
+        }
+        entry.allowance -= 1.0;
+        let place = entry.session.requests.clone().try_acquire_owned();
+        Ok((
+            entry.session.clone(),
+            place.map_err(|_| refuse("requests", format!("{name} has too many requests open"), 1.0))?,
+        ))
+    }
+
+    fn start(&self, caller: Caller, last_ended: Option<SystemTime>) -> Arc<Session> {
+        let sandbox = Sandbox::new(self.machine.clone(), Grants::new(self.common.clone(), caller, last_ended));
+        let server = self.model.with_guest(self.model.guest().of(sandbox.clone()));
+        // The gate has checked the host and the origin.
+        let config = StreamableHttpServerConfig::default()
+            .with_legacy_session_mode(false)
+            .with_json_response(true)
+            .disable_allowed_hosts();
+        let limits = self.common.limits;
+        Arc::new(Session {
+            service: StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config),
+            sandbox,
+            requests: Arc::new(Semaphore::new(2 * (limits.running_calls + limits.waiting_calls))),
+        })
+    }
+
+    fn make_room(&self, state: &mut State) -> Result<(), Refusal> {
+        if state.open.len() >= self.most {
+            let idle = state.open.iter().filter(|(_, entry)| entry.is_idle());
+            let oldest = idle.min_by_key(|(_, entry)| entry.last_used).map(|(key, _)| key.clone());
+            let full = || {
+                Refusal::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "sessions",
+                    format!("all {} sessions are at work", self.most),
+                )
+            };
+            self.end(state, &oldest.ok_or_else(|| full().with(RETRY_AFTER, "1"))?);
+        }
+        Ok(())
+    }
+
+    fn has_expired(&self, entry: &Entry) -> bool {
+        entry.last_used.elapsed() >= self.idle_life && entry.is_idle()
+    }
+
+    fn end(&self, state: &mut State, key: &str) {
+        state.open.remove(key);
+        if state.ended.len() >= 4 * self.most {
+            state.ended.pop_front();
+        }
+        state.ended.push_back((key.into(), SystemTime::now()));
+    }
+
+    /// Frees what expired sessions hold, even if no request comes.
+    pub async fn sweep(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(self.idle_life.min(Duration::from_secs(30))).await;
+            let mut state = self.state();
+            let expired: Vec<_> =
+                state.open.iter().filter(|(_, entry)| self.has_expired(entry)).map(|(key, _)| key.clone()).collect();
+            expired.iter().for_each(|key| self.end(&mut state, key));
+            drop(state);
+            crate::memory::give_back();
+        }
+    }
+
+    /// How many sessions there are, and how many of their calls run or wait.
+    pub fn census(&self) -> (usize, usize) {
+        let state = self.state();
+        (state.open.len(), state.open.values().map(|entry| entry.session.sandbox.admitted()).sum())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,44 @@
+//! The guest's code and the threads that run it, which all callers' sandboxes share.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasmtime::component::{HasSelf, Linker};
+
+use super::instance::State;
+use super::{bindings, code, wasi};
+use crate::relay::Jobs;
+
+/// Beyond these, a call makes an instance and drops it.
+const MAX_KEPT_INSTANCES: usize = 256;
+
+pub struct Machine {
+    pub(super) linked: bindings::GuestPre<State>,
+    pub(super) jobs: Jobs,
+    pub(super) turns: Arc<Semaphore>,
+    running_calls: usize,
+    kept: Arc<Semaphore>,
+}
+
+impl Machine {
+    pub fn new(jobs: Jobs, running_calls: usize) -> anyhow::Result<Arc<Self>> {
+        let component = code::load()?;
+        // Copying the guest's data takes as long as the rest of the start, so it is begun beside it.
+        let image = component.clone();
+        std::thread::spawn(move || image.initialize_copy_on_write_image());
+        let mut linker = Linker::new(component.engine());
+        wasi::link_inert(&mut linker, &component)?;
+        bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+        let linked = bindings::GuestPre::new(linker.instantiate_pre(&component)?)?;
+        let [turns, kept] = [running_calls, MAX_KEPT_INSTANCES].map(|places| Arc::new(Semaphore::new(places)));
+        Ok(Arc::new(Self { linked, jobs, turns, running_calls, kept }))
+    }
+
+    pub fn running(&self) -> usize {
+        self.running_calls - self.turns.available_permits()
+    }
+
+    pub(super) fn place_to_keep(&self) -> Option<OwnedSemaphorePermit> {
+        self.kept.clone().try_acquire_owned().ok()
+    }
+}

@@ -1,0 +1,66 @@
+// A real OpenID provider on loopback. It prints its issuer, then answers each line of JSON on its input with one:
+// {"mint": claims, "header"?: {...}, "key"?: "rsa" | "ec" | "ed" | "foreign" | "public"}, "rotate" or "forms".
+
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { createInterface } from "node:readline";
+import { exportJWK, exportSPKI, generateKeyPair, type JWTHeaderParameters, type JWTPayload, SignJWT } from "jose";
+import Provider, { type KoaContextWithOIDC } from "oidc-provider";
+
+type Key = { alg: string; kid: string; privateKey: CryptoKey; publicKey: CryptoKey };
+type Mint = { mint: JWTPayload; header?: Partial<JWTHeaderParameters>; key?: string };
+
+async function newKey(alg: string): Promise<Key> {
+  return { alg, kid: crypto.randomUUID(), ...(await generateKeyPair(alg, { extractable: true })) };
+}
+
+const keys: Record<string, Key> = { ec: await newKey("ES256"), ed: await newKey("EdDSA") };
+const foreign = await newKey("RS256");
+const forms: unknown[] = [];
+const server = createServer().listen(0, "127.0.0.1");
+await once(server, "listening");
+const issuer = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+
+async function rotate(): Promise<void> {
+  keys.rsa = await newKey("RS256");
+  const jwks = Object.values(keys).map(async ({ privateKey, kid }) => ({ ...(await exportJWK(privateKey)), kid }));
+  const provider = new Provider(issuer, {
+    jwks: { keys: await Promise.all(jwks) },
+    clients: [
+      { client_id: "agent", client_secret: "hunter2", grant_types: ["client_credentials"], response_types: [] },
+    ],
+    scopes: ["openid", "offline_access"],
+    ttl: { ClientCredentials: 600 },
+    extraTokenClaims: () => ({ tenant: "acme" }),
+    features: {
+      devInteractions: { enabled: false },
+      clientCredentials: { enabled: true },
+      resourceIndicators: { getResourceServerInfo: () => ({ scope: "sql", accessTokenFormat: "jwt" }) },
+    },
+  });
+  provider.use(async (context: KoaContextWithOIDC, next: () => Promise<void>) => {
+    await next();
+    if (context.path === "/token") forms.push(context.oidc.body);
+  });
+  server.removeAllListeners("request").on("request", provider.callback());
+}
+
+async function mint({ mint: claims, header, key = "rsa" }: Mint): Promise<string> {
+  const { alg, kid, privateKey } = keys[key] ?? { ...foreign, kid: keys.rsa.kid };
+  const secret = key === "public" ? new TextEncoder().encode(await exportSPKI(keys.rsa.publicKey)) : privateKey;
+  const all = { iss: issuer, exp: Math.floor(Date.now() / 1000) + 3600, ...claims };
+  const given = Object.fromEntries(Object.entries(all).filter(([, value]) => value !== null));
+  return new SignJWT(given).setProtectedHeader({ alg, kid, ...header }).sign(secret);
+}
+
+// The provider's own notices would be taken for answers.
+console.info = () => {};
+await rotate();
+console.log(JSON.stringify(issuer));
+for await (const line of createInterface({ input: process.stdin })) {
+  const command: Mint | "rotate" | "forms" = JSON.parse(line);
+  if (command === "rotate") await rotate();
+  console.log(JSON.stringify(typeof command === "string" ? forms.splice(0) : await mint(command)));
+}
+process.exit();
