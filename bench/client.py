@@ -17,6 +17,7 @@ class Server:
     command: list[str]
     tool: str
     argument: str = "sql"
+    other_arguments: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     # What this server's SQL has in place of each {name} in a query.
     tables: dict[str, str] = field(default_factory=dict)
@@ -55,9 +56,9 @@ class Session:
 
     def query(self, sql: str) -> tuple[float, float, str]:
         """Returns when the request was sent, when its reply was read, and the reply's text."""
-        arguments = {self.server.argument: sql.format(**self.server.tables)}
+        arguments = {self.server.argument: sql.format(**self.server.tables)} | self.server.other_arguments
         sent, answered, result = self._request("tools/call", {"name": self.server.tool, "arguments": arguments})
-        text = "\n".join(block["text"] for block in result["content"])
+        text = "\n".join(block["text"] for block in result["content"]) or json.dumps(result["structuredContent"])
         if result.get("isError"):
             raise RuntimeError(f"{self.server.name} failed on {sql}: {text}")
         return sent, answered, text

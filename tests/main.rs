@@ -19,6 +19,7 @@ mod redaction;
 mod saved;
 mod sql_explorer;
 mod sqlite_files;
+mod sqlpad;
 mod support;
 #[cfg(target_os = "linux")]
 mod worker;

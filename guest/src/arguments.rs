@@ -6,21 +6,21 @@ use crate::problem::{Problem, Result, bail};
 
 pub struct Arguments {
     given: Map<String, Value>,
-    /// Those that were given as an empty string.
-    empty: Vec<String>,
+    /// Those that were given as null or an empty string.
+    blank: Map<String, Value>,
 }
 
 impl Arguments {
     /// Refuses any name not in `known`, since ignoring one would answer a different question.
     /// The refusal suggests only the `useful` ones.
     pub fn parse(json: &str, known: &[&str], useful: impl Fn(&str) -> bool) -> Result<Self> {
-        let mut given: Map<String, Value> = serde_json::from_str(json)
+        let all: Map<String, Value> = serde_json::from_str(json)
             .map_err(|error| Problem(format!("The arguments are not a JSON object: {error}")))?;
         // Some clients fill every optional argument with null or an empty string.
-        let empty = given.iter().filter(|(_, value)| *value == "").map(|(name, _)| name.clone()).collect();
-        given.retain(|_, value| !value.is_null() && value.as_str() != Some(""));
+        let (blank, given): (Map<_, _>, Map<_, _>) =
+            all.into_iter().partition(|(_, value)| value.is_null() || *value == "");
         let Some(name) = given.keys().find(|name| !known.contains(&name.as_str())) else {
-            return Ok(Self { given, empty });
+            return Ok(Self { given, blank });
         };
         let suggested: Vec<_> = known.iter().copied().filter(|name| useful(name)).collect();
         if suggested.is_empty() {
@@ -34,7 +34,11 @@ impl Arguments {
     }
 
     pub fn is_empty_text(&self, name: &str) -> bool {
-        self.empty.iter().any(|empty| empty == name)
+        self.blank.get(name).is_some_and(Value::is_string)
+    }
+
+    pub fn is_null(&self, name: &str) -> bool {
+        self.blank.get(name).is_some_and(Value::is_null)
     }
 
     pub fn required_text(&self, name: &str) -> Result<&str> {
@@ -48,6 +52,14 @@ impl Arguments {
         })
     }
 
+    pub fn count_within(&self, name: &str, default: u32, most: u32) -> Result<u32> {
+        match self.count(name)?.unwrap_or(default) {
+            0 => bail!("The argument {name} must be 1 or more."),
+            count if count > most => bail!("The argument {name} must be {most} or less."),
+            count => Ok(count),
+        }
+    }
+
     pub fn flag(&self, name: &str) -> Result<bool> {
         Ok(self.truth(name)?.unwrap_or(false))
     }
@@ -59,8 +71,15 @@ impl Arguments {
     }
 
     pub fn list(&self, name: &str) -> Result<Vec<Value>> {
-        let items = |value: &Value| value.as_array().cloned().or_else(|| serde_json::from_str(value.as_str()?).ok());
-        Ok(self.read(name, "an array", items)?.unwrap_or_default())
+        Ok(self.list_of(name, "an array", |item| Some(item.clone()))?.unwrap_or_default())
+    }
+
+    pub fn list_of<T>(&self, name: &str, kind: &str, convert: impl Fn(&Value) -> Option<T>) -> Result<Option<Vec<T>>> {
+        self.read(name, kind, |value| unwrapped(value)?.as_array()?.iter().map(&convert).collect())
+    }
+
+    pub fn object(&self, name: &str) -> Result<Option<Value>> {
+        self.read(name, "an object", |value| unwrapped(value).filter(Value::is_object))
     }
 
     pub fn read<'a, T>(
@@ -72,4 +91,9 @@ impl Arguments {
         let wrong = || Problem(format!("The argument {name} must be {kind}."));
         self.given.get(name).map(|value| convert(value).ok_or_else(wrong)).transpose()
     }
+}
+
+/// Some clients send an array or an object as a string of JSON.
+fn unwrapped(value: &Value) -> Option<Value> {
+    value.as_str().map_or_else(|| Some(value.clone()), |json| serde_json::from_str(json).ok())
 }

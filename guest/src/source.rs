@@ -4,13 +4,13 @@
 use arrow_array::RecordBatch;
 
 use crate::arguments::Arguments;
-use crate::guard::{Guard, Intent, changes_schema};
+use crate::guard::{self, Guard, Intent, changes_schema};
 use crate::problem::{Problem, Result, bail};
 use crate::redact::Redactor;
 use crate::wit::database::{self, Connection};
 use crate::wit::settings::{self, Engine, Grant};
 use crate::wit::types::{Dialect, Error, Rendered, Scope, Statement, Written};
-use crate::wit::{adbc, files, flight_sql, saved, sqlite};
+use crate::wit::{adbc, files, flight_sql, saved, sqlite, sqlpad};
 use crate::{policy, render};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
@@ -60,11 +60,14 @@ impl Source {
     }
 
     pub fn open(grant: Grant, scope: &Scope) -> Result<Self> {
+        // On SQLPad the catalog is one of its connections, which the rules must fit like any other.
+        let moves_names = scope.schema.is_some() || (scope.catalog.is_some() && grant.engine != Engine::Sqlpad);
         let connection = match grant.engine {
-            _ if *scope != DEFAULT_SCOPE && !grant.rules.is_empty() => {
+            _ if moves_names && !grant.rules.is_empty() => {
                 bail!("Refused: under a data policy, write the catalog or schema into each table's name.")
             }
             Engine::FlightSql => flight_sql::open(&grant.name, scope),
+            Engine::Sqlpad => sqlpad::open(&grant.name, scope),
             Engine::Adbc => adbc::open(&grant.name, scope),
             _ if *scope != DEFAULT_SCOPE => {
                 bail!("The connection {} has no catalogs or schemas to choose from.", grant.name)
@@ -78,9 +81,22 @@ impl Source {
 
     pub fn guard(&self) -> Result<Guard> {
         let Grant { engine, allowed, directories, hosts, .. } = self.grant.clone();
-        let qualifier = if engine == Engine::FlightSql { self.connection.qualifier()? } else { DEFAULT_SCOPE };
-        let walled = !matches!(engine, Engine::FlightSql | Engine::Adbc);
-        Ok(Guard { walled, allowed, directories, hosts, qualifier, ..Guard::new(self.connection.traits()?) })
+        let qualifier = if matches!(engine, Engine::FlightSql | Engine::Sqlpad) {
+            self.connection.qualifier()?
+        } else {
+            DEFAULT_SCOPE
+        };
+        let (walled, through_sqlpad) =
+            (matches!(engine, Engine::Sqlite | Engine::Files | Engine::Saved), engine == Engine::Sqlpad);
+        Ok(Guard {
+            walled,
+            through_sqlpad,
+            allowed,
+            directories,
+            hosts,
+            qualifier,
+            ..Guard::new(self.connection.traits()?)
+        })
     }
 
     pub fn read(&self, statement: Statement, limit: Option<usize>) -> Result<Rows> {
@@ -144,6 +160,21 @@ impl Source {
             guard.allowed.extend(policy::indirect_names(self, Dialect::Duckdb)?.functions);
             guard.admit(statement, intent)
         })
+    }
+
+    /// Passes all of a batch for SQLPad or none. Gives each statement as it is to be sent and as it was written, and notes.
+    pub fn admit_batch(&self, sql: &str) -> Result<(Vec<[String; 2]>, Vec<String>)> {
+        let (guard, mut admitted, mut notes) = (self.guard()?, Vec::new(), Vec::new());
+        let statements = guard::split(sql, &guard)?;
+        for (index, written) in statements.iter().enumerate() {
+            let mut statement = Statement { sql: (*written).into(), params: Vec::new() };
+            notes.extend(policy::substitute(self, &guard, &mut statement)?);
+            let sent = guard.admit(statement, if self.grant.writable { Intent::Write } else { Intent::Read })?.sql;
+            let sent = guard::unsplittable(&sent, &guard, statements.len() == 1, index + 1 < statements.len())?;
+            admitted.push([sent, (*written).into()]);
+        }
+        notes.dedup();
+        Ok((admitted, notes))
     }
 
     pub fn write(&self, statement: Statement, dry_run: bool) -> Result<Written> {

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use crate::config::{Given, HTTP_SETTINGS, SETTINGS, Setting, every_setting};
+use crate::config::{Given, HTTP_SETTINGS, SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
 
-const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., chdb://[DIR], or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
+const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., chdb://[DIR], sqlpad+https://..., or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
 
 const EXAMPLES: &str = r#"Each option is also a variable (SQLMOAT_MAX_ROWS) and a key of the configuration file.
@@ -36,7 +36,7 @@ pub enum Action {
 
 /// Exits on `--help` and on a command line that makes no sense.
 pub fn parse() -> Invocation {
-    let top = command().get_matches();
+    let top = command().get_matches_from(words());
     let (name, matches) = top.subcommand().unwrap_or(("", &top));
     let mut targets: Vec<OsString> = matches.get_many("target").into_iter().flatten().cloned().collect();
     let action = match name {
@@ -49,6 +49,18 @@ pub fn parse() -> Invocation {
         _ => Action::Serve,
     };
     Invocation { action, targets, flags: flags(matches) }
+}
+
+/// sqlpad-mcp also takes a switch's value as the next word.
+fn words() -> Vec<OsString> {
+    std::env::args_os().fold(Vec::new(), |mut words: Vec<OsString>, word| {
+        let is_truth = word.eq_ignore_ascii_case("true") || word.eq_ignore_ascii_case("false");
+        match words.last_mut().filter(|last| is_truth && (*last == "--allow-writes" || *last == "--allow-admin")) {
+            Some(switch) => switch.extend(["=".into(), word]),
+            None => words.push(word),
+        }
+        words
+    })
 }
 
 fn command() -> Command {
@@ -71,6 +83,7 @@ fn command() -> Command {
         .args_override_self(true)
         .args(SETTINGS.iter().map(|setting| option(setting)))
         .args(HTTP_SETTINGS.iter().map(|setting| option(setting).help_heading("With --transport http")))
+        .args(SQLPAD_SETTINGS.iter().map(|setting| option(setting).help_heading("In the sqlpad profile")))
         .subcommands([call.arg(&targets), check.arg(&targets)])
         .arg(targets)
 }

@@ -25,7 +25,10 @@ fn the_conformance_suite_passes() {
     let both = "tools-list resources-list prompts-list dns-rebinding-protection";
     for (revision, own) in [
         ("2025-11-25", "server-initialize ping"),
-        ("2026-07-28", "caching sep-2164-resource-not-found http-header-validation server-sse-multiple-streams server-stateless"),
+        (
+            "2026-07-28",
+            "caching sep-2164-resource-not-found http-header-validation server-sse-multiple-streams server-stateless",
+        ),
     ] {
         for scenario in both.split(' ').chain(own.split(' ')) {
             let mut command = scratch.tool("node");

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Provider;
 use crate::support::http::{Answer, send};
-use crate::support::{ENDLESS, Postgresql, Scratch, assert_contains};
+use crate::support::{ENDLESS, Postgresql, Scratch, Sqlpad, assert_contains};
 
 const ORDERS: &str = "CREATE TABLE orders(id INT, tenant TEXT); INSERT INTO orders VALUES (1, 'a'), (2, 'b'), (3, 'a')";
 
@@ -123,4 +123,17 @@ fn one_caller_s_flood_holds_up_no_other() {
     assert_eq!(answers.iter().map(|answer| answer.status).collect::<Vec<_>>(), [200, 200, 200, 200, 200, 200, 429]);
     assert_contains(&answers[6].head, "retry-after: ");
     server.try_query(&other, "SELECT 1").reply().ok();
+}
+
+#[test]
+fn users_who_share_a_sqlpad_token_do_not_share_batches() {
+    let sqlpad = Sqlpad::start(json!({}));
+    let mut provider = Provider::start(&sqlpad.scratch);
+    let server = provider.serve(&sqlpad.scratch, &["--base-url", &sqlpad.url, "--token", "editor"]);
+    let [one, two] = ["one", "two"].map(|user| provider.token(json!({"sub": user})));
+    let batch = server.call(&one, "run_sql", json!({"connectionId": "shop", "sql": "SELECT 1"})).json();
+    server.call(&two, "get_batch", json!({"batchId": batch["batchId"]})).fails_with("only batches that you started");
+    for (token, runs) in [(one, 1), (two, 0)] {
+        assert_eq!(server.call(&token, "list_query_history", json!({})).json()["totalCount"], runs);
+    }
 }

@@ -6,7 +6,11 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { exportJWK, exportSPKI, generateKeyPair, type JWTHeaderParameters, type JWTPayload, SignJWT } from "jose";
-import Provider, { type KoaContextWithOIDC } from "oidc-provider";
+import type { KoaContextWithOIDC } from "oidc-provider";
+
+// It warns at once of any Node that is not a long-term release.
+console.info = console.warn = () => {};
+const { default: Provider } = await import("oidc-provider");
 
 type Key = { alg: string; kid: string; privateKey: CryptoKey; publicKey: CryptoKey };
 type Mint = { mint: JWTPayload; header?: Partial<JWTHeaderParameters>; key?: string };
@@ -55,7 +59,6 @@ async function mint({ mint: claims, header, key = "rsa" }: Mint): Promise<string
 }
 
 // The provider's own notices would be taken for answers.
-console.info = () => {};
 await rotate();
 console.log(JSON.stringify(issuer));
 for await (const line of createInterface({ input: process.stdin })) {

@@ -5,6 +5,7 @@ pub mod http;
 mod postgresql;
 mod raw;
 pub mod servers;
+mod sqlpad;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -12,6 +13,7 @@ use std::process::{Command, Output, Stdio};
 pub use self::client::{Client, Reply};
 pub use self::postgresql::Postgresql;
 pub use self::raw::Raw;
+pub use self::sqlpad::Sqlpad;
 
 /// A query that runs until it is stopped.
 pub const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
@@ -77,11 +79,12 @@ impl Scratch {
         command
     }
 
-    /// A script of `tests/node`. It is copied here, since Node looks for packages beside it.
+    /// A script of `tests/node`. They are copied here, since Node looks for packages beside them.
     pub fn node(&self, script: &str) -> Command {
         let _ = std::os::unix::fs::symlink(installed("node_modules"), self.path("node_modules"));
-        std::fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/node").join(script), self.path(script))
-            .unwrap();
+        for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/node").read_dir().unwrap().flatten() {
+            std::fs::copy(file.path(), self.path(file.file_name())).unwrap();
+        }
         let mut command = self.tool("node");
         command.args(["--no-warnings", script]);
         command

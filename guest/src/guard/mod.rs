@@ -12,7 +12,8 @@ mod syntax;
 mod tests;
 
 pub use self::remote::{
-    Names, after_values, changes_schema, is_in, main_word, used_scope, without_spare_values, writes,
+    Names, after_values, changes_schema, is_in, main_word, split, unsplittable, used_scope, without_spare_values,
+    writes,
 };
 use crate::problem::Result;
 use crate::source::DEFAULT_SCOPE;
@@ -21,6 +22,7 @@ use crate::wit::types::{Dialect, Scope, Statement, Traits};
 pub struct Guard {
     pub traits: Traits,
     pub walled: bool,
+    pub through_sqlpad: bool,
     /// The functions and statements that the operator allows although the guard would not, in lower case.
     pub allowed: Vec<String>,
     /// The directories whose files SQL may name.
@@ -44,7 +46,16 @@ impl Guard {
     /// With nothing allowed, and no wall behind it.
     pub fn new(traits: Traits) -> Self {
         let (allowed, directories, hosts) = Default::default();
-        Self { traits, walled: false, allowed, directories, hosts, trusted: false, qualifier: DEFAULT_SCOPE }
+        Self {
+            traits,
+            walled: false,
+            through_sqlpad: false,
+            allowed,
+            directories,
+            hosts,
+            trusted: false,
+            qualifier: DEFAULT_SCOPE,
+        }
     }
 
     /// Passes one statement, and returns it as it is to be sent.

@@ -67,7 +67,7 @@ pub fn blocked_hint(source: &Source, sql: &str) -> String {
 /// An engine may quote the SQL after its reason, and that holds the operator's filter.
 pub fn without_echo(error: Error) -> Error {
     let Error::Invalid(reason) = &error else { return error };
-    let echoes = ["\nLINE ", " in scope ", " In scope ", " while executing ", " While processing "];
+    let echoes = ["\nLINE ", " in scope ", " In scope ", " while executing ", " While processing ", " at line "];
     echoes
         .iter()
         .filter_map(|echo| reason.find(echo))

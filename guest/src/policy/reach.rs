@@ -101,15 +101,22 @@ pub fn indirect_names(source: &Source, dialect: Dialect) -> Result<Indirect> {
     let sql = match dialect {
         Dialect::Duckdb => "SELECT DISTINCT function_name, 'function' FROM duckdb_functions() WHERE NOT internal",
         Dialect::Postgresql => {
-            "SELECT proname, 'function' FROM pg_catalog.pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace
+            "SELECT proname AS name, 'function' AS kind FROM pg_catalog.pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace
             UNION SELECT relname, 'table' FROM pg_catalog.pg_class WHERE relkind = 'f' OR oid IN (
-                SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_catalog.pg_inherits)"
+                SELECT unnest(ARRAY[inhrelid, inhparent]) FROM pg_catalog.pg_inherits)
+                OR (relkind IN ('v', 'm') AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace))"
         }
         Dialect::Clickhouse => {
             "SELECT name, 'function' FROM system.functions WHERE origin != 'System'
             UNION ALL SELECT name, 'function' FROM system.table_functions WHERE name NOT IN ('format', 'generate_series', 'null', 'numbers', 'values')
             UNION ALL SELECT name, 'table' FROM system.tables
             WHERE lower(database) NOT IN ('system', 'information_schema') AND (NOT match(engine, '(MergeTree|Memory|Log)$') OR name LIKE '.%')"
+        }
+        // A virtual table keeps its rows in tables that start with its name.
+        Dialect::Sqlite => {
+            "SELECT name, 'table' AS kind FROM sqlite_master own WHERE type = 'view' OR EXISTS (
+                SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage = 0 AND instr(own.name || '_', name || '_') = 1)
+            UNION ALL VALUES ('dbstat', 'table'), ('bytecode', 'table'), ('tables_used', 'table')"
         }
         _ => return Ok(Indirect::default()),
     }

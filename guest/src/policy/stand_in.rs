@@ -1,6 +1,6 @@
 //! The SQL for a protected table's permitted columns and rows.
 
-use crate::guard::{Guard, without_spare_values};
+use crate::guard::{Guard, Intent, without_spare_values};
 use crate::names::quoted_for;
 use crate::problem::{Result, bail};
 use crate::source::Source;
@@ -40,6 +40,11 @@ pub(super) fn definition(
         // A name that is no column of the table could otherwise be supplied by the agent's query.
         let trial = Statement { sql: format!("SELECT 1 FROM {rows} LIMIT 0"), params: claims.into() };
         let trial = if claims.is_empty() { trial } else { without_spare_values(trial, guard)? };
+        let trial = if guard.through_sqlpad {
+            Guard { trusted: true, ..source.guard()? }.admit(trial, Intent::Read)?
+        } else {
+            trial
+        };
         if source.connection.read(&trial, Some(1)).is_err() {
             bail!("Refused: the row filter of {} could not be checked on the server.", name.name);
         }
@@ -72,6 +77,14 @@ fn value(column: &Column, rule: &Rule, dialect: Dialect) -> String {
     let value = match (mask, dialect) {
         (RemoteMask::Null, _) => format!("CAST(NULL AS {text_type})"),
         (RemoteMask::Redact, _) => "'***'".into(),
+        (RemoteMask::Last4, Dialect::Sqlite) => {
+            ending(format!("CASE WHEN length({text}) > 4 THEN substr({text}, -4) ELSE '' END"))
+        }
+        (RemoteMask::EmailDomain, Dialect::Sqlite) => {
+            let tail =
+                format!("substr({text}, length(rtrim(lower({text}), 'abcdefghijklmnopqrstuvwxyz0123456789.-')))");
+            ending(format!("CASE WHEN {tail} LIKE '@%' THEN {tail} ELSE '' END"))
+        }
         (RemoteMask::Last4, _) => ending(format!("CASE WHEN {length}({text}) > 4 THEN {right}({text}, 4) ELSE '' END")),
         (RemoteMask::EmailDomain, Dialect::Datafusion) => {
             ending(format!("coalesce(regexp_match({text}, {DOMAIN})[1], '')"))

@@ -4,3 +4,4 @@ pub mod chdb;
 pub mod duckdb;
 pub mod gizmosql;
 pub mod sql_explorer;
+pub mod sqlpad;

@@ -30,7 +30,7 @@ pub use self::markdown::text_row as markdown_row;
 pub use self::page::{Caps, Page};
 pub use self::rows::make_distinct;
 pub use self::sheet::Sheet;
-pub use self::text::{clip, counted, one_line};
+pub use self::text::{clip, counted, cut_text, one_line};
 pub use self::type_name::type_name;
 use crate::problem::{Problem, Result, bail};
 

@@ -29,6 +29,8 @@ pub struct Caps {
 enum Cut {
     Rows,
     Bytes,
+    /// The server sent no more, although there are.
+    Server,
 }
 
 pub struct Page {
@@ -74,11 +76,13 @@ impl Page {
             advice: None,
             saved: None,
         };
+        let server_cut = first.schema_ref().metadata().get("sqlmoat:cut").map(|_| Cut::Server);
         page.add(first);
         while page.cut.is_none() {
             let Some(batch) = next()? else { break };
             page.add(batch);
         }
+        page.cut = page.cut.or(server_cut);
         Ok(page)
     }
 
@@ -174,9 +178,10 @@ impl Page {
         let shown = self.row_ends.len();
         let (cap, other_way) = match cut {
             Cut::Rows => (counted(shown as u64, "row"), "Aggregate"),
+            Cut::Server => (format!("{} by the server", counted(shown as u64, "row")), "Aggregate"),
             Cut::Bytes => (format!("{} bytes", self.caps.bytes), "Select fewer columns"),
         };
-        let saving = if self.caps.can_save { ", use save_as," } else { "" };
+        let saving = if self.caps.can_save && !matches!(cut, Cut::Server) { ", use save_as," } else { "" };
         let paging = format!("{other_way}{saving} or page with ORDER BY and LIMIT {} OFFSET {shown}", shown.max(1));
         format!("truncated at {cap}; there are more rows. {}.", self.advice.unwrap_or(&paging))
     }

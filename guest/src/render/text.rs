@@ -20,12 +20,7 @@ impl Alterations {
     }
 
     pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
-        if text.len() <= self.max_chars {
-            return text.into();
-        }
-        let Some((end, _)) = text.char_indices().nth(self.max_chars) else { return text.into() };
-        self.cuts += 1;
-        format!("{}…[+{} chars]", &text[..end], text[end..].chars().count()).into()
+        cut_text(text, self.max_chars).inspect(|_| self.cuts += 1).map_or(text.into(), Cow::Owned)
     }
 
     /// The bytes to show, two characters each, and the mark to put after them.
@@ -47,6 +42,13 @@ impl Alterations {
         self.cuts += 1;
         Err(format!("{}…[cut]", &text[..end]))
     }
+}
+
+/// The start of a longer text, marked with how much is left out.
+#[inline]
+pub fn cut_text(text: &str, max_chars: usize) -> Option<String> {
+    let (end, _) = (text.len() > max_chars).then(|| text.char_indices().nth(max_chars))??;
+    Some(format!("{}…[+{} chars]", &text[..end], text[end..].chars().count()))
 }
 
 /// Writes a cell as the formats without types show it. Text and nested values go through `escape`.

@@ -14,7 +14,7 @@ mod whole;
 use self::spec::Spec;
 use crate::arguments::Arguments;
 use crate::problem::{Problem, Result};
-use crate::profiles::{chdb, duckdb, gizmosql, sql_explorer};
+use crate::profiles::{chdb, duckdb, gizmosql, sql_explorer, sqlpad};
 use crate::render::{Caps, clip};
 use crate::wit::mcp::{Failure, Tool, ToolResult};
 use crate::wit::settings::{self, Profile};
@@ -38,6 +38,7 @@ fn presented() -> (&'static [Spec], &'static str) {
         _ if !settings::builtin_tools() => (&[], ""),
         Profile::Duckdb => (duckdb::TOOLS, ""),
         Profile::Chdb => (chdb::TOOLS, ""),
+        Profile::Sqlpad => (sqlpad::TOOLS, ""),
         Profile::Native => (NATIVE, ""),
         Profile::Gizmosql => (gizmosql::TOOLS, gizmosql::ERROR_PREFIX),
         Profile::SqlExplorer => (sql_explorer::TOOLS, ""),
@@ -51,6 +52,7 @@ pub fn listed() -> Vec<Tool> {
     match settings::presented() {
         Profile::Gizmosql => tools.iter_mut().for_each(|tool| gizmosql::refine(tool, &grants)),
         Profile::Chdb => tools.iter_mut().for_each(chdb::refine),
+        Profile::Sqlpad => tools.iter_mut().for_each(|tool| sqlpad::refine(tool, grants[0].writable)),
         _ => {}
     }
     // The operator's own tool takes the place of one with the same name.

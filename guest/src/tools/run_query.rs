@@ -2,7 +2,7 @@ use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, S
 use super::whole::WholeResult;
 use super::{caps, statement};
 use crate::arguments::Arguments;
-use crate::problem::{Result, bail};
+use crate::problem::Result;
 use crate::render::{Caps, Format, Page, counted};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
@@ -42,10 +42,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
 /// `max_rows` only lowers the cap.
 pub fn asked_caps(arguments: &Arguments) -> Result<Caps> {
     let caps = caps();
-    match arguments.count("max_rows")? {
-        Some(0) => bail!("The argument max_rows must be 1 or more."),
-        asked => Ok(Caps { rows: asked.map_or(caps.rows, |asked| caps.rows.min(asked as usize)), ..caps }),
-    }
+    Ok(Caps { rows: caps.rows.min(arguments.count_within("max_rows", u32::MAX, u32::MAX)? as usize), ..caps })
 }
 
 /// Stores every row, and shows the first as usual.

@@ -38,6 +38,7 @@ pub enum Kind {
     Integer,
     Flag,
     List,
+    Object,
     OneOf(&'static [&'static str]),
     Connection,
 }
@@ -50,7 +51,7 @@ pub const SCHEMA: Argument =
     Argument::new("schema", Kind::Text).described("Where unqualified names are, for this call").only_if(HAS_SCOPES);
 
 pub const HAS_SCOPES: Usable =
-    |grants| grants.iter().any(|grant| matches!(grant.engine, Engine::FlightSql | Engine::Adbc));
+    |grants| grants.iter().any(|grant| matches!(grant.engine, Engine::FlightSql | Engine::Adbc | Engine::Sqlpad));
 
 impl Argument {
     pub const fn new(name: &'static str, kind: Kind) -> Self {
@@ -75,6 +76,7 @@ impl Argument {
             Kind::Integer => json!({"type": "integer"}),
             Kind::Flag => json!({"type": "boolean"}),
             Kind::List => json!({"type": "array", "items": {}}),
+            Kind::Object => json!({"type": "object"}),
             Kind::OneOf(names) => json!({"type": "string", "enum": names}),
             // A profile has a current connection in place of a default, and takes a name in any case.
             Kind::Connection if settings::presented() != Profile::Native => json!({"type": "string"}),

@@ -7,6 +7,7 @@ use crate::problem::{Result, bail};
 use crate::render;
 use crate::source::{Rows, Source};
 use crate::wit::progress;
+use crate::wit::settings::Engine;
 use crate::wit::sink_types::{Chunk, Columns};
 use crate::wit::sinks::Sink;
 use crate::wit::types::{Dialect, Statement};
@@ -28,7 +29,8 @@ impl WholeResult {
         Ok(Self {
             rows,
             schema,
-            types_vary: matches!(dialect, Dialect::Sqlite | Dialect::Postgresql | Dialect::Clickhouse),
+            types_vary: source.grant.engine == Engine::Sqlpad
+                || matches!(dialect, Dialect::Sqlite | Dialect::Postgresql | Dialect::Clickhouse),
             first: Some(first),
             row_count: 0,
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sqlmoat_catalog::{Grid, Queries, answers, assemble, find, listing};
+use sqlmoat_catalog::{Grid, Queries, answers, assemble, find_all, listing};
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Call, Connection, Result, Rows};
 
@@ -124,7 +124,7 @@ impl Connection for Access {
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
         let home = self.at_home();
         let (all, current) = (self.backend.everything(&home)?, self.backend.current_scope(&home)?);
-        let found: Vec<_> = names.iter().map(|name| find(&all, name, &self.asked, &current)).collect();
+        let found = find_all(&all, names, &self.asked, &current);
         let entries: Vec<_> = found.iter().flatten().copied().collect();
         Ok(answers(found, self.backend.describe(&home, &entries, depth)?, &current))
     }

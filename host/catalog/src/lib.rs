@@ -10,6 +10,6 @@ mod queries;
 pub use clickhouse::CLICKHOUSE;
 pub use duckdb::DUCKDB;
 pub use grid::{Grid, Row};
-pub use names::{answers, find, is_within, listing, parts};
+pub use names::{answers, find_all, is_within, listing, parts};
 pub use postgresql::POSTGRESQL;
 pub use queries::{Queries, assemble};

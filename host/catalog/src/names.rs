@@ -1,5 +1,7 @@
 //! Which tables a scope shows, and which one a name means.
 
+use std::collections::HashMap;
+
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Scope, Table, TableEntry, TableName};
 
@@ -33,8 +35,26 @@ pub fn answers(found: Vec<Result<&TableEntry>>, described: Vec<Result<Table>>, c
     found.into_iter().map(next).collect()
 }
 
+/// The table that each name means.
+pub fn find_all<'a>(
+    all: &'a [TableEntry],
+    names: &[TableName],
+    scope: &Scope,
+    current: &Scope,
+) -> Vec<Result<&'a TableEntry>> {
+    let mut by_name = HashMap::<_, Vec<_>>::new();
+    all.iter().for_each(|table| by_name.entry(table.name.name.to_ascii_lowercase()).or_default().push(table));
+    let alike = |name: &TableName| by_name.get(&name.name.to_ascii_lowercase()).cloned().unwrap_or_default();
+    names.iter().map(|name| find(alike(name), name, scope, current)).collect()
+}
+
 /// Prefers the current catalog, then the current schema, then the exact spelling.
-pub fn find<'a>(all: &'a [TableEntry], name: &TableName, scope: &Scope, current: &Scope) -> Result<&'a TableEntry> {
+fn find<'a>(
+    mut matches: Vec<&'a TableEntry>,
+    name: &TableName,
+    scope: &Scope,
+    current: &Scope,
+) -> Result<&'a TableEntry> {
     let wanted = Scope {
         catalog: name.scope.catalog.clone().or(scope.catalog.clone()),
         schema: name.scope.schema.clone().or(scope.schema.clone()),
@@ -45,10 +65,7 @@ pub fn find<'a>(all: &'a [TableEntry], name: &TableName, scope: &Scope, current:
         is_within(at, &wanted)
             || (name.scope.catalog.is_none() && name.scope.schema.is_some() && is_within(at, &as_catalog))
     };
-    let mut matches: Vec<_> = all
-        .iter()
-        .filter(|table| table.name.name.eq_ignore_ascii_case(&name.name) && is_there(&table.name.scope))
-        .collect();
+    matches.retain(|table| is_there(&table.name.scope));
     let preferences: [&dyn Fn(&TableName) -> bool; 4] = [
         &|table| is_within(&table.scope, &wanted),
         &|table| table.scope.catalog == current.catalog,

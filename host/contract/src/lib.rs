@@ -18,7 +18,7 @@ pub use capped::CappedRows;
 pub use claims::Claims;
 pub use engine::{Connection, Rows, Source};
 pub use error::Result;
-pub use generated::sqlmoat::core::{mcp, published_types, settings, sink_types, types};
+pub use generated::sqlmoat::core::{mcp, published_types, settings, sink_types, sqlpad_types, types};
 pub use parameters::{confirm_parameter_count, parameter_batch, parse_decimal};
 
 // Both generators give the same plain structs and enums.

@@ -167,12 +167,9 @@ impl AdbcTarget {
     }
 
     fn grant_host(&mut self, server: &str) -> Result<(), String> {
-        let is_plain = |host: &str| {
-            !host.is_empty() && host.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
-        };
-        let port = server.rsplit_once(':').filter(|(host, _)| is_plain(host)).and_then(|(_, port)| port.parse().ok());
-        self.settings.ports.push(port.ok_or_else(|| format!("\"{server}\" is not HOST:PORT"))?);
-        self.hosts.push(server.to_ascii_lowercase());
+        let (server, port) = listed_host(server)?;
+        self.settings.ports.push(port);
+        self.hosts.push(server);
         Ok(())
     }
 
@@ -225,6 +222,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
     let allow_unconfined = values.switch(&ALLOW_UNCONFINED);
     let mut unused: Vec<_> = values.all(&ALLOW_DIR).chain(values.all(&ALLOW_HOST)).collect();
     for ConnectionConfig { name, target, allowed, .. } in connections {
+        unused.retain(|given| given.setting.flag != ALLOW_HOST.flag || !matches!(target, Target::Sqlpad(_)));
         let Target::Adbc(target) = target else { continue };
         let (library, takes) = match target.settings.product {
             Product::Duckdb { .. } => (&libraries[0], [true, false]),
@@ -257,7 +255,16 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
         target.settings.private = target.private.as_ref().map(|private| private.path().into()).unwrap_or_default();
     }
     for given in unused {
-        let engines = if given.setting.flag == ALLOW_HOST.flag { "chDB" } else { "DuckDB or chDB" };
+        let engines = if given.setting.flag == ALLOW_HOST.flag { "chDB or SQLPad" } else { "DuckDB or chDB" };
         values.faults.add(&given.origin, format!("is for a {engines} connection, and there is none"));
     }
+}
+
+/// `HOST:PORT` in lower case, and its port.
+pub fn listed_host(server: &str) -> Result<(String, u16), String> {
+    let is_plain = |host: &str| {
+        !host.is_empty() && host.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-_:[]".contains(letter))
+    };
+    let port = server.rsplit_once(':').filter(|(host, _)| is_plain(host)).and_then(|(_, port)| port.parse().ok());
+    Ok((server.to_ascii_lowercase(), port.ok_or_else(|| format!("\"{server}\" is not HOST:PORT"))?))
 }

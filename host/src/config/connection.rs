@@ -116,9 +116,10 @@ impl ConnectionConfig {
             }
             Target::Flight(settings) => super::flight::read_keys(settings, &mut keys),
             Target::Adbc(target) => target.read_keys(&mut keys),
+            Target::Sqlpad(settings) => super::sqlpad::read_keys(settings, &mut keys),
             _ => {}
         }
-        if matches!(connection.target, Target::Flight(_) | Target::Adbc(_)) {
+        if matches!(connection.target, Target::Flight(_) | Target::Adbc(_) | Target::Sqlpad(_)) {
             let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
             connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
         }

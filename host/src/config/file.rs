@@ -7,7 +7,7 @@ use super::faults::Faults;
 use super::given::Given;
 use super::published::{self, Draft};
 use super::section::Section;
-use super::setting::{CONFIG, every_setting};
+use super::setting::{CONFIG, TOKEN, every_setting};
 
 #[derive(Default)]
 pub struct File {
@@ -36,7 +36,7 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
                 &mut top
             }
         };
-        if setting.secret {
+        if setting.secret || setting.flag == TOKEN.flag {
             section.refuse(
                 &key,
                 &format!("a secret is not written here; use {} or {key}_file", setting.variable()),

@@ -92,7 +92,7 @@ impl Keys<'_> {
         }
     }
 
-    fn pem(&mut self, key: &str) -> Option<Vec<u8>> {
+    pub fn pem(&mut self, key: &str) -> Option<Vec<u8>> {
         let text = self.file(key)?;
         if !text.is_empty() && !text.contains("-----BEGIN ") {
             self.fault(key, "is not a PEM file");

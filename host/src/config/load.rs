@@ -44,11 +44,14 @@ impl Config {
         let [allow_writes, builtin_tools] = [&ALLOW_WRITES, &BUILTIN_TOOLS].map(|setting| values.switch(setting));
         let fixed_claims = Arc::new(fixed_claims(&mut values));
         adbc::complete(&mut connections, &mut values);
-        policy::complete(&mut connections, &given, export_dir.as_deref(), &mut faults);
+        policy::complete(&mut connections, &given, export_dir.as_deref(), values.faults);
+        sqlpad::complete(&mut connections, profile, &mut values);
         connections.push(ConnectionConfig::saved());
         let mut names = HashSet::new();
         for connection in &mut connections {
-            connection.writable &= allow_writes && connection.target.takes_writes();
+            // SQLPad has a switch of its own.
+            connection.writable &=
+                matches!(connection.target, Target::Sqlpad(_)) || (allow_writes && connection.target.takes_writes());
             if !names.insert(connection.name.to_lowercase()) {
                 faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
             }
@@ -61,7 +64,11 @@ impl Config {
         let mut config = Self {
             connections,
             profile,
-            options: if profile == Profile::Duckdb { duckdb::options(allow_writes) } else { Vec::new() },
+            options: match profile {
+                Profile::Duckdb => duckdb::options(allow_writes),
+                Profile::Sqlpad => sqlpad::options(&given),
+                _ => Vec::new(),
+            },
             published,
             builtin_tools,
             hides_builtin_tools: !builtin_tools,
@@ -142,13 +149,15 @@ fn apply_profile(
         "duckdb" => Ok(Profile::Duckdb),
         "gizmosql" => Ok(Profile::Gizmosql),
         "sql-explorer" => Ok(Profile::SqlExplorer),
-        _ => Err(format!("must be chdb, duckdb, gizmosql or sql-explorer, not \"{name}\"")),
+        "sqlpad" => Ok(Profile::Sqlpad),
+        _ => Err(format!("must be chdb, duckdb, gizmosql, sql-explorer or sqlpad, not \"{name}\"")),
     });
     let profile = named.unwrap_or(match !has_targets && connections.is_empty() {
         _ if has_script => Profile::Duckdb,
         true if chdb::is_configured() => Profile::Chdb,
         true if gizmosql::is_configured() => Profile::Gizmosql,
         true if sql_explorer::is_configured() => Profile::SqlExplorer,
+        true if sqlpad::is_configured(given) => Profile::Sqlpad,
         _ => Profile::Native,
     });
     match profile {
@@ -156,6 +165,7 @@ fn apply_profile(
         Profile::Duckdb => duckdb::apply(given, connections, has_script, faults),
         Profile::Gizmosql => gizmosql::apply(given, connections, faults),
         Profile::SqlExplorer => sql_explorer::apply(given, connections, faults),
+        Profile::Sqlpad => sqlpad::apply(given, connections, faults),
         Profile::Native => {}
     }
     if has_script && profile != Profile::Duckdb {

@@ -19,6 +19,7 @@ mod published;
 mod section;
 mod setting;
 mod sql_explorer;
+mod sqlpad;
 mod target;
 
 use std::path::PathBuf;
@@ -35,7 +36,7 @@ pub use self::http::{Http, Oauth, SignIn};
 pub use self::http_setting::HTTP_SETTINGS;
 pub use self::limits::Limits;
 pub use self::published::{Body, Draft, Sql, check_format, parameter_kind, table_name};
-pub use self::setting::{SETTINGS, Setting, every_setting};
+pub use self::setting::{SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
 pub use self::target::Target;
 use crate::audit::AuditLog;
 use crate::init::Introspection;

@@ -225,7 +225,7 @@ impl Sql {
         let product = connection.adbc().map(|target| &target.settings.product);
         let has_rules = product.is_some() && !connection.policy.tables.is_empty();
         let is_guarded = has_rules
-            || matches!(connection.target, Target::Flight(_))
+            || matches!(connection.target, Target::Flight(_) | Target::Sqlpad(_))
             || matches!(product, Some(Product::Other { .. }));
         let route = match templates.len() {
             _ if self.writes && (connection.read_only || !connection.target.takes_writes()) => {

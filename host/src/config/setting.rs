@@ -42,10 +42,19 @@ pub static ALLOW_WRITES: Setting =
     option("allow-writes", None, "Offer execute_statement, which can change and delete data");
 pub static EXPORT_DIR: Setting =
     option("export-dir", Some("DIR"), "Offer export_query, which adds files to this directory");
+pub static ALLOW_SQL_WRITES: Setting =
+    option("allow-sql-writes", None, "The same on SQLPad, where --allow-writes is for saved queries");
+pub static ALLOW_ADMIN: Setting = option("allow-admin", None, "Offer an administrator's tools");
+pub static BASE_URL: Setting = option("base-url", Some("URL"), "SQLPad's address, with its subpath");
+pub static TOKEN: Setting =
+    option("token", Some("TOKEN"), "A service token. SQLPAD_SERVICE_TOKEN keeps it out of the process list");
+pub static TIMEOUT_MS: Setting =
+    defaulted("timeout-ms", "N", "50000", "How long run_sql waits before it hands back a batch id");
 pub static BLOCK: Setting = list("block", "TABLE.COLUMN", "Withhold a column, or with TABLE.* a table. Repeatable");
 pub static ALLOW_DIR: Setting =
     list("allow-dir", "DIR", "Let SQL on DuckDB and chDB read the files in a directory. Repeatable");
-pub static ALLOW_HOST: Setting = list("allow-host", "HOST:PORT", "Let SQL on chDB reach a server. Repeatable");
+pub static ALLOW_HOST: Setting =
+    list("allow-host", "HOST:PORT", "Let SQL on chDB, or a test on SQLPad, reach a server. Repeatable");
 pub static ALLOW_UNCONFINED: Setting =
     option("allow-unconfined", None, "Run chDB even where the system cannot confine it");
 pub static BUILTIN_TOOLS: Setting = Setting {
@@ -74,7 +83,7 @@ pub static MAX_SPILL_MIB: Setting =
 pub static PROFILE: Setting = option(
     "profile",
     Some("NAME"),
-    "Present the tools of the server that this replaces: chdb, duckdb, gizmosql or sql-explorer",
+    "Present the tools of the server that this replaces: chdb, duckdb, gizmosql, sql-explorer or sqlpad",
 );
 pub static TRANSPORT: Setting = defaulted("transport", "NAME", "stdio", "How clients connect: stdio or http");
 pub static CLAIM: Setting =
@@ -85,12 +94,13 @@ pub static MAX_CALLS_PER_CALLER: Setting =
 pub static MAX_WAITING_CALLS: Setting = limit("max-waiting-calls", "N", "64", "How many more of one caller's may wait");
 
 pub fn every_setting() -> impl Iterator<Item = &'static Setting> {
-    SETTINGS.iter().chain(HTTP_SETTINGS).copied()
+    SETTINGS.iter().chain(HTTP_SETTINGS).chain(SQLPAD_SETTINGS).copied()
 }
 
 pub static SETTINGS: &[&Setting] = &[
     &CONFIG,
     &ALLOW_WRITES,
+    &ALLOW_SQL_WRITES,
     &BLOCK,
     &EXPORT_DIR,
     &ALLOW_DIR,
@@ -118,6 +128,8 @@ pub static SETTINGS: &[&Setting] = &[
     &MAX_CALLS_PER_CALLER,
     &MAX_WAITING_CALLS,
 ];
+
+pub static SQLPAD_SETTINGS: &[&Setting] = &[&BASE_URL, &TOKEN, &ALLOW_ADMIN, &TIMEOUT_MS];
 
 impl Setting {
     pub fn key(&self) -> String {

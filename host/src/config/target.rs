@@ -25,6 +25,7 @@ pub enum Target {
     },
     Flight(Box<sqlmoat_flight::Settings>),
     Adbc(Box<AdbcTarget>),
+    Sqlpad(Box<sqlmoat_sqlpad::Settings>),
     Saved,
 }
 
@@ -44,6 +45,9 @@ impl Target {
                 Ok(Self::Flight(Box::new(super::flight::from_url(scheme, rest)?)))
             }
             Some(("postgresql" | "postgres", rest)) => AdbcTarget::postgresql(rest).map(Self::Adbc),
+            Some((scheme, rest)) if scheme.starts_with("sqlpad+") => {
+                Ok(Self::Sqlpad(super::sqlpad::from_url(&format!("{}://{rest}", &scheme["sqlpad+".len()..]))?.into()))
+            }
             Some(("chdb", path)) => AdbcTarget::chdb(path, directory).map(Self::Adbc),
             Some((scheme, _)) => Err(format!("{scheme}:// is not known; name its ADBC driver in a configuration file")),
             None if location.is_empty() => Err("is empty".into()),
@@ -88,7 +92,7 @@ impl Target {
     }
 
     pub fn takes_writes(&self) -> bool {
-        matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_) | Self::Adbc(_))
+        matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_) | Self::Adbc(_) | Self::Sqlpad(_))
     }
 
     /// As far as it is known without asking a server.
@@ -98,6 +102,7 @@ impl Target {
             Self::Directory(_) | Self::DataFile { .. } | Self::Saved => Dialect::Datafusion,
             Self::Flight(settings) => settings.dialect.unwrap_or(Dialect::Generic),
             Self::Adbc(target) => target.settings.product.dialect(),
+            Self::Sqlpad(_) => Dialect::Generic,
         }
     }
 
@@ -107,6 +112,7 @@ impl Target {
             Self::Directory(_) | Self::DataFile { .. } | Self::Saved => "DataFusion",
             Self::Flight(_) => "Flight SQL",
             Self::Adbc(target) => target.settings.product.name(),
+            Self::Sqlpad(_) => "SQLPad",
         }
     }
 
@@ -117,6 +123,9 @@ impl Target {
             Self::DataFile { name, .. } => Path::new(name).file_prefix(),
             Self::Flight(settings) => Some(settings.address.host.as_ref()),
             Self::Adbc(target) => Some(target.default_name.as_ref()),
+            Self::Sqlpad(settings) => {
+                settings.only.as_deref().or(settings.base_url.split(['/', ':']).nth(3)).map(OsStr::new)
+            }
             Self::Sample | Self::Saved => None,
         };
         name.map_or("data".into(), |name| name.to_string_lossy().into())
@@ -138,6 +147,7 @@ impl fmt::Display for Target {
                 Product::Postgresql { .. } => write!(out, "PostgreSQL server {}", target.default_name),
                 Product::Other { driver, .. } => write!(out, "ADBC driver {driver}"),
             },
+            Self::Sqlpad(settings) => write!(out, "SQLPad at {}", settings.base_url),
             Self::Saved => write!(out, "results kept with save_as"),
         }
     }

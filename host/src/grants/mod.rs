@@ -12,6 +12,7 @@ use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::{Depth, Error, Fact, Scope, TableName};
 use sqlmoat_contract::{Call, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
+use sqlmoat_sqlpad::Sqlpad;
 use sqlmoat_worker::WorkerSource;
 
 pub use self::own::Grants;
@@ -46,6 +47,8 @@ pub struct Granted {
     pub remote_policy: Arc<Policy>,
     /// The claims without which a caller cannot use it.
     pub claims: Vec<String>,
+    /// The requests beyond its databases, which only their profile is granted.
+    pub sqlpad: Option<Sqlpad>,
 }
 
 impl Common {
@@ -108,6 +111,7 @@ pub fn verify_policies(config: Config) -> Result<Config, Vec<String>> {
 }
 
 fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
+    let mut sqlpad = None;
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
         Target::Sample | Target::Sqlite(_) => {
             (Engine::Sqlite, Box::new(connection.sqlite_source().context("not SQLite")?))
@@ -126,10 +130,16 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
                 connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
+        Target::Sqlpad(settings) => {
+            (Engine::Sqlpad, Box::new(sqlpad.insert(Sqlpad::new(settings.as_ref().clone())).clone()))
+        }
         Target::Saved => (Engine::Saved, Box::new(files::handed(config)?)),
     };
-    let remote_policy =
-        if matches!(engine, Engine::FlightSql | Engine::Adbc) { connection.policy.clone() } else { Policy::default() };
+    let remote_policy = if matches!(engine, Engine::FlightSql | Engine::Adbc | Engine::Sqlpad) {
+        connection.policy.clone()
+    } else {
+        Policy::default()
+    };
     let grant = Grant {
         name: connection.name.clone(),
         engine,
@@ -144,5 +154,6 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
-    Ok(Granted { grant, source, remote_policy: remote_policy.into(), claims: connection.policy.claims.clone() })
+    sqlpad.take_if(|_| config.profile != Profile::Sqlpad || !config.builtin_tools);
+    Ok(Granted { grant, source, sqlpad, remote_policy: remote_policy.into(), claims: connection.policy.claims.clone() })
 }

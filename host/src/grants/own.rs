@@ -24,6 +24,7 @@ pub struct Grants {
     pub saved: Arc<Saved>,
     /// Reads this caller's saved results, and no other's.
     pub saved_source: WorkerSource,
+    pub sqlpad_batches: sqlmoat_sqlpad::Ledger,
     started: SystemTime,
     kept: Mutex<Kept>,
 }
@@ -55,7 +56,15 @@ impl Grants {
         let tables = saved.clone();
         let saved_source = common.saved_worker.attaching(move |sql| tables.named_in(sql));
         let kept = Mutex::new(Kept { last_ended, ..Kept::default() });
-        Arc::new(Self { common, caller, saved, saved_source, started: SystemTime::now(), kept })
+        Arc::new(Self {
+            common,
+            caller,
+            saved,
+            saved_source,
+            sqlpad_batches: Default::default(),
+            started: SystemTime::now(),
+            kept,
+        })
     }
 
     /// For the one caller that stdio and the command line have.

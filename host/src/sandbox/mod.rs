@@ -7,6 +7,7 @@ mod instance;
 mod machine;
 mod published_imports;
 mod sink_imports;
+mod sqlpad_imports;
 mod turns;
 mod wasi;
 
@@ -38,6 +39,7 @@ mod bindings {
             "sqlmoat:core/sink-types": sqlmoat_contract::sink_types,
             "sqlmoat:core/sinks.sink": crate::sinks::Sink,
             "sqlmoat:core/published-types": sqlmoat_contract::published_types,
+            "sqlmoat:core/sqlpad-types": sqlmoat_contract::sqlpad_types,
             "sqlmoat:core/mcp": sqlmoat_contract::mcp,
             "sqlmoat:core/settings": sqlmoat_contract::settings,
             "sqlmoat:core/database.connection": super::imports::OpenConnection,

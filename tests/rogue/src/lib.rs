@@ -91,6 +91,20 @@ fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
             let host = (settings::grants(), settings::caps(), settings::presented(), caller_state::load());
             format!("{catalog:?} {session:?} {host:?} {:?}", std::env::vars().collect::<Vec<_>>())
         }
+        "sqlpad" => {
+            use sqlpad_types::Request::*;
+            let id = || text("id").to_owned();
+            let requests = [
+                Connections,
+                Connection(id()),
+                Users,
+                Query(id()),
+                DeleteQuery(id()),
+                Wait((id(), 0)),
+                TestConnection(id()),
+            ];
+            format!("{:#?}", requests.map(|request| sqlpad::ask(text("name"), &request)))
+        }
         "export" => {
             let sink = export_directory::create(text("path"), &FileKind::Text)?;
             for _ in 0..arguments["mebibytes"].as_u64().unwrap_or(0) {

@@ -2,7 +2,7 @@
 
 use super::Tokens;
 use super::lexer::Kind;
-use super::words::{QUERY_STARTS, READ_PRAGMAS, SESSION_STARTS, WRITE_STARTS, is_in};
+use super::words::{QUERY_STARTS, READ_PRAGMAS, SESSION_STARTS, SQLITE_PRAGMAS, WRITE_STARTS, is_in};
 use crate::guard::{Guard, Intent};
 use crate::problem::{Result, bail};
 use crate::wit::types::{Dialect, Scope};
@@ -15,7 +15,7 @@ const OTHER_WITHS: &[&str] = &["cube", "data", "local", "no", "ordinality", "rol
 /// Parts of a write that reach beyond the database, or leave something in a session that others use next.
 const RISKY_OBJECTS: &str = "aggregate cast catalog database default dictionary event extension external foreign function \
     group language named operator policy procedure publication role routine rule secret server subscription system \
-    tablespace temp temporary trigger user";
+    tablespace temp temporary trigger user virtual";
 const CLICKHOUSE_WRITES: [&str; 3] = ["exchange", "optimize", "rename"];
 const RISKY_CLAUSES: &[&str] = &["location", "directory", "options", "tblproperties"];
 
@@ -93,7 +93,7 @@ fn main_start(tokens: &Tokens, mut at: usize) -> Result<usize> {
 
 fn is_explain_option(word: &str) -> bool {
     is_in(
-        "analyse analyze buffers codegen cost costs extended format formatted indent settings summary timing tree verbose",
+        "analyse analyze buffers codegen cost costs extended format formatted indent plan query settings summary timing tree verbose",
         word,
     )
 }
@@ -122,11 +122,14 @@ fn named_queries(tokens: &Tokens, with: usize) -> Result<(Vec<usize>, usize)> {
 }
 
 fn check_read(tokens: &Tokens, start: usize) -> Result<()> {
+    let pragmas = if tokens.1 == Dialect::Sqlite { SQLITE_PRAGMAS } else { READ_PRAGMAS };
     match tokens.word(start) {
         "pragma"
-            if READ_PRAGMAS.contains(&tokens.name(start + 1).unwrap_or_default())
+            if is_in(pragmas, tokens.name(start + 1).unwrap_or_default())
                 && tokens.after_brackets(start + 2) == tokens.0.len() => {}
-        "pragma" => bail!("Refused: this pragma may change something. These only read: {}.", READ_PRAGMAS.join(", ")),
+        "pragma" => {
+            bail!("Refused: this pragma may change something. These only read: {}.", pragmas.replace(' ', ", "))
+        }
         // What is called is checked like any table function.
         "call" if tokens.1 != Dialect::Postgresql => {}
         "exists" if tokens.1 == Dialect::Clickhouse => {}

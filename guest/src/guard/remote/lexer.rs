@@ -49,7 +49,7 @@ struct Lexer<'a> {
 
 /// These have one lexer, with no variables and no quotes or comments that a setting turns on.
 fn is_known(dialect: Dialect) -> bool {
-    matches!(dialect, Dialect::Duckdb | Dialect::Postgresql | Dialect::Clickhouse)
+    matches!(dialect, Dialect::Duckdb | Dialect::Postgresql | Dialect::Clickhouse | Dialect::Sqlite)
 }
 
 fn doubtful<T>(what: &str) -> Result<T> {
@@ -78,10 +78,14 @@ impl<'a> Lexer<'a> {
             if self.rest.starts_with("--") {
                 let comment = self.take_while(|letter| letter != '\n').trim_end_matches('\r');
                 // Engines differ on whether these end a comment, or carry it on.
-                if comment.contains('\r') || (!is_known(self.dialect) && comment.ends_with('\\')) {
+                // MySQL takes `--1` for arithmetic.
+                let is_unspaced =
+                    self.dialect == Dialect::Generic && comment[2..].starts_with(|next| next != ' ' && next != '\t');
+                if is_unspaced || comment.contains('\r') || (!is_known(self.dialect) && comment.ends_with('\\')) {
                     return doubtful("a comment whose end is unclear");
                 }
-            } else if self.dialect == Dialect::Clickhouse && (self.rest.starts_with('#') || self.rest.starts_with("//"))
+            } else if matches!(self.dialect, Dialect::Clickhouse | Dialect::Generic)
+                && (self.rest.starts_with('#') || self.rest.starts_with("//"))
             {
                 return doubtful("a comment that does not start with --");
             } else if self.rest.starts_with("/*") {
@@ -106,9 +110,10 @@ impl<'a> Lexer<'a> {
         let comment = self.take(at);
         // Some engines run what is in these, and not all nest comments.
         let is_code = comment.starts_with("/*!")
+            || comment.starts_with("/*M!")
             || (comment.contains("/*+") && (nested || comment.contains(['\'', '"', '`', '-'])));
         if (is_code && !is_known(self.dialect))
-            || (nested && matches!(self.dialect, Dialect::Generic | Dialect::Clickhouse))
+            || (nested && matches!(self.dialect, Dialect::Generic | Dialect::Clickhouse | Dialect::Sqlite))
         {
             return doubtful("a comment that the server may not take for one");
         }
@@ -132,6 +137,11 @@ impl<'a> Lexer<'a> {
             // `{name:Identifier}` would make a table of a parameter.
             '{' if clickhouse => return doubtful("a { outside quotes; for a parameter write ? or $1"),
             '"' | '`' => Kind::Quoted(self.quoted(first, false)?.to_lowercase()),
+            '[' if matches!(self.dialect, Dialect::Sqlite | Dialect::Generic) => self.bracketed()?,
+            // These start a name that may run on through brackets and quotes.
+            '@' | ':' | '#' if self.dialect == Dialect::Sqlite => {
+                return doubtful("a placeholder that is neither ? nor $n");
+            }
             '$' => self.dollar()?,
             '?' if self.rest[1..].starts_with(is_word_part) => {
                 return doubtful("a placeholder that is neither ? nor $n");
@@ -184,6 +194,20 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// A name on SQLite and SQL Server, and elsewhere a subscript, so what is in it must be harmless both ways.
+    fn bracketed(&mut self) -> Result<Kind> {
+        let inner = self.rest[1..].split_once(']').filter(|(_, after)| !after.starts_with(']')).map(|(inner, _)| inner);
+        match inner
+            .filter(|inner| !inner.contains(|letter: char| "'\"`[;#$\\/".contains(letter)) && !inner.contains("--"))
+        {
+            Some(inner) if self.dialect == Dialect::Sqlite => {
+                Ok(Kind::Quoted(self.take(inner.len() + 2)[1..=inner.len()].to_lowercase()))
+            }
+            Some(inner) if !inner.contains(['(', ')']) => Ok(Kind::Symbol(self.take(1).as_bytes()[0].into())),
+            _ => doubtful("quotes or brackets within [ ]"),
+        }
+    }
+
     fn word(&mut self) -> Result<Kind> {
         let word = self.take_while(is_word_part).to_lowercase();
         let is_prefix = self.rest.starts_with(['\'', '"']);
@@ -192,6 +216,7 @@ impl<'a> Lexer<'a> {
             (_, Dialect::Clickhouse) if word.contains('$') => doubtful("a $ within a name"),
             // Its only prefixes are x and b, for digits. After any other word a string is an ordinary one.
             (_, Dialect::Clickhouse) if word != "x" && word != "b" => Ok(Kind::Word(word)),
+            (_, Dialect::Sqlite) if word != "x" => Ok(Kind::Word(word)),
             ("u", _) if self.rest.starts_with("&'") || self.rest.starts_with("&\"") => doubtful("a U& escape"),
             ("e", Dialect::Duckdb | Dialect::Postgresql) if self.rest.starts_with('\'') => {
                 self.after_escape_string = true;
@@ -241,6 +266,9 @@ impl<'a> Lexer<'a> {
         let tag = self.take(self.rest.len() - after.len() + usize::from(after.starts_with('$')));
         let has_dollar_quotes = matches!(self.dialect, Dialect::Duckdb | Dialect::Datafusion | Dialect::Postgresql);
         match (tag[1..].parse(), self.rest.find(tag)) {
+            (Ok(_), _) if self.dialect == Dialect::Sqlite && self.rest.starts_with('(') => {
+                doubtful("a bracket after a placeholder")
+            }
             (Ok(number), _) => Ok(Kind::Placeholder(Some(number))),
             (_, Some(length))
                 if has_dollar_quotes

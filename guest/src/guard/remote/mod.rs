@@ -10,8 +10,10 @@ mod names;
 mod placeholders;
 mod postgresql;
 mod reach;
+mod sqlpad;
 #[cfg(test)]
 mod tests;
+mod unwalled;
 mod words;
 
 use self::lexer::{Kind, Token};
@@ -22,6 +24,7 @@ use crate::wit::types::{Dialect, Statement};
 pub use self::kind::{changes_schema, main_word, used_scope, writes};
 pub use self::names::Names;
 pub use self::placeholders::{after_values, without_spare_values};
+pub use self::sqlpad::{split, unsplittable};
 pub use self::words::is_in;
 
 /// The tokens of one statement. Looking past either end finds nothing.
@@ -79,5 +82,10 @@ pub(super) fn admit(statement: Statement, guard: &Guard, intent: Intent) -> Resu
     if !guard.trusted {
         reach::check(&tokens, guard, intent)?;
     }
-    placeholders::bind(&tokens, statement, guard)
+    let statement = placeholders::bind(&tokens, statement, guard)?;
+    if guard.through_sqlpad {
+        Ok(Statement { sql: unsplittable(&statement.sql, guard, true, false)?, ..statement })
+    } else {
+        Ok(statement)
+    }
 }

@@ -58,6 +58,11 @@ fn takes_numbers_only(dialect: Dialect) -> bool {
 /// Returns the statement as it is to be sent.
 pub(super) fn bind(tokens: &Tokens, Statement { sql, params }: Statement, guard: &Guard) -> Result<Statement> {
     let placeholders = Placeholders::of(tokens, &params)?.counted(&params)?;
+    if guard.through_sqlpad {
+        let literals =
+            params.iter().map(|value| super::sqlpad::literal(value, tokens.1)).collect::<Result<Vec<_>>>()?;
+        return Ok(Statement { sql: placeholders.rewrite(&sql, |index| literals[index].clone()), params: Vec::new() });
+    }
     if !guard.traits.binds_as_text || !params.iter().any(|value| matches!(value, Value::Null | Value::Binary(_))) {
         let needs_numbers = takes_numbers_only(tokens.1) && placeholders.0.iter().any(|(span, _)| span.len() == 1);
         return Ok(Statement {

@@ -4,9 +4,10 @@
 
 use super::lexer::Kind;
 use super::words::{
-    AFTER_TABLES, BEFORE_NAMES, SAFE_TABLE_FUNCTIONS, SPARK_FORMATS, TAKE_FROM, harm_of, is_in, reader_of,
+    AFTER_TABLES, BEFORE_NAMES, SAFE_TABLE_FUNCTIONS, SPARK_FORMATS, SQLITE_PRAGMAS, TAKE_FROM, harm_of, is_in,
+    reader_of,
 };
-use super::{Tokens, clickhouse, postgresql};
+use super::{Tokens, clickhouse, postgresql, unwalled};
 use crate::guard::{Guard, Intent};
 use crate::problem::{Result, bail};
 use crate::wit::types::Dialect;
@@ -42,6 +43,7 @@ pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<Ve
     match guard.traits.dialect {
         Dialect::Clickhouse => clickhouse::check(tokens, guard)?,
         Dialect::Postgresql => postgresql::check(tokens, guard)?,
+        Dialect::Sqlite | Dialect::Generic => unwalled::check(tokens, guard, intent)?,
         _ => {}
     }
     let (mut outer, mut level, mut expect) = (Vec::new(), Level::default(), Expect::Anything);
@@ -75,6 +77,7 @@ pub(super) fn check(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<Ve
             (_, "using") if matches!(tokens.kind(at + 1), Some(Kind::Text(_))) => {
                 bail!("Refused: USING a script runs a program on the server.")
             }
+            (_, "in") if tokens.1 == Dialect::Sqlite && !tokens.is(at + 1, '(') => expect = Expect::Table,
             (_, "using") if using_takes_tables => (level.in_tables, expect) = (true, Expect::Table),
             (_, "delete" | "merge") if intent != Intent::Read && expected == Expect::Anything => {
                 using_takes_tables = true
@@ -212,6 +215,10 @@ fn check_table_function(name: &str, guard: &Guard) -> Result<()> {
     let own_name = name.trim_start_matches("system.").trim_start_matches("main.");
     let is_safe = match guard.traits.dialect {
         Dialect::Postgresql => true,
+        Dialect::Sqlite => {
+            is_in("generate_series json_each json_tree", name)
+                || name.strip_prefix("pragma_").is_some_and(|pragma| is_in(SQLITE_PRAGMAS, pragma))
+        }
         Dialect::Clickhouse => is_in(clickhouse::SAFE_TABLE_FUNCTIONS, name) || clickhouse::is_reader(name),
         _ => SAFE_TABLE_FUNCTIONS.contains(&own_name),
     };

@@ -33,12 +33,15 @@ fn each_case_passes_or_is_refused() {
             ("generic", Dialect::Generic),
             ("postgresql", Dialect::Postgresql),
             ("clickhouse", Dialect::Clickhouse),
+            ("sqlite", Dialect::Sqlite),
         ];
         for (name, dialect) in dialects.into_iter().filter(|(name, _)| {
-            words.contains(name) || words.contains(&"all") && !["postgresql", "clickhouse"].contains(name)
+            words.contains(name) || words.contains(&"all") && !["postgresql", "clickhouse", "sqlite"].contains(name)
         }) {
             let statement = Statement { sql: line.replace('↵', "\n").replace('←', "\r"), params: Vec::new() };
-            match guard(dialect, false, &allowed).admit(statement, intent.map_or(Intent::Read, |(_, intent)| intent)) {
+            match (Guard { through_sqlpad: words.contains(&"sqlpad"), ..guard(dialect, false, &allowed) })
+                .admit(statement, intent.map_or(Intent::Read, |(_, intent)| intent))
+            {
                 Ok(_) if expected == "passes" => {}
                 Err(problem) if expected == "refused" && problem.0.starts_with("Refused") => {}
                 outcome => wrong.push(format!("{name}, {heading}: {line}\n  {outcome:?}")),

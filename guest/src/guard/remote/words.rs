@@ -66,20 +66,9 @@ pub fn harm_of(function: &str) -> Option<&'static str> {
     }
 }
 
-pub const READ_PRAGMAS: &[&str] = &[
-    "collations",
-    "database_list",
-    "database_size",
-    "functions",
-    "platform",
-    "show",
-    "show_databases",
-    "show_tables",
-    "show_tables_expanded",
-    "storage_info",
-    "table_info",
-    "version",
-];
+pub const READ_PRAGMAS: &str = "collations database_list database_size functions platform show show_databases show_tables \
+    show_tables_expanded storage_info table_info version";
+pub const SQLITE_PRAGMAS: &str = "foreign_key_list index_info index_list index_xinfo table_info table_list table_xinfo";
 
 pub const QUERY_STARTS: &[&str] = &[
     "select",

@@ -3,7 +3,7 @@
 mod metadata;
 mod sql;
 
-use sqlmoat_catalog::{DUCKDB, answers, assemble, find, is_within, listing};
+use sqlmoat_catalog::{DUCKDB, answers, assemble, find_all, is_within, listing};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Table, TableEntry, TableName};
 
@@ -74,7 +74,7 @@ pub(crate) async fn describe(
     depth: Depth,
 ) -> Outcome<Vec<Result<Table>>> {
     let all = everything(session).await?;
-    let found: Vec<_> = names.iter().map(|name| find(&all, name, scope, &session.current)).collect();
+    let found = find_all(&all, names, scope, &session.current);
     let entries: Vec<_> = found.iter().flatten().copied().collect();
     let described = if session.server.traits.dialect == Dialect::Duckdb {
         let mut grids = Vec::new();
