@@ -1,4 +1,4 @@
-.PHONY: demo test build setup
+.PHONY: demo test test-components test-packages build dist setup
 
 # The engines and readers that the tests compare with.
 TEST_TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sqlmoat/tests
@@ -9,6 +9,18 @@ demo: build
 
 test: setup $(TEST_TOOLS)/installed
 	cargo test --workspace --locked
+
+# These need clang, so `make test` leaves them out. See standalone/build.
+test-components: setup $(TEST_TOOLS)/installed
+	standalone/build $(TEST_TOOLS)/components guest
+	cargo test --workspace --locked --test e2e -- --ignored components::
+
+test-packages: dist $(TEST_TOOLS)/installed
+	cargo test --workspace --locked --test e2e -- --ignored packages::
+
+dist: setup
+	standalone/build dist
+	packaging/build
 
 build: setup
 	cargo build --release --locked

@@ -22,6 +22,9 @@ fn main() -> Result<()> {
         // Unpacked, they are megabytes that every start must read.
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+    if env::var_os("LIBSQLITE3_FLAGS").is_none() {
+        println!("cargo::warning=.cargo/config.toml was not read, so SQLite will lack sqrt, median and the like");
+    }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let mut config = engine_config::engine_config();
     // Naming the target keeps Cranelift to its baseline CPU features, not this machine's.

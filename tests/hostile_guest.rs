@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::servers::StandIn;
-use crate::support::{Client, Scratch, assert_contains};
+use crate::support::{Client, Scratch, assert_contains, chained};
 
 async fn serve(scratch: &Scratch, arguments: &[&str]) -> Client {
     let mut command = scratch.command(arguments);
@@ -108,4 +108,13 @@ async fn it_cannot_use_up_the_host() {
     assert_eq!(scratch.list("out"), [".keep"]);
     #[cfg(target_os = "linux")]
     assert!(crate::support::process::peak_mib(client.pid) < 512);
+}
+
+#[tokio::test]
+async fn an_expression_that_sqlite_merges_from_many_queries_fits_the_stack() {
+    let (scratch, sql) = (Scratch::new(), chained(&format!("SELECT {}a a FROM t", "~".repeat(990)), 100));
+    scratch.serve(&[]).await.query(&sql).await.fails_with("operators deep");
+    let client = serve(&scratch, &[]).await;
+    client.call("read", on("sqlite", "shop", &sql)).await.ok();
+    client.call("read", on("sqlite", "shop", &sql.repeat(3))).await.fails_with("longer than 256 KiB");
 }

@@ -88,9 +88,11 @@ impl Source {
         };
         let (walled, through_sqlpad) =
             (matches!(engine, Engine::Sqlite | Engine::Files | Engine::Saved), engine == Engine::Sqlpad);
+        let max_depth = settings::caps().max_sql_depth as usize;
         Ok(Guard {
             walled,
             through_sqlpad,
+            max_depth,
             allowed,
             directories,
             hosts,

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
 
 use crate::config::{Given, HTTP_SETTINGS, SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
 
@@ -38,6 +39,11 @@ pub enum Action {
 pub fn parse() -> Invocation {
     let top = command().get_matches_from(words());
     let (name, matches) = top.subcommand().unwrap_or(("", &top));
+    if name == "completions" {
+        let shell = *matches.get_one::<Shell>("shell").expect("it is required");
+        clap_complete::generate(shell, &mut command(), "sqlmoat", &mut std::io::stdout());
+        std::process::exit(0);
+    }
     let mut targets: Vec<OsString> = matches.get_many("target").into_iter().flatten().cloned().collect();
     let action = match name {
         "call" => Action::Call {
@@ -75,6 +81,8 @@ fn command() -> Command {
         .after_help("JSON is an object of arguments, or - to read one from standard input.")
         .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as run_query or list_tables"));
     let check = Command::new("check").about("Validate the configuration, try each connection and show what is granted");
+    let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell));
+    let completions = Command::new("completions").about("Print a shell's completions").arg(shell);
     Command::new("sqlmoat")
         .version(env!("CARGO_PKG_VERSION"))
         .about("An MCP server that gives an untrusted agent SQL access from a sandbox. With no command it serves.")
@@ -84,7 +92,7 @@ fn command() -> Command {
         .args(SETTINGS.iter().map(|setting| option(setting)))
         .args(HTTP_SETTINGS.iter().map(|setting| option(setting).help_heading("With --transport http")))
         .args(SQLPAD_SETTINGS.iter().map(|setting| option(setting).help_heading("In the sqlpad profile")))
-        .subcommands([call.arg(&targets), check.arg(&targets)])
+        .subcommands([call.arg(&targets), check.arg(&targets), completions])
         .arg(targets)
 }
 

@@ -18,10 +18,13 @@ const MAX_THREADS: usize = 8;
 
 /// A directory, which the worker reads through the handle opened here.
 pub fn directory(path: &Path, connection: &ConnectionConfig, config: &Config) -> io::Result<WorkerSource> {
-    let own_files = config.own_files.iter().filter_map(|own| Some(own.strip_prefix(path).ok()?.to_str()?.to_owned()));
+    let own_files = config
+        .own_files
+        .iter()
+        .filter_map(|own| Some(own.strip_prefix(path).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/")));
     let root_name = path.file_name().unwrap_or_default().to_string_lossy().into();
     let settings = Settings { root_name, hidden: own_files.collect(), ..settings(connection, config) };
-    source(&settings, Some(File::open(path)?), config)
+    source(&settings, Some(Dir::open_ambient_dir(path, cap_std::ambient_authority())?.into_std_file()), config)
 }
 
 /// One file. The host opens it for each request, so the worker can read no path at all.
@@ -69,7 +72,7 @@ fn source(settings: &Settings, directory: Option<File>, config: &Config) -> io::
         working_directory: Some("/".into()),
         exclusive: false,
         settings: serde_json::to_vec(settings)?,
-        directory: directory.map(Into::into),
+        directory,
         memory_bytes: config.limits.worker_memory_bytes,
         environment: memory::worker_environment(),
     };

@@ -4,7 +4,6 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -16,18 +15,19 @@ const SETTLED: Duration = Duration::from_secs(5);
 
 pub struct PrivateDirectory {
     directory: TempDir,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl PrivateDirectory {
     pub fn new() -> io::Result<Self> {
         let parent = std::env::temp_dir().canonicalize()?;
-        let directory = tempfile::Builder::new()
-            .prefix(PREFIX)
-            .permissions(PermissionsExt::from_mode(0o700))
-            .tempdir_in(&parent)?;
-        let lock = File::open(directory.path())?;
-        lock.lock()?;
+        let mut builder = tempfile::Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let directory = builder.prefix(PREFIX).tempdir_in(&parent)?;
+        // Windows cannot open a directory so, and there none is ever found abandoned.
+        let lock = cfg!(unix).then(|| File::open(directory.path())).transpose()?;
+        lock.iter().try_for_each(File::lock)?;
         let siblings =
             fs::read_dir(parent)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
         siblings.for_each(|entry| _ = remove_if_abandoned(&entry.path()));

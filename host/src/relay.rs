@@ -15,8 +15,9 @@ use tokio::runtime::Runtime;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-/// Room for the guest's frames, and for an engine's on top of them.
-pub const STACK_BYTES: usize = 16 << 20;
+/// Room for the guest's frames, and for SQLite's on top of them. By flattening a chain of subqueries it can build
+/// an expression with a level for each byte of SQL. Only what is used takes memory.
+pub const STACK_BYTES: usize = 192 << 20;
 
 /// A job keeps the runtime waiting for one or two of these at most.
 const TICK: Duration = Duration::from_millis(5);

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::os::fd::AsFd;
 
 use serde::de::DeserializeOwned;
 use sqlmoat_contract::types::{Error, Scope};
@@ -26,10 +25,9 @@ fn settings<T: DeserializeOwned>(start: &Start) -> Result<T> {
 }
 
 fn start_files(start: Start) -> Result<(Box<dyn Engine>, Protections)> {
-    let (settings, reach) =
-        (settings(&start)?, Reach { handle: start.directory.as_ref().map(AsFd::as_fd), ..Reach::default() });
+    let (settings, reach) = (settings(&start)?, Reach { handle: start.directory.as_ref(), ..Reach::default() });
     let protections = start.unconfined.confine(Some(&reach));
-    let files = Files::new(settings, start.directory.map(Into::into), Box::new(move || start.scratch.create()))?;
+    let files = Files::new(settings, start.directory, Box::new(move || start.scratch.create()))?;
     Ok((Box::new(FilesEngine(files)), protections))
 }
 

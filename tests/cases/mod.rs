@@ -23,9 +23,16 @@ use serde_json::{Value, json};
 use crate::support::servers::StandIn;
 use crate::support::{Client, Postgresql, Scratch};
 
-async fn run(name: &str) {
+/// `host` gives a host's command for the arguments of `serve`. Only the native host can save a result.
+pub async fn run(name: &str, host: impl Fn(&Scratch, &[&str]) -> std::process::Command, can_save: bool) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases").join(name).with_extension("cases");
-    let expected = std::fs::read_to_string(&path).unwrap();
+    let mut expected = std::fs::read_to_string(&path).unwrap();
+    if !can_save {
+        expected = expected
+            .replace(", use save_as,", "")
+            
+            .replace(" Use substr, or save_as and select that column alone.", "");
+    }
     let (scratch, mut client, mut stand_in) = (Scratch::new(), None::<Client>, None);
     let (mut blocks, mut postgresql) = (Vec::new(), None);
     for block in split_blocks(&expected) {
@@ -47,16 +54,9 @@ async fn run(name: &str) {
                 stand_in = Some(StandIn::start(&scratch, &body, &rest.split_whitespace().collect::<Vec<_>>()))
             }
             "serve" => {
-                client = Some(
-                    scratch
-                        .serve(
-                            &with_server(rest, &postgresql)
-                                .replace("STAND_IN", &stand_in.as_ref().map(StandIn::target).unwrap_or_default())
-                                .split_whitespace()
-                                .collect::<Vec<_>>(),
-                        )
-                        .await,
-                )
+                let target = stand_in.as_ref().map(StandIn::target).unwrap_or_default();
+                let arguments = with_server(rest, &postgresql).replace("STAND_IN", &target);
+                client = Some(Client::start(host(&scratch, &arguments.split_whitespace().collect::<Vec<_>>())).await)
             }
             tool => {
                 let mut arguments: Value =
@@ -76,7 +76,7 @@ async fn run(name: &str) {
         blocks.push(actual);
     }
     let actual = blocks.join("\n\n") + "\n";
-    if actual != expected && std::env::var_os("REWRITE_CASES").is_some() {
+    if can_save && actual != expected && std::env::var_os("REWRITE_CASES").is_some() {
         std::fs::write(path, actual).unwrap();
     }
 }
@@ -97,7 +97,7 @@ macro_rules! case_files {
         $(mod $engine {
             $(#[tokio::test]
             async fn $name() {
-                super::run(concat!(stringify!($engine), "/", stringify!($name))).await;
+                super::run(concat!(stringify!($engine), "/", stringify!($name)), super::Scratch::command, true).await;
             })*
         })*
     };
@@ -107,5 +107,5 @@ case_files! {
     adbc: chdb chdb_profile duckdb duckdb_profile postgresql published;
     files: catalog json messy options sql;
     flight: gizmosql;
-    sqlite: caps catalog guard parameters policy values writes;
+    sqlite: caps catalog guard parameters policy portable values writes;
 }

@@ -18,6 +18,13 @@ pub use self::sqlpad::Sqlpad;
 /// A query that runs until it is stopped.
 pub const ENDLESS: &str = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n";
 
+/// A `WITH` list in which each query is `link`, reading the one before as `t`.
+pub fn chained(link: &str, links: usize) -> String {
+    let list: String =
+        (1..=links).map(|at| format!(",t{at} AS({})", link.replace("FROM t", &format!("FROM t{}", at - 1)))).collect();
+    format!("WITH t0 AS (SELECT id a FROM orders){list} SELECT * FROM t{links}")
+}
+
 /// A fresh directory in which the server runs.
 pub struct Scratch(tempfile::TempDir);
 

@@ -23,6 +23,7 @@ pub struct Guard {
     pub traits: Traits,
     pub walled: bool,
     pub through_sqlpad: bool,
+    pub max_depth: usize,
     /// The functions and statements that the operator allows although the guard would not, in lower case.
     pub allowed: Vec<String>,
     /// The directories whose files SQL may name.
@@ -50,6 +51,7 @@ impl Guard {
             traits,
             walled: false,
             through_sqlpad: false,
+            max_depth: usize::MAX,
             allowed,
             directories,
             hosts,

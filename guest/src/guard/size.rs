@@ -24,6 +24,7 @@ pub fn check_length(sql: &str) -> Result<()> {
 /// The depth that one pair of brackets adds to the tree, at most.
 #[derive(Default)]
 struct Level {
+    is_query: bool,
     set_operators: usize,
     /// In the current item of a list.
     operators: usize,
@@ -42,8 +43,20 @@ impl Level {
     }
 }
 
-pub fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
-    let (mut outer, mut level) = (Vec::new(), Level::default());
+/// `unread` is the length of any SQL after the tokens.
+pub fn check_depth(tokens: &[TokenWithSpan], unread: usize, max_merged: usize) -> Result<()> {
+    let (chain, merged) = (depth(tokens, false)?, depth(tokens, true)? + unread);
+    if chain > MAX_CHAIN {
+        bail!("Refused: an expression chains more than {MAX_CHAIN} operators. Use IN (...) or a join.");
+    } else if merged > max_merged {
+        bail!("Refused: the SQL and its subqueries together are more than {max_merged} operators deep. Split it.");
+    }
+    Ok(())
+}
+
+/// An engine may paste each subquery's expressions into the next, and then their depths add up.
+fn depth(tokens: &[TokenWithSpan], subqueries_add_up: bool) -> Result<usize> {
+    let (mut outer, mut level, mut subqueries, mut deepest) = (Vec::new(), Level::default(), 0, 0);
     for token in tokens {
         let keyword = if let Token::Word(word) = &token.token { Some(word.keyword) } else { None };
         match (&token.token, keyword) {
@@ -53,15 +66,21 @@ pub fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
             }
             (Token::RParen | Token::RBracket | Token::RBrace, _) | (_, Some(Keyword::END)) => {
                 if let Some(parent) = outer.pop() {
-                    let depth = std::mem::replace(&mut level, parent).depth();
-                    level.deepest_child = level.deepest_child.max(depth);
+                    let child = std::mem::replace(&mut level, parent);
+                    if child.is_query && subqueries_add_up {
+                        subqueries += child.depth() + 1;
+                    } else {
+                        level.deepest_child = level.deepest_child.max(child.depth());
+                    }
                 }
             }
+            (_, Some(Keyword::SELECT)) => level.is_query = true,
             (Token::Comma, _) | (_, Some(Keyword::WHEN)) => level.end_item(),
             (_, Some(Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::MINUS)) => {
                 level.end_item();
                 level.set_operators += 1;
             }
+            (Token::Period, _) if subqueries_add_up => {}
             (Token::Whitespace(_) | Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_), _)
             | (_, Some(Keyword::NoKeyword)) => {}
             _ => level.operators += 1,
@@ -69,9 +88,7 @@ pub fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
         if outer.len() > MAX_NESTING {
             bail!("Refused: the SQL nests deeper than {MAX_NESTING} levels. Flatten it with WITH.");
         }
-        if level.depth() > MAX_CHAIN {
-            bail!("Refused: an expression chains more than {MAX_CHAIN} operators. Use IN (...) or a join.");
-        }
+        deepest = deepest.max(subqueries + level.depth());
     }
-    Ok(())
+    Ok(deepest)
 }

@@ -23,8 +23,12 @@ pub(super) fn grammar(dialect: Dialect) -> &'static dyn sqlparser::dialect::Dial
 
 pub(super) fn check(sql: &str, guard: &Guard, intent: Intent) -> Result<()> {
     let grammar = grammar(guard.traits.dialect);
-    let Ok(tokens) = Tokenizer::new(grammar, sql).tokenize_with_location() else { return Ok(()) };
-    size::check_depth(&tokens)?;
+    let mut tokens = Vec::new();
+    if let Err(error) = Tokenizer::new(grammar, sql).tokenize_with_location_into_buf(&mut tokens) {
+        let unread = sql.lines().skip((error.location.line as usize).saturating_sub(1)).map(str::len).sum();
+        return size::check_depth(&tokens, unread, guard.max_depth);
+    }
+    size::check_depth(&tokens, 0, guard.max_depth)?;
     let mut write = leading_write(&tokens);
     let mut parser = Parser::new(grammar).with_recursion_limit(size::MAX_RECURSION).with_tokens_with_locations(tokens);
     match parser.parse_statements().as_deref() {

@@ -90,7 +90,7 @@ pub fn caps() -> Caps {
         cell_chars: caps.max_cell_chars as usize,
         bytes: caps.max_result_bytes as usize,
         whole_if_alone: false,
-        can_save: settings::presented() == Profile::Native && settings::builtin_tools(),
+        can_save: false,
     }
 }
 

@@ -1,4 +1,4 @@
-use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
+use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::whole::WholeResult;
 use super::{caps, statement};
 use crate::arguments::Arguments;
@@ -7,7 +7,7 @@ use crate::render::{Caps, Format, Page, counted};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::saved;
-use crate::wit::settings::Engine;
+use crate::wit::settings::{self, Engine};
 
 pub const SPEC: Spec = Spec {
     name: "run_query",
@@ -19,7 +19,9 @@ pub const SPEC: Spec = Spec {
         PARAMS,
         Argument::new("max_rows", Kind::Integer),
         Argument::new("format", Kind::OneOf(Format::NAMES)),
-        Argument::new("save_as", Kind::Text).described("Keep the whole result as a table of the connection saved"),
+        Argument::new("save_as", Kind::Text)
+            .described("Keep the whole result as a table of the connection saved")
+            .only_if(CAN_SAVE),
         CONNECTION,
         CATALOG,
         SCHEMA,
@@ -31,7 +33,8 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let statement = statement(arguments)?;
     let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
     let source = Source::from_arguments(arguments)?;
-    let caps = Caps { whole_if_alone: source.grant.engine == Engine::Saved, ..asked_caps(arguments)? };
+    let can_save = CAN_SAVE(&settings::grants());
+    let caps = Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments)? };
     if let Some(label) = arguments.text("save_as")? {
         return save(WholeResult::start(&source, statement)?, label, format, caps);
     }

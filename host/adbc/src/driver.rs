@@ -62,7 +62,11 @@ fn own_directories() -> Vec<PathBuf> {
 
 pub(crate) fn unusable(settings: &Settings, reason: &str) -> Error {
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let (system, libc) = if cfg!(target_os = "macos") { ("darwin", "") } else { ("linux", "-gnu") };
+    let (system, libc) = match std::env::consts::OS {
+        "macos" => ("darwin", ""),
+        "windows" => ("win32", ""),
+        _ => ("linux", "-gnu"),
+    };
     let (command, library, variable) = match &settings.product {
         Product::Duckdb { .. } => (format!("npm install @duckdb/node-bindings-{system}-{arch}"), "duckdb", "DUCKDB"),
         Product::Chdb { .. } => {

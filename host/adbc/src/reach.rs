@@ -4,7 +4,6 @@
 //! appears later makes the worker stale.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use sqlmoat_contract::Result;
@@ -64,7 +63,7 @@ impl Granted {
             }
             paths.extend(entry.file_type().is_file().then(|| entry.into_path()));
         }
-        Ok(Self(paths.into_iter().filter_map(|path| path.metadata().ok().map(|found| (path, found.ino()))).collect()))
+        Ok(Self(paths.into_iter().filter_map(|path| inode(&path).map(|inode| (path, inode))).collect()))
     }
 
     pub(crate) fn covers(&self, other: &Self) -> bool {
@@ -120,4 +119,12 @@ fn databases(settings: &Settings) -> impl Iterator<Item = &Path> {
         _ => None,
     };
     files.into_iter().flatten().map(PathBuf::as_path)
+}
+
+/// Changes when the file is replaced. None if it is missing.
+pub(crate) fn inode(path: &Path) -> Option<u64> {
+    #[cfg(unix)]
+    return path.metadata().ok().map(|found| std::os::unix::fs::MetadataExt::ino(&found));
+    #[cfg(windows)]
+    return path.metadata().ok().map(|found| std::os::windows::fs::MetadataExt::creation_time(&found));
 }

@@ -66,6 +66,28 @@ impl From<Treatment> for Protection {
     }
 }
 
+impl Policy {
+    /// Blocks `TABLE.COLUMN` or `TABLE.*`, which wins over a mask.
+    pub fn block(&mut self, name: &str) -> Result<(), String> {
+        let (table, column) = split_name(name)?;
+        let rules = self.tables.entry(table).or_default();
+        if column == "*" {
+            rules.blocked = true;
+        } else {
+            rules.columns.insert(column, Treatment::Block);
+        }
+        Ok(())
+    }
+}
+
+/// A table's name may hold dots, and a column's may not.
+pub fn split_name(name: &str) -> Result<(String, String), String> {
+    match name.trim().to_ascii_lowercase().rsplit_once('.') {
+        Some((table, column)) if !table.is_empty() && !column.is_empty() => Ok((table.into(), column.into())),
+        _ => Err(format!("\"{name}\" is not TABLE.COLUMN or TABLE.*")),
+    }
+}
+
 impl TableRules {
     /// The rule for a column, in any ASCII letter case.
     pub fn treatment(&self, column: &str) -> Option<Treatment> {

@@ -9,6 +9,7 @@ mod describe;
 mod error;
 mod format;
 mod options;
+mod os;
 mod policy;
 mod query;
 mod tables;

@@ -6,7 +6,6 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -17,6 +16,7 @@ use sqlmoat_contract::types::Error;
 
 use crate::error::in_file;
 use crate::format::is_data_file;
+use crate::os;
 
 /// Paths in a tree are relative, with `/` between their parts. The root's is empty.
 #[derive(Clone)]
@@ -79,8 +79,10 @@ impl Root {
     }
 
     fn exposes(&self, path: &str) -> bool {
-        !path.split('/').any(|part| part.starts_with('.'))
-            && !self.hidden.iter().any(|hidden| hidden.eq_ignore_ascii_case(path))
+        // On Windows these would be another separator, and a file's other streams.
+        let is_odd = cfg!(windows) && path.contains(['\\', ':']);
+        let is_hidden = self.hidden.iter().any(|hidden| hidden.eq_ignore_ascii_case(path));
+        !(is_odd || is_hidden || path.split('/').any(|part| part.starts_with('.')))
     }
 
     /// Where `path` really is, with no symlink left in it.
@@ -95,8 +97,9 @@ impl Root {
             return Err(missing(path));
         }
         let real = self.dir.canonicalize(named).map_err(|error| explain(path, error))?;
-        let real = real.to_str().map(|real| if real == "." { "" } else { real });
-        real.filter(|real| self.exposes(real)).map(str::to_owned).ok_or_else(|| outside(path))
+        let real =
+            real.to_str().map(|real| if real == "." { "" } else { real }.replace(std::path::MAIN_SEPARATOR, "/"));
+        real.filter(|real| self.exposes(real)).ok_or_else(|| outside(path))
     }
 
     fn descend(&self, folder: &str) -> io::Result<Dir> {
@@ -151,7 +154,7 @@ fn explain(path: &str, error: io::Error) -> Error {
     }
 }
 
-/// Tells one state of a file from another. Unlike the modification time, the change time cannot be set.
+/// Tells one state of a file from another.
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub(crate) struct Version {
     pub(crate) length: u64,
@@ -165,9 +168,9 @@ impl Version {
         let metadata = file.metadata()?;
         Ok(Self {
             length: metadata.len(),
-            inode: (metadata.dev(), metadata.ino()),
+            inode: os::identity(file, &metadata)?,
             modified: metadata.modified()?,
-            changed: Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32),
+            changed: os::changed(&metadata),
         })
     }
 
@@ -192,8 +195,7 @@ impl Opened {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.file.read_exact_at(&mut bytes, range.start)?;
-        self.confirm_unchanged().map(|()| bytes)
+        Self { position: range.start, ..self.clone() }.read_exact(&mut bytes).map(|()| bytes)
     }
 
     /// A file that is replaced, renamed or unlinked changes its change time alone, and still reads whole.
@@ -207,7 +209,7 @@ impl Opened {
 
 impl Read for Opened {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.file.read_at(buffer, self.position)?;
+        let length = os::read_at(&self.file, buffer, self.position)?;
         self.position += length as u64;
         self.confirm_unchanged().map(|()| length)
     }

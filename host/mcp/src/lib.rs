@@ -1,5 +1,6 @@
 //! Maps the guest's exports to the Model Context Protocol, for any transport and any way to run the guest.
 
+pub mod lines;
 mod listing;
 
 use std::future::Future;

@@ -66,8 +66,9 @@ impl Rows for Cursor {
         }
         let Some(mut running) = self.running.take() else { return Ok(None) };
         let batch = running.with_dependent_mut(|_, (lease, rows)| {
-            let batch = self.reader.read(lease, rows)?;
-            lease.confirm_consistent().map(|()| batch)
+            // A change would also be the real cause of an error.
+            let batch = self.reader.read(lease, rows);
+            lease.confirm_consistent().and(batch)
         })?;
         if !self.reader.finished() {
             self.running = Some(running);

@@ -1,6 +1,8 @@
 //! Where a database is, and whether it is still the one that was opened.
 
 use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -14,6 +16,9 @@ use crate::session::translate;
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_URI.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
+/// WASI has no file locks, so there SQLite cannot keep out of another process's way.
+pub(crate) const HAS_LOCKS: bool = !cfg!(target_os = "wasi");
+
 pub(crate) enum Location {
     File(PathBuf),
     /// SQLite frees a shared memory database with its last connection, so one is kept.
@@ -26,7 +31,8 @@ pub(crate) enum Location {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
     Read,
-    /// Reads without locks or a WAL index, for a WAL database in a directory that cannot be written.
+    /// Reads without locks or a WAL index, for a WAL database in a directory that cannot be written,
+    /// and on a system that has no locks.
     ReadUnlocked,
     Write,
 }
@@ -39,6 +45,9 @@ pub(crate) struct Fingerprint {
     /// The inode and its change time catch a copy that keeps the length and modification time.
     #[cfg(unix)]
     inode: (u64, i64, i64),
+    /// Its count of commits shows two that came within one tick of the clock. It is read only where there are no locks,
+    /// since closing a file drops all of this process's.
+    header: [u8; 28],
 }
 
 impl Location {
@@ -84,6 +93,7 @@ impl Location {
             .metadata()
             .map_err(|error| Error::Unavailable(format!("the database file cannot be read: {error}")))?;
         Ok(Fingerprint {
+            header: if HAS_LOCKS { [0; 28] } else { first_bytes(path) },
             length: metadata.len(),
             modified: metadata.modified().ok(),
             #[cfg(unix)]
@@ -96,10 +106,35 @@ impl Location {
 
     /// Whether a write-ahead log lies beside the file, as it does while anyone has a WAL database open.
     pub(crate) fn has_wal(&self) -> bool {
-        let Self::File(path) = self else { return false };
-        let mut wal = path.clone().into_os_string();
-        wal.push("-wal");
-        Path::new(&wal).exists()
+        self.side_file("-wal").is_some_and(|wal| wal.exists())
+    }
+
+    /// Fails unless the file alone is the whole database.
+    pub(crate) fn confirm_no_writer(&self) -> Result<()> {
+        let is_live = |ending| self.side_file(ending).is_some_and(|path| first_bytes(&path) != [0; 8]);
+        match ["-wal", "-journal"].into_iter().find(|ending| is_live(ending)) {
+            Some(ending) => Err(Error::Unavailable(format!(
+                "the database has a live {ending} file, so it may be stale or half written, and cannot be locked from here. \
+                 Try again once its writer has closed it"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn side_file(&self, ending: &str) -> Option<PathBuf> {
+        let Self::File(path) = self else { return None };
+        let mut name = path.clone().into_os_string();
+        name.push(ending);
+        Some(name.into())
+    }
+}
+
+/// Zeros for a file that is missing or shorter, and not for one that cannot be read.
+fn first_bytes<const COUNT: usize>(path: &Path) -> [u8; COUNT] {
+    let mut bytes = [0; COUNT];
+    match File::open(path).and_then(|mut file| file.read(&mut bytes)) {
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => [u8::MAX; COUNT],
+        _ => bytes,
     }
 }
 

@@ -7,10 +7,11 @@ use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
-use crate::location::{Access, Fingerprint, Location};
+use crate::location::{Access, Fingerprint, HAS_LOCKS, Location};
 use crate::session::{Handle, Session, lacks_side_files, wait_for_lock};
 
 const MAX_IDLE: usize = 16;
+const USUAL: Access = if HAS_LOCKS { Access::Read } else { Access::ReadUnlocked };
 
 pub(crate) struct Pool {
     location: Arc<Location>,
@@ -34,7 +35,7 @@ impl Pool {
 
     /// Runs `work` on a reader, again if a lock was in its way.
     pub(crate) fn with_reader<T>(self: &Arc<Self>, call: &Call, work: impl Fn(Lease) -> Result<T>) -> Result<T> {
-        match wait_for_lock(call, || work(self.lease(call, Access::Read)?)) {
+        match wait_for_lock(call, || work(self.lease(call, USUAL)?)) {
             // With no log there is no writer, so the file alone is the whole database while it stays unchanged.
             Err(error) if lacks_side_files(&error) && !self.location.has_wal() => {
                 work(self.lease(call, Access::ReadUnlocked)?)
@@ -45,9 +46,12 @@ impl Pool {
 
     fn lease(self: &Arc<Self>, call: &Call, access: Access) -> Result<Lease> {
         let fingerprint = self.location.fingerprint()?;
+        if access == Access::ReadUnlocked {
+            self.location.confirm_no_writer()?;
+        }
         let kept = {
             let mut idle = self.idle();
-            idle.retain(|(_, opened)| *opened == fingerprint && access == Access::Read);
+            idle.retain(|(_, opened)| *opened == fingerprint && access == USUAL);
             idle.pop()
         };
         let handle = match kept {
@@ -79,7 +83,11 @@ pub(crate) struct Lease {
 impl Lease {
     /// Fails if what was just read may mix two states of the database.
     pub(crate) fn confirm_consistent(&self) -> Result<()> {
-        if self.access == Access::ReadUnlocked && self.pool.location.fingerprint()? != self.fingerprint {
+        if self.access != Access::ReadUnlocked {
+            return Ok(());
+        }
+        self.pool.location.confirm_no_writer()?;
+        if self.pool.location.fingerprint()? != self.fingerprint {
             return Err(Error::Unavailable("the database changed during the query; run it again".into()));
         }
         Ok(())
@@ -98,7 +106,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         let Some(session) = self.session.take() else { return };
         // Even when idle, a connection to a WAL database holds a shared lock.
-        let reusable = self.access == Access::Read
+        let reusable = self.access == USUAL
             && session.call().check().is_ok()
             && (session.survey().is_none() || session.control_transaction("COMMIT").is_ok())
             && session.db().is_autocommit()

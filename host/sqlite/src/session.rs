@@ -29,6 +29,10 @@ impl Handle {
     pub(crate) fn open(location: &Location, access: Access, policy: Option<&Policy>) -> Result<Self> {
         let mut db =
             if policy.is_some() { location.open_attached(access, policy::RAW) } else { location.open(access) }?;
+        if cfg!(target_os = "wasi") {
+            // There is no temporary directory. This drops all temporary views, so it must come before the policy's.
+            db.pragma_update(None, "temp_store", "memory").map_err(translate)?;
+        }
         let caller = policy::Caller::default();
         let survey = policy.map(|policy| policy::substitute(&db, policy, &caller)).transpose()?;
         let wall = Wall::raise(&mut db, access, survey.clone()).map_err(translate)?;

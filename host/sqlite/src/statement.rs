@@ -9,10 +9,16 @@ use sqlmoat_contract::{Result, confirm_parameter_count};
 use crate::session::Session;
 use crate::wall::WallState;
 
+/// This bounds how deep SQLite recurses, which its own limits do not.
+const MAX_SQL_BYTES: usize = 256 << 10;
+
 pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> Result<rusqlite::Statement<'s>> {
     // SQLite would stop reading there, and run less than was sent.
     if statement.sql.contains('\0') {
         return Err(Error::Invalid("the SQL holds a NUL character; pass such text as a parameter".into()));
+    }
+    if statement.sql.len() > MAX_SQL_BYTES {
+        return Err(Error::Refused(format!("the SQL is longer than {} KiB", MAX_SQL_BYTES >> 10)));
     }
     session.survey().map_or(Ok(()), |survey| survey.admit(&statement.sql))?;
     *session.wall().state() = WallState::default();

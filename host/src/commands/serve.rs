@@ -6,7 +6,6 @@ use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use sqlmoat_mcp::Server;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::with_sandbox;
 use crate::config::Config;
@@ -47,8 +46,13 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
 
 /// Listens from now on. Ending by ourselves is what removes the workers' directories.
 pub fn told_to_stop() -> impl Future<Output = ()> {
-    let signals =
-        signal(SignalKind::terminate()).and_then(|terminate| Ok((terminate, signal(SignalKind::interrupt())?)));
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        signal(SignalKind::terminate()).and_then(|terminate| Ok((terminate, signal(SignalKind::interrupt())?)))
+    };
+    #[cfg(windows)]
+    let signals = tokio::signal::windows::ctrl_close().and_then(|close| Ok((close, tokio::signal::windows::ctrl_c()?)));
     async move {
         let Ok((mut terminate, mut interrupt)) = signals else { return std::future::pending().await };
         tokio::select! {

@@ -39,11 +39,15 @@ pub fn from_environment(faults: &mut Faults) -> Vec<Given> {
     let mut given = Vec::new();
     for (name, value) in std::env::vars_os() {
         let origin = name.to_string_lossy().into_owned();
-        if !origin.starts_with("SQLMOAT_") {
+        if !origin.starts_with("SQLMOAT_") || super::slots::variables().any(|known| known == origin) {
             continue;
         }
         match (every_setting().find(|setting| setting.variable() == origin), value.into_string()) {
-            (None, _) => faults.unknown(&origin, &origin, every_setting().map(|setting| setting.variable())),
+            (None, _) => faults.unknown(
+                &origin,
+                &origin,
+                every_setting().map(|setting| setting.variable()).chain(super::slots::variables()),
+            ),
             (_, Err(_)) => faults.add(&origin, "is not UTF-8"),
             (_, Ok(value)) if is_blank(&value) => {}
             (Some(setting), Ok(value)) => given.push(Given { setting, value, origin, directory: PathBuf::new() }),

@@ -26,8 +26,11 @@ impl Config {
         let path = Values { given: &given, faults: &mut faults }.path(&CONFIG, false);
         let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
         given.extend(file.given);
+        let targets: Vec<_> =
+            targets.iter().filter(|target| target.is_empty() || !given::is_blank(&target.to_string_lossy())).collect();
         let mut connections: Vec<_> =
             targets.iter().filter_map(|target| ConnectionConfig::from_argument(target, &mut faults)).collect();
+        connections.extend(slots::connections(&mut faults));
         connections.extend(file.connections);
 
         let init = Values { given: &given, faults: &mut faults }.path(&INIT, false);

@@ -18,6 +18,7 @@ mod policy;
 mod published;
 mod section;
 mod setting;
+mod slots;
 mod sql_explorer;
 mod sqlpad;
 mod target;

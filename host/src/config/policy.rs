@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use sqlmoat_adbc::sql::{Tokens, slot};
-use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment};
+use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment, split_name};
 use sqlmoat_contract::settings::Redaction;
 use sqlmoat_contract::types::{Dialect, Error};
 
@@ -20,7 +20,7 @@ const MIN_KEY_BYTES: usize = 16;
 pub fn read_keys(keys: &mut Keys<'_>) -> Policy {
     let mut policy = Policy::default();
     for (name, mask) in keys.take::<BTreeMap<String, Mask>>("mask").unwrap_or_default() {
-        match split(&name) {
+        match split_name(&name) {
             Ok((table, column)) if column != "*" => {
                 _ = rules(&mut policy, table).columns.insert(column, Treatment::Mask(mask))
             }
@@ -28,7 +28,7 @@ pub fn read_keys(keys: &mut Keys<'_>) -> Policy {
         }
     }
     for name in keys.take::<Vec<String>>("block").unwrap_or_default() {
-        if let Err(fault) = block(&mut policy, &name) {
+        if let Err(fault) = policy.block(&name) {
             keys.fault("block", &fault);
         }
     }
@@ -67,23 +67,6 @@ pub fn read_redactions(keys: &mut Keys<'_>) -> Vec<Redaction> {
     redactions
 }
 
-/// Blocks `TABLE.COLUMN` or `TABLE.*`, which wins over a mask.
-pub fn block(policy: &mut Policy, name: &str) -> Result<(), String> {
-    match split(name)? {
-        (table, column) if column == "*" => rules(policy, table).blocked = true,
-        (table, column) => _ = rules(policy, table).columns.insert(column, Treatment::Block),
-    }
-    Ok(())
-}
-
-/// A table's name may hold dots, and a column's may not.
-fn split(name: &str) -> Result<(String, String), String> {
-    match name.trim().to_ascii_lowercase().rsplit_once('.') {
-        Some((table, column)) if !table.is_empty() && !column.is_empty() => Ok((table.into(), column.into())),
-        _ => Err(format!("\"{name}\" is not TABLE.COLUMN or TABLE.*")),
-    }
-}
-
 fn rules(policy: &mut Policy, table: String) -> &mut TableRules {
     policy.tables.entry(table).or_default()
 }
@@ -97,7 +80,7 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
             continue;
         };
         for name in given.value.split(',').filter(|name| !name.trim().is_empty()) {
-            faults.check(&given.origin, block(&mut only.policy, name));
+            faults.check(&given.origin, only.policy.block(name));
         }
     }
     let mut shared_key = None;

@@ -8,7 +8,6 @@ use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::{Given, variable};
 use super::http_setting::{BEARER_TOKEN, PORT};
-use super::policy::block;
 use super::setting::{self, BLOCK, TIMEOUT};
 use super::target::Target;
 
@@ -44,7 +43,7 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
         (None, [only]) => {
             for name in DEFAULT_BLOCKED {
                 let mut trial = Policy::default();
-                block(&mut trial, name).expect("it is TABLE.COLUMN");
+                trial.block(name).expect("it is TABLE.COLUMN");
                 if only.sqlite_source().is_some_and(|source| source.under(&trial).policy_faults().is_empty()) {
                     given.push(Given::new(&BLOCK, name, "the profile"));
                 }

@@ -79,6 +79,7 @@ pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
     }
 }
 
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
 fn tune(stream: &TcpStream, patience: Duration) {
     let _ = stream.set_nodelay(true);
     // The system then drops a client that has stopped reading.
@@ -87,6 +88,7 @@ fn tune(stream: &TcpStream, patience: Duration) {
 }
 
 /// The usual limit is below [`MAX_CONNECTIONS`].
+#[cfg(unix)]
 pub fn allow_many_files() {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live `rlimit`.

@@ -43,6 +43,7 @@ pub fn serve(config: &Config, http: &Http) -> Result<()> {
         .with(log)
         .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), http.log_level))
         .init();
+    #[cfg(unix)]
     listener::allow_many_files();
     let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
     let outcome = runtime.block_on(run(config, http));

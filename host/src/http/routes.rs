@@ -18,7 +18,7 @@ use super::reply::{self, Refusal, Reply};
 use super::sessions::Sessions;
 use super::sign_in::Doorman;
 use crate::init::Introspection;
-use crate::stdio::MAX_MESSAGE_BYTES;
+use sqlmoat_mcp::lines::MAX_MESSAGE_BYTES;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
 

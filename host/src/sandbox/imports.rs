@@ -16,6 +16,7 @@ use super::instance::State;
 use crate::remote_policy;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
+const MAX_SQL_DEPTH: u32 = 20_000;
 
 /// The outer error is a trap, for a handle that the guest does not hold.
 pub type Answer<T> = wasmtime::Result<Result<T>>;
@@ -258,6 +259,7 @@ impl settings::Host for State {
             max_cell_chars: limits.max_cell_chars,
             max_result_bytes: limits.max_result_bytes,
             timeout_ms: limits.timeout.as_millis() as u32,
+            max_sql_depth: MAX_SQL_DEPTH,
         }
     }
 }

@@ -1,10 +1,7 @@
 //! A file that is written out of sight, and then appears whole under a name that was free.
 
-use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::Dir;
@@ -22,7 +19,7 @@ impl Staged {
         if let Ok(file) = std::os::unix::fs::OpenOptionsExt::custom_flags(File::options().write(true), libc::O_TMPFILE)
             .open(directory)
         {
-            let path = format!("/proc/self/fd/{}", file.as_raw_fd()).into();
+            let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file)).into();
             return Ok((file, Self { path, _name: None }));
         }
         let (file, name) = tempfile::Builder::new().prefix(".sqlmoat-").tempfile_in(directory)?.into_parts();
@@ -30,7 +27,12 @@ impl Staged {
     }
 
     /// Unlike a rename, a link fails if anything has the name. The file must still be open.
+    #[cfg(unix)]
     pub fn link(self, folder: &Dir, name: &str) -> io::Result<()> {
+        use std::ffi::CString;
+        use std::os::fd::AsRawFd;
+        use std::os::unix::ffi::OsStrExt;
+
         let (from, to) = (CString::new(self.path.as_os_str().as_bytes())?, CString::new(name)?);
         // SAFETY: both paths are live C strings, and the folder's descriptor is open.
         match unsafe {
@@ -39,5 +41,11 @@ impl Staged {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         }
+    }
+
+    #[cfg(windows)]
+    pub fn link(self, folder: &Dir, name: &str) -> io::Result<()> {
+        let own_folder = Dir::open_ambient_dir(self.path.parent().unwrap_or(&self.path), cap_std::ambient_authority())?;
+        own_folder.hard_link(self.path.file_name().unwrap_or_default(), folder, name)
     }
 }

@@ -3,8 +3,6 @@
 use std::borrow::Cow::Borrowed;
 use std::io::{self, Read};
 use std::net::Shutdown;
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -13,6 +11,7 @@ use sqlmoat_contract::Call;
 use sqlmoat_contract::types::{Error, Scope};
 
 use crate::Attachments;
+use crate::os::Socket;
 use crate::process::{Death, Process};
 use crate::wire::{Envelope, Reply, Request, read_frame, write_frame};
 
@@ -32,7 +31,7 @@ pub(crate) struct Channel {
 }
 
 struct Open {
-    socket: UnixStream,
+    socket: Socket,
     process: Arc<Process>,
 }
 
@@ -45,15 +44,13 @@ impl Channel {
         attachments: &Attachments,
     ) -> Result<Self, Fault> {
         let no_socket = |error| Fault::Error(Error::Unavailable(format!("the worker cannot be reached: {error}")));
-        let (socket, theirs) = UnixStream::pair().map_err(no_socket)?;
+        let (socket, theirs) = Socket::pair().map_err(no_socket)?;
         socket.set_read_timeout(Some(Call::POLL_INTERVAL)).map_err(no_socket)?;
         process.requests.fetch_add(1, Ordering::SeqCst);
         let open = Open { socket, process };
 
-        let (names, mut descriptors): (Vec<_>, Vec<_>) =
-            attachments.iter().map(|(name, file)| (name.clone(), file.as_fd())).unzip();
-        descriptors.push(theirs.as_fd());
-        let sent = open.process.send(&descriptors);
+        let (names, files): (Vec<_>, Vec<_>) = attachments.iter().map(|(name, file)| (name.clone(), file)).unzip();
+        let sent = open.process.control.send(Some(&theirs), &files);
         drop(theirs);
         let envelope =
             Envelope { request: Borrowed(request), scope: Borrowed(scope), claims: Borrowed(call.claims()), names };
@@ -104,7 +101,7 @@ impl Drop for Open {
 
 /// Reads for as long as the call has time.
 struct Patiently<'a> {
-    socket: &'a UnixStream,
+    socket: &'a Socket,
     call: &'a Call,
 }
 

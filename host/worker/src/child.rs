@@ -1,10 +1,9 @@
-//! The worker process. Its standard input brings requests, and its standard output asks for scratch files.
+//! The worker process. One socket brings it requests, and on another it asks for scratch files.
 
 use std::any::Any;
+use std::fs::File;
 use std::io::{self, Read};
 use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread;
@@ -14,7 +13,8 @@ use serde::Serialize;
 use sqlmoat_contract::types::{Error, Fact, Scope, Written};
 use sqlmoat_contract::{Call, CappedRows, Connection, Result};
 
-use crate::wire::{Envelope, Reply, Request, Setup, read_frame, receive_descriptors, write_frame};
+use crate::os::{self, Socket};
+use crate::wire::{Envelope, Reply, Request, Setup, read_frame, write_frame};
 use crate::{Attachments, Protections, ScratchFiles, Unconfined, out_of_memory};
 
 const STACK_BYTES: usize = 8 << 20;
@@ -33,7 +33,7 @@ pub struct Start {
     /// [`Launch::settings`](crate::Launch::settings).
     pub settings: Vec<u8>,
     /// The one directory that this process may read.
-    pub directory: Option<OwnedFd>,
+    pub directory: Option<File>,
     /// A way to get temporary files.
     pub scratch: ScratchFiles,
     /// What the engine must use before it starts a thread.
@@ -63,18 +63,8 @@ struct Worker {
 
 /// Serves the engine that `start` makes until the host is gone. `at_rest` is called when requests have stopped coming.
 pub fn serve(start: impl FnOnce(Start) -> Result<(Box<dyn Engine>, Protections)>, at_rest: fn()) -> io::Result<()> {
-    let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let scratch = ScratchFiles(UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?).into());
-    // Whatever an engine prints must not be taken for a request.
-    // SAFETY: both are open descriptors, and nothing holds a buffer for standard output yet.
-    unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
-    #[cfg(target_os = "linux")]
-    // SAFETY: the name is a C string of at most 16 bytes.
-    unsafe {
-        libc::prctl(libc::PR_SET_NAME, c"sqlmoat-worker".as_ptr())
-    };
-
-    let directory = receive_descriptors(&control)?.pop();
+    let [control, scratch] = os::inherited()?;
+    let (scratch, directory) = (ScratchFiles(scratch.into()), os::receive(&control)?.1.pop());
     let (Setup { memory_bytes }, settings) = read_frame(&control)?;
     let started = start(Start { settings, directory, scratch, unconfined: Unconfined { memory_bytes } });
     let worker = Arc::new(Worker { started, memory_bytes });
@@ -82,10 +72,10 @@ pub fn serve(start: impl FnOnce(Start) -> Result<(Box<dyn Engine>, Protections)>
     let mut resting = false;
     loop {
         control.set_read_timeout(Some(if resting { IDLE_LIFE } else { PAUSE }))?;
-        match receive_descriptors(&control) {
-            Ok(descriptors) => {
+        match os::receive(&control) {
+            Ok((Some(socket), files)) => {
                 let worker = worker.clone();
-                thread::Builder::new().stack_size(STACK_BYTES).spawn(move || worker.handle(descriptors))?;
+                thread::Builder::new().stack_size(STACK_BYTES).spawn(move || worker.handle(socket, files))?;
                 resting = false;
             }
             Err(error) if error.kind() == io::ErrorKind::WouldBlock && !resting => {
@@ -94,24 +84,23 @@ pub fn serve(start: impl FnOnce(Start) -> Result<(Box<dyn Engine>, Protections)>
                     at_rest();
                 }
             }
-            Err(_) => return Ok(()),
+            _ => return Ok(()),
         }
     }
 }
 
 impl Worker {
-    fn handle(&self, mut descriptors: Vec<OwnedFd>) -> io::Result<()> {
-        let socket = UnixStream::from(descriptors.pop().ok_or(io::ErrorKind::InvalidInput)?);
+    fn handle(&self, socket: Socket, files: Vec<File>) -> io::Result<()> {
         let (Envelope { request, scope, claims, names }, _) = read_frame(&socket)?;
         let (engine, protections) = match &self.started {
             Ok(started) => started,
             Err(error) => return write_frame(&socket, &Reply::Broken(error.clone()), &[]),
         };
-        let attachments = names.into_iter().zip(descriptors.into_iter().map(Into::into)).collect();
+        let attachments = names.into_iter().zip(files).collect();
         let call = Call::claiming(claims.into_owned().into(), NO_DEADLINE);
-        let (mut watched, withdrawn) = (socket.try_clone()?, call.clone());
+        let (watched, withdrawn) = (socket.try_clone()?, call.clone());
         thread::Builder::new().stack_size(512 << 10).spawn(move || {
-            let _ = watched.read(&mut [0]);
+            let _ = (&watched).read(&mut [0]);
             withdrawn.stop();
         })?;
 
@@ -149,7 +138,7 @@ fn ask(
     connect: impl FnOnce() -> Result<Box<dyn Connection>>,
     request: &Request,
     protections: &Protections,
-    socket: &UnixStream,
+    socket: &Socket,
 ) -> Result<(Reply, Vec<u8>)> {
     match request {
         Request::Ready | Request::Operate(_) => answer(()),

@@ -1,13 +1,13 @@
 //! Gives up what a worker does not need, before it has a second thread or sees any SQL.
 
-use std::os::fd::BorrowedFd;
+use std::fs::File;
 use std::path::PathBuf;
 
 /// All that a worker may touch.
 #[derive(Default)]
 pub struct Reach<'a> {
     /// A directory to read.
-    pub handle: Option<BorrowedFd<'a>>,
+    pub handle: Option<&'a File>,
     /// Files and directories to read. One that is missing is left out.
     pub read: Vec<PathBuf>,
     /// Directories to list.
@@ -36,15 +36,7 @@ pub struct Unconfined {
 impl Unconfined {
     /// With no reach only the memory is capped, for a driver whose needs are not known.
     pub fn confine(self, reach: Option<&Reach<'_>>) -> Protections {
-        let set_limit = |resource, value| {
-            let limit = libc::rlimit { rlim_cur: value, rlim_max: value };
-            // SAFETY: the pointer is to a live `rlimit`.
-            unsafe { libc::setrlimit(resource, &limit) == 0 }
-        };
-        // A core file would hold data, and be left behind.
-        set_limit(libc::RLIMIT_CORE, 0);
-        // Only Linux counts mapped memory against this limit.
-        let capped = set_limit(libc::RLIMIT_DATA, self.memory_bytes) && cfg!(target_os = "linux");
+        let capped = crate::os::cap_memory(self.memory_bytes);
         let memory =
             if capped { format!("memory capped at {} MiB", self.memory_bytes >> 20) } else { "no memory cap".into() };
         let holds_tcp = reach.and_then(landlock);

@@ -7,6 +7,7 @@
 mod channel;
 mod child;
 mod confine;
+mod os;
 mod process;
 mod scratch;
 mod source;

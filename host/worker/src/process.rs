@@ -1,16 +1,15 @@
 //! One worker process, as the host sees it.
 
+use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use crate::wire::{Setup, send_descriptors, write_frame};
+use crate::os::{self, Outlet};
+use crate::wire::{Setup, write_frame};
 use crate::{ARGUMENT, scratch};
 
 /// How much of a worker's standard error is kept, to learn why it died.
@@ -27,7 +26,7 @@ pub struct Launch {
     /// For the engine, in a form of its own.
     pub settings: Vec<u8>,
     /// The one directory that it may read.
-    pub directory: Option<OwnedFd>,
+    pub directory: Option<File>,
     /// All the memory that it may take.
     pub memory_bytes: u64,
     /// Its whole environment.
@@ -49,7 +48,7 @@ pub(crate) struct Death {
 }
 
 pub(crate) struct Process {
-    control: UnixStream,
+    pub(crate) control: Outlet,
     child: Mutex<Option<(Child, JoinHandle<String>)>>,
     death: OnceLock<Death>,
     pub(crate) requests: AtomicUsize,
@@ -57,30 +56,22 @@ pub(crate) struct Process {
 
 impl Process {
     pub(crate) fn start(launch: &Launch) -> io::Result<Arc<Self>> {
-        let ((control, input), (scratch, output)) = (UnixStream::pair()?, UnixStream::pair()?);
         let mut command = Command::new(own_binary()?);
         launch.working_directory.iter().for_each(|directory| _ = command.current_dir(directory));
-        let mut child = command
-            .arg0("sqlmoat")
+        command
             .args([ARGUMENT, launch.engine])
             .env_clear()
             .envs(launch.environment.iter().cloned())
-            .stdin(OwnedFd::from(input))
-            .stdout(OwnedFd::from(output))
-            .stderr(Stdio::piped())
-            .spawn()?;
+            .stderr(Stdio::piped());
+        let (mut child, [control, scratch]) = os::spawn(command)?;
         let errors = child.stderr.take().expect("it is piped");
         let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
         let process =
             Self { control, child: Mutex::new(Some((child, last_words))), death: OnceLock::new(), requests: 0.into() };
         thread::Builder::new().spawn(move || scratch::supply(scratch))?;
-        process.send(launch.directory.as_ref().map(AsFd::as_fd).as_slice())?;
-        write_frame(&process.control, &Setup { memory_bytes: launch.memory_bytes }, &launch.settings)?;
+        process.control.send(None, launch.directory.as_ref().as_slice())?;
+        write_frame(&process.control.0, &Setup { memory_bytes: launch.memory_bytes }, &launch.settings)?;
         Ok(Arc::new(process))
-    }
-
-    pub(crate) fn send(&self, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-        send_descriptors(&self.control, descriptors)
     }
 
     pub(crate) fn is_dead(&self) -> bool {

@@ -9,8 +9,9 @@ use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source, ipc};
 
 use crate::channel::{Channel, Fault};
+use crate::os::MAX_HANDLES;
 use crate::process::{Cause, Death, Process};
-use crate::wire::{MAX_DESCRIPTORS, Reply, Request};
+use crate::wire::{Reply, Request};
 use crate::{Attachments, Launch, out_of_memory};
 
 /// A request is tried this often when workers die under it through no known fault of its own.
@@ -129,8 +130,8 @@ impl WorkerConnection {
     /// Gets the first reply to a request that changes nothing, and so may be repeated until then.
     fn start(&self, request: &Request, mentions: &str) -> Result<(Channel, Frame)> {
         let attachments = (self.attach)(mentions)?;
-        if attachments.len() >= MAX_DESCRIPTORS {
-            return Err(Error::TooLarge(format!("one query can name {} tables at most", MAX_DESCRIPTORS - 1)));
+        if attachments.len() >= MAX_HANDLES {
+            return Err(Error::TooLarge(format!("one query can name {} tables at most", MAX_HANDLES - 1)));
         }
         let (mut process, mut attempts) = (self.shared.running()?, 1);
         loop {

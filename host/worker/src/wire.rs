@@ -2,20 +2,16 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::os::unix::net::UnixStream;
 
-use sendfd::{RecvWithFd, SendWithFd};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sqlmoat_contract::Claims;
 use sqlmoat_contract::types::{Depth, Error, Scope, Statement, TableName};
 
+use crate::os::Socket;
+
 /// The most that either side will hold for one part of a frame.
 const MAX_PART_BYTES: usize = 64 << 20;
-
-/// A request's socket and its attachments.
-pub(crate) const MAX_DESCRIPTORS: usize = 64;
 
 /// The first frame, whose payload is the engine's own settings.
 #[derive(Serialize, Deserialize)]
@@ -74,7 +70,7 @@ pub(crate) enum Reply {
 }
 
 /// Writes two lengths, a message, and a payload that is not copied.
-pub(crate) fn write_frame(mut socket: &UnixStream, message: &impl Serialize, payload: &[u8]) -> io::Result<()> {
+pub(crate) fn write_frame(mut socket: &Socket, message: &impl Serialize, payload: &[u8]) -> io::Result<()> {
     let message = postcard::to_stdvec(message).map_err(io::Error::other)?;
     let lengths = [message.len(), payload.len()].map(|length| (length as u64).to_le_bytes());
     socket.write_all(&[lengths.as_flattened(), &message].concat())?;
@@ -90,22 +86,4 @@ pub(crate) fn read_frame<T: DeserializeOwned>(mut socket: impl Read) -> io::Resu
         socket.read_exact(&mut part).map(|()| part)
     });
     Ok((postcard::from_bytes(&message?).map_err(io::Error::other)?, payload?))
-}
-
-pub(crate) fn send_descriptors(socket: &UnixStream, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let raw: Vec<_> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
-    socket.send_with_fd(&[0], &raw).map(drop)
-}
-
-/// Fails with `UnexpectedEof` once the other side is gone.
-pub(crate) fn receive_descriptors(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
-    let mut raw = [-1; MAX_DESCRIPTORS];
-    loop {
-        return match socket.recv_with_fd(&mut [0], &mut raw) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            Ok((0, _)) => Err(io::ErrorKind::UnexpectedEof.into()),
-            // SAFETY: the kernel has just opened these for this process, and nothing else knows them.
-            received => Ok(raw[..received?.1].iter().map(|&raw| unsafe { OwnedFd::from_raw_fd(raw) }).collect()),
-        };
-    }
 }

@@ -1,6 +1,5 @@
 //! The open database file. Even a reader locks it, so it is closed when calls pause.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::thread::sleep;
@@ -63,7 +62,7 @@ impl Instance {
         let Product::Duckdb { path, scripted, .. } = &self.settings.product else {
             unreachable!("it is made for no other")
         };
-        let inode = || path.metadata().ok().map(|found| found.ino());
+        let inode = || crate::reach::inode(path);
         let mut slot = self.slot(call)?;
         let open = match slot.clone().filter(|open| open.inode == inode() && open.writable >= writes) {
             Some(open) => open,

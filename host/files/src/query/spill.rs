@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -11,6 +10,8 @@ use bytes::Bytes;
 use datafusion::error::Result;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter, TempFileFactory};
 use futures::Stream;
+
+use crate::os;
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -63,7 +64,7 @@ impl SpillFile for Handle {
         let (scratch, mut position) = (self.0.clone(), 0);
         Ok(Box::pin(futures::stream::iter(std::iter::from_fn(move || {
             let mut bytes = vec![0; READ_BYTES];
-            let read = scratch.file.read_at(&mut bytes, position).map(|length| {
+            let read = os::read_at(&scratch.file, &mut bytes, position).map(|length| {
                 position += length as u64;
                 (length > 0).then(|| Bytes::from(bytes).slice(..length))
             });
@@ -89,7 +90,7 @@ impl Write for Handle {
                 quota.most >> 20
             )));
         }
-        self.0.file.write_all_at(bytes, self.0.length.fetch_add(length, SeqCst)).map(|()| bytes.len())
+        os::write_all_at(&self.0.file, bytes, self.0.length.fetch_add(length, SeqCst)).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,0 +1,72 @@
+//! The capabilities that are not granted.
+
+use sqlmoat_contract::Result;
+use sqlmoat_contract::published_types::Publication;
+use sqlmoat_contract::sink_types::{Chunk, Columns, FileKind, Receipt};
+use sqlmoat_contract::sqlpad_types::{Request, Rights};
+use sqlmoat_contract::types::{Error, Fact, Scope, SignIn, Statement, Value, Written};
+
+use crate::Provider;
+use crate::exports::database::{Connection, Rows};
+use crate::exports::*;
+
+pub fn not_granted<T>() -> Result<T> {
+    Err(Error::NotGranted("this is not granted here, where only SQLite files can be read".into()))
+}
+
+/// Implements an interface whose functions each give a fixed answer.
+macro_rules! answering {
+    ($interface:ident $(, $name:ident($($parameter:ty),*) -> $answer:ty = $value:expr)*) => {
+        impl $interface::Guest for Provider {
+            $(fn $name($(_: $parameter),*) -> $answer {
+                $value
+            })*
+        }
+    };
+}
+
+answering!(files, open(String) -> Result<Connection> = not_granted());
+answering!(adbc, open(String, Scope) -> Result<Connection> = not_granted());
+answering!(flight_sql,
+    open(String, Scope) -> Result<Connection> = not_granted(),
+    single_sign_on(String, u32) -> Result<SignIn> = not_granted());
+answering!(sqlpad,
+    open(String, Scope) -> Result<Connection> = not_granted(),
+    rights_on(String) -> Rights = Rights { saved_queries: false, admin: false },
+    ask(String, Request) -> Result<String> = not_granted());
+answering!(saved,
+    create(String, Columns) -> Result<sinks::Sink> = not_granted(),
+    open() -> Result<Connection> = not_granted());
+answering!(export_directory,
+    granted() -> bool = false,
+    create(String, FileKind) -> Result<sinks::Sink> = not_granted());
+answering!(published,
+    publications() -> Vec<Publication> = Vec::new(),
+    find_tool(String) -> Option<u32> = None,
+    read(u32, Vec<Value>) -> Result<Rows> = not_granted(),
+    run(u32, Vec<Value>) -> Result<Written> = not_granted(),
+    statement_of(u32, Vec<Value>) -> Result<Statement> = not_granted(),
+    recall(u32) -> Option<String> = None,
+    remember(u32, String) -> () = ());
+answering!(caller_state,
+    claims(String) -> Result<Vec<Value>> = Ok(Vec::new()),
+    about() -> Vec<Fact> = Vec::new(),
+    take_reset() -> Option<String> = None,
+    load() -> String = String::new(),
+    store(String) -> () = ());
+
+pub enum NoSink {}
+
+impl sinks::Guest for Provider {
+    type Sink = NoSink;
+}
+
+impl sinks::GuestSink for NoSink {
+    fn write(&self, _: Chunk) -> Result<()> {
+        match *self {}
+    }
+
+    fn finish(&self) -> Result<Receipt> {
+        match *self {}
+    }
+}
