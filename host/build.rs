@@ -26,7 +26,7 @@ fn main() -> Result<()> {
         println!("cargo::warning=.cargo/config.toml was not read, so SQLite will lack sqrt, median and the like");
     }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
-    let mut config = engine_config::engine_config();
+    let mut config = engine_config::engine_config(env::var_os("CARGO_CFG_WINDOWS").is_some());
     // Naming the target keeps Cranelift to its baseline CPU features, not this machine's.
     config.target(&env::var("TARGET")?)?;
     let engine = wasmtime::Engine::new(&config)?;

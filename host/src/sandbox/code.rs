@@ -23,7 +23,7 @@ fn code() -> &'static [u8] {
 /// Runs the code where the loader mapped it, which saves copying 10 MB at each start.
 #[cfg(target_os = "linux")]
 pub fn load() -> Result<Component> {
-    let mut config = engine_config();
+    let mut config = engine_config(cfg!(windows));
     config.with_custom_code_memory(Some(std::sync::Arc::new(InPlace)));
     // SAFETY: `build.rs` made these bytes with this version of wasmtime, and they are never written or freed.
     unsafe { Component::deserialize_raw(&Engine::new(&config)?, std::ptr::NonNull::from(code())) }
@@ -33,7 +33,7 @@ pub fn load() -> Result<Component> {
 #[cfg(not(target_os = "linux"))]
 pub fn load() -> Result<Component> {
     // SAFETY: `build.rs` made these bytes with this version of wasmtime.
-    unsafe { Component::deserialize(&Engine::new(&engine_config())?, code()) }
+    unsafe { Component::deserialize(&Engine::new(&engine_config(cfg!(windows)))?, code()) }
 }
 
 #[cfg(target_os = "linux")]

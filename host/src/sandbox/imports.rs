@@ -16,7 +16,7 @@ use super::instance::State;
 use crate::remote_policy;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
-const MAX_SQL_DEPTH: u32 = 20_000;
+const MAX_SQL_DEPTH: u32 = 10_000;
 
 /// The outer error is a trap, for a handle that the guest does not hold.
 pub type Answer<T> = wasmtime::Result<Result<T>>;
