@@ -5,6 +5,7 @@ python python_host.py sqlmoat-guest.wasm shop.db
 """
 
 import asyncio
+import base64
 import json
 import secrets
 import sqlite3
@@ -23,7 +24,7 @@ from mcp.server.stdio import stdio_server
 from wasmtime import Config, Engine, Store
 from wasmtime.component import Component, Linker, Record, ResourceAny, ResourceHost, ResourceType, Variant
 
-MAX_ROWS, TIMEOUT_SECONDS = 500, 30
+MAX_ROWS, MAX_WHOLE, TIMEOUT_SECONDS = 500, 100_000, 30
 CONNECTION, ROWS = 1, 2
 READS = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
 TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary(), bytearray: pa.binary()}
@@ -73,16 +74,19 @@ class Sqlite:
             return [name for name, *_ in cursor.description or []], cursor.fetchmany(limit)
 
     def read(self, _: object, statement: Any, limit: int | None) -> object:  # noqa: ANN401
-        if limit is None or any(
-            value.tag not in ("null", "boolean", "integer", "real", "text") for value in statement.params
-        ):
-            return Variant("not-granted", "this host reads capped results, with plain parameters")
+        if any(value.tag not in ("null", "boolean", "integer", "real", "text") for value in statement.params):
+            return Variant("not-granted", "this host takes plain parameters")
         try:
             names, rows = self.query(
-                statement.sql, [value.payload for value in statement.params], min(limit, MAX_ROWS + 1), False
+                statement.sql,
+                [value.payload for value in statement.params],
+                min(limit, MAX_ROWS + 1) if limit else MAX_WHOLE + 1,
+                False,
             )
         except sqlite3.Error as error:
             return Variant("timeout") if str(error) == "interrupted" else Variant("invalid", str(error))
+        if len(rows) > MAX_WHOLE:
+            return Variant("too-large", f"this host reads {MAX_WHOLE} rows at most")
         batch = pa.RecordBatch.from_arrays([column([row[at] for row in rows]) for at in range(len(names))], names)
         with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
             writer.write_batch(batch)
@@ -98,7 +102,11 @@ class Sqlite:
             for name, view in self.query(sql, [], 10**6, True)[1]
         ]
 
-    def describe(self, wanted: str) -> object:
+    def words(self, entry: Any) -> Record:  # noqa: ANN401
+        columns = " ".join(column.name for column in self.describe(entry.name.name).columns)
+        return record(entry=entry, comment="", columns=columns, column_comments="", foreign_keys=[])
+
+    def describe(self, wanted: str) -> Any:  # noqa: ANN401
         entry = next((entry for entry in self.tables() if entry.name.name.lower() == wanted.lower()), None)
         if entry is None:
             return Variant("not-found", f"there is no table {wanted}")
@@ -144,6 +152,7 @@ def imports(sqlite: Sqlite, name: str) -> dict[str, dict[str, Any]]:
             "[method]connection.about": lambda _: [record(name="engine", value=f"SQLite {sqlite3.sqlite_version}")],
             "[method]connection.read": sqlite.read,
             "[method]connection.tables": lambda _: sqlite.tables(),
+            "[method]connection.words": lambda _: [sqlite.words(entry) for entry in sqlite.tables()],
             "[method]connection.describe": lambda _, names, depth: [sqlite.describe(table.name) for table in names],
             "[method]rows.next": lambda _: sqlite.batches.pop() if sqlite.batches else None,
             "[method]rows.notes": lambda _: [],
@@ -194,6 +203,8 @@ async def main(wasm: str, database: Path) -> None:
         if isinstance(result, Variant):
             return types.CallToolResult(content=[types.TextContent(text=str(result.payload))], is_error=True)
         blocks: list[types.ContentBlock] = [types.TextContent(text=text) for text in result.texts]
+        if result.picture:
+            blocks.append(types.ImageContent(data=base64.b64encode(result.picture).decode(), mime_type="image/png"))
         return types.CallToolResult(
             content=blocks,
             structured_content=json.loads(result.structured or "null"),

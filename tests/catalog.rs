@@ -39,7 +39,10 @@ async fn five_thousand_tables_come_as_names_with_paging_and_search() {
     assert_contains(&first, "offset=500");
     let last = client.call("list_tables", json!({"offset": 4999})).await.ok();
     assert!(last.starts_with("view t4999\n\n5000 to 5000 of 5000 tables") && !last.contains("offset="));
-    assert_eq!(client.call("list_tables", json!({"search": "c4321"})).await.ok(), "view t4321(c4321 BLOB)\n\n1 table");
+    assert_eq!(
+        client.call("list_tables", json!({"search": "c4321"})).await.ok(),
+        "view t4321(c4321 BLOB)\n\n1 of 5000 tables matched"
+    );
     assert_contains(&client.resource("sqlmoat://big/schema").await.unwrap(), "of 5000 tables. list_tables pages");
 }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests of the real binary. They are one test binary, since each takes long to link.
 
 mod adbc;
+mod agent;
 mod audit;
 mod cases;
 mod catalog;

@@ -40,7 +40,7 @@ async fn a_tool_or_argument_is_listed_only_where_it_can_be_used() {
     let client = scratch.serve(&["a.db"]).await;
     let tools = client.list_all_tools().await.unwrap();
     let names: Vec<_> = tools.iter().map(|tool| &tool.name).collect();
-    assert_eq!(names, ["run_query", "list_tables", "describe_table", "explain_query", "server_info"]);
+    assert_eq!(names, ["run_query", "list_tables", "describe_table", "explain_query", "plot_query", "server_info"]);
     assert!(tools.iter().all(|tool| tool.annotations.as_ref().unwrap().read_only_hint == Some(true)));
     assert!(tools.iter().all(|tool| tool.input_schema["properties"].get("schema").is_none()));
     assert_eq!(

@@ -11,6 +11,7 @@ mod guard;
 mod names;
 mod outline;
 mod params;
+mod plot;
 mod policy;
 mod problem;
 mod profiles;
@@ -19,8 +20,11 @@ mod published;
 mod redact;
 mod render;
 mod resources;
+mod search;
 mod server;
 mod source;
+mod stats;
+mod teach;
 mod tools;
 
 #[allow(missing_docs)]

@@ -29,12 +29,41 @@ fn parse(typed: &str) -> Option<TableName> {
     parts.next().is_none().then_some(TableName { scope: Scope { catalog, schema }, name })
 }
 
-/// A name as it would be written in SQL, on one line.
-pub fn quoted(name: &str) -> String {
-    let plain = !name.starts_with(|first: char| first.is_ascii_digit())
-        && !name.is_empty()
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    if plain && !is_reserved(name) { name.to_owned() } else { format!("\"{}\"", one_line(&name.replace('"', "\"\""))) }
+/// Writes names for the agent, as its SQL needs them and on one line.
+#[derive(Clone, Copy, Default)]
+pub struct Writer {
+    /// As on PostgreSQL, where a name with capitals must be quoted.
+    folds_case: bool,
+}
+
+impl Writer {
+    pub fn of(connection: &Connection) -> Result<Self, Error> {
+        Ok(Self { folds_case: connection.traits()?.dialect == Dialect::Postgresql })
+    }
+
+    pub fn quoted(self, name: &str) -> String {
+        let is_plain = |letter: char| {
+            letter == '_' || (letter.is_ascii_alphanumeric() && !(self.folds_case && letter.is_ascii_uppercase()))
+        };
+        let plain = name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_plain);
+        if plain && !is_reserved(name) {
+            name.to_owned()
+        } else {
+            format!("\"{}\"", one_line(&name.replace('"', "\"\"")))
+        }
+    }
+
+    pub fn list(self, names: &[String]) -> String {
+        names.iter().map(|name| self.quoted(name)).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn table(self, table: &TableName) -> String {
+        parts(table).map(|part| self.quoted(part)).collect::<Vec<_>>().join(".")
+    }
+}
+
+pub fn parts(table: &TableName) -> impl Iterator<Item = &String> {
+    [table.scope.catalog.as_ref(), table.scope.schema.as_ref(), Some(&table.name)].into_iter().flatten()
 }
 
 /// A name for SQL that is sent to a remote engine.
@@ -42,15 +71,6 @@ pub fn quoted_for(name: &str, dialect: Dialect) -> String {
     let mark = if dialect == Dialect::Spark { "`" } else { "\"" };
     let name = if dialect == Dialect::Clickhouse { &name.replace('\\', r"\\") } else { name };
     format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
-}
-
-pub fn quoted_list(names: &[String]) -> String {
-    names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(", ")
-}
-
-pub fn qualified(table: &TableName) -> String {
-    let parts = [table.scope.catalog.as_ref(), table.scope.schema.as_ref(), Some(&table.name)];
-    parts.into_iter().flatten().map(|part| quoted(part)).collect::<Vec<_>>().join(".")
 }
 
 fn is_reserved(name: &str) -> bool {

@@ -34,9 +34,6 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         Self(match error {
             Error::NotGranted(reason) | Error::Refused(reason) => format!("Refused: {reason}."),
-            Error::Invalid(reason) if names_something_unknown(&reason) => {
-                format!("SQL error: {reason} (list_tables shows the tables and columns)")
-            }
             Error::Invalid(reason) => format!("SQL error: {reason}"),
             Error::NotFound(reason) => format!("Not found: {reason}. list_tables shows what there is."),
             Error::TooLarge(reason) => format!("Too large: {reason}. Filter, or select fewer or shorter values."),
@@ -48,10 +45,6 @@ impl From<Error> for Problem {
             Error::Cancelled => "Cancelled.".into(),
         })
     }
-}
-
-fn names_something_unknown(reason: &str) -> bool {
-    reason.starts_with("no such table") || reason.starts_with("no such column")
 }
 
 impl From<ArrowError> for Problem {

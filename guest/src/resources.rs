@@ -2,7 +2,7 @@
 
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 
-use crate::names::{self, qualified, quoted};
+use crate::names::{self, Writer};
 use crate::outline;
 use crate::problem::Problem;
 use crate::render::clip;
@@ -56,8 +56,9 @@ pub fn read(uri: &str) -> Result<ResourceText, Failure> {
 }
 
 pub fn table_ddl(uri: &str, connection: &str, scope: &Scope, table: &str) -> Result<ResourceText, Failure> {
-    match names::look_up(&open(uri, connection, scope)?, table) {
-        Ok(table) => Ok(plain(clip(ddl(table), settings::caps().max_result_bytes as usize))),
+    let connection = open(uri, connection, scope)?;
+    match names::look_up(&connection, table).and_then(|table| Ok(ddl(table, Writer::of(&connection)?))) {
+        Ok(ddl) => Ok(plain(clip(ddl, settings::caps().max_result_bytes as usize))),
         Err(Error::NotFound(_)) => Err(unknown(uri)),
         Err(error) => Err(failed(error.into())),
     }
@@ -89,12 +90,12 @@ fn schema(connection: &Connection, max_bytes: usize) -> Result<String, Problem> 
     Ok(lines.join("\n"))
 }
 
-fn ddl(table: Table) -> String {
+fn ddl(table: Table, writer: Writer) -> String {
     table.ddl.unwrap_or_else(|| {
         let columns = table.columns.iter().map(|column| {
             let constraint = if column.nullable { "" } else { " NOT NULL" };
-            format!("  {} {}{constraint}", quoted(&column.name), outline::column_type(column))
+            format!("  {} {}{constraint}", writer.quoted(&column.name), outline::column_type(column))
         });
-        format!("CREATE TABLE {} (\n{}\n);", qualified(&table.entry.name), columns.collect::<Vec<_>>().join(",\n"))
+        format!("CREATE TABLE {} (\n{}\n);", writer.table(&table.entry.name), columns.collect::<Vec<_>>().join(",\n"))
     })
 }

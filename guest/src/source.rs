@@ -11,7 +11,7 @@ use crate::wit::database::{self, Connection};
 use crate::wit::settings::{self, Engine, Grant};
 use crate::wit::types::{Dialect, Error, Rendered, Scope, Statement, Written};
 use crate::wit::{adbc, files, flight_sql, saved, sqlite, sqlpad};
-use crate::{policy, render};
+use crate::{policy, render, teach};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
 
@@ -130,6 +130,20 @@ impl Source {
     fn send_read<T>(
         &self,
         guard: Guard,
+        statement: Statement,
+        send: impl Fn(&Statement) -> Result<T, Error>,
+    ) -> Result<(T, Vec<String>)> {
+        // The agent cannot mend the operator's SQL, and may not see the catalog behind it.
+        let own_sql = (!guard.trusted).then(|| statement.sql.clone());
+        self.guard_and_send(guard, statement, send).map_err(|problem| match own_sql {
+            Some(sql) => teach::improve(self, &sql, problem),
+            None => problem,
+        })
+    }
+
+    fn guard_and_send<T>(
+        &self,
+        guard: Guard,
         mut statement: Statement,
         send: impl Fn(&Statement) -> Result<T, Error>,
     ) -> Result<(T, Vec<String>)> {
@@ -181,8 +195,11 @@ impl Source {
 
     pub fn write(&self, statement: Statement, dry_run: bool) -> Result<Written> {
         let guard = self.guard()?;
-        let statement = self.admit(&guard, statement, if dry_run { Intent::DryRun } else { Intent::Write })?;
-        let mut written = redacted_outcome(&self.grant, self.connection.write(&statement, dry_run))?;
+        let taught = |problem| teach::improve(self, &statement.sql, problem);
+        let admitted = self
+            .admit(&guard, statement.clone(), if dry_run { Intent::DryRun } else { Intent::Write })
+            .map_err(taught)?;
+        let mut written = redacted_outcome(&self.grant, self.connection.write(&admitted, dry_run)).map_err(taught)?;
         // Engines count no rows for DROP TABLE, which "0 rows" would make look harmless.
         written.affected.take_if(|rows| *rows == 0 && changes_schema(&statement.sql, &guard));
         Ok(written)

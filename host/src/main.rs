@@ -6,6 +6,7 @@ mod caller;
 mod cli;
 mod commands;
 mod config;
+mod descriptions;
 mod files;
 mod grants;
 mod http;
@@ -64,6 +65,6 @@ fn configure(targets: &[OsString], flags: Vec<Given>) -> Result<Option<Config>, 
     let config = Config::load(targets, flags)?;
     match config.init.clone() {
         Some(script) => init::run(config, &script),
-        None => grants::verify_policies(config).map(Some),
+        None => grants::verify(config).map(Some),
     }
 }

@@ -28,10 +28,8 @@ pub async fn run(name: &str, host: impl Fn(&Scratch, &[&str]) -> std::process::C
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/cases").join(name).with_extension("cases");
     let mut expected = std::fs::read_to_string(&path).unwrap();
     if !can_save {
-        expected = expected
-            .replace(", use save_as,", "")
-            
-            .replace(" Use substr, or save_as and select that column alone.", "");
+        expected =
+            expected.replace(", use save_as,", "").replace(" Use substr, or save_as and select that column alone.", "");
     }
     let (scratch, mut client, mut stand_in) = (Scratch::new(), None::<Client>, None);
     let (mut blocks, mut postgresql) = (Vec::new(), None);
@@ -105,6 +103,7 @@ macro_rules! case_files {
 
 case_files! {
     adbc: chdb chdb_profile duckdb duckdb_profile postgresql published;
+    agent: errors finding plots;
     files: catalog json messy options sql;
     flight: gizmosql;
     sqlite: caps catalog guard parameters policy portable values writes;

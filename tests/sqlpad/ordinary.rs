@@ -46,6 +46,11 @@ async fn values_keep_their_kind_and_every_loss_is_told() {
         .call("export_query", json!({"sql": "SELECT id FROM orders", "path": "a.csv"}))
         .await
         .fails_with("SQLPad cut it at 6 rows");
+    client.call("plot_query", json!({"sql": "SELECT id FROM orders"})).await.fails_with("SQLPad cut it at 6 rows");
+    assert_contains(
+        &client.call("describe_table", json!({"table": "orders", "stats": true})).await.ok(),
+        "of the first 6 rows only",
+    );
     client.call("export_query", json!({"sql": odd, "path": "a.parquet"})).await.ok();
     assert_eq!(server.scratch.list("out"), ["a.parquet", "kept"]);
     client

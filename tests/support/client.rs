@@ -43,8 +43,11 @@ impl Client {
 
     pub async fn call(&self, tool: &str, arguments: Value) -> Reply {
         let result = self.service.call_tool(Self::request(tool, arguments)).await.unwrap();
-        let texts: Vec<_> =
-            result.content.iter().map(|block| block.as_text().unwrap().text.trim_end_matches('\n')).collect();
+        let texts: Vec<_> = result
+            .content
+            .iter()
+            .map(|block| block.as_text().map_or("[picture]", |block| block.text.trim_end_matches('\n')))
+            .collect();
         Reply {
             text: texts.join("\n+\n"),
             structured: result.structured_content,
@@ -57,6 +60,11 @@ impl Client {
         let read = self.read_resource(rmcp::model::ReadResourceRequestParams::new(uri)).await;
         let contents = serde_json::to_value(read.map_err(|error| error.to_string())?.contents).unwrap();
         Ok(contents[0]["text"].as_str().unwrap().into())
+    }
+
+    /// Ends the server, so that another can open its files.
+    pub async fn cancel(self) {
+        self.service.cancel().await.unwrap();
     }
 
     pub async fn query(&self, sql: &str) -> Reply {

@@ -15,6 +15,7 @@ pub use self::remote::{
     Names, after_values, changes_schema, is_in, main_word, split, unsplittable, used_scope, without_spare_values,
     writes,
 };
+pub use self::syntax::grammar;
 use crate::problem::Result;
 use crate::source::DEFAULT_SCOPE;
 use crate::wit::types::{Dialect, Scope, Statement, Traits};

@@ -12,7 +12,7 @@ use super::{Guard, Intent, size};
 use crate::problem::{Result, bail};
 use crate::wit::types::Dialect;
 
-pub(super) fn grammar(dialect: Dialect) -> &'static dyn sqlparser::dialect::Dialect {
+pub fn grammar(dialect: Dialect) -> &'static dyn sqlparser::dialect::Dialect {
     match dialect {
         Dialect::Sqlite => &SQLiteDialect {},
         Dialect::Spark => &SparkSqlDialect {},

@@ -154,7 +154,7 @@ fn reply(mut text: String, mut cut: bool, notes: &[String]) -> ToolResult {
         let whole = [text.as_str(), if cut { &notice } else { "" }, &notes].concat();
         let structured = format!(r#"{{"result":{}}}"#, serde_json::Value::from(whole.as_str()));
         if structured.len() <= cap || text.is_empty() {
-            return ToolResult { texts: vec![whole], structured: Some(structured), is_error: false };
+            return ToolResult { texts: vec![whole], structured: Some(structured), picture: None, is_error: false };
         }
         let fitting = (text.len() as f64 * cap as f64 / structured.len() as f64) as usize;
         text.truncate(text.floor_char_boundary(fitting.saturating_sub(notice.len())));

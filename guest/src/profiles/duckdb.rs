@@ -276,5 +276,5 @@ fn reply(json: Value) -> Result<ToolResult> {
     if text.len() > caps().bytes {
         bail!("Too large: the answer passes {} bytes. Query the catalog for the part that you need.", caps().bytes);
     }
-    Ok(ToolResult { texts: vec![text], structured: None, is_error: false })
+    Ok(ToolResult { texts: vec![text], structured: None, picture: None, is_error: false })
 }

@@ -41,7 +41,7 @@ fn reply(texts: Vec<String>, structured: Value) -> Result<ToolResult> {
     if structured.len() > caps().bytes {
         bail!("Too large: the answer passes {} bytes.", caps().bytes);
     }
-    Ok(ToolResult { texts, structured: Some(structured), is_error: false })
+    Ok(ToolResult { texts, structured: Some(structured), picture: None, is_error: false })
 }
 
 fn ping(_: &Arguments) -> Result<ToolResult> {
@@ -80,7 +80,7 @@ fn run_query(arguments: &Arguments) -> Result<ToolResult> {
         notes.iter().any(|note| note.starts_with("truncated at")),
         json!(notes),
     );
-    Ok(ToolResult { texts: vec![object.clone()], structured: Some(object), is_error: false })
+    Ok(ToolResult { texts: vec![object.clone()], structured: Some(object), picture: None, is_error: false })
 }
 
 fn entry(uri: &str, name: &str, description: &str) -> Vec<ResourceEntry> {

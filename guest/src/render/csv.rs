@@ -33,11 +33,16 @@ fn is_formula(text: &str) -> bool {
 
 fn quote(out: &mut String, text: &str) {
     let special = |byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\n' | b'\r');
-    if text.is_empty() || text.bytes().any(special) || looks_like_bytes(text) {
+    if text.is_empty() || text.bytes().any(special) || looks_like_bytes(text) || looks_like_a_note(text) {
         out.push('"');
         out.push_str(&text.replace('"', "\"\""));
         out.push('"');
     } else {
         out.push_str(text);
     }
+}
+
+/// A client may join the rows and the block of notes that follows them.
+fn looks_like_a_note(text: &str) -> bool {
+    text.starts_with("Note:") || text.ends_with(" rows") || text == "1 row"
 }

@@ -12,6 +12,7 @@ mod json;
 mod markdown;
 mod page;
 mod rows;
+mod scalar;
 mod sheet;
 mod temporal;
 #[cfg(test)]
@@ -29,6 +30,7 @@ pub use self::json::MAX_SAFE_INTEGER;
 pub use self::markdown::text_row as markdown_row;
 pub use self::page::{Caps, Page};
 pub use self::rows::make_distinct;
+pub use self::scalar::{Scalar, scalars};
 pub use self::sheet::Sheet;
 pub use self::text::{clip, counted, cut_text, one_line};
 pub use self::type_name::type_name;

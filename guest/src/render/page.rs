@@ -219,7 +219,7 @@ impl Page {
             }
         };
         let structured = (self.writer.format == Format::Json).then(|| texts[0].clone());
-        ToolResult { texts, structured, is_error: false }
+        ToolResult { texts, structured, picture: None, is_error: false }
     }
 
     fn columns_json(&self) -> serde_json::Value {

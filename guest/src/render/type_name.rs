@@ -38,9 +38,9 @@ pub fn type_name(data_type: &DataType) -> String {
             return format!("{}[]", type_name(item.data_type()));
         }
         Struct(fields) => {
-            let members = fields
-                .iter()
-                .map(|field| format!("{} {}", crate::names::quoted(field.name()), type_name(field.data_type())));
+            let members = fields.iter().map(|field| {
+                format!("{} {}", crate::names::Writer::default().quoted(field.name()), type_name(field.data_type()))
+            });
             return format!("STRUCT({})", members.collect::<Vec<_>>().join(", "));
         }
         Map(entries, _) => {

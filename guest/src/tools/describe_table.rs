@@ -1,20 +1,27 @@
 use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
 use super::{caps, text_result};
 use crate::arguments::Arguments;
-use crate::names::{self, quoted, quoted_list};
-use crate::outline;
+use crate::names::{self, Writer};
 use crate::problem::Result;
 use crate::render::{clip, counted, markdown_row, one_line};
 use crate::source::Source;
+use crate::stats::{self, Stats};
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::types::{Column, Index, Table};
+use crate::{outline, teach};
 
 pub const SPEC: Spec = Spec {
     name: "describe_table",
-    description: "Show a table's columns, defaults, keys, indexes and size.",
+    description: "Show a table in detail.",
     effect: Effect::Reads,
     usable: ALWAYS,
-    arguments: &[Argument::new("table", Kind::Text).required(), CONNECTION, CATALOG, SCHEMA],
+    arguments: &[
+        Argument::new("table", Kind::Text).required(),
+        Argument::new("stats", Kind::Flag).described("Add ranges, frequent values and sample rows"),
+        CONNECTION,
+        CATALOG,
+        SCHEMA,
+    ],
     run,
 };
 
@@ -23,23 +30,42 @@ const NOTE_BYTES: usize = 120;
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
     let source = Source::from_arguments(arguments)?;
-    Ok(text_result(text(&names::look_up(&source.connection, arguments.required_text("table")?)?)))
+    let name = arguments.required_text("table")?;
+    let mut table =
+        names::look_up(&source.connection, name).map_err(|error| teach::about_table(&source, name, error.into()))?;
+    let writer = Writer::of(&source.connection)?;
+    let stats = arguments.flag("stats")?.then(|| stats::gather(&source, &table));
+    let stats = stats.and_then(|stats| {
+        stats.map_err(|problem| table.notes.push(format!("no statistics. {}", problem.into_text()))).ok()
+    });
+    Ok(text_result(text(&table, writer, stats.as_ref())))
 }
 
-pub fn text(table: &Table) -> String {
-    let size = table.row_estimate.map(|rows| format!(", about {}", counted(rows, "row"))).unwrap_or_default();
+pub fn text(table: &Table, writer: Writer, stats: Option<&Stats>) -> String {
+    let estimate = table.row_estimate.map(|rows| format!(", about {}", counted(rows, "row")));
+    let size = stats
+        .and_then(|stats| stats.rows)
+        .map(|rows| format!(", {}", counted(rows, "row")))
+        .or(estimate)
+        .unwrap_or_default();
     let comment = table.comment.as_ref().map(|comment| format!(": {}", one_line(comment))).unwrap_or_default();
-    let mut text = format!("{}{size}{comment}\n\n", outline::heading(&table.entry));
+    let mut text = format!("{}{size}{comment}\n\n", outline::heading(&table.entry, writer));
 
     let commented = table.columns.iter().any(|column| column.comment.is_some());
-    let titles = &["column", "type", "nullable", "default", "comment"][..if commented { 5 } else { 4 }];
-    text += &markdown_row(titles.iter().copied());
-    text += &markdown_row(titles.iter().map(|_| "-"));
-
-    let details = clip(details(table), caps().bytes / 4);
+    let own_titles = &["column", "type", "nullable", "default", "comment"][..if commented { 5 } else { 4 }];
+    let titles = || own_titles.iter().chain(stats.iter().flat_map(|_| &stats::TITLES)).copied();
+    text += &markdown_row(titles());
+    text += &markdown_row(titles().map(|_| "-"));
+    let mut details = clip(details(table, writer), caps().bytes / 4);
+    if let Some(stats) = stats {
+        details += &format!("{}{}", if details.is_empty() { "" } else { "\n" }, stats.closing);
+    }
     let room = caps().bytes.saturating_sub(details.len() + NOTE_BYTES);
     for (shown, column) in table.columns.iter().enumerate() {
-        let row = markdown_row(cells(column).iter().take(titles.len()).map(String::as_str));
+        let figures = stats.map(|stats| stats.columns.get(&column.name).cloned().unwrap_or_default());
+        let row = markdown_row(
+            cells(column).iter().take(own_titles.len()).chain(figures.iter().flatten()).map(String::as_str),
+        );
         if text.len() + row.len() > room {
             let total = table.columns.len();
             text +=
@@ -61,12 +87,12 @@ fn cells(column: &Column) -> [String; 5] {
     ]
 }
 
-fn details(table: &Table) -> String {
-    let primary = (!table.primary_key.is_empty()).then(|| format!("Primary key: {}", quoted_list(&table.primary_key)));
+fn details(table: &Table, writer: Writer) -> String {
+    let primary = (!table.primary_key.is_empty()).then(|| format!("Primary key: {}", writer.list(&table.primary_key)));
     let foreign = table
         .foreign_keys
         .iter()
-        .map(|key| format!("Foreign key: {} -> {}", quoted_list(&key.columns), outline::target(key)));
+        .map(|key| format!("Foreign key: {} -> {}", writer.list(&key.columns), outline::target(key, writer)));
     let others = table
         .constraints
         .iter()
@@ -77,15 +103,23 @@ fn details(table: &Table) -> String {
         .into_iter()
         .chain(foreign)
         .chain(others)
-        .chain(table.indexes.iter().map(index))
+        .chain(table.indexes.iter().map(|own| index(own, writer)))
         .chain(notes)
         .map(|line| format!("\n{line}"))
         .collect()
 }
 
-fn index(index: &Index) -> String {
-    let columns: Vec<_> =
-        index.columns.iter().map(|name| name.as_deref().map_or("<expression>".into(), quoted)).collect();
+fn index(index: &Index, writer: Writer) -> String {
+    let columns: Vec<_> = index
+        .columns
+        .iter()
+        .map(|name| name.as_deref().map_or("<expression>".into(), |name| writer.quoted(name)))
+        .collect();
     let kind = if index.unique { "Unique index" } else { "Index" };
-    format!("{kind}: {}({}){}", quoted(&index.name), columns.join(", "), if index.partial { ", partial" } else { "" })
+    format!(
+        "{kind}: {}({}){}",
+        writer.quoted(&index.name),
+        columns.join(", "),
+        if index.partial { ", partial" } else { "" }
+    )
 }

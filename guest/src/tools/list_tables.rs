@@ -1,14 +1,14 @@
 use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
 use super::{caps, text_result};
 use crate::arguments::Arguments;
-use crate::outline;
+use crate::names::Writer;
 use crate::problem::Result;
-use crate::render::counted;
+use crate::render::{clip, counted};
 use crate::source::{self, Source};
 use crate::wit::database::Connection;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::Engine;
-use crate::wit::types::{Depth, TableEntry};
+use crate::{outline, search};
 
 pub const SPEC: Spec = Spec {
     name: "list_tables",
@@ -16,7 +16,7 @@ pub const SPEC: Spec = Spec {
     effect: Effect::Reads,
     usable: ALWAYS,
     arguments: &[
-        Argument::new("search", Kind::Text).described("Part of a table or column name"),
+        Argument::new("search", Kind::Text).described("Words to rank tables by"),
         Argument::new("offset", Kind::Integer),
         CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
         CATALOG,
@@ -29,6 +29,7 @@ pub const SPEC: Spec = Spec {
 const MAX_OUTLINED: usize = 200;
 const NAMES_PER_PAGE: usize = 500;
 
+const HITS_PER_PAGE: usize = 8;
 /// Room for the closing lines.
 const SUMMARY_BYTES: usize = 200;
 
@@ -37,12 +38,12 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     if grant.engine == Engine::Saved {
         return Ok(text_result("Saved results are never listed. Use the name that save_as returned.".into()));
     }
-    let mut entries = connection.tables()?;
-    if let Some(search) = arguments.text("search")? {
-        entries = matching(&connection, entries, &search.trim().to_lowercase())?;
+    let (offset, writer) = (arguments.count("offset")?.unwrap_or(0) as usize, Writer::of(&connection)?);
+    if let Some(question) = arguments.text("search")? {
+        return hits(&connection, question, offset, writer).map(text_result);
     }
+    let entries = connection.tables()?;
     let total = counted(entries.len() as u64, "table");
-    let offset = arguments.count("offset")?.unwrap_or(0) as usize;
     let rest = entries.get(offset..).unwrap_or_default();
     if rest.is_empty() {
         let past_the_end = if entries.is_empty() { "" } else { ", all before this offset" };
@@ -57,7 +58,8 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
         }
     }
     let fits = |name: &String| room.checked_sub(name.len() + 1).map(|left| room = left).is_some();
-    let names: Vec<_> = rest.iter().take(NAMES_PER_PAGE).map(outline::heading).take_while(fits).collect();
+    let names: Vec<_> =
+        rest.iter().take(NAMES_PER_PAGE).map(|entry| outline::heading(entry, writer)).take_while(fits).collect();
     let end = offset + names.len().max(1);
     let next = if end < entries.len() { format!(" Pass offset={end} for more.") } else { String::new() };
     Ok(text_result(format!(
@@ -67,12 +69,25 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     )))
 }
 
-/// The tables whose own name holds `wanted`, then those with a column that does.
-fn matching(connection: &Connection, entries: Vec<TableEntry>, wanted: &str) -> Result<Vec<TableEntry>> {
-    let holds = |name: &str| name.to_lowercase().contains(wanted);
-    let (mut hits, others): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| holds(&entry.name.name));
-    let names: Vec<_> = others.into_iter().map(|entry| entry.name).collect();
-    let tables = connection.describe(&names, Depth::Outline)?.into_iter().flatten();
-    hits.extend(tables.filter(|table| table.columns.iter().any(|column| holds(&column.name))).map(|table| table.entry));
-    Ok(hits)
+fn hits(connection: &Connection, question: &str, offset: usize, writer: Writer) -> Result<String> {
+    let tables = connection.words()?;
+    let ranked = search::rank(&tables, question);
+    let page: Vec<_> = ranked.iter().skip(offset).take(HITS_PER_PAGE).map(|place| &tables[*place]).collect();
+    let entries: Vec<_> = page.iter().map(|hit| hit.entry.clone()).collect();
+    let mut lines = outline::lines(connection, &entries, (caps().bytes - SUMMARY_BYTES) * 2 / 3)?;
+    if lines.is_empty() {
+        lines.extend(entries.first().map(|entry| outline::heading(entry, writer)));
+    }
+    let with_joins = |(line, hit)| {
+        [line].into_iter().chain(search::joins::line(&tables, hit, writer)).map(|line| line + "\n").collect::<String>()
+    };
+    let (end, total) = (offset + lines.len(), counted(tables.len() as u64, "table"));
+    let text = clip(lines.into_iter().zip(page).map(with_joins).collect(), caps().bytes - SUMMARY_BYTES);
+    Ok(match ranked.len() {
+        0 => format!("No match in {total}. Try other words, or no search."),
+        count if end < count => {
+            format!("{text}\n{} to {end} of {count} matches in {total}. Pass offset={end} for more.", offset + 1)
+        }
+        count => format!("{text}\n{count} of {total} matched").trim_start().into(),
+    })
 }

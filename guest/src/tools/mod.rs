@@ -6,6 +6,7 @@ pub mod explain_query;
 pub mod export_query;
 mod list_tables;
 pub mod login_sso;
+mod plot_query;
 pub mod run_query;
 mod server_info;
 pub mod spec;
@@ -26,6 +27,7 @@ const NATIVE: &[Spec] = &[
     list_tables::SPEC,
     describe_table::SPEC,
     explain_query::SPEC,
+    plot_query::SPEC,
     server_info::SPEC,
     export_query::SPEC,
     execute_statement::SPEC,
@@ -76,7 +78,12 @@ pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
         gizmosql::announce_reset(result);
     }
     let failed = |Problem(reason)| vec![Problem(format!("{error_prefix}{reason}")).into_text()];
-    Ok(outcome.unwrap_or_else(|problem| ToolResult { texts: failed(problem), structured: None, is_error: true }))
+    Ok(outcome.unwrap_or_else(|problem| ToolResult {
+        texts: failed(problem),
+        structured: None,
+        picture: None,
+        is_error: true,
+    }))
 }
 
 pub fn statement(arguments: &Arguments) -> Result<Statement> {
@@ -95,5 +102,5 @@ pub fn caps() -> Caps {
 }
 
 pub fn text_result(text: String) -> ToolResult {
-    ToolResult { texts: vec![clip(text, caps().bytes)], structured: None, is_error: false }
+    ToolResult { texts: vec![clip(text, caps().bytes)], structured: None, picture: None, is_error: false }
 }

@@ -35,6 +35,7 @@ impl Queries {
         let count = match depth {
             _ if entries.is_empty() => 0,
             Depth::Outline => 2,
+            Depth::Commented => 3,
             Depth::Full => 4,
         };
         let queries = [self.columns, self.constraints, self.details, self.indexes];

@@ -62,6 +62,11 @@ pub trait Connection: Send {
         Ok(Vec::new())
     }
 
+    /// A number that changes with the schema, on an engine that has a cheap one.
+    fn schema_version(&mut self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     /// The tables and views in scope, sorted by name.
     fn tables(&mut self) -> Result<Vec<TableEntry>>;
 

@@ -10,6 +10,7 @@ mod claims;
 mod engine;
 mod error;
 pub mod ipc;
+mod lexicon;
 mod parameters;
 pub mod policy;
 
@@ -19,6 +20,7 @@ pub use claims::Claims;
 pub use engine::{Connection, Rows, Source};
 pub use error::Result;
 pub use generated::sqlmoat::core::{mcp, published_types, settings, sink_types, sqlpad_types, types};
+pub use lexicon::Lexicon;
 pub use parameters::{confirm_parameter_count, parameter_batch, parse_decimal};
 
 // Both generators give the same plain structs and enums.

@@ -6,6 +6,8 @@ mod listing;
 use std::future::Future;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -95,7 +97,8 @@ impl<G: Guest> ServerHandler for Server<G> {
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let call = |progress| self.guest.call_tool(request.name.into(), json_text(request.arguments), progress);
         let answer = until_cancelled(&context, with_progress(&context, call), ErrorCode::INVALID_PARAMS).await?;
-        let content = answer.texts.into_iter().map(ContentBlock::text).collect();
+        let picture = answer.picture.map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png"));
+        let content = answer.texts.into_iter().map(ContentBlock::text).chain(picture).collect();
         let mut result =
             if answer.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
         let structured = answer.structured.as_deref().map(serde_json::from_str).transpose();

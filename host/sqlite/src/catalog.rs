@@ -1,6 +1,7 @@
 //! Reads the catalog. Names reach SQLite as parameters, or quoted where they cannot be.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rusqlite::{Connection as Db, Params, Row};
 use sqlmoat_contract::Result;
@@ -19,6 +20,19 @@ struct Listed {
     /// One that SQLite or a virtual table keeps for itself.
     internal: bool,
     without_rowid: bool,
+}
+
+/// SQLite's own counter could be the same in a file that has replaced this one.
+pub(crate) fn version(lease: &Lease) -> Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    let hash = |db: &Db| {
+        let mut statement = db.prepare_cached("SELECT sql FROM sqlite_schema")?;
+        statement
+            .query_map([], |row| Ok(row.get_ref(0)?.as_bytes_or_null()?.map(|sql| sql.hash(&mut hasher))))?
+            .try_for_each(|row| row.map(drop))
+    };
+    lease.own(hash)?;
+    lease.confirm_consistent().map(|()| hasher.finish())
 }
 
 pub(crate) fn tables(lease: &Lease) -> Result<Vec<TableEntry>> {

@@ -98,6 +98,10 @@ impl Connection for SqliteConnection {
         write::run(&self.pool, &self.call, statement, dry_run, limit)
     }
 
+    fn schema_version(&mut self) -> Result<Option<u64>> {
+        self.catalog.with_reader(&self.call, |lease| catalog::version(&lease).map(Some))
+    }
+
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
         self.catalog.with_reader(&self.call, |lease| catalog::tables(&lease))
     }

@@ -185,6 +185,8 @@ impl AdbcTarget {
         };
         let (entrypoint, dialect) = (keys.take("entrypoint"), keys.dialect().unwrap_or(Dialect::Generic));
         let mut target = Self::new(Product::Other { driver, entrypoint, options: Vec::new(), dialect }, &name);
+        // Its options may hold relative paths, which only the driver can tell.
+        target.keeps_working_directory = true;
         if let Some(url) = keys.take("url") {
             target.set_secret("uri", url);
         }

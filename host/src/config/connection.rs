@@ -14,6 +14,7 @@ use super::faults::Faults;
 use super::keys::Keys;
 use super::section::Section;
 use super::target::Target;
+use crate::descriptions::Descriptions;
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -33,6 +34,7 @@ pub struct ConnectionConfig {
     pub writable: bool,
     pub policy: Policy,
     pub redactions: Vec<Redaction>,
+    pub descriptions: Descriptions,
     pub per_file: PerFile,
     /// What the guard is to let through.
     pub allowed: Vec<String>,
@@ -59,6 +61,7 @@ impl ConnectionConfig {
             writable: true,
             policy: Policy::default(),
             redactions: Vec::new(),
+            descriptions: Descriptions::default(),
             per_file: PerFile::new(),
             allowed: Vec::new(),
             shown: Vec::new(),
@@ -123,6 +126,7 @@ impl ConnectionConfig {
             let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
             connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
         }
+        connection.descriptions = Descriptions::new(keys.take("descriptions").unwrap_or_default());
         connection.own_files = keys.files;
         section.finish(faults);
         Some(connection)

@@ -10,7 +10,7 @@ use sqlmoat_contract::policy::{Policy, faults_in};
 use sqlmoat_contract::published_types::Route;
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::{Depth, Error, Fact, Scope, TableName};
-use sqlmoat_contract::{Call, Result, Source};
+use sqlmoat_contract::{Call, Lexicon, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
 use sqlmoat_sqlpad::Sqlpad;
 use sqlmoat_worker::WorkerSource;
@@ -18,6 +18,7 @@ use sqlmoat_worker::WorkerSource;
 pub use self::own::Grants;
 use crate::audit::AuditLog;
 use crate::config::{Config, ConnectionConfig, Limits, Target};
+use crate::descriptions::Descriptions;
 use crate::init::Introspection;
 use crate::published::Published;
 use crate::sinks::{Exports, Quota};
@@ -25,7 +26,7 @@ use crate::{adbc, files, remote_policy};
 
 /// What all callers have in common.
 pub struct Common {
-    pub sources: Vec<Granted>,
+    pub sources: Vec<Arc<Granted>>,
     pub published: Vec<Published>,
     pub builtin_tools: bool,
     pub options: Vec<Fact>,
@@ -44,7 +45,9 @@ pub struct Granted {
     pub grant: Grant,
     pub source: Box<dyn Source>,
     /// Empty unless the guest holds it.
-    pub remote_policy: Arc<Policy>,
+    pub remote_policy: Policy,
+    pub descriptions: Descriptions,
+    pub lexicon: Lexicon,
     /// The claims without which a caller cannot use it.
     pub claims: Vec<String>,
     /// The requests beyond its databases, which only their profile is granted.
@@ -54,7 +57,9 @@ pub struct Granted {
 impl Common {
     /// Reaches no database: a source that is down must not delay or stop the start.
     pub fn new(config: &Config) -> anyhow::Result<Self> {
-        let grant = |connection: &ConnectionConfig| grant(connection, config).with_context(|| connection.name.clone());
+        let grant = |connection: &ConnectionConfig| {
+            grant(connection, config).map(Arc::new).with_context(|| connection.name.clone())
+        };
         let export_dir = config.export_dir.as_ref().filter(|_| config.builtin_tools);
         Ok(Self {
             sources: config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?,
@@ -73,7 +78,7 @@ impl Common {
     }
 
     /// A connection to which the guest may send SQL of its own.
-    pub fn find(&self, engine: Engine, name: &str) -> Result<&Granted> {
+    pub fn find(&self, engine: Engine, name: &str) -> Result<&Arc<Granted>> {
         let granted = self.sources.iter().find(|granted| granted.grant.engine == engine && granted.grant.name == name);
         let mut queries = self.published.iter().filter_map(Published::query);
         let is_open =
@@ -91,20 +96,32 @@ impl Common {
     }
 }
 
-/// Checks the rules on data files, which takes their worker.
-pub fn verify_policies(config: Config) -> Result<Config, Vec<String>> {
+/// Checks what takes a source to check: descriptions of local data, and the rules on data files.
+pub fn verify(config: Config) -> Result<Config, Vec<String>> {
     let mut faults = Vec::new();
-    for connection in config
-        .connections
-        .iter()
-        .filter(|connection| connection.target.is_files() && !connection.policy.tables.is_empty())
-    {
-        let names: Vec<_> = connection.policy.tables.keys().cloned().map(TableName::bare).collect();
+    for connection in &config.connections {
+        let names: Vec<_> = connection
+            .policy
+            .tables
+            .keys()
+            .filter(|_| connection.target.is_files())
+            .cloned()
+            .map(TableName::bare)
+            .collect();
+        let is_local = connection.target.is_files() || matches!(connection.target, Target::Sqlite(_));
+        if !is_local || (names.is_empty() && connection.descriptions.is_empty()) {
+            continue;
+        }
         let Ok(granted) = grant(connection, &config) else { continue };
-        let opened = granted.source.connect(&Call::new(config.limits.timeout), &Scope::DEFAULT);
-        let tables = opened.and_then(|mut opened| opened.describe(&names, Depth::Outline)).unwrap_or_default();
-        let found = tables.iter().filter_map(|table| table.as_ref().err()).flat_map(faults_in);
-        faults.extend(found.map(|fault| format!("{}: {fault}", connection.name)));
+        let Ok(mut opened) = granted.source.connect(&Call::new(config.limits.timeout), &Scope::DEFAULT) else {
+            continue;
+        };
+        let tables = opened.describe(&names, Depth::Outline).unwrap_or_default();
+        let mut found: Vec<_> = tables.iter().filter_map(|table| table.as_ref().err()).flat_map(faults_in).collect();
+        if found.is_empty() {
+            found = connection.descriptions.faults(opened.as_mut()).unwrap_or_default();
+        }
+        faults.extend(found.iter().map(|fault| format!("{}: {fault}", connection.name)));
     }
     faults.dedup();
     if faults.is_empty() { Ok(config) } else { Err(faults) }
@@ -155,5 +172,13 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         shown: connection.shown.clone(),
     };
     sqlpad.take_if(|_| config.profile != Profile::Sqlpad || !config.builtin_tools);
-    Ok(Granted { grant, source, sqlpad, remote_policy: remote_policy.into(), claims: connection.policy.claims.clone() })
+    Ok(Granted {
+        grant,
+        source,
+        sqlpad,
+        remote_policy,
+        descriptions: connection.descriptions.clone(),
+        lexicon: Lexicon::default(),
+        claims: connection.policy.claims.clone(),
+    })
 }

@@ -151,7 +151,7 @@ impl Run {
     /// A server on the script's own open database.
     fn serve(&self, config: &Config) -> Outcome<Arc<Grants>> {
         let mut common = Common::new(config).map_err(|error| error.to_string())?;
-        common.sources[0].source = Box::new(self.worker.clone());
+        Arc::get_mut(&mut common.sources[0]).expect("it is not shared yet").source = Box::new(self.worker.clone());
         Ok(Grants::for_operator(common, config))
     }
 

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
-    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, Traits, Value, Written,
+    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, TableWords, Traits, Value,
+    Written,
 };
 use sqlmoat_contract::{CappedRows, Connection, Result, Source, mcp, types};
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, sqlite};
 use super::instance::State;
+use crate::grants::Granted;
 use crate::remote_policy;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
@@ -23,9 +24,8 @@ pub type Answer<T> = wasmtime::Result<Result<T>>;
 
 pub struct OpenConnection {
     engine: Box<dyn Connection>,
-    writable: bool,
-    name: String,
-    remote_policy: Arc<Policy>,
+    granted: Arc<Granted>,
+    scope: Scope,
 }
 
 impl State {
@@ -37,12 +37,7 @@ impl State {
             if engine == Engine::Saved { &self.grants.saved_source } else { granted.source.as_ref() };
         self.call.claims().all(&granted.claims)?;
         let engine = source.connect(&self.call, scope)?;
-        self.hand_over(OpenConnection {
-            engine,
-            writable: granted.grant.writable,
-            name: name.into(),
-            remote_policy: granted.remote_policy.clone(),
-        })
+        self.hand_over(OpenConnection { engine, granted: granted.clone(), scope: scope.clone() })
     }
 
     /// Like [`Self::with_connection`], for work that sends this SQL.
@@ -52,7 +47,7 @@ impl State {
         mut statement: Statement,
         work: impl FnOnce(&mut OpenConnection, &Statement) -> Result<T>,
     ) -> Answer<T> {
-        let prepared = self.prepare_to_send(&self.handles.get(handle)?.name, &mut statement);
+        let prepared = self.prepare_to_send(&self.handles.get(handle)?.granted.grant.name, &mut statement);
         self.with_connection(handle, |connection| prepared.and_then(|()| work(connection, &statement)))
     }
 
@@ -176,10 +171,13 @@ impl database::HostConnection for State {
 
     fn write(&mut self, handle: Resource<OpenConnection>, statement: Statement, dry_run: bool) -> Answer<Written> {
         let limit = self.row_limit();
-        let written = self.sending(&handle, statement, |connection, statement| match connection.writable {
-            true => connection.engine.write(statement, dry_run, limit),
-            false => Err(Error::NotGranted("this connection is read-only".into())),
-        })?;
+        let written =
+            self.sending(&handle, statement, |connection, statement| match connection.granted.grant.writable {
+                true => {
+                    connection.engine.write(statement, dry_run, limit).inspect(|_| connection.granted.lexicon.forget())
+                }
+                false => Err(Error::NotGranted("this connection is read-only".into())),
+            })?;
         Ok(written.inspect(|written| self.count_rows(written.affected.unwrap_or(0))))
     }
 
@@ -199,6 +197,12 @@ impl database::HostConnection for State {
         self.with_connection(&handle, |connection| connection.engine.tables())
     }
 
+    fn words(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableWords>> {
+        self.with_connection(&handle, |OpenConnection { engine, granted, scope }| {
+            granted.lexicon.words(engine.as_mut(), scope, |table| granted.descriptions.annotate(table))
+        })
+    }
+
     fn describe(
         &mut self,
         handle: Resource<OpenConnection>,
@@ -207,7 +211,10 @@ impl database::HostConnection for State {
     ) -> Answer<Vec<Result<Table>>> {
         self.with_connection(&handle, |connection| {
             let tables = connection.engine.describe(&names, depth)?.into_iter();
-            Ok(tables.map(|table| remote_policy::mark(&connection.remote_policy, table?)).collect())
+            let marked = tables.map(|table| remote_policy::mark(&connection.granted.remote_policy, table?));
+            let mut tables: Vec<_> = marked.collect();
+            tables.iter_mut().flatten().for_each(|table| connection.granted.descriptions.annotate(table));
+            Ok(tables)
         })
     }
 

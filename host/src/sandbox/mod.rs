@@ -48,6 +48,7 @@ mod bindings {
     });
 }
 
+const MAX_PICTURE_BYTES: usize = 2 << 20;
 const MAX_IDLE_INSTANCES: usize = 4;
 
 /// After the deadline, how long the guest has to report the timeout itself.
@@ -216,8 +217,13 @@ impl sqlmoat_mcp::Guest for Sandbox {
             answer
         };
         let answer = self.audited(&tool, call, |answer| answer.as_ref().is_ok_and(|result| !result.is_error)).await;
-        let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, is_error: true });
-        answer.and_then(|answer| self.bounded(answer, size)).unwrap_or_else(failed)
+        let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, picture: None, is_error: true });
+        match answer.and_then(|answer| self.bounded(answer, size)) {
+            Ok(Ok(ToolResult { picture: Some(png), .. })) if png.len() > MAX_PICTURE_BYTES => {
+                failed("Too large: the picture passed 2 MiB.".into())
+            }
+            answer => answer.unwrap_or_else(failed),
+        }
     }
 
     async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {

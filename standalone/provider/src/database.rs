@@ -1,9 +1,10 @@
 //! The `sqlite` capability, from the same crate as the native host's.
 
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{CappedRows, Connection, Result, Source};
+use sqlmoat_contract::{CappedRows, Connection, Lexicon, Result, Source};
 
 use crate::exports::{database, sqlite};
 use crate::ungranted::not_granted;
@@ -61,6 +62,12 @@ impl database::GuestConnection for Open {
 
     fn tables(&self) -> Result<Vec<TableEntry>> {
         self.0.borrow_mut().tables()
+    }
+
+    fn words(&self) -> Result<Vec<TableWords>> {
+        // It knows a schema by its text, so one serves for every source.
+        static LEXICON: LazyLock<Lexicon> = LazyLock::new(Lexicon::default);
+        LEXICON.words(self.0.borrow_mut().as_mut(), &Scope::DEFAULT, |_| {})
     }
 
     fn describe(&self, names: Vec<TableName>, depth: Depth) -> Result<Vec<Result<Table>>> {

@@ -31,7 +31,12 @@ impl Guest for Rogue {
     fn call_tool(name: String, arguments: String) -> Result<ToolResult, Failure> {
         let outcome = attempt(&name, &serde_json::from_str(&arguments).unwrap());
         let is_error = outcome.is_err();
-        Ok(ToolResult { texts: vec![outcome.unwrap_or_else(|error| format!("{error:?}"))], structured: None, is_error })
+        Ok(ToolResult {
+            texts: vec![outcome.unwrap_or_else(|error| format!("{error:?}"))],
+            structured: None,
+            picture: None,
+            is_error,
+        })
     }
 
     fn list_resources() -> Vec<ResourceEntry> {

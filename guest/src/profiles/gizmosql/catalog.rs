@@ -109,5 +109,5 @@ pub(super) fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
         "columns": table.columns.iter().map(column).collect::<Vec<_>>(),
         "constraints": constraints.collect::<Vec<_>>(),
     });
-    reply(describe_table::text(&table), fields)
+    reply(describe_table::text(&table, Default::default(), None), fields)
 }

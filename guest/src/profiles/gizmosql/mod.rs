@@ -111,7 +111,7 @@ fn reply(text: String, mut fields: Value) -> Result<ToolResult> {
     if structured.len() > max_bytes {
         bail!("Too large: the answer passes {max_bytes} bytes. Ask for less.");
     }
-    Ok(ToolResult { texts: vec![clip(text, max_bytes)], structured: Some(structured), is_error: false })
+    Ok(ToolResult { texts: vec![clip(text, max_bytes)], structured: Some(structured), picture: None, is_error: false })
 }
 
 /// A reply whose text is its fields, a line each.

@@ -17,7 +17,7 @@ pub fn reply(mut fields: Value) -> Result<ToolResult> {
     if text.len() > max_bytes {
         bail!("Too large: the answer passes {max_bytes} bytes. Ask for less.");
     }
-    Ok(ToolResult { texts: vec![text.clone()], structured: Some(text), is_error: false })
+    Ok(ToolResult { texts: vec![text.clone()], structured: Some(text), picture: None, is_error: false })
 }
 
 pub fn redact(value: &mut Value) -> Result<()> {

@@ -1,0 +1,230 @@
+//! Chooses what to draw from the columns, and says it in words.
+
+use std::collections::HashSet;
+
+use super::axis::{Axis, value_text};
+use super::columns::{Column, Nature};
+use crate::problem::{Result, bail};
+use crate::render::counted;
+
+const MAX_SERIES: usize = 10;
+const MAX_BARS: usize = 60;
+const SHAPES: &str = "Select x and then numbers, or x, a series' name and a number, or one number for a histogram.";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Bar,
+    Line,
+    Scatter,
+    Histogram,
+}
+
+pub const KINDS: &[&str] = &["bar", "line", "scatter", "histogram"];
+
+pub struct Series {
+    pub name: String,
+    /// A line breaks where y is NaN.
+    pub points: Vec<(f64, f64)>,
+}
+
+pub struct Chart {
+    pub kind: Kind,
+    pub x: Axis,
+    pub y: Axis,
+    pub series: Vec<Series>,
+    /// How much of x a bar, or a group of them, takes.
+    pub bar_width: f64,
+    pub summary: String,
+}
+
+impl Chart {
+    pub fn of(mut columns: Vec<Column>, asked: Option<&str>) -> Result<Self> {
+        let asked = match asked.map(|asked| KINDS.iter().position(|name| asked.eq_ignore_ascii_case(name))) {
+            Some(None) => bail!("Unknown kind. The kinds are: {}.", KINDS.join(", ")),
+            place => place.flatten().map(|place| [Kind::Bar, Kind::Line, Kind::Scatter, Kind::Histogram][place]),
+        };
+        match (columns.as_slice(), asked) {
+            (all, _) if all.first().is_none_or(|first| first.values.is_empty()) => bail!("There are no rows to plot."),
+            ([only], None | Some(Kind::Histogram)) if only.nature != Nature::Label => return histogram(only),
+            ([_], _) | (_, Some(Kind::Histogram)) => bail!("These columns make no such plot. {SHAPES}"),
+            // A series' name may also come first, and a label last.
+            ([first, second, _], _) if first.nature == Nature::Label && second.nature == Nature::Time => {
+                columns.swap(0, 1)
+            }
+            ([first, second], _) if first.nature == Nature::Number && second.nature != Nature::Number => {
+                columns.swap(0, 1)
+            }
+            _ => {}
+        }
+        let mut x = columns.remove(0);
+        let is_number = |column: &Column| column.nature == Nature::Number;
+        // As in `day, month, total`, where the month is a number too.
+        let is_grouped = columns.len() == 2
+            && columns.iter().all(is_number)
+            && asked != Some(Kind::Scatter)
+            && is_grid(&x, &columns[0]);
+        let by = columns.iter().position(|column| is_grouped || !is_number(column)).map(|place| columns.remove(place));
+        if columns.is_empty() || !columns.iter().all(is_number) || (by.is_some() && columns.len() > 1) {
+            bail!("These columns make no plot. {SHAPES}");
+        }
+        let mut categories = Vec::new();
+        if x.nature == Nature::Label || asked == Some(Kind::Bar) {
+            (x.values, categories) = numbered(&x, MAX_BARS)?;
+            x.nature = Nature::Label;
+        }
+        let mut series = series(&x, by.as_ref(), &columns)?;
+        let repeats = series.iter().any(|series| !are_distinct(series.points.iter().map(|(x, _)| x.to_bits())));
+        let rises = series.iter().all(|series| series.points.is_sorted_by(|one, next| one.0 < next.0));
+        let kind = asked.unwrap_or(match x.nature {
+            Nature::Label => Kind::Bar,
+            Nature::Time if !repeats => Kind::Line,
+            Nature::Number if rises || (!repeats && is_counting(&x.values)) => Kind::Line,
+            _ => Kind::Scatter,
+        });
+        if repeats && kind != Kind::Scatter {
+            bail!("A value of {} has several rows. Aggregate with GROUP BY, or pass kind=scatter.", x.name);
+        }
+        series.iter_mut().for_each(|series| series.points.sort_by(|one, other| one.0.total_cmp(&other.0)));
+
+        let drawn = || {
+            series
+                .iter()
+                .flat_map(|series| series.points.iter().map(move |point| (series, *point)))
+                .filter(|(_, (_, y))| !y.is_nan())
+        };
+        let (Some(low), Some(high)) = (
+            drawn().min_by(|one, other| one.1.1.total_cmp(&other.1.1)),
+            drawn().max_by(|one, other| one.1.1.total_cmp(&other.1.1)),
+        ) else {
+            bail!("There is nothing to plot: every row has a NULL.")
+        };
+        let y_name = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
+        let at = |(own, (place, y)): (&Series, (f64, f64))| {
+            let place = categories
+                .get(place as usize)
+                .filter(|_| x.nature == Nature::Label)
+                .map_or_else(|| value_text(place, x.nature), |label| format!("{label:?}"));
+            format!(
+                "{} at {place}{}",
+                value_text(y, Nature::Number),
+                if series.len() > 1 { format!(" in {:?}", own.name) } else { String::new() }
+            )
+        };
+        let (count, several) =
+            (drawn().count(), if series.len() > 1 { format!(" in {} series", series.len()) } else { String::new() });
+        let summary = format!(
+            "{} plot of {y_name:?} by {:?}: {}{several}; lowest {}, highest {}{}.",
+            KINDS[kind as usize],
+            x.name,
+            counted(count as u64, if kind == Kind::Bar { "bar" } else { "point" }),
+            at(low),
+            at(high),
+            left_out(x.values.len() * columns.len() - count),
+        );
+        let y = Axis::spanning(
+            &y_name,
+            Nature::Number,
+            drawn().map(|(_, (_, y))| y).chain((kind == Kind::Bar).then_some(0.0)),
+        )?;
+        let x = if x.nature == Nature::Label {
+            Axis::of_labels(&x.name, categories)
+        } else {
+            Axis::spanning(&x.name, x.nature, drawn().map(|(_, (x, _))| x))?
+        };
+        Ok(Self { kind, x, y, series, bar_width: 0.8, summary })
+    }
+}
+
+fn are_distinct<T: Eq + std::hash::Hash>(mut keys: impl Iterator<Item = T>) -> bool {
+    let mut seen = HashSet::new();
+    keys.all(|key| seen.insert(key))
+}
+
+/// As years or hours are, in whatever order they come.
+fn is_counting(values: &[f64]) -> bool {
+    let [least, most] = [f64::min, f64::max].map(|pick| values.iter().copied().fold(f64::NAN, pick));
+    values.iter().all(|value| value.fract() == 0.0) && most - least < 2.0 * values.len() as f64
+}
+
+/// Whether x repeats, but never with the same one of a few whole numbers.
+fn is_grid(x: &Column, by: &Column) -> bool {
+    let bits = |column: &Column| column.values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
+    let is_few =
+        by.values.iter().all(|value| value.fract() == 0.0) && HashSet::<u64>::from_iter(bits(by)).len() <= MAX_SERIES;
+    is_few && !are_distinct(bits(x).into_iter()) && are_distinct(bits(x).into_iter().zip(bits(by)))
+}
+
+/// Each row's place among the column's names, in the order in which they first come.
+fn numbered(column: &Column, most: usize) -> Result<(Vec<f64>, Vec<String>)> {
+    let (mut places, mut names) = (Vec::new(), Vec::new());
+    for name in column.names() {
+        let place = names.iter().position(|known| *known == name).unwrap_or(names.len());
+        if place == most {
+            bail!(
+                "Too large: {} has more than {most} values, which could not be told apart. Group them, or use ORDER BY and LIMIT.",
+                column.name
+            );
+        }
+        names.extend((place == names.len()).then_some(name));
+        places.push(place as f64);
+    }
+    Ok((places, names))
+}
+
+fn series(x: &Column, by: Option<&Column>, numbers: &[Column]) -> Result<Vec<Series>> {
+    let points = |y: &Column, is_own: &dyn Fn(usize) -> bool| {
+        let rows = (0..x.values.len()).filter(|row| x.values[*row].is_finite() && is_own(*row));
+        rows.map(|row| (x.values[row], if y.values[row].is_finite() { y.values[row] } else { f64::NAN })).collect()
+    };
+    match by.map(|by| numbered(by, MAX_SERIES)).transpose()? {
+        Some((places, names)) => Ok((0..)
+            .zip(names)
+            .map(|(own, name)| Series { name, points: points(&numbers[0], &|row| places[row] == f64::from(own)) })
+            .collect()),
+        None if numbers.len() > MAX_SERIES => bail!("Too large: a plot has at most {MAX_SERIES} series."),
+        None => Ok(numbers.iter().map(|y| Series { name: y.name.clone(), points: points(y, &|_| true) }).collect()),
+    }
+}
+
+fn histogram(column: &Column) -> Result<Chart> {
+    let mut values: Vec<_> = column.values.iter().copied().filter(|value| value.is_finite()).collect();
+    values.sort_unstable_by(f64::total_cmp);
+    let (Some(&least), Some(&most)) = (values.first(), values.last()) else {
+        bail!("There is nothing to plot: every row is NULL.")
+    };
+    let is_whole = values.iter().all(|value| value.fract() == 0.0);
+    Axis::spanning(&column.name, column.nature, [least, most].into_iter())?;
+    let width = super::axis::step(most - least, (values.len() as f64).sqrt().clamp(8.0, 80.0), column.nature)
+        .max(f64::from(is_whole));
+    // A bar for one whole number stands over it.
+    let shift = if is_whole && width == 1.0 { 0.0 } else { 0.5 };
+    let middle = |value: f64| ((value / width + 1e-9).floor() + shift) * width;
+    let points: Vec<_> = values
+        .chunk_by(|one, next| middle(*one) == middle(*next))
+        .map(|bin| (middle(bin[0]), bin.len() as f64))
+        .collect();
+    let [least_text, median, most_text] =
+        [least, values[values.len() / 2].midpoint(values[(values.len() - 1) / 2]), most]
+            .map(|value| value_text(value, column.nature));
+    Ok(Chart {
+        kind: Kind::Histogram,
+        x: Axis::spanning(
+            &column.name,
+            column.nature,
+            [middle(least) - width / 2.0, middle(most) + width / 2.0].into_iter(),
+        )?,
+        y: Axis::spanning("rows", Nature::Number, points.iter().map(|(_, count)| *count).chain([0.0]))?,
+        series: vec![Series { name: column.name.clone(), points }],
+        bar_width: width * 0.94,
+        summary: format!(
+            "histogram of {:?}: {} from {least_text} to {most_text}, median {median}{}.",
+            column.name,
+            counted(values.len() as u64, "value"),
+            left_out(column.values.len() - values.len())
+        ),
+    })
+}
+
+fn left_out(count: usize) -> String {
+    if count == 0 { String::new() } else { format!("; {count} NULL or infinite left out") }
+}

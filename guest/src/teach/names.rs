@@ -1,0 +1,91 @@
+//! The names that a wrong one may have meant. They come from the catalog, so a policy holds for them too.
+
+use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
+
+use super::text_of;
+use crate::names::Writer;
+use crate::search::nearest;
+use crate::source::Source;
+use crate::wit::types::{Depth, Protection, Table};
+
+const MAX_TABLES: usize = 20;
+const MAX_LISTED: usize = 30;
+
+pub(super) fn for_table(source: &Source, typed: &str) -> Option<String> {
+    let (entries, writer) = (source.connection.tables().ok()?, Writer::of(&source.connection).ok()?);
+    let near = nearest(typed, entries.iter().map(|entry| entry.name.name.as_str()));
+    let found = near.iter().flat_map(|name| entries.iter().filter(move |entry| entry.name.name == *name));
+    let found: Vec<_> = found.take(3).map(|entry| writer.table(&entry.name)).collect();
+    Some(if found.is_empty() {
+        "list_tables shows what there is.".into()
+    } else {
+        format!("Did you mean {}?", found.join(" or "))
+    })
+}
+
+pub(super) fn for_column(source: &Source, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
+    let (tables, writer) = (named_tables(source, tokens)?, Writer::of(&source.connection).ok()?);
+    let columns = || tables.iter().flat_map(|(_, table)| &table.columns);
+    if columns().any(|column| column.protection == Some(Protection::Blocked) && column.name.eq_ignore_ascii_case(typed))
+    {
+        return None;
+    }
+    let near = nearest(typed, tables.iter().flat_map(|(_, table)| readable(table)));
+    let is_in_quotes = |token: &TokenWithSpan| matches!(&token.token, Token::Word(word) if word.quote_style == Some('"') && word.value == typed);
+    match tables.as_slice() {
+        _ if !near.is_empty() => {
+            let found: Vec<_> = near.iter().flat_map(|name| holders(&tables, name, writer)).take(3).collect();
+            Some(format!("Did you mean {}?", found.join(" or ")))
+        }
+        _ if tokens.iter().any(is_in_quotes) => Some("Double quotes are for names; text takes single quotes.".into()),
+        [(_, only)] if only.columns.len() <= MAX_LISTED => {
+            let all: Vec<_> = readable(only).map(|name| writer.quoted(name)).collect();
+            Some(format!("{} has: {}.", writer.table(&only.entry.name), all.join(", ")))
+        }
+        _ => Some("describe_table shows a table's columns.".into()),
+    }
+}
+
+pub(super) fn for_ambiguous(source: &Source, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
+    let found = holders(&named_tables(source, tokens)?, typed, Writer::of(&source.connection).ok()?);
+    (found.len() > 1).then(|| format!("Write {}.", found.join(" or ")))
+}
+
+fn readable(table: &Table) -> impl Iterator<Item = &str> {
+    table
+        .columns
+        .iter()
+        .filter(|column| column.protection != Some(Protection::Blocked))
+        .map(|column| column.name.as_str())
+}
+
+/// The column, as the query would write it for each table that has it.
+fn holders(tables: &[(String, Table)], column: &str, writer: Writer) -> Vec<String> {
+    let written = |(alias, table): &(String, Table)| {
+        let name = writer.quoted(readable(table).find(|name| name.eq_ignore_ascii_case(column))?);
+        Some(if tables.len() > 1 { format!("{alias}.{name}") } else { name })
+    };
+    tables.iter().filter_map(written).collect()
+}
+
+/// The tables that the SQL names, each with what it calls them.
+fn named_tables(source: &Source, tokens: &[TokenWithSpan]) -> Option<Vec<(String, Table)>> {
+    let entries = source.connection.tables().ok()?;
+    let word = |at: usize| if let Token::Word(word) = &tokens.get(at)?.token { Some(word) } else { None };
+    let may_be_table = |at: &usize| {
+        let follows = ["from", "join", "into", "update", ",", "."].contains(&text_of(&tokens[at - 1]).as_str());
+        follows && tokens.get(at + 1).is_none_or(|next| next.token != Token::Period)
+    };
+    let named = |at: usize| {
+        let own = word(at)?;
+        let entry = entries.iter().find(|entry| entry.name.name.eq_ignore_ascii_case(&own.value))?;
+        let alias = word(at + 1 + usize::from(word(at + 1).is_some_and(|next| next.keyword == Keyword::AS)));
+        let is_alias = |word: &&Word| !RESERVED_FOR_TABLE_ALIAS.contains(&word.keyword);
+        Some((alias.filter(is_alias).unwrap_or(own).to_string(), entry.name.clone()))
+    };
+    let (aliases, names): (Vec<_>, Vec<_>) =
+        (1..tokens.len()).filter(may_be_table).filter_map(named).take(MAX_TABLES).unzip();
+    let tables = source.connection.describe(&names, Depth::Outline).ok()?;
+    Some(aliases.into_iter().zip(tables).filter_map(|(alias, table)| Some((alias, table.ok()?))).collect())
+}

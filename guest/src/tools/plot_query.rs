@@ -1,0 +1,23 @@
+use super::spec::{Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
+use super::{statement, text_result};
+use crate::arguments::Arguments;
+use crate::plot::{KINDS, plot};
+use crate::problem::Result;
+use crate::render::one_line;
+use crate::source::Source;
+use crate::wit::mcp::ToolResult;
+
+pub const SPEC: Spec = Spec::reading(
+    "plot_query",
+    "Plot a query's columns: x, y...; x, series, y; or one number.",
+    &[SQL, Argument::new("kind", Kind::OneOf(KINDS)), PARAMS.only_if(|_| false), CONNECTION, CATALOG, SCHEMA],
+    run,
+);
+
+fn run(arguments: &Arguments) -> Result<ToolResult> {
+    // With no limit a result is whole, or an error.
+    let rows = Source::from_arguments(arguments)?.read(statement(arguments)?, None)?;
+    let (picture, summary) = plot(&rows, arguments.text("kind")?)?;
+    let notes: String = rows.notes().iter().map(|note| format!("\nNote: {}", one_line(note))).collect();
+    Ok(ToolResult { picture: Some(picture), ..text_result(summary + &notes) })
+}

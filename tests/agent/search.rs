@@ -1,0 +1,39 @@
+use serde_json::json;
+
+use crate::support::{Scratch, assert_contains};
+
+#[tokio::test]
+async fn nine_in_ten_questions_find_their_table_among_5000() {
+    let scratch = Scratch::new();
+    scratch.python("write_catalog.py", &["big.db"]);
+    let (client, mut missed) = (scratch.serve(&["big.db"]).await, Vec::new());
+    let questions: Vec<_> = include_str!("questions.txt").lines().filter_map(|line| line.split_once(" = ")).collect();
+    for (question, table) in &questions {
+        let reply = client.call("list_tables", json!({"search": question})).await.ok();
+        let first: Vec<_> = reply
+            .lines()
+            .filter(|line| !line.starts_with(' '))
+            .filter_map(|line| Some(line.split_once('(')?.0.trim_matches('"')))
+            .take(3)
+            .collect();
+        if !first.contains(table) {
+            missed.push(format!("{question}: {first:?}"));
+        }
+    }
+    println!("{} of {} missed: {missed:#?}", missed.len(), questions.len());
+    assert!(missed.len() * 10 <= questions.len());
+}
+
+#[tokio::test]
+async fn a_search_sees_a_change_at_once_and_a_description_must_name_something() {
+    let scratch = Scratch::new();
+    let db = scratch.database("t.db", "CREATE TABLE t(a)");
+    let client = scratch.serve(&["t.db"]).await;
+    assert_contains(&client.call("list_tables", json!({"search": "colour"})).await.ok(), "No match");
+    db.execute_batch("ALTER TABLE t ADD colour").unwrap();
+    assert_contains(&client.call("list_tables", json!({"search": "colour"})).await.ok(), "t(a, colour)");
+
+    scratch.write("s.toml", "connections.t = { url = 't.db', descriptions = { 'T.a' = 'x', 't.b' = 'x', u = 'x' } }");
+    let faults = scratch.run(&["check", "--config", "s.toml"]).stderr;
+    assert!(faults.contains("column t.b") && faults.contains("column u") && !faults.contains("t.a"), "{faults}");
+}
