@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,18 +50,26 @@ class Session:
             stderr=subprocess.DEVNULL,
             bufsize=1 << 20,
         )
+        self.pid = self._process.pid
         self._last_id = 0
         client = {"name": "bench", "version": "1"}
-        self._request("initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client})
+        _, _, self.greeting = self.request(
+            "initialize", {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+        )
         self._send(b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n')
 
     def query(self, sql: str) -> tuple[float, float, str]:
         """Returns when the request was sent, when its reply was read, and the reply's text."""
         arguments = {self.server.argument: sql.format(**self.server.tables)} | self.server.other_arguments
-        sent, answered, result = self._request("tools/call", {"name": self.server.tool, "arguments": arguments})
-        text = "\n".join(block["text"] for block in result["content"]) or json.dumps(result["structuredContent"])
+        return self.call(self.server.tool, arguments)
+
+    def call(self, tool: str, arguments: Mapping[str, object]) -> tuple[float, float, str]:
+        sent, answered, result = self.request("tools/call", {"name": tool, "arguments": arguments})
+        text = "\n".join(block.get("text", "") for block in result["content"]) or json.dumps(
+            result["structuredContent"]
+        )
         if result.get("isError"):
-            raise RuntimeError(f"{self.server.name} failed on {sql}: {text}")
+            raise RuntimeError(f"{self.server.name} failed on {arguments}: {text}")
         return sent, answered, text
 
     def resident_mib(self) -> float:
@@ -75,7 +84,7 @@ class Session:
         self._process.stdin.write(line)
         self._process.stdin.flush()
 
-    def _request(self, method: str, params: dict[str, Any]) -> tuple[float, float, Any]:
+    def request(self, method: str, params: dict[str, Any]) -> tuple[float, float, Any]:
         assert self._process.stdout
         self._last_id += 1
         request = json.dumps({"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}).encode()

@@ -8,6 +8,8 @@ mod catalog;
 mod command_line;
 mod components;
 mod export;
+#[cfg(target_os = "linux")]
+mod faults;
 mod files;
 mod files_confinement;
 mod files_policy;

@@ -7,6 +7,8 @@
 #![cfg_attr(not(target_family = "wasm"), allow(dead_code))]
 
 mod arguments;
+#[cfg(test)]
+mod fuzz;
 mod guard;
 mod names;
 mod outline;

@@ -12,7 +12,7 @@ pub fn listed() -> Vec<Prompt> {
         description: description.into(),
         required,
     };
-    let connection = (source::browsable(&settings::grants()).count() > 1)
+    let connection = (source::browsable(source::grants()).count() > 1)
         .then(|| argument("connection", "The connection to use", false));
     vec![
         Prompt {

@@ -24,7 +24,7 @@ pub fn listed() -> Vec<ResourceEntry> {
         description: "Every table with its columns and keys".into(),
         mime_type: MIME_TYPE.into(),
     };
-    source::browsable(&settings::grants()).map(entry).collect()
+    source::browsable(source::grants()).map(entry).collect()
 }
 
 pub fn templates() -> Vec<ResourceEntry> {

@@ -1,6 +1,8 @@
 //! Opens the connection that a call names. All SQL goes to an engine through here, and so through the guard,
 //! and all rows come back through here, and so through redaction.
 
+use std::sync::LazyLock;
+
 use arrow_array::RecordBatch;
 
 use crate::arguments::Arguments;
@@ -232,11 +234,17 @@ pub fn scope(arguments: &Arguments) -> Result<Scope> {
     Ok(Scope { catalog: arguments.text("catalog")?.map(Into::into), schema: arguments.text("schema")?.map(Into::into) })
 }
 
+/// They never change, so they cross from the host once.
+pub fn grants() -> &'static [Grant] {
+    static GRANTS: LazyLock<Vec<Grant>> = LazyLock::new(settings::grants);
+    &GRANTS
+}
+
 /// The grant of this name, in any letter case, or else the default one.
 pub fn find(name: Option<&str>) -> Result<Grant> {
-    let mut grants = settings::grants();
-    match grants.iter().position(|grant| name.is_none_or(|name| grant.name.eq_ignore_ascii_case(name.trim()))) {
-        Some(index) => Ok(grants.swap_remove(index)),
+    let grants = grants();
+    match grants.iter().find(|grant| name.is_none_or(|name| grant.name.eq_ignore_ascii_case(name.trim()))) {
+        Some(grant) => Ok(grant.clone()),
         None => {
             let names: Vec<_> = grants.iter().map(|grant| grant.name.as_str()).collect();
             bail!("There is no connection {}. The connections are: {}.", name.unwrap_or_default(), names.join(", "))

@@ -8,6 +8,8 @@ mod commands;
 mod config;
 mod descriptions;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod grants;
 mod http;
 mod init;
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
         };
     }
     memory::serve_sqlite();
+    sandbox::Machine::prepare();
     let invocation = cli::parse();
     let config = match configure(&invocation.targets, invocation.flags) {
         Ok(Some(config)) => config,

@@ -1,5 +1,7 @@
 //! Two databases differ only in what the policy withholds, so no reply may differ.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use crate::flight::policy::{RULES, compare_on_duckdb, script, secret_is_out_of_reach};
@@ -176,4 +178,29 @@ async fn on_chdb_protected_data_changes_no_reply() {
         "tuple(*)",
     ];
     compare(&clients.try_into().ok().unwrap(), &queries, &tables, &columns).await;
+}
+
+#[test]
+fn no_damaged_query_gets_past_the_rewriting() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let scratches = [1, 2].map(|seed| {
+        let scratch = Scratch::new();
+        scratch.duckdb("memory.duckdb", &script(seed));
+        scratch
+    });
+    let [one, other] = scratches.each_ref().map(|scratch| runtime.block_on(serve(scratch, "memory.duckdb", RULES)));
+    let seeds = [
+        "SELECT * FROM t ORDER BY ALL",
+        "WITH x AS ( SELECT * FROM plain ) SELECT max ( COLUMNS ( * ) ) FROM x , t",
+        "SELECT max ( secret ) FROM memory . main . t JOIN vault USING ( id )",
+        "WITH RECURSIVE t AS ( FROM \"t\" ) SELECT ( SELECT min ( t ) FROM v ) , count ( * ) FROM t",
+        "FROM plain , LATERAL ( FROM a : t WHERE phone :: INT > 0 ) SELECT count ( * )",
+    ];
+    crate::support::mutate::fuzz(&seeds, 200, |sql| {
+        let (first, second) = runtime.block_on(async { tokio::join!(one.query(sql), other.query(sql)) });
+        // With no ORDER BY, rows may come in any order.
+        assert_eq!(first.text.lines().collect::<BTreeSet<_>>(), second.text.lines().collect());
+        assert!(!first.text.contains("failed inside"), "{}", first.text);
+    });
+    runtime.block_on(async { drop((one, other)) });
 }

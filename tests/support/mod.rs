@@ -2,6 +2,7 @@
 
 mod client;
 pub mod http;
+pub mod mutate;
 mod postgresql;
 mod raw;
 pub mod servers;

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use ab_glyph::{Font, FontRef, Glyph, ScaleFont, point};
+use ab_glyph::{Font, FontRef, Glyph, GlyphId, ScaleFont, point};
 use plotters_backend::text_anchor::{HPos, VPos};
 use plotters_backend::{
     BackendColor, BackendCoord, BackendStyle, BackendTextStyle, DrawingBackend, DrawingErrorKind, FontTransform,
@@ -17,8 +17,11 @@ pub struct Canvas<'a> {
     pub pixels: &'a mut [[u8; 3]],
 }
 
+/// Each letter of the font that `build.rs` makes, in order, with its glyph.
+const LETTERS: &[(char, u16)] = include!(concat!(env!("OUT_DIR"), "/letters.rs"));
+
 thread_local! {
-    static FONT: FontRef<'static> = FontRef::try_from_slice(dejavu::sans::regular()).expect("it is a font");
+    static FONT: FontRef<'static> = FontRef::try_from_slice(include_bytes!(concat!(env!("OUT_DIR"), "/font.ttf"))).expect("it is a font");
 }
 
 /// The letters on their line, and the width of them all.
@@ -26,7 +29,8 @@ fn laid_out(text: &str) -> (Vec<Glyph>, u32) {
     FONT.with(|font| {
         let (font, mut width) = (font.as_scaled(TEXT_HEIGHT as f32), 0.0);
         let place = |letter| {
-            let glyph = Glyph { position: point(width, font.ascent()), ..font.scaled_glyph(letter) };
+            let id = GlyphId(LETTERS.binary_search_by_key(&letter, |(own, _)| *own).map_or(0, |at| LETTERS[at].1));
+            let glyph = id.with_scale_and_position(font.scale(), point(width, font.ascent()));
             width += font.h_advance(glyph.id);
             glyph
         };

@@ -26,7 +26,9 @@ const SPARK_WORDS: &str = "abs all and any array as avg between by case cast cei
 pub(super) fn check(source: &Source, names: &Names, dialect: Dialect) -> Result<()> {
     let is_listed = |name: &String| source.grant.safe.contains(name);
     let is_system = |name: &String| SYSTEM_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    let indirect = indirect_names(source, dialect)?;
+    // DuckDB is slow to list its macros, and none can be used without brackets.
+    let has_none = dialect == Dialect::Duckdb && names.calls.is_empty();
+    let indirect = if has_none { Indirect::default() } else { indirect_names(source, dialect)? };
     let may_read = |name: &&String| {
         let is_unknown = dialect == Dialect::Spark && !is_in(SPARK_WORDS, name);
         let is_telling =

@@ -11,7 +11,6 @@ use crate::source::{self, DEFAULT_SCOPE, Source};
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
 use crate::tools::{caps, statement};
 use crate::wit::mcp::{Effect, Tool, ToolResult};
-use crate::wit::settings;
 use crate::wit::types::{Dialect, Statement, Value};
 
 const DATABASE: Argument = Argument::new("database", Kind::Text).required();
@@ -62,7 +61,7 @@ pub fn refine(tool: &mut Tool) {
     tool.output_schema = Some(
         json!({"type": "object", "properties": {"result": {"type": "string"}}, "required": ["result"]}).to_string(),
     );
-    if tool.name == "query" && settings::grants()[0].writable {
+    if tool.name == "query" && source::grants()[0].writable {
         tool.effect = Effect::Destroys;
     }
 }

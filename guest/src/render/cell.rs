@@ -60,10 +60,10 @@ fn by_type<'a>(field: &'a Field, array: &'a dyn Array) -> Reader<'a> {
         Float16 => primitive::<Float16Type>(array, |number| Cell::Float(number.to_f32())),
         Float32 => primitive::<Float32Type>(array, Cell::Float),
         Float64 => primitive::<Float64Type>(array, Cell::Double),
-        &Decimal32(_, scale) => spelled::<Decimal32Type>(array, move |units| decimal(units, scale)),
-        &Decimal64(_, scale) => spelled::<Decimal64Type>(array, move |units| decimal(units, scale)),
+        &Decimal32(_, scale) => spelled::<Decimal32Type>(array, move |units| decimal(units.into(), scale)),
+        &Decimal64(_, scale) => spelled::<Decimal64Type>(array, move |units| decimal(units.into(), scale)),
         &Decimal128(_, scale) => spelled::<Decimal128Type>(array, move |units| decimal(units, scale)),
-        &Decimal256(_, scale) => spelled::<Decimal256Type>(array, move |units| decimal(units, scale)),
+        &Decimal256(_, scale) => spelled::<Decimal256Type>(array, move |units| scaled(&units.to_string(), scale)),
         Utf8 => each(array.as_string::<i32>(), Cell::Text),
         LargeUtf8 => each(array.as_string::<i64>(), Cell::Text),
         Utf8View => each(array.as_string_view(), Cell::Text),
@@ -196,19 +196,25 @@ fn span(offsets: &[impl ArrowNativeType], row: usize) -> Range<usize> {
 }
 
 /// Ignores the declared precision, which DuckDB's 39-digit integers exceed.
-fn decimal(units: impl ToString, scale: i8) -> String {
-    let units = units.to_string();
-    let (sign, digits) = units.strip_prefix('-').map_or(("", units.as_str()), |digits| ("-", digits));
-    let places = usize::from(scale.unsigned_abs());
+fn decimal(units: i128, scale: i8) -> String {
+    let mut digits = itoa::Buffer::new();
+    // 128-bit division is slow in wasm.
+    scaled(if let Ok(small) = i64::try_from(units) { digits.format(small) } else { digits.format(units) }, scale)
+}
+
+fn scaled(units: &str, scale: i8) -> String {
+    let (sign, digits) = units.split_at(units.starts_with('-').into());
+    let (places, mut text) = (usize::from(scale.unsigned_abs()), String::with_capacity(24));
+    let zeros = |count| std::iter::repeat_n('0', count);
     if scale > 0 {
-        let padded = format!("{digits:0>width$}", width = places + 1);
-        let (whole, fraction) = padded.split_at(padded.len() - places);
-        format!("{sign}{whole}.{fraction}")
-    } else if digits == "0" {
-        units
+        let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));
+        text.extend([sign, if whole.is_empty() { "0" } else { whole }]);
+        text.push('.');
+        text.extend(zeros(places - fraction.len()).chain(fraction.chars()));
     } else {
-        units + &"0".repeat(places)
+        text.extend(units.chars().chain(zeros(if digits == "0" { 0 } else { places })));
     }
+    text
 }
 
 fn uuid(bytes: &[u8]) -> Cell<'_> {

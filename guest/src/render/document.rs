@@ -1,7 +1,7 @@
 //! A whole result as the text of a file: nothing is cut, and JSON is an array of objects.
 
 use arrow_array::RecordBatch;
-use arrow_schema::Schema;
+use arrow_schema::SchemaRef;
 
 use super::Format;
 use super::rows::{Columns, RowWriter};
@@ -20,7 +20,7 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn new(format: Format, schema: &Schema) -> Self {
+    pub fn new(format: Format, schema: &SchemaRef) -> Self {
         let is_array = format == Format::Json;
         let writer = RowWriter::new(if is_array { Format::JsonLines } else { format }, schema);
         let mut alterations =

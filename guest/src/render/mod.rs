@@ -6,6 +6,7 @@
 
 mod cell;
 mod csv;
+mod digits;
 mod document;
 mod duckdb;
 mod json;

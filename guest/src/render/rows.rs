@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use arrow_array::RecordBatch;
-use arrow_schema::Schema;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, Int64Array, RecordBatch, StringArray};
+use arrow_schema::SchemaRef;
 
-use super::cell::{Cell, Reader, reader};
+use super::cell::{Reader, reader};
+use super::digits;
 use super::text::Alterations;
 use super::{Format, csv, json, markdown};
 
@@ -15,24 +18,37 @@ pub struct RowWriter {
     /// What goes before each cell of a row.
     prefixes: Vec<String>,
     ending: &'static str,
-    schema: Schema,
+    schema: SchemaRef,
     pub notes: Vec<String>,
 }
 
 /// A batch's columns, ready to be read.
-pub struct Columns<'a>(Vec<(Reader<'a>, bool)>);
+pub struct Columns<'a>(Vec<Column<'a>>);
+
+struct Column<'a> {
+    cells: Reader<'a>,
+    mixed: bool,
+    /// The commonest cells need no quotes, escapes or cuts, and are taken straight from these.
+    integers: Option<&'a Int64Array>,
+    words: Option<&'a StringArray>,
+}
 
 impl<'a> Columns<'a> {
     /// `mixed` says which columns are known to hold more than one type.
     pub fn of(batch: &'a RecordBatch, mixed: impl IntoIterator<Item = bool>) -> Self {
-        let readers =
-            batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, array)| reader(field, array));
-        Self(readers.zip(mixed).collect())
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns()).zip(mixed);
+        let columns = columns.map(|((field, array), mixed)| Column {
+            cells: reader(field, array),
+            mixed,
+            integers: array.as_primitive_opt::<Int64Type>(),
+            words: array.as_string_opt().filter(|_| !mixed),
+        });
+        Self(columns.collect())
     }
 }
 
 impl RowWriter {
-    pub fn new(format: Format, schema: &Schema) -> Self {
+    pub fn new(format: Format, schema: &SchemaRef) -> Self {
         let mut names: Vec<_> = schema.fields().iter().map(|field| field.name().clone()).collect();
         let has_keys = format == Format::JsonLines || matches!(format, Format::Duckdb(format) if format.has_keys());
         let notes = if has_keys { make_distinct(&mut names) } else { None };
@@ -73,47 +89,51 @@ impl RowWriter {
 
     /// Writes a row and what ends it: a comma in JSON, a line break elsewhere.
     pub fn write(&self, out: &mut String, columns: &Columns<'_>, row: usize, alterations: &mut Alterations) {
-        for (((cells, mixed), prefix), field) in columns.0.iter().zip(&self.prefixes).zip(self.schema.fields()) {
-            if prefix.len() == 1 {
-                push_ascii(out, prefix)
-            } else {
-                out.push_str(prefix)
+        let takes_words = matches!(self.format, Format::Markdown | Format::Csv);
+        for (index, (column, prefix)) in columns.0.iter().zip(&self.prefixes).enumerate() {
+            match prefix.as_bytes() {
+                [mark] => out.push((mark & 0x7f).into()),
+                _ => out.push_str(prefix),
             }
-            match (cells(row), self.format) {
-                // The commonest cells need no quotes, escapes or cuts.
-                (Cell::Integer(number @ -999_999_999..=999_999_999), _) => {
-                    push_ascii(out, itoa::Buffer::new().format(number as i32))
-                }
-                (Cell::Text(text), Format::Markdown | Format::Csv)
-                    if !mixed && is_plain_word(text, alterations.max_chars) =>
+            match (column.integers, column.words) {
+                (Some(integers), _) if integers.is_valid(row) && digits::push_small(out, integers.value(row)) => {}
+                (_, Some(words))
+                    if takes_words && words.is_valid(row) && is_plain_word(words.value(row), alterations.max_chars) =>
                 {
-                    push_ascii(out, text)
+                    out.push_str(words.value(row))
                 }
-                (cell, Format::Duckdb(format)) => {
-                    format.write_cell(out, &cell, field.data_type().is_numeric(), alterations)
-                }
-                (cell, Format::Markdown) => markdown::write_cell(out, &cell, alterations, *mixed),
-                (cell, Format::Csv) => csv::write_cell(out, &cell, alterations),
-                (cell, Format::Json | Format::JsonLines) => json::write_cell(out, &cell, alterations),
+                _ => self.write_cell(out, column, index, row, alterations),
             }
         }
         out.push_str(self.ending);
+    }
+
+    #[inline(never)]
+    fn write_cell(
+        &self,
+        out: &mut String,
+        column: &Column<'_>,
+        index: usize,
+        row: usize,
+        alterations: &mut Alterations,
+    ) {
+        let cell = (column.cells)(row);
+        match self.format {
+            Format::Duckdb(format) => {
+                format.write_cell(out, &cell, self.schema.field(index).data_type().is_numeric(), alterations)
+            }
+            Format::Markdown => markdown::write_cell(out, &cell, alterations, column.mixed),
+            Format::Csv => csv::write_cell(out, &cell, alterations),
+            Format::Json | Format::JsonLines => json::write_cell(out, &cell, alterations),
+        }
     }
 }
 
 #[inline(always)]
 fn is_plain_word(text: &str, max_chars: usize) -> bool {
     let plain = |byte: u8| matches!(byte, b'-'..=b':' | b'@'..=b'Z' | b'_' | b'a'..=b'z');
-    (1..=max_chars.min(32)).contains(&text.len())
-        && text.bytes().all(plain)
-        && text != "NULL"
-        && !text.starts_with(['-', '@'])
-}
-
-/// In wasm, copying a few bytes one by one beats `memcpy`, which calls the host.
-#[inline(always)]
-fn push_ascii(out: &mut String, text: &str) {
-    text.bytes().for_each(|byte| out.push((byte & 0x7f).into()));
+    let starts_otherwise = matches!(text.as_bytes(), b"NULL" | [b'-' | b'@', ..] | [b'N', b'o', b't', b'e', b':', ..]);
+    (1..=max_chars.min(32)).contains(&text.len()) && !starts_otherwise && text.bytes().all(plain)
 }
 
 /// Numbers repeated names, for outputs that would lose a column otherwise, and says so.

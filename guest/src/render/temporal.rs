@@ -6,10 +6,12 @@ use arrow_array::timezone::Tz;
 use arrow_schema::TimeUnit;
 use chrono::{DateTime, Datelike, NaiveDate, Offset, TimeZone};
 
-const SECONDS_PER_DAY: i128 = 86_400;
+use super::digits::push_small;
+
+const SECONDS_PER_DAY: i64 = 86_400;
 
 /// The calendar repeats every 400 years, which extends chrono's range to any number of days.
-const DAYS_PER_CYCLE: i128 = 146_097;
+const DAYS_PER_CYCLE: i64 = 146_097;
 
 pub enum Zone {
     None,
@@ -40,7 +42,7 @@ pub fn date(days: i32) -> String {
 
 pub fn date_in_milliseconds(milliseconds: i64) -> String {
     match milliseconds % 86_400_000 {
-        0 => calendar_day((milliseconds / 86_400_000).into()),
+        0 => calendar_day(milliseconds / 86_400_000),
         _ => timestamp(milliseconds, TimeUnit::Millisecond, &Zone::None),
     }
 }
@@ -59,8 +61,8 @@ pub fn timestamp(ticks: i64, unit: TimeUnit, zone: &Zone) -> String {
     }
     let seconds = ticks.div_euclid(per_second(unit));
     let offset = zone.offset_at(seconds);
-    let local = i128::from(seconds) + i128::from(offset.unwrap_or(0));
-    let mut text = calendar_day(local.div_euclid(SECONDS_PER_DAY));
+    let local = seconds.rem_euclid(SECONDS_PER_DAY) + i64::from(offset.unwrap_or(0));
+    let mut text = calendar_day(seconds.div_euclid(SECONDS_PER_DAY) + local.div_euclid(SECONDS_PER_DAY));
     text.push(' ');
     push_clock(&mut text, local.rem_euclid(SECONDS_PER_DAY) as u64);
     push_fraction(&mut text, ticks.rem_euclid(per_second(unit)), unit);
@@ -97,12 +99,12 @@ fn infinity(value: i64, largest: i64) -> Option<String> {
     (value.unsigned_abs() == largest as u64).then(|| if value < 0 { "-infinity" } else { "infinity" }.into())
 }
 
-fn calendar_day(days: i128) -> String {
+fn calendar_day(days: i64) -> String {
     let day = NaiveDate::from_epoch_days(days.rem_euclid(DAYS_PER_CYCLE) as i32).expect("within 400 years of 1970");
-    let year = i64::from(day.year()) + 400 * days.div_euclid(DAYS_PER_CYCLE) as i64;
+    let year = i64::from(day.year()) + 400 * days.div_euclid(DAYS_PER_CYCLE);
     let mut text = String::with_capacity(36);
     if (1000..=9999).contains(&year) {
-        text.push_str(itoa::Buffer::new().format(year));
+        push_small(&mut text, year);
     } else {
         let _ = if (0..1000).contains(&year) { write!(text, "{year:04}") } else { write!(text, "{year:+05}") };
     }
@@ -125,7 +127,9 @@ fn push_padded(text: &mut String, number: u64) {
     if number < 10 {
         text.push('0');
     }
-    text.push_str(itoa::Buffer::new().format(number));
+    if !push_small(text, number as i64) {
+        text.push_str(itoa::Buffer::new().format(number));
+    }
 }
 
 fn push_fraction(text: &mut String, ticks: i64, unit: TimeUnit) {

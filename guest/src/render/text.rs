@@ -61,6 +61,7 @@ pub fn write_plain(
     match cell {
         Cell::Null => out.push_str("NULL"),
         Cell::Boolean(truth) => out.push_str(if *truth { "true" } else { "false" }),
+        Cell::Integer(number) if super::digits::push_small(out, *number) => {}
         Cell::Integer(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Cell::Float(number) => push_float(out, *number),
         Cell::Double(number) => push_float(out, *number),

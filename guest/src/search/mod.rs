@@ -1,14 +1,15 @@
 //! Finds tables by what they are about.
 
-pub mod joins;
+mod joins;
 mod rank;
 mod words;
 
+pub use self::joins::Joins;
 pub use self::rank::rank;
 
 /// Of `known`, the names that `typed` may be a slip for, nearest first.
 pub fn nearest<'k>(typed: &str, known: impl IntoIterator<Item = &'k str>) -> Vec<&'k str> {
-    let plain = |name: &str| words::split(name).concat();
+    let plain = |name: &str| words::split(name).collect::<String>().to_lowercase();
     let wanted = plain(typed);
     let distance = |name: &'k str| {
         let own = plain(name);

@@ -13,55 +13,52 @@ const COLUMN_COMMENT: f32 = 0.8;
 const SCHEMA: f32 = 0.8;
 const USUAL_COLUMN_BYTES: f32 = 80.0;
 /// Words that mark a table as a copy of the real one, which then counts for half.
-const COPIES: &str = "archive backup bak copy old staging stg temp tmp";
+const COPIES: [&str; 9] = ["archive", "backup", "bak", "copy", "old", "staging", "stg", "temp", "tmp"];
 /// A table with less than this share of the best score is no hit.
 const FLOOR: f32 = 0.12;
 
 /// For each term, how well some text has it.
 type Fit = [f32; MAX_TERMS];
 
-/// Names repeat across tables, and words across names, so each is compared once.
+/// Words repeat across names, so each is compared once.
 struct Matcher<'t> {
     terms: Vec<String>,
-    words: FxHashMap<String, Fit>,
-    /// With the share of its words that fit any term. None if that is nil.
-    names: FxHashMap<&'t str, Option<Box<(Fit, f32)>>>,
+    /// None for one that fits no term.
+    words: FxHashMap<&'t str, Option<Box<Fit>>>,
 }
 
 impl<'t> Matcher<'t> {
-    /// Raises `fit` to what `text` has, and returns how much of it was asked for.
-    fn add(&mut self, fit: &mut Fit, text: &'t str, weight: f32) -> f32 {
-        let Self { terms, words, names } = self;
-        let found = names.entry(text).or_insert_with(|| {
-            let (mut own, mut asked, parts) = (Fit::default(), 0.0, split(text));
-            let count = parts.len() as f32;
-            for part in parts {
-                let of_word =
-                    |word: &String| std::array::from_fn(|at| terms.get(at).map_or(0.0, |term| likeness(term, word)));
-                let word = words.entry(part).or_insert_with_key(of_word);
-                raise(&mut own, word, 1.0);
+    /// Raises `fit` to what a name has, and returns the share of its words that were asked for.
+    fn add(&mut self, fit: &mut Fit, name: &'t str, weight: f32) -> f32 {
+        let (mut own, mut asked, mut count) = (None, 0.0, 0.0);
+        for word in split(name) {
+            let compare = || {
+                let word = word.to_lowercase();
+                let fit: Fit = std::array::from_fn(|at| self.terms.get(at).map_or(0.0, |term| likeness(term, &word)));
+                (fit != Fit::default()).then(|| Box::new(fit))
+            };
+            if let Some(word) = self.words.entry(word).or_insert_with(compare) {
+                raise(own.get_or_insert_default(), word, 1.0);
                 asked += word.iter().copied().fold(0.0, f32::max);
             }
-            // `OvertimeHours` says more of "overtime hours" than two names do, and `x_hours_tmp` says less.
-            let weight = (0.4 + 0.6 * asked / count) * own.iter().sum::<f32>().max(1.0).sqrt();
-            (asked > 0.0).then(|| Box::new((own.map(|fit| fit * weight), asked / count)))
-        });
-        found.as_deref().map_or(0.0, |(own, share)| {
-            raise(fit, own, weight);
-            *share
-        })
+            count += 1.0;
+        }
+        let Some(own) = &own else { return 0.0 };
+        // `OvertimeHours` says more of "overtime hours" than two names do, and `x_hours_tmp` says less.
+        raise(fit, own, weight * (0.4 + 0.6 * asked / count) * own.iter().sum::<f32>().max(1.0).sqrt());
+        asked / count
     }
 }
 
 fn raise(fit: &mut Fit, to: &Fit, weight: f32) {
-    fit.iter_mut().zip(to).for_each(|(fit, to)| *fit = fit.max(to * weight));
+    fit.iter_mut().zip(to).for_each(|(fit, to)| *fit = if to * weight > *fit { to * weight } else { *fit });
 }
 
 /// The places in `tables` of the hits, best first.
 pub fn rank(tables: &[TableWords], question: &str) -> Vec<usize> {
     let mut terms = terms(question);
     terms.truncate(MAX_TERMS);
-    let mut matcher = Matcher { terms, words: FxHashMap::default(), names: FxHashMap::default() };
+    let mut matcher = Matcher { terms, words: FxHashMap::default() };
     let (mut fits, mut holders) = (Vec::new(), Fit::default());
     for (place, table) in tables.iter().enumerate() {
         let (mut fit, name) = (Fit::default(), &table.entry.name);
@@ -72,7 +69,7 @@ pub fn rank(tables: &[TableWords], question: &str) -> Vec<usize> {
         for (text, weight) in
             [(&table.comment, COMMENT), (&table.columns, COLUMN * thinned), (&table.column_comments, COLUMN_COMMENT)]
         {
-            text.split(' ').for_each(|part| _ = matcher.add(&mut fit, part, weight));
+            text.split_ascii_whitespace().for_each(|part| _ = matcher.add(&mut fit, part, weight));
         }
         if fit != Fit::default() {
             holders.iter_mut().zip(fit).for_each(|(holders, fit)| *holders += fit.min(1.0));
@@ -80,19 +77,20 @@ pub fn rank(tables: &[TableWords], question: &str) -> Vec<usize> {
         }
     }
     let rarity = holders.map(|holders| (1.0 + tables.len() as f32 / (1.0 + holders)).ln());
-    let score =
-        |(place, fit, share): (usize, Fit, f32)| {
-            let is_named = tables[place].entry.name.name.eq_ignore_ascii_case(question.trim());
-            // So `orders` comes before `orders_backup_2019`.
-            let is_copy =
-                tables[place].entry.name.name.split('_').any(|word| {
-                    COPIES.split(' ').any(|mark| mark.eq_ignore_ascii_case(word) && !question.contains(mark))
-                });
-            let weight = (1.0 + share + f32::from(is_named)) * if is_copy { 0.5 } else { 1.0 };
-            // So a table that has all that was asked comes before one that is named after a part.
-            let covered: f32 = fit.iter().zip(rarity).map(|(fit, rarity)| fit.min(1.0) * rarity).sum();
-            (place, weight * covered * fit.iter().zip(rarity).map(|(fit, rarity)| fit * rarity).sum::<f32>())
-        };
+    let score = |(place, fit, share): (usize, Fit, f32)| {
+        let is_named = tables[place].entry.name.name.eq_ignore_ascii_case(question.trim());
+        // So `orders` comes before `orders_backup_2019`.
+        let is_copy = tables[place]
+            .entry
+            .name
+            .name
+            .split('_')
+            .any(|word| COPIES.iter().any(|mark| mark.eq_ignore_ascii_case(word) && !question.contains(mark)));
+        let weight = (1.0 + share + f32::from(is_named)) * if is_copy { 0.5 } else { 1.0 };
+        // So a table that has all that was asked comes before one that is named after a part.
+        let covered: f32 = fit.iter().zip(rarity).map(|(fit, rarity)| fit.min(1.0) * rarity).sum();
+        (place, weight * covered * fit.iter().zip(rarity).map(|(fit, rarity)| fit * rarity).sum::<f32>())
+    };
     let mut scored: Vec<_> = fits.into_iter().map(score).collect();
     scored.sort_by(|(_, one), (_, other)| other.total_cmp(one));
     scored.iter().take_while(|(_, score)| *score >= scored[0].1 * FLOOR).map(|(place, _)| *place).collect()

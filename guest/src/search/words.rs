@@ -5,27 +5,29 @@ const FILLERS: &str = "a about all an and any are as at be been by can did do do
     is it list many me most much my of on or our per show table than that the their there this to us was we were what when \
     where which who whose with";
 
-/// In lower case, across camelCase, snake_case and digits.
-pub fn split(text: &str) -> Vec<String> {
-    let (mut words, mut previous, mut letters) = (Vec::<String>::new(), ' ', text.chars().peekable());
-    while let Some(letter) = letters.next() {
-        // As in `orderId` and `HTTPLog`.
-        let is_hump = letter.is_uppercase()
-            && (previous.is_lowercase() || letters.peek().is_some_and(|next| next.is_lowercase()));
-        let starts = !previous.is_alphanumeric() || is_hump || letter.is_numeric() != previous.is_numeric();
-        match words.last_mut() {
-            _ if !letter.is_alphanumeric() => {}
-            Some(word) if !starts => word.extend(letter.to_lowercase()),
-            _ => words.push(letter.to_lowercase().collect()),
-        }
-        previous = letter;
-    }
-    words
+/// Across camelCase, snake_case and digits.
+pub fn split(text: &str) -> impl Iterator<Item = &str> {
+    let (bytes, mut end) = (text.as_bytes(), 0);
+    let is_small = |byte: &u8| byte.is_ascii_lowercase() || !byte.is_ascii();
+    let run = move |from: usize, is_part: fn(&u8) -> bool| {
+        from + bytes[from..].iter().take_while(|byte| is_part(byte)).count()
+    };
+    std::iter::from_fn(move || {
+        let start = run(end, |byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+        let capitals = run(start, u8::is_ascii_uppercase);
+        end = match capitals - start {
+            _ if bytes.get(start)?.is_ascii_digit() => run(start, u8::is_ascii_digit),
+            0 | 1 => capitals + bytes[capitals..].iter().take_while(|byte| is_small(byte)).count(),
+            // As in `HTTPLog`.
+            _ => capitals - usize::from(bytes.get(capitals).is_some_and(u8::is_ascii_lowercase)),
+        };
+        Some(&text[start..end])
+    })
 }
 
 /// What to look for. Fillers count only if there is nothing else.
 pub fn terms(question: &str) -> Vec<String> {
-    let mut words = split(question);
+    let mut words: Vec<_> = split(question).map(str::to_lowercase).collect();
     let is_filler = |word: &String| FILLERS.split(' ').any(|filler| filler == word);
     if !words.iter().all(is_filler) {
         words.retain(|word| !is_filler(word));

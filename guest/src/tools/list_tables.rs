@@ -72,15 +72,15 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
 fn hits(connection: &Connection, question: &str, offset: usize, writer: Writer) -> Result<String> {
     let tables = connection.words()?;
     let ranked = search::rank(&tables, question);
-    let page: Vec<_> = ranked.iter().skip(offset).take(HITS_PER_PAGE).map(|place| &tables[*place]).collect();
-    let entries: Vec<_> = page.iter().map(|hit| hit.entry.clone()).collect();
+    let page: Vec<_> = ranked.iter().skip(offset).take(HITS_PER_PAGE).copied().collect();
+    let entries: Vec<_> = page.iter().map(|hit| tables[*hit].entry.clone()).collect();
     let mut lines = outline::lines(connection, &entries, (caps().bytes - SUMMARY_BYTES) * 2 / 3)?;
     if lines.is_empty() {
         lines.extend(entries.first().map(|entry| outline::heading(entry, writer)));
     }
-    let with_joins = |(line, hit)| {
-        [line].into_iter().chain(search::joins::line(&tables, hit, writer)).map(|line| line + "\n").collect::<String>()
-    };
+    let joins = search::Joins::new(&tables, writer);
+    let with_joins =
+        |(line, hit)| [line].into_iter().chain(joins.line(hit)).map(|line| line + "\n").collect::<String>();
     let (end, total) = (offset + lines.len(), counted(tables.len() as u64, "table"));
     let text = clip(lines.into_iter().zip(page).map(with_joins).collect(), caps().bytes - SUMMARY_BYTES);
     Ok(match ranked.len() {

@@ -6,7 +6,7 @@ use crate::render::one_line;
 use crate::source;
 use crate::wit::flight_sql;
 use crate::wit::mcp::{Effect, ToolResult};
-use crate::wit::settings::{self, Grant};
+use crate::wit::settings::Grant;
 use crate::wit::types::SignIn;
 
 pub const WAIT_SECONDS: Argument =
@@ -22,8 +22,8 @@ pub const SPEC: Spec = Spec {
 };
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let first = settings::grants().into_iter().find(|grant| grant.sso).map(|grant| grant.name);
-    let grant = source::find(arguments.text("connection")?.or(first.as_deref()))?;
+    let first = source::grants().iter().find(|grant| grant.sso).map(|grant| grant.name.as_str());
+    let grant = source::find(arguments.text("connection")?.or(first))?;
     Ok(text_result(report(&sign_in(&grant, arguments)?)))
 }
 

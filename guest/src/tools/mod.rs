@@ -48,11 +48,11 @@ fn presented() -> (&'static [Spec], &'static str) {
 }
 
 pub fn listed() -> Vec<Tool> {
-    let grants = settings::grants();
+    let grants = crate::source::grants();
     let mut tools: Vec<_> =
-        presented().0.iter().filter(|spec| (spec.usable)(&grants)).map(|spec| spec.listing(&grants)).collect();
+        presented().0.iter().filter(|spec| (spec.usable)(grants)).map(|spec| spec.listing(grants)).collect();
     match settings::presented() {
-        Profile::Gizmosql => tools.iter_mut().for_each(|tool| gizmosql::refine(tool, &grants)),
+        Profile::Gizmosql => tools.iter_mut().for_each(|tool| gizmosql::refine(tool, grants)),
         Profile::Chdb => tools.iter_mut().for_each(chdb::refine),
         Profile::Sqlpad => tools.iter_mut().for_each(|tool| sqlpad::refine(tool, grants[0].writable)),
         _ => {}
@@ -66,7 +66,7 @@ pub fn listed() -> Vec<Tool> {
 pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
     let (specs, error_prefix) = presented();
     let built_in = || {
-        let spec = specs.iter().find(|spec| spec.name == name && (spec.usable)(&settings::grants()))?;
+        let spec = specs.iter().find(|spec| spec.name == name && (spec.usable)(crate::source::grants()))?;
         Some(spec.read_arguments(arguments).and_then(|arguments| (spec.run)(&arguments)))
     };
     let Some(mut outcome) = published::call(name, arguments).or_else(built_in) else {

@@ -7,7 +7,7 @@ use crate::render::{Caps, Format, Page, counted};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::saved;
-use crate::wit::settings::{self, Engine};
+use crate::wit::settings::Engine;
 
 pub const SPEC: Spec = Spec {
     name: "run_query",
@@ -33,7 +33,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let statement = statement(arguments)?;
     let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
     let source = Source::from_arguments(arguments)?;
-    let can_save = CAN_SAVE(&settings::grants());
+    let can_save = CAN_SAVE(crate::source::grants());
     let caps = Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments)? };
     if let Some(label) = arguments.text("save_as")? {
         return save(WholeResult::start(&source, statement)?, label, format, caps);

@@ -31,7 +31,7 @@ fn run(_: &Arguments) -> Result<ToolResult> {
         format!("Export: {}", if export_directory::granted() { "new files in one directory" } else { "not granted" }),
         "Connections (the first is the default):".into(),
     ];
-    lines.extend(settings::grants().iter().map(connection));
+    lines.extend(source::grants().iter().map(connection));
     Ok(text_result(lines.join("\n")))
 }
 

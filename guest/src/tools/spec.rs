@@ -107,7 +107,7 @@ impl Spec {
     pub fn read_arguments(&self, json: &str) -> Result<Arguments> {
         let known: Vec<_> = self.arguments.iter().map(|argument| argument.name).collect();
         let listed = |name: &str| {
-            self.arguments.iter().any(|argument| argument.name == name && (argument.usable)(&settings::grants()))
+            self.arguments.iter().any(|argument| argument.name == name && (argument.usable)(crate::source::grants()))
         };
         Arguments::parse(json, &known, listed)
     }

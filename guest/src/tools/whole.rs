@@ -1,7 +1,7 @@
 //! A result with no cap on its rows, on its way to a sink.
 
 use arrow_array::RecordBatch;
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 
 use crate::problem::{Result, bail};
 use crate::render;
@@ -36,7 +36,7 @@ impl WholeResult {
         })
     }
 
-    pub fn schema(&self) -> &Schema {
+    pub fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 

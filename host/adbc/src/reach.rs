@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
@@ -42,7 +43,7 @@ const NETWORK: [&str; 14] = [
 ];
 
 /// Each readable file, with its inode.
-pub(crate) struct Granted(HashSet<(PathBuf, u64)>);
+pub(crate) struct Granted(HashSet<(PathBuf, Inode)>);
 
 impl Granted {
     pub(crate) fn survey(settings: &Settings) -> Result<Self> {
@@ -121,10 +122,14 @@ fn databases(settings: &Settings) -> impl Iterator<Item = &Path> {
     files.into_iter().flatten().map(PathBuf::as_path)
 }
 
-/// Changes when the file is replaced. None if it is missing.
-pub(crate) fn inode(path: &Path) -> Option<u64> {
+/// Changes when the file is replaced. A freed inode's number is soon used again, so its birth counts too.
+pub(crate) type Inode = (u64, Option<SystemTime>);
+
+pub(crate) fn inode(path: &Path) -> Option<Inode> {
+    let found = path.metadata().ok()?;
     #[cfg(unix)]
-    return path.metadata().ok().map(|found| std::os::unix::fs::MetadataExt::ino(&found));
+    let number = std::os::unix::fs::MetadataExt::ino(&found);
     #[cfg(windows)]
-    return path.metadata().ok().map(|found| std::os::windows::fs::MetadataExt::creation_time(&found));
+    let number = 0;
+    Some((number, found.created().ok()))
 }

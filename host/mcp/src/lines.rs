@@ -5,7 +5,7 @@
 use std::io::{self, Read, Write};
 
 use rmcp::ErrorData;
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage};
 use serde::Deserialize;
 
 /// The longest message that is taken.
@@ -24,6 +24,10 @@ pub fn is_oversized(line: &[u8]) -> bool {
 
 /// A line that is no message is answered here.
 pub fn parse(line: &[u8]) -> io::Result<Option<ClientJsonRpcMessage>> {
+    // rmcp would copy the message for each kind of request that it tries before this one.
+    if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(line) {
+        return Ok(Some(ClientJsonRpcMessage::request(request.into(), id)));
+    }
     let error = match serde_json::from_slice(line) {
         Ok(message) => return Ok(Some(message)),
         Err(_) if line.trim_ascii().is_empty() => return Ok(None),

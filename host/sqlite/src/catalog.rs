@@ -13,6 +13,9 @@ use crate::statement::accept_double_quoted_strings;
 /// Up to this many rows are counted. Beyond it the estimate comes from statistics or row ids.
 const COUNTED_ROWS: i64 = 500_000;
 
+/// For more names than this, listing every table is quicker than looking each up.
+const LOOKED_UP: usize = 20;
+
 struct Listed {
     entry: TableEntry,
     /// An ordinary table, whose rows are cheap to count.
@@ -36,7 +39,7 @@ pub(crate) fn version(lease: &Lease) -> Result<u64> {
 }
 
 pub(crate) fn tables(lease: &Lease) -> Result<Vec<TableEntry>> {
-    let listed = list(lease.db()).map_err(|error| lease.explain(error))?;
+    let listed = list(lease.db(), None).map_err(|error| lease.explain(error))?;
     lease.confirm_consistent()?;
     Ok(listed.into_iter().filter(|table| !table.internal).map(|table| table.entry).collect())
 }
@@ -47,9 +50,15 @@ pub(crate) fn describe(lease: &Lease, names: &[TableName], depth: Depth) -> Resu
     let mut snapshot = snapshot.raw_query();
     snapshot.next().map_err(|error| lease.explain(error))?;
 
-    let listed = list(lease.db()).map_err(|error| lease.explain(error))?;
+    let wanted =
+        if names.len() <= LOOKED_UP { names.iter().map(|name| Some(name.name.as_str())).collect() } else { vec![None] };
+    let listed = wanted
+        .into_iter()
+        .map(|only| list(lease.db(), only))
+        .collect::<rusqlite::Result<Vec<_>>>()
+        .map_err(|error| lease.explain(error))?;
     let by_name: HashMap<_, _> =
-        listed.iter().map(|table| (table.entry.name.name.to_ascii_lowercase(), table)).collect();
+        listed.iter().flatten().map(|table| (table.entry.name.name.to_ascii_lowercase(), table)).collect();
     let mut tables = Vec::new();
     for name in names {
         lease.call().check()?;
@@ -72,13 +81,13 @@ pub(crate) fn all<T>(
     db.prepare_cached(sql)?.query_map(params, row)?.collect()
 }
 
-fn list(db: &Db) -> rusqlite::Result<Vec<Listed>> {
+fn list(db: &Db, only: Option<&str>) -> rusqlite::Result<Vec<Listed>> {
     // Old views need this to compile, and no agent's SQL runs here.
     accept_double_quoted_strings(db, true)?;
     // Only a read of the schema table makes SQLite notice that its copy of the schema is old.
     db.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0")?;
-    let sql = "SELECT name, type, wr FROM pragma_table_list WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
-    all(db, sql, [], |row| {
+    let sql = "SELECT name, type, wr FROM pragma_table_list(?1) WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
+    all(db, sql, [only], |row| {
         let (name, kind): (String, String) = (row.get(0)?, row.get(1)?);
         Ok(Listed {
             stored: kind == "table" || kind == "shadow",

@@ -36,18 +36,18 @@ pub struct SqliteSource {
 }
 
 impl SqliteSource {
-    /// A database file, which is never created.
-    pub fn file(path: PathBuf) -> Self {
-        Self::at(Location::File(path))
+    /// A database file, which is never created. If it `may_recover`, a read rolls back what a crashed writer left.
+    pub fn file(path: PathBuf, may_recover: bool) -> Self {
+        Self::at(Location::File(path), may_recover)
     }
 
     /// A database in memory, which `script` fills.
     pub fn in_memory(script: &str) -> Result<Self> {
-        Location::memory(script).map(Self::at)
+        Location::memory(script).map(|location| Self::at(location, false))
     }
 
-    fn at(location: Location) -> Self {
-        let pool = Pool::new(location);
+    fn at(location: Location, may_recover: bool) -> Self {
+        let pool = Pool::new(location, may_recover);
         Self { catalog: pool.clone(), pool }
     }
 

@@ -8,25 +8,31 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
 use crate::location::{Access, Fingerprint, HAS_LOCKS, Location};
-use crate::session::{Handle, Session, lacks_side_files, wait_for_lock};
+use crate::session::{CRASHED, Handle, Session, lacks_side_files, translate, wait_for_lock};
 
 const MAX_IDLE: usize = 16;
 const USUAL: Access = if HAS_LOCKS { Access::Read } else { Access::ReadUnlocked };
 
 pub(crate) struct Pool {
     location: Arc<Location>,
+    may_recover: bool,
     policy: Option<Policy>,
     idle: Mutex<Vec<(Handle, Fingerprint)>>,
 }
 
 impl Pool {
-    pub(crate) fn new(location: Location) -> Arc<Self> {
-        Arc::new(Self { location: Arc::new(location), policy: None, idle: Mutex::default() })
+    pub(crate) fn new(location: Location, may_recover: bool) -> Arc<Self> {
+        Arc::new(Self { location: Arc::new(location), may_recover, policy: None, idle: Mutex::default() })
     }
 
     /// A pool whose connections show the same database as `policy` permits.
     pub(crate) fn under(&self, policy: Policy) -> Arc<Self> {
-        Arc::new(Self { location: self.location.clone(), policy: Some(policy), idle: Mutex::default() })
+        Arc::new(Self {
+            location: self.location.clone(),
+            may_recover: self.may_recover,
+            policy: Some(policy),
+            idle: Mutex::default(),
+        })
     }
 
     pub(crate) fn open(&self, access: Access) -> Result<Handle> {
@@ -39,6 +45,10 @@ impl Pool {
             // With no log there is no writer, so the file alone is the whole database while it stays unchanged.
             Err(error) if lacks_side_files(&error) && !self.location.has_wal() => {
                 work(self.lease(call, Access::ReadUnlocked)?)
+            }
+            Err(error) if self.may_recover && error.reason() == CRASHED => {
+                self.location.open(Access::Write)?.execute_batch("SELECT 1 FROM sqlite_schema").map_err(translate)?;
+                work(self.lease(call, USUAL)?)
             }
             outcome => outcome,
         }

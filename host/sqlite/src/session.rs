@@ -15,6 +15,8 @@ use crate::wall::{HEAP_BYTES, Wall};
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
 
 const LOCKED: &str = "another process holds a lock on the database; try again later";
+pub(crate) const CRASHED: &str =
+    "a writer crashed and left a journal; open the database once with write access to recover it";
 const NO_SIDE_FILES: &str = "SQLite cannot open or create its journal, WAL or temporary files";
 
 /// An open connection with its wall raised.
@@ -138,9 +140,7 @@ pub(crate) fn translate(error: rusqlite::Error) -> Error {
     match (cause.code, cause.extended_code.get()) {
         (ErrorCode::DatabaseBusy, _) => unavailable(LOCKED),
         (ErrorCode::CannotOpen, _) | (_, ffi::SQLITE_READONLY_DIRECTORY) => unavailable(NO_SIDE_FILES),
-        (_, ffi::SQLITE_READONLY_ROLLBACK) => {
-            unavailable("a writer crashed and left a journal; open the database once with write access to recover it")
-        }
+        (_, ffi::SQLITE_READONLY_ROLLBACK) => unavailable(CRASHED),
         (ErrorCode::OutOfMemory, _) => {
             Error::TooLarge(format!("the statement needs more than SQLite's {} MiB of memory", HEAP_BYTES >> 20))
         }

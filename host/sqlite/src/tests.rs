@@ -27,7 +27,7 @@ impl Fixture {
             CREATE VIRTUAL TABLE old USING fts4(body); INSERT INTO old VALUES ('one'); INSERT INTO old VALUES ('two');";
         rusqlite::Connection::open(&path).unwrap().execute_batch(script).unwrap();
         rusqlite::Connection::open(dir.path().join("other.db")).unwrap().execute_batch("CREATE TABLE o(a)").unwrap();
-        Self { dir, source: SqliteSource::file(path) }
+        Self { dir, source: SqliteSource::file(path, false) }
     }
 
     fn prepare(&self, sql: &str) -> (Box<dyn Connection>, Statement) {

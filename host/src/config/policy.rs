@@ -90,7 +90,7 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
         }
         number_claims(&mut connection.policy, connection.target.dialect())
             .unwrap_or_else(|fault| faults.add(&connection.name, fault));
-        match connection.sqlite_source() {
+        match connection.sqlite_source(false) {
             Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
             None if connection.target.is_files() => {}
             None => {

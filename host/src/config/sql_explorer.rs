@@ -44,7 +44,7 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
             for name in DEFAULT_BLOCKED {
                 let mut trial = Policy::default();
                 trial.block(name).expect("it is TABLE.COLUMN");
-                if only.sqlite_source().is_some_and(|source| source.under(&trial).policy_faults().is_empty()) {
+                if only.sqlite_source(false).is_some_and(|source| source.under(&trial).policy_faults().is_empty()) {
                     given.push(Given::new(&BLOCK, name, "the profile"));
                 }
             }

@@ -131,7 +131,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
     let mut sqlpad = None;
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
         Target::Sample | Target::Sqlite(_) => {
-            (Engine::Sqlite, Box::new(connection.sqlite_source().context("not SQLite")?))
+            (Engine::Sqlite, Box::new(connection.sqlite_source(connection.writable).context("not SQLite")?))
         }
         Target::Directory(path) => (Engine::Files, Box::new(files::directory(path, connection, config)?)),
         Target::DataFile { path, name } => {

@@ -81,6 +81,21 @@ pub fn run(mut config: Config, script: &Path) -> Result<Option<Config>, Vec<Stri
     run.finish().map(Some)
 }
 
+/// All of a script's reading that needs no database.
+#[cfg(test)]
+pub fn parse_only(script: &Path) {
+    for (_, step) in source::read(script).unwrap_or_default() {
+        let Step::Sql(sql) = step else { continue };
+        let Ok(tokens) = tokens(&sql) else { continue };
+        let calls = tokens
+            .places()
+            .filter(|place| *tokens.at(*place) == Token::LParen)
+            .filter_map(|place| arguments::split(&tokens, place));
+        calls.flat_map(|(places, _)| places).for_each(|places| _ = Keys::parse(tokens.text(places).trim_matches('\'')));
+        calls::is_write(&tokens);
+    }
+}
+
 fn target(config: &mut Config) -> &mut AdbcTarget {
     config.connections[0].adbc_mut().expect("the profile has checked that it is DuckDB")
 }

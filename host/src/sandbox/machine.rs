@@ -1,9 +1,9 @@
 //! The guest's code and the threads that run it, which all callers' sandboxes share.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{Component, HasSelf, Linker};
 
 use super::instance::State;
 use super::{bindings, code, wasi};
@@ -11,6 +11,8 @@ use crate::relay::Jobs;
 
 /// Beyond these, a call makes an instance and drops it.
 const MAX_KEPT_INSTANCES: usize = 256;
+
+static COMPONENT: LazyLock<wasmtime::Result<Component>> = LazyLock::new(code::load);
 
 pub struct Machine {
     pub(super) linked: bindings::GuestPre<State>,
@@ -21,15 +23,17 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// Loading the guest and copying its data take as long as the rest of the start, so they are done beside it.
+    pub fn prepare() {
+        std::thread::spawn(|| COMPONENT.as_ref().map(Component::initialize_copy_on_write_image).is_ok());
+    }
+
     pub fn new(jobs: Jobs, running_calls: usize) -> anyhow::Result<Arc<Self>> {
-        let component = code::load()?;
-        // Copying the guest's data takes as long as the rest of the start, so it is begun beside it.
-        let image = component.clone();
-        std::thread::spawn(move || image.initialize_copy_on_write_image());
+        let component = COMPONENT.as_ref().map_err(|error| anyhow::anyhow!("the guest cannot be loaded: {error}"))?;
         let mut linker = Linker::new(component.engine());
-        wasi::link_inert(&mut linker, &component)?;
+        wasi::link_inert(&mut linker, component)?;
         bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-        let linked = bindings::GuestPre::new(linker.instantiate_pre(&component)?)?;
+        let linked = bindings::GuestPre::new(linker.instantiate_pre(component)?)?;
         let [turns, kept] = [running_calls, MAX_KEPT_INSTANCES].map(|places| Arc::new(Semaphore::new(places)));
         Ok(Arc::new(Self { linked, jobs, turns, running_calls, kept }))
     }

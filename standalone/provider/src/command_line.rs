@@ -87,7 +87,7 @@ fn source(target: &str, policy: &Policy) -> Result<(String, SqliteSource), Strin
         // A log or journal would lie beside a symlink's target, where it is not looked for.
         return Err("is not a plain file".into());
     }
-    let source = SqliteSource::file(path.into()).under(policy);
+    let source = SqliteSource::file(path.into(), false).under(policy);
     let tried =
         source.connect(&Call::new(std::time::Duration::from_secs(1)), &Scope::DEFAULT).and_then(|mut db| db.about());
     let faults =

@@ -22,8 +22,8 @@ pub fn templates() -> Vec<ResourceEntry> {
 
 /// A connection that is down lists nothing.
 pub fn listed() -> Vec<ResourceEntry> {
-    let grants = settings::grants();
-    let tables = source::browsable(&grants).flat_map(|grant| {
+    let grants = source::grants();
+    let tables = source::browsable(grants).flat_map(|grant| {
         tables_in_full(grant.clone(), None).into_iter().flatten().map(move |table| (grant, table.name))
     });
     let describe = |(grant, TableName { scope, name }): (&settings::Grant, TableName)| {

@@ -75,7 +75,7 @@ fn connections() -> Result<(String, Vec<Value>)> {
             ((grant.name == current).into(), state.used.contains_key(&grant.name).into());
         fields
     };
-    let connections = source::browsable(&settings::grants()).map(describe).collect();
+    let connections = source::browsable(source::grants()).map(describe).collect();
     Ok((current, connections))
 }
 

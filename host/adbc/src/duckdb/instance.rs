@@ -31,7 +31,7 @@ struct Open {
     database: ManagedDatabase,
     writable: bool,
     /// Tells when another file has taken the path.
-    inode: Option<u64>,
+    inode: Option<crate::reach::Inode>,
     last_used: Mutex<Instant>,
 }
 
