@@ -33,6 +33,14 @@ fn a_script_can_test_itself() {
 }
 
 #[test]
+fn a_script_keeps_its_session_when_files_appear() {
+    let script = "SET VARIABLE a = 5; CREATE TEMP TABLE b AS SELECT 2 AS b; COPY b TO 'data/b.csv'; SELECT getvariable('a') + b FROM b";
+    let run =
+        Scratch::new().write("data/a.csv", "a").write("i.sql", script).run(&["--init", "i.sql", "--allow-dir", "data"]);
+    assert_eq!(run.stderr, "7\n");
+}
+
+#[test]
 fn no_fault_of_a_script_goes_unreported() {
     for (script, fault) in [
         ("SELECT 1;\n\nPRAGMA mcp_publish_table('missing');", "i.sql:3: Table 'missing' not found"),
@@ -46,6 +54,7 @@ fn no_fault_of_a_script_goes_unreported() {
         ("PRAGMA mcp_server_start('stdio', '{\"enable_execute_tool\": \"no\"}')", "takes a value such as false"),
         ("SET mcp_disable_serving = true; PRAGMA mcp_server_start('stdio')", "mcp_disable_serving"),
         ("SELECT 1;\nCREATE TABEL t(a INT);", "i.sql:2: Parser Error"),
+        ("CREATE TABEL t(a INT);", "i.sql:1: Parser Error"),
         ("SELECT 'open", "i.sql:1: Unterminated string"),
         (".shell true", "the shell's command .shell is not supported"),
         (".read i.sql", "more than 16 files deep"),

@@ -66,7 +66,9 @@ impl Engine for Driven {
     }
 
     fn is_stale(&self) -> bool {
-        Granted::survey(&self.settings).is_ok_and(|now| !self.granted.covers(&now))
+        // A script's worker is not confined to the files that it began with, and a new one would lose its session.
+        !matches!(self.settings.product, Product::Duckdb { scripted: true, .. })
+            && Granted::survey(&self.settings).is_ok_and(|now| !self.granted.covers(&now))
     }
 
     fn operate(&self, call: &Call, sql: &str) -> Result<Written> {
