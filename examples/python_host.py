@@ -103,7 +103,7 @@ class Sqlite:
         ]
 
     def words(self, entry: Any) -> Record:  # noqa: ANN401
-        columns = " ".join(column.name for column in self.describe(entry.name.name).columns)
+        columns = "\t".join(column.name for column in self.describe(entry.name.name).columns)
         return record(entry=entry, comment="", columns=columns, column_comments="", foreign_keys=[])
 
     def describe(self, wanted: str) -> Any:  # noqa: ANN401

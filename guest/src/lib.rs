@@ -9,6 +9,7 @@
 mod arguments;
 #[cfg(test)]
 mod fuzz;
+mod grants;
 mod guard;
 mod names;
 mod outline;

@@ -1,8 +1,8 @@
 //! The prompts. They hold instructions only, never data.
 
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::Result;
-use crate::source;
 use crate::wit::mcp::{Prompt, PromptArgument};
 use crate::wit::settings;
 
@@ -12,8 +12,8 @@ pub fn listed() -> Vec<Prompt> {
         description: description.into(),
         required,
     };
-    let connection = (source::browsable(source::grants()).count() > 1)
-        .then(|| argument("connection", "The connection to use", false));
+    let connection =
+        (grants::browsable(grants::all()).count() > 1).then(|| argument("connection", "The connection to use", false));
     vec![
         Prompt {
             name: "analyze_table".into(),
@@ -68,7 +68,7 @@ fn data_quality_report(arguments: &str) -> Result<String> {
 }
 
 fn connection(arguments: &Arguments) -> Result<String> {
-    Ok(format!("the connection {}", source::label(&source::find(arguments.text("connection")?)?)))
+    Ok(format!("the connection {}", grants::label(&grants::find(arguments.text("connection")?)?)))
 }
 
 fn advice_on_caps() -> String {

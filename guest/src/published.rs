@@ -3,6 +3,7 @@
 use serde_json::{Map, Value as Json, json};
 
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::guard::Guard;
 use crate::problem::{Result, bail};
 use crate::profiles::duckdb;
@@ -99,7 +100,7 @@ fn format(query: &Query) -> Result<Format> {
 }
 
 fn run(id: u32, query: &Query, values: &[Value], caps: Caps) -> Result<ToolResult> {
-    let (format, grant) = (format(query)?, source::find(Some(&query.connection))?);
+    let (format, grant) = (format(query)?, grants::find(Some(&query.connection))?);
     let rows = match query.route {
         Route::Read => match published::read(id, values) {
             Err(Error::Refused(reason)) if reason.contains("read") => {

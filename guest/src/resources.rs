@@ -2,11 +2,12 @@
 
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 
+use crate::grants;
 use crate::names::{self, Writer};
 use crate::outline;
 use crate::problem::Problem;
 use crate::render::clip;
-use crate::source::{self, DEFAULT_SCOPE, Source};
+use crate::source::{DEFAULT_SCOPE, Source};
 use crate::wit::database::Connection;
 use crate::wit::mcp::{Failure, ResourceEntry, ResourceText};
 use crate::wit::settings;
@@ -24,7 +25,7 @@ pub fn listed() -> Vec<ResourceEntry> {
         description: "Every table with its columns and keys".into(),
         mime_type: MIME_TYPE.into(),
     };
-    source::browsable(source::grants()).map(entry).collect()
+    grants::browsable(grants::all()).map(entry).collect()
 }
 
 pub fn templates() -> Vec<ResourceEntry> {
@@ -77,7 +78,7 @@ pub fn plain(text: String) -> ResourceText {
 }
 
 fn open(uri: &str, name: &str, scope: &Scope) -> Result<Connection, Failure> {
-    Ok(Source::open(source::find(Some(name)).map_err(|_| unknown(uri))?, scope).map_err(failed)?.connection)
+    Ok(Source::open(grants::find(Some(name)).map_err(|_| unknown(uri))?, scope).map_err(failed)?.connection)
 }
 
 fn schema(connection: &Connection, max_bytes: usize) -> Result<String, Problem> {

@@ -12,8 +12,8 @@ mod syntax;
 mod tests;
 
 pub use self::remote::{
-    Names, after_values, changes_schema, is_in, main_word, split, unsplittable, used_scope, without_spare_values,
-    writes,
+    Names, UNKNOWN_TABLE_FUNCTION, after_values, changes_schema, is_in, main_word, split, unsplittable, used_scope,
+    without_spare_values, writes,
 };
 pub use self::syntax::grammar;
 use crate::problem::Result;
@@ -24,6 +24,8 @@ pub struct Guard {
     pub traits: Traits,
     pub walled: bool,
     pub through_sqlpad: bool,
+    /// Whether this is DuckDB in our own worker, whose files are granted by directory.
+    pub own_duckdb: bool,
     pub max_depth: usize,
     /// The functions and statements that the operator allows although the guard would not, in lower case.
     pub allowed: Vec<String>,
@@ -52,6 +54,7 @@ impl Guard {
             traits,
             walled: false,
             through_sqlpad: false,
+            own_duckdb: false,
             max_depth: usize::MAX,
             allowed,
             directories,

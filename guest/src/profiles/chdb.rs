@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::guard;
 use crate::names::quoted_for;
 use crate::problem::{Result, bail};
@@ -61,13 +62,13 @@ pub fn refine(tool: &mut Tool) {
     tool.output_schema = Some(
         json!({"type": "object", "properties": {"result": {"type": "string"}}, "required": ["result"]}).to_string(),
     );
-    if tool.name == "query" && source::grants()[0].writable {
+    if tool.name == "query" && grants::all()[0].writable {
         tool.effect = Effect::Destroys;
     }
 }
 
 fn open() -> Result<Source> {
-    Source::open(source::find(None)?, &DEFAULT_SCOPE)
+    Source::open(grants::find(None)?, &DEFAULT_SCOPE)
 }
 
 fn name(arguments: &Arguments, argument: &str) -> Result<String> {

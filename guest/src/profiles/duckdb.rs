@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::guard::{is_in, main_word};
 use crate::names::look_up;
 use crate::outline::{column_type, mark};
 use crate::problem::{Result, bail};
 use crate::render::{DuckdbFormat, Format, Page, cell_text};
-use crate::source::{self, DEFAULT_SCOPE, Rows, Source};
+use crate::source::{DEFAULT_SCOPE, Rows, Source};
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
 use crate::tools::{caps, export_query};
 use crate::wit::mcp::{Effect, ToolResult};
@@ -123,7 +124,7 @@ pub fn format(name: &str) -> Result<Format> {
 }
 
 fn open() -> Result<Source> {
-    Source::open(source::find(None)?, &DEFAULT_SCOPE)
+    Source::open(grants::find(None)?, &DEFAULT_SCOPE)
 }
 
 /// Applies the script's lists of statement types.

@@ -4,12 +4,13 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::names::look_up;
 use crate::outline::{column_type, mark};
 use crate::problem::{Problem, Result, bail};
 use crate::render::{self, Format, Page, clip, one_line};
 use crate::resources::{MIME_TYPE, failed, plain, unknown};
-use crate::source::{self, DEFAULT_SCOPE, Source};
+use crate::source::{DEFAULT_SCOPE, Source};
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
 use crate::tools::{caps, statement};
 use crate::wit::mcp::{Failure, ResourceEntry, ResourceText, ToolResult};
@@ -33,7 +34,7 @@ pub const TOOLS: &[Spec] = &[
 ];
 
 fn open() -> Result<Source> {
-    Source::open(source::find(None)?, &DEFAULT_SCOPE)
+    Source::open(grants::find(None)?, &DEFAULT_SCOPE)
 }
 
 fn reply(texts: Vec<String>, structured: Value) -> Result<ToolResult> {

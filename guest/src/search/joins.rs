@@ -3,10 +3,13 @@
 use std::cell::OnceCell;
 
 use super::words::{singular, split};
+use crate::guard::is_in;
 use crate::names::Writer;
 use crate::wit::types::TableWords;
 
 const MAX_SHOWN: usize = 5;
+/// Columns that tables share by chance.
+const COMMON: &str = "code column1 date day id index key month name time timestamp title type value year";
 
 pub struct Joins<'t> {
     tables: &'t [TableWords],
@@ -19,6 +22,10 @@ struct Named<'t> {
     stem: String,
     /// Each such column, with the stem of the table that it would lead to.
     pointers: Vec<(&'t str, String)>,
+    /// The first column is often a natural key, as `carrier` is of `airlines`.
+    key: Option<&'t str>,
+    /// The columns after the first.
+    others: &'t str,
 }
 
 impl<'t> Joins<'t> {
@@ -78,13 +85,18 @@ impl<'t> Named<'t> {
             };
             (!target.is_empty()).then(|| (column, stem(target)))
         };
+        let (first, others) = table.columns.split_once('\t').unwrap_or_default();
         Self {
+            key: Some(first).filter(|first| first.len() > 2 && !is_in(COMMON, &first.to_lowercase())),
+            others,
             stem: stem(&table.entry.name.name),
-            pointers: table.columns.split_ascii_whitespace().filter_map(pointer).collect(),
+            pointers: table.columns.split('\t').filter_map(pointer).collect(),
         }
     }
 
     fn pointer_to(&self, other: &Self) -> Option<&'t str> {
-        self.pointers.iter().find(|(_, target)| *target == other.stem).map(|(column, _)| *column)
+        let by_key =
+            || other.key.and_then(|key| self.others.split('\t').find(|column| column.eq_ignore_ascii_case(key)));
+        self.pointers.iter().find(|(_, target)| *target == other.stem).map(|(column, _)| *column).or_else(by_key)
     }
 }

@@ -48,7 +48,7 @@ const SIGNS: [(Fault, &[&str]); 4] = [
 const SYNTAX_SIGNS: [&str; 4] = ["yntax", "Expected", "unrecognized token", "error: TOP"];
 const OWN_SUGGESTIONS: [&str; 4] = ["Did you mean", "Maybe you meant", "Perhaps you meant", "Candidate bindings"];
 /// Words that are another dialect's syntax, so that no error names them.
-const FOREIGN_SYNTAX: &str = ":: extract fetch ilike interval left position right rlike rownum top";
+const FOREIGN_SYNTAX: &str = ":: extract fetch ilike interval left position right rlike rownum top within";
 const STATEMENTS: &str = "alter create delete describe drop explain insert select update values with";
 
 pub fn improve(source: &Source, sql: &str, Problem(message): Problem) -> Problem {
@@ -59,7 +59,7 @@ pub fn improve(source: &Source, sql: &str, Problem(message): Problem) -> Problem
     if message.starts_with("Refused") {
         return Problem(refusal(source, &tokens, message));
     }
-    let mut message = position::locate(sql, dialect, &tokens, message);
+    let mut message = position::locate(sql, dialect, &tokens, foreign_words(&tokens, dialect).next(), message);
     let own_suggestion = OWN_SUGGESTIONS.iter().filter_map(|sign| message.find(sign)).min();
     let advice = match fault(&message) {
         Some((Fault::Function, name)) => spelling(&name.to_lowercase(), dialect)
@@ -106,14 +106,18 @@ fn text_of(token: &TokenWithSpan) -> String {
     if let Token::Word(word) = &token.token { word.value.to_lowercase() } else { token.token.to_string() }
 }
 
-fn foreign_syntax(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<String> {
-    let is_foreign = |pair: &&[TokenWithSpan]| {
+fn foreign_words(tokens: &[TokenWithSpan], dialect: Dialect) -> impl Iterator<Item = &TokenWithSpan> {
+    let is_foreign = move |pair: &&[TokenWithSpan]| {
         let (word, is_call) = (text_of(&pair[0]), pair[1].token == Token::LParen);
         is_in(FOREIGN_SYNTAX, &word)
             && (dialect == Dialect::Sqlite || is_in("top rownum", &word))
             && (is_call || !is_in("left position right", &word))
     };
-    tokens.windows(2).filter(is_foreign).find_map(|pair| spelling(&text_of(&pair[0]), dialect))
+    tokens.windows(2).filter(is_foreign).map(|pair| &pair[0])
+}
+
+fn foreign_syntax(tokens: &[TokenWithSpan], dialect: Dialect) -> Option<String> {
+    foreign_words(tokens, dialect).find_map(|word| spelling(&text_of(word), dialect))
 }
 
 fn spelling(name: &str, dialect: Dialect) -> Option<String> {

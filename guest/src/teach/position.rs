@@ -10,11 +10,17 @@ use crate::wit::types::Dialect;
 const MAX_PARSED_BYTES: usize = 4000;
 
 /// Also takes out the engine's echo of the SQL, whose caret means nothing on one line.
-pub(super) fn locate(sql: &str, dialect: Dialect, tokens: &[TokenWithSpan], message: String) -> String {
+pub(super) fn locate(
+    sql: &str,
+    dialect: Dialect,
+    tokens: &[TokenWithSpan],
+    foreign: Option<&TokenWithSpan>,
+    message: String,
+) -> String {
     let (reason, echo) = message.split_once("\nLINE ").unwrap_or((&message, ""));
     let hints = echo.lines().skip(2).filter(|line| !line.trim().is_empty());
     let place = under_caret(sql, echo)
-        .or_else(|| near(sql, dialect, tokens, reason))
+        .or_else(|| near(sql, dialect, tokens, foreign, reason))
         .filter(|_| reason.contains("yntax error"));
     let place = place.map(|place| format!("at line {}, column {}", place.line, place.column));
     let reason = if echo.is_empty() { vec![reason] } else { reason.lines().filter(|line| !line.is_empty()).collect() };
@@ -31,16 +37,31 @@ fn under_caret(sql: &str, echo: &str) -> Option<Location> {
     Some(Location::new(line as u64, own[..at].chars().count() as u64 + 1))
 }
 
-/// Where the token that the engine names stands. Of several, it is the one nearest to where our own parser stops.
-fn near(sql: &str, dialect: Dialect, tokens: &[TokenWithSpan], reason: &str) -> Option<Location> {
+/// Where the token that the engine names stands. Of several, it is the one nearest to where our own parser stops,
+/// or else the first after another dialect's syntax, which that parser takes.
+fn near(
+    sql: &str,
+    dialect: Dialect,
+    tokens: &[TokenWithSpan],
+    foreign: Option<&TokenWithSpan>,
+    reason: &str,
+) -> Option<Location> {
     let (named, _) = reason.split_once("near \"")?.1.rsplit_once('"')?;
     let places: Vec<_> =
         tokens.iter().filter(|token| token.token.to_string() == named).map(|token| token.span.start).collect();
     if let [only] = places[..] {
         return Some(only);
     }
+    match parser_stop(sql, dialect) {
+        Some(stop) => {
+            places.into_iter().min_by_key(|place| (place.line.abs_diff(stop.line), place.column.abs_diff(stop.column)))
+        }
+        None => foreign.and_then(|word| places.into_iter().find(|place| *place >= word.span.start)),
+    }
+}
+
+fn parser_stop(sql: &str, dialect: Dialect) -> Option<Location> {
     let stopped = (sql.len() < MAX_PARSED_BYTES).then(|| Parser::parse_sql(grammar(dialect), sql))?.err()?.to_string();
     let (line, column) = stopped.rsplit_once("Line: ")?.1.split_once(", Column: ")?;
-    let (line, column): (u64, u64) = (line.parse().ok()?, column.parse().ok()?);
-    places.into_iter().min_by_key(|place| (place.line.abs_diff(line), place.column.abs_diff(column)))
+    Some(Location::new(line.parse().ok()?, column.parse().ok()?))
 }

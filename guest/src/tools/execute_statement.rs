@@ -1,9 +1,10 @@
 use super::spec::{Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::{caps, statement, text_result};
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::Result;
 use crate::render::{self, Caps, Format, Page, counted};
-use crate::source::{self, Source};
+use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::types::Written;
 
@@ -16,7 +17,7 @@ pub const SPEC: Spec = Spec {
         SQL,
         PARAMS,
         Argument::new("dry_run", Kind::Flag).described("Roll back instead"),
-        CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
+        CONNECTION.only_if(|grants| grants::browsable(grants).count() > 1),
         CATALOG,
         SCHEMA,
     ],

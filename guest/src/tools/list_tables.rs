@@ -4,11 +4,11 @@ use crate::arguments::Arguments;
 use crate::names::Writer;
 use crate::problem::Result;
 use crate::render::{clip, counted};
-use crate::source::{self, Source};
+use crate::source::Source;
 use crate::wit::database::Connection;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::Engine;
-use crate::{outline, search};
+use crate::{grants, outline, search};
 
 pub const SPEC: Spec = Spec {
     name: "list_tables",
@@ -18,7 +18,7 @@ pub const SPEC: Spec = Spec {
     arguments: &[
         Argument::new("search", Kind::Text).described("Words to rank tables by"),
         Argument::new("offset", Kind::Integer),
-        CONNECTION.only_if(|grants| source::browsable(grants).count() > 1),
+        CONNECTION.only_if(|grants| grants::browsable(grants).count() > 1),
         CATALOG,
         SCHEMA,
     ],

@@ -1,9 +1,9 @@
 use super::spec::{Argument, CONNECTION, Kind, Spec};
 use super::text_result;
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::Result;
 use crate::render::one_line;
-use crate::source;
 use crate::wit::flight_sql;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::Grant;
@@ -22,8 +22,8 @@ pub const SPEC: Spec = Spec {
 };
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let first = source::grants().iter().find(|grant| grant.sso).map(|grant| grant.name.as_str());
-    let grant = source::find(arguments.text("connection")?.or(first))?;
+    let first = grants::all().iter().find(|grant| grant.sso).map(|grant| grant.name.as_str());
+    let grant = grants::find(arguments.text("connection")?.or(first))?;
     Ok(text_result(report(&sign_in(&grant, arguments)?)))
 }
 

@@ -20,7 +20,7 @@ use crate::render::{Caps, clip};
 use crate::wit::mcp::{Failure, Tool, ToolResult};
 use crate::wit::settings::{self, Profile};
 use crate::wit::types::Statement;
-use crate::{params, published};
+use crate::{grants, params, published};
 
 const NATIVE: &[Spec] = &[
     run_query::SPEC,
@@ -48,7 +48,7 @@ fn presented() -> (&'static [Spec], &'static str) {
 }
 
 pub fn listed() -> Vec<Tool> {
-    let grants = crate::source::grants();
+    let grants = grants::all();
     let mut tools: Vec<_> =
         presented().0.iter().filter(|spec| (spec.usable)(grants)).map(|spec| spec.listing(grants)).collect();
     match settings::presented() {
@@ -66,7 +66,7 @@ pub fn listed() -> Vec<Tool> {
 pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
     let (specs, error_prefix) = presented();
     let built_in = || {
-        let spec = specs.iter().find(|spec| spec.name == name && (spec.usable)(crate::source::grants()))?;
+        let spec = specs.iter().find(|spec| spec.name == name && (spec.usable)(grants::all()))?;
         Some(spec.read_arguments(arguments).and_then(|arguments| (spec.run)(&arguments)))
     };
     let Some(mut outcome) = published::call(name, arguments).or_else(built_in) else {

@@ -2,6 +2,7 @@ use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS,
 use super::whole::WholeResult;
 use super::{caps, statement};
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::Result;
 use crate::render::{Caps, Format, Page, counted};
 use crate::source::Source;
@@ -33,7 +34,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let statement = statement(arguments)?;
     let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
     let source = Source::from_arguments(arguments)?;
-    let can_save = CAN_SAVE(crate::source::grants());
+    let can_save = CAN_SAVE(grants::all());
     let caps = Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments)? };
     if let Some(label) = arguments.text("save_as")? {
         return save(WholeResult::start(&source, statement)?, label, format, caps);

@@ -1,9 +1,10 @@
 use super::spec::{ALWAYS, Spec};
 use super::text_result;
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::Result;
 use crate::render::one_line;
-use crate::source::{self, DEFAULT_SCOPE, Source};
+use crate::source::{DEFAULT_SCOPE, Source};
 use crate::wit::export_directory;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::{self, Engine, Grant};
@@ -31,14 +32,14 @@ fn run(_: &Arguments) -> Result<ToolResult> {
         format!("Export: {}", if export_directory::granted() { "new files in one directory" } else { "not granted" }),
         "Connections (the first is the default):".into(),
     ];
-    lines.extend(source::grants().iter().map(connection));
+    lines.extend(grants::all().iter().map(connection));
     Ok(text_result(lines.join("\n")))
 }
 
 fn connection(grant: &Grant) -> String {
     if grant.engine == Engine::Saved {
         // Asking it would start a worker that may never be needed.
-        return format!("- {}: results kept with save_as", source::label(grant));
+        return format!("- {}: results kept with save_as", grants::label(grant));
     }
     let state = match Source::open(grant.clone(), &DEFAULT_SCOPE).and_then(|source| Ok(source.connection.about()?)) {
         Ok(facts) => facts
@@ -46,5 +47,5 @@ fn connection(grant: &Grant) -> String {
             .fold("ready".into(), |state, fact| format!("{state}; {}: {}", fact.name, one_line(&fact.value))),
         Err(problem) => problem.into_text(),
     };
-    format!("- {}: {}; {state}", source::label(grant), if grant.writable { "read-write" } else { "read-only" })
+    format!("- {}: {}; {state}", grants::label(grant), if grant.writable { "read-write" } else { "read-only" })
 }

@@ -5,6 +5,7 @@
 use serde_json::{Map, json};
 
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::Result;
 use crate::wit::mcp::{Effect, Tool, ToolResult};
 use crate::wit::settings::{self, Engine, Grant, Profile};
@@ -107,7 +108,7 @@ impl Spec {
     pub fn read_arguments(&self, json: &str) -> Result<Arguments> {
         let known: Vec<_> = self.arguments.iter().map(|argument| argument.name).collect();
         let listed = |name: &str| {
-            self.arguments.iter().any(|argument| argument.name == name && (argument.usable)(crate::source::grants()))
+            self.arguments.iter().any(|argument| argument.name == name && (argument.usable)(grants::all()))
         };
         Arguments::parse(json, &known, listed)
     }

@@ -73,7 +73,7 @@ fn words_of(entry: &TableEntry, table: Table) -> TableWords {
     TableWords {
         entry: entry.clone(),
         comment: table.comment.unwrap_or_default(),
-        columns: names.join(" "),
+        columns: names.join("\t"),
         column_comments: comments.join(" "),
         foreign_keys: table.foreign_keys,
     }

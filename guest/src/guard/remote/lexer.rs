@@ -242,7 +242,7 @@ impl<'a> Lexer<'a> {
     /// In `1from` an engine may see a number and a keyword.
     fn number(&mut self) -> Result<Kind> {
         let is_digit = |letter: char| letter.is_ascii_digit() || letter == '_';
-        if self.rest.len() > 2 && self.rest.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("0x")) {
+        if matches!(self.rest.as_bytes(), [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit()) {
             self.take(2);
             self.take_while(|letter| letter.is_ascii_hexdigit());
         } else {

@@ -24,6 +24,7 @@ use crate::wit::types::{Dialect, Statement};
 pub use self::kind::{changes_schema, main_word, used_scope, writes};
 pub use self::names::Names;
 pub use self::placeholders::{after_values, without_spare_values};
+pub use self::reach::UNKNOWN_TABLE_FUNCTION;
 pub use self::sqlpad::{split, unsplittable};
 pub use self::words::is_in;
 

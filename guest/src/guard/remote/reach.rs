@@ -12,6 +12,8 @@ use crate::guard::{Guard, Intent};
 use crate::problem::{Result, bail};
 use crate::wit::types::Dialect;
 
+pub const UNKNOWN_TABLE_FUNCTION: &str = "Refused: the table function";
+
 /// What is known within one pair of brackets.
 #[derive(Clone, Copy, Default)]
 struct Level {
@@ -163,7 +165,7 @@ fn check_calls(tokens: &Tokens, guard: &Guard, intent: Intent) -> Result<()> {
     // Drawing from a sequence is a write like any other, but one that no rollback undoes.
     let is_allowed = |name: &str| guard.allows(name) || (name == "nextval" && intent == Intent::Write);
     match calls.filter(|name| !is_allowed(name)).find_map(|name| Some((name, harm_of(name)?))) {
-        Some((name, harm)) => bail!("Refused: {name}() {harm}. The operator can allow it by name."),
+        Some((name, harm)) => bail!("Refused: {name}() {harm}. {}", remedy(name, "it by name", guard)),
         None => Ok(()),
     }
 }
@@ -203,7 +205,7 @@ fn check_table(tokens: &Tokens, mut at: usize, expected: Expect, guard: &Guard) 
     };
     if (is_text || has_path_marks || is_path) && !reader.is_some_and(|reader| guard.allows(reader)) {
         let advice =
-            reader.filter(|reader| *reader != "read_other").map(|reader| format!(" The operator can allow {reader}."));
+            reader.filter(|reader| *reader != "read_other").map(|reader| format!(" {}", remedy(reader, reader, guard)));
         let advice =
             advice.or((guard.traits.dialect == Dialect::Clickhouse).then(|| " Read a file with file('path').".into()));
         bail!("Refused: {name} could be a file or URL on the server, not a table.{}", advice.unwrap_or_default());
@@ -223,9 +225,17 @@ fn check_table_function(name: &str, guard: &Guard) -> Result<()> {
         _ => SAFE_TABLE_FUNCTIONS.contains(&own_name),
     };
     if !is_safe && !guard.allows(name) {
-        bail!(
-            "Refused: the table function {name}() may reach the server's files or the network. The operator can allow it by name."
-        );
+        let remedy = remedy(name, "it by name", guard);
+        bail!("{UNKNOWN_TABLE_FUNCTION} {name}() may reach the server's files or the network. {remedy}");
     }
     Ok(())
+}
+
+/// How the operator could let a function through.
+fn remedy(function: &str, called: &str, guard: &Guard) -> String {
+    if guard.own_duckdb && guard.directories.is_empty() && function.starts_with("read_") {
+        "The operator can grant a directory with --allow-dir.".into()
+    } else {
+        format!("The operator can allow {called}.")
+    }
 }

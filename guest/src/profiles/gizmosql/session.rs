@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{reply, reply_of_fields, reply_of_list};
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::problem::{Result, bail};
 use crate::render::cell_text;
 use crate::source::{self, DEFAULT_SCOPE, Source};
@@ -37,7 +38,7 @@ impl State {
 
 pub(super) fn grant(arguments: &Arguments) -> Result<Grant> {
     let named = arguments.text("connection")?.filter(|name| !name.trim().is_empty());
-    source::find(named.or(State::load().current.as_deref()))
+    grants::find(named.or(State::load().current.as_deref()))
 }
 
 /// The connection that a call means, in the schema that was chosen for it.
@@ -65,7 +66,7 @@ fn shown(grant: &Grant, name: &str) -> Value {
 
 fn connections() -> Result<(String, Vec<Value>)> {
     let state = State::load();
-    let current = source::find(state.current.as_deref())?.name;
+    let current = grants::find(state.current.as_deref())?.name;
     let describe = |grant: &Grant| {
         let mut fields = json!({"name": grant.name});
         for name in ["host", "port", "tls", "auth", "default_catalog", "default_schema"] {
@@ -75,7 +76,7 @@ fn connections() -> Result<(String, Vec<Value>)> {
             ((grant.name == current).into(), state.used.contains_key(&grant.name).into());
         fields
     };
-    let connections = source::browsable(source::grants()).map(describe).collect();
+    let connections = grants::browsable(grants::all()).map(describe).collect();
     Ok((current, connections))
 }
 
@@ -85,7 +86,7 @@ pub(super) fn list_connections(_: &Arguments) -> Result<ToolResult> {
 }
 
 pub(super) fn use_connection(arguments: &Arguments) -> Result<ToolResult> {
-    let grant = source::find(Some(arguments.required_text("name")?))?;
+    let grant = grants::find(Some(arguments.required_text("name")?))?;
     State::update(|state| state.current = Some(grant.name.clone()));
     reply_of_fields(json!({"current": grant.name, "host": shown(&grant, "host"), "port": shown(&grant, "port")}))
 }

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::reply::{Room, each_text, redact, reply};
 use super::{ask, items};
 use crate::arguments::Arguments;
+use crate::grants;
 use crate::policy;
 use crate::problem::{Problem, Result};
 use crate::render::{clip, cut_text};
-use crate::source::{self, Source};
+use crate::source::Source;
 use crate::tools::caps;
 use crate::wit::mcp::ToolResult;
 use crate::wit::sqlpad_types::{Batch, Page, Request};
@@ -23,7 +24,7 @@ const UNPLACED: [&str; 5] =
 
 pub fn open(arguments: &Arguments) -> Result<Source> {
     Source::open(
-        source::find(None)?,
+        grants::find(None)?,
         &Scope { catalog: Some(arguments.required_text("connectionId")?.into()), schema: None },
     )
 }
@@ -74,7 +75,7 @@ fn wait(id: &str, millis: u32) -> Result<Value> {
 }
 
 fn without_echoes(mut batch: Value) -> Result<Value> {
-    if !source::find(None)?.rules.is_empty() {
+    if !grants::find(None)?.rules.is_empty() {
         for error in
             batch["statements"].as_array_mut().into_iter().flatten().filter_map(|statement| statement.get_mut("error"))
         {

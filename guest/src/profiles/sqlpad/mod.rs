@@ -8,6 +8,7 @@ mod schema;
 
 use serde_json::{Map, Value, json};
 
+use crate::grants;
 use crate::problem::{Problem, Result};
 use crate::source;
 use crate::tools::spec::{Argument, Kind, Run, SQL, Spec, Usable};
@@ -158,7 +159,7 @@ pub fn refine(tool: &mut Tool, writable: bool) {
 }
 
 fn ask(request: &Request) -> Result<Value> {
-    let grant = source::find(None)?;
+    let grant = grants::find(None)?;
     let answer = sqlpad::ask(&grant.name, request).map_err(|error| match error {
         Error::NotFound(reason) => Problem(format!("Not found: {reason}.")),
         other => source::redacted(&grant, other),

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
+use crate::grants;
 use crate::problem::{Result, bail};
 use crate::redact::Redactor;
-use crate::source;
 use crate::tools::caps;
 use crate::wit::mcp::ToolResult;
 
@@ -21,7 +21,7 @@ pub fn reply(mut fields: Value) -> Result<ToolResult> {
 }
 
 pub fn redact(value: &mut Value) -> Result<()> {
-    let redactor = Redactor::new(&source::find(None)?.redactions)?;
+    let redactor = Redactor::new(&grants::find(None)?.redactions)?;
     each_text(value, &mut |text| *text = redactor.text(text).into());
     Ok(())
 }

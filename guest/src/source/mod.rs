@@ -1,19 +1,17 @@
-//! Opens the connection that a call names. All SQL goes to an engine through here, and so through the guard,
-//! and all rows come back through here, and so through redaction.
+//! Opens the connection that a call names. All SQL goes to an engine through here, and so through the policy and the guard.
 
-use std::sync::LazyLock;
+mod returned;
 
-use arrow_array::RecordBatch;
-
+pub use self::returned::{Rows, redacted, redacted_outcome, text_of};
 use crate::arguments::Arguments;
 use crate::guard::{self, Guard, Intent, changes_schema};
 use crate::problem::{Problem, Result, bail};
 use crate::redact::Redactor;
-use crate::wit::database::{self, Connection};
+use crate::wit::database::Connection;
 use crate::wit::settings::{self, Engine, Grant};
-use crate::wit::types::{Dialect, Error, Rendered, Scope, Statement, Written};
+use crate::wit::types::{Dialect, Error, Scope, Statement, Written};
 use crate::wit::{adbc, files, flight_sql, saved, sqlite, sqlpad};
-use crate::{policy, render, teach};
+use crate::{grants, policy, teach};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
 
@@ -22,43 +20,9 @@ pub struct Source {
     pub connection: Connection,
 }
 
-pub struct Rows {
-    rows: database::Rows,
-    redactor: Redactor,
-    withheld: Vec<String>,
-    has_rules: bool,
-}
-
-impl Rows {
-    pub fn new(rows: database::Rows, grant: &Grant) -> Result<Self> {
-        Ok(Self {
-            rows,
-            redactor: Redactor::new(&grant.redactions)?,
-            withheld: Vec::new(),
-            has_rules: !grant.rules.is_empty(),
-        })
-    }
-
-    pub fn next(&self) -> Result<Option<Vec<u8>>> {
-        self.rows
-            .next()
-            .map_err(|error| self.redactor.problem(if self.has_rules { policy::without_echo(error) } else { error }))?
-            .map(|batch| self.redactor.batch(batch))
-            .transpose()
-    }
-
-    pub fn next_batch(&self) -> Result<Option<RecordBatch>> {
-        self.next()?.map(render::decode).transpose()
-    }
-
-    pub fn notes(&self) -> Vec<String> {
-        self.rows.notes().iter().chain(&self.withheld).map(|note| self.redactor.text(note).into()).collect()
-    }
-}
-
 impl Source {
     pub fn from_arguments(arguments: &Arguments) -> Result<Self> {
-        Self::open(find(arguments.text("connection")?)?, &scope(arguments)?)
+        Self::open(grants::find(arguments.text("connection")?)?, &scope(arguments)?)
     }
 
     pub fn open(grant: Grant, scope: &Scope) -> Result<Self> {
@@ -90,16 +54,17 @@ impl Source {
         };
         let (walled, through_sqlpad) =
             (matches!(engine, Engine::Sqlite | Engine::Files | Engine::Saved), engine == Engine::Sqlpad);
-        let max_depth = settings::caps().max_sql_depth as usize;
+        let (max_depth, traits) = (settings::caps().max_sql_depth as usize, self.connection.traits()?);
         Ok(Guard {
             walled,
             through_sqlpad,
+            own_duckdb: (engine, traits.dialect) == (Engine::Adbc, Dialect::Duckdb),
             max_depth,
             allowed,
             directories,
             hosts,
             qualifier,
-            ..Guard::new(self.connection.traits()?)
+            ..Guard::new(traits)
         })
     }
 
@@ -110,7 +75,7 @@ impl Source {
     pub fn read_through(&self, guard: Guard, statement: Statement, limit: Option<usize>) -> Result<Rows> {
         let read = |statement: &Statement| self.connection.read(statement, limit.map(|rows| rows as u32));
         let (rows, withheld) = self.send_read(guard, statement, read)?;
-        Ok(Rows { withheld, ..Rows::new(rows, &self.grant)? })
+        Ok(Rows::new(rows, &self.grant)?.noting(withheld))
     }
 
     /// The rows of DuckDB's `DESCRIBE`, for the query as it would be sent.
@@ -164,14 +129,12 @@ impl Source {
 
     /// A DuckDB file's own macros may stand as tables, since the host confines whatever they read.
     fn admit(&self, guard: &Guard, statement: Statement, intent: Intent) -> Result<Statement> {
-        if (self.grant.engine, guard.traits.dialect) != (Engine::Adbc, Dialect::Duckdb) {
+        if !guard.own_duckdb {
             return guard.admit(statement, intent);
         }
         guard.admit(statement.clone(), intent).or_else(|refusal| {
-            let (reason, advice) = refusal.0.split_once(" The operator can allow").unwrap_or_default();
-            if guard.directories.is_empty() && (reason.contains(" read_") || advice.contains(" read_")) {
-                bail!("{reason} The operator can grant a directory with --allow-dir.");
-            } else if !reason.contains("the table function") {
+            // Listing the macros is slow, so only a statement that may call one pays for it.
+            if !refusal.0.starts_with(guard::UNKNOWN_TABLE_FUNCTION) {
                 return Err(refusal);
             }
             let mut guard = self.guard()?;
@@ -208,56 +171,6 @@ impl Source {
     }
 }
 
-/// An engine's error can quote a value.
-pub fn redacted(grant: &Grant, error: Error) -> Problem {
-    Redactor::new(&grant.redactions).map_or_else(|problem| problem, |redactor| redactor.problem(error))
-}
-
-pub fn redacted_outcome(grant: &Grant, written: Result<Written, Error>) -> Result<Written> {
-    let Written { affected, returned } = written.map_err(|error| redacted(grant, error))?;
-    Ok(Written {
-        affected,
-        returned: returned.map(|batch| Redactor::new(&grant.redactions)?.batch(batch)).transpose()?,
-    })
-}
-
-/// A cut may have split the last character.
-pub fn text_of(Rendered { mut bytes, cut }: Rendered) -> Result<String> {
-    if let Some(error) = std::str::from_utf8(&bytes).err().filter(|error| cut && error.error_len().is_none()) {
-        bytes.truncate(error.valid_up_to());
-    }
-    String::from_utf8(bytes)
-        .map_err(|_| Problem("The output is not text. Use a text format, and hex() for bytes.".into()))
-}
-
 pub fn scope(arguments: &Arguments) -> Result<Scope> {
     Ok(Scope { catalog: arguments.text("catalog")?.map(Into::into), schema: arguments.text("schema")?.map(Into::into) })
-}
-
-/// They never change, so they cross from the host once.
-pub fn grants() -> &'static [Grant] {
-    static GRANTS: LazyLock<Vec<Grant>> = LazyLock::new(settings::grants);
-    &GRANTS
-}
-
-/// The grant of this name, in any letter case, or else the default one.
-pub fn find(name: Option<&str>) -> Result<Grant> {
-    let grants = grants();
-    match grants.iter().find(|grant| name.is_none_or(|name| grant.name.eq_ignore_ascii_case(name.trim()))) {
-        Some(grant) => Ok(grant.clone()),
-        None => {
-            let names: Vec<_> = grants.iter().map(|grant| grant.name.as_str()).collect();
-            bail!("There is no connection {}. The connections are: {}.", name.unwrap_or_default(), names.join(", "))
-        }
-    }
-}
-
-/// Names a connection and the SQL that it takes.
-pub fn label(grant: &Grant) -> String {
-    format!("{} ({})", grant.name, grant.product)
-}
-
-/// The connections that have a catalog to look through, which saved results have not.
-pub fn browsable(grants: &[Grant]) -> impl Iterator<Item = &Grant> {
-    grants.iter().filter(|grant| grant.engine != Engine::Saved)
 }
