@@ -226,3 +226,13 @@ async fn a_client_stops_reading() {
     answered.sort();
     assert!(answered.into_iter().eq((1..=CALLS.into()).map(Some)));
 }
+
+#[tokio::test]
+async fn a_client_stops_reading_and_ends_the_server() {
+    let scratch = Scratch::new();
+    let mut raw = Raw::start(capped(&scratch, &[]));
+    (1..=60).for_each(|id| raw.send_query(id, &format!("{MANY} LIMIT 400")));
+    process::wait_until_busy(raw.child.id(), false).await;
+    process::signal(raw.child.id(), libc::SIGTERM);
+    until(|| raw.child.try_wait().unwrap().is_some()).await;
+}

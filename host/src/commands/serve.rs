@@ -31,6 +31,8 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
             service => service?,
         };
+        #[cfg(unix)]
+        end_soon_after_a_signal()?;
         let drained = async {
             let _ = input_ended.await;
             tokio::time::sleep(DRAIN).await;
@@ -42,6 +44,15 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
         }
         Ok(ExitCode::SUCCESS)
     })
+}
+
+/// A reply that the client does not read blocks the runtime, which then never sees the signal.
+#[cfg(unix)]
+fn end_soon_after_a_signal() -> std::io::Result<()> {
+    const SECONDS: u32 = 3;
+    // SAFETY: `alarm` may be called in a signal handler.
+    let set_alarm = |signal| unsafe { signal_hook_registry::register(signal, || _ = libc::alarm(SECONDS)) };
+    [libc::SIGTERM, libc::SIGINT].into_iter().try_for_each(|signal| set_alarm(signal).map(drop))
 }
 
 /// Listens from now on. Ending by ourselves is what removes the workers' directories.
