@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::time::Duration;
 
+use rand::prelude::*;
 use serde_json::{Value, json};
 
 use crate::support::{Scratch, assert_contains};
@@ -166,5 +167,34 @@ async fn tpch_gives_duckdbs_answers() {
                 );
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn a_filter_inside_a_wide_parquet_scan_changes_no_answer() {
+    let scratch = Scratch::new();
+    let part = |year: u32, more: &str| {
+        scratch.write(&format!("data/t/year={year}/.keep"), "");
+        format!(
+            "COPY (SELECT i + {year}0000 AS id, nullif(i % 7, 3) AS n, CASE WHEN i % 11 > 0 THEN 'w' || i % 13 END AS word,
+                i / 8 AS x, {{a: i % 5}} AS s, [i % 3] AS l {more} FROM range(5000) r(i))
+            TO 'data/t/year={year}/0.parquet' (ROW_GROUP_SIZE 2048);"
+        )
+    };
+    scratch.duckdb(":memory:", &(part(2023, "") + &part(2024, ", i % 4 AS late")));
+    let client = scratch.serve(&["data"]).await;
+    let conditions: Vec<_> =
+        "n = 2; n IS NULL; 12 / nullif(n, 0) > 3; word LIKE 'w1%'; word NOT IN ('w2', 'w5'); x > 600.5; s['a'] = 1; \
+        l[1] = 2; late = 1; late IS NULL; year = 2024; id = 20234097; n + late > 5; year - n = 2020"
+            .split("; ")
+            .collect();
+    let mut random = StdRng::seed_from_u64(1);
+    for _ in 0..40 {
+        let [one, other] = [(); 2].map(|()| conditions.choose(&mut random).unwrap());
+        let link = ["AND", "OR", "AND NOT"].choose(&mut random).unwrap();
+        let order = ["id", "x DESC, id", "word, id DESC"].choose(&mut random).unwrap();
+        let query = |table| format!("SELECT * FROM {table} WHERE ({one}) {link} ({other}) ORDER BY {order} LIMIT 60");
+        // No condition passes a limit.
+        assert_eq!(client.rows(&query("t")).await, client.rows(&query("(FROM t LIMIT 99999)")).await, "{}", query("t"));
     }
 }

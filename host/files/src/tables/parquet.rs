@@ -41,6 +41,9 @@ use crate::catalog::Location;
 use crate::error::{external, in_file};
 use crate::tree::{Opened, Tree, Version};
 
+/// From this many columns it pays to filter first, and decode the others only for the rows that pass.
+const WIDE: usize = 6;
+
 struct Footer {
     metadata: Arc<ParquetMetaData>,
     schema: SchemaRef,
@@ -115,8 +118,10 @@ impl TableProvider for ParquetTable {
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+        let columns = projection.map_or(self.schema.file_schema().fields().len(), <[usize]>::len);
         let source = ParquetSource::new(self.schema.clone())
             .with_table_parquet_options(session.table_options().parquet.clone())
+            .with_pushdown_filters(columns >= WIDE)
             .with_parquet_file_reader_factory(self.readers.clone());
         let bytes = self.files.iter().map(|file| file.object_meta.size as usize).sum();
         let statistics = Statistics::new_unknown(self.schema.table_schema())
