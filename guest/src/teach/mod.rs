@@ -71,6 +71,8 @@ pub fn improve(source: &Source, sql: &str, Problem(message): Problem) -> Problem
         }
         Some((Fault::Ambiguous, name)) => names::for_ambiguous(source, &tokens, &name),
         None if SYNTAX_SIGNS.iter().any(|sign| message.contains(sign)) => foreign_syntax(&tokens, dialect),
+        // A condition is no guard: an engine may divide first.
+        None if message.contains(" by zero") => Some("Write x / nullif(y, 0) to get NULL instead.".into()),
         None => None,
     };
     Problem(advice.map_or(message.clone(), |advice| advised(&message, &advice)))
