@@ -18,6 +18,7 @@ const LOCKED: &str = "another process holds a lock on the database; try again la
 pub(crate) const CRASHED: &str =
     "a writer crashed and left a journal; open the database once with write access to recover it";
 const NO_SIDE_FILES: &str = "SQLite cannot open or create its journal, WAL or temporary files";
+const WASI_CACHE_KIB: i32 = 48 << 10;
 
 /// An open connection with its wall raised.
 pub(crate) struct Handle {
@@ -34,6 +35,8 @@ impl Handle {
         if cfg!(target_os = "wasi") {
             // There is no temporary directory. This drops all temporary views, so it must come before the policy's.
             db.pragma_update(None, "temp_store", "memory").map_err(translate)?;
+            // Each read of a page is a call out of the sandbox, which costs more than the query's own work.
+            db.pragma_update(policy.map(|_| policy::RAW), "cache_size", -WASI_CACHE_KIB).map_err(translate)?;
         }
         let caller = policy::Caller::default();
         let survey = policy.map(|policy| policy::substitute(&db, policy, &caller)).transpose()?;
