@@ -89,6 +89,7 @@ async fn the_bundle_works_as_claude_desktop_would_start_it() {
 async fn cargo_installs_it_from_git() {
     let (scratch, mut command) = (with_data(), Command::new("cargo"));
     command.args(["install", "--locked", "--root", ".", "--git", &format!("file://{}", root().display()), "sqlmoat"]);
-    succeed(command.current_dir(scratch.path("")));
+    // With the checkout's build at hand, cargo would take that and compile nothing.
+    succeed(command.current_dir(scratch.path("")).env_remove("CARGO_TARGET_DIR").env_remove("LIBSQLITE3_FLAGS"));
     serves(&scratch, on_data(scratch.path("bin/sqlmoat"))).await;
 }
