@@ -13,6 +13,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NoReturn
@@ -87,14 +88,15 @@ class StandIn:
             self.sessions[token] = Session(self.db.cursor())
         return self.sessions[token]
 
-    def execute(self, session: Session, sql: str, values: list[Any], context: Context) -> None:
+    @contextmanager
+    def executing(self, session: Session, sql: str, context: Context) -> Iterator[None]:
         self.log.append(sql)
         timer = threading.Timer(session.timeout, session.db.interrupt)
         if session.timeout and self.options.enforce_timeout:
             timer.start()
         session.executing = True
         try:
-            session.db.execute(sql, values)
+            yield
         except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
             context.abort(Code.INVALID_ARGUMENT, f"Can't prepare statement: '{sql}' - Error: {error}")
         except duckdb.Error as error:
@@ -142,8 +144,12 @@ class StandIn:
             return wire.to_flight_data(info.schema, [info])
         if "Query" not in name:
             context.abort(Code.UNIMPLEMENTED, name)
-        self.execute(session, *self.statement(session, name, body, context), context)
-        reader = session.db.to_arrow_reader(2048)
+        sql, values = self.statement(session, name, body, context)
+        with self.executing(session, sql, context):
+            # Only a relation streams: `execute` would hold every row.
+            is_read = session.db.extract_statements(sql)[0].type == duckdb.StatementType.SELECT
+            result = session.db.sql(sql) if is_read and not values else session.db.execute(sql, values)
+            reader = result.to_arrow_reader(2048)
         return wire.to_flight_data(reader.schema, reader)
 
     def do_put(self, stream: Iterator[bytes], context: Context) -> Iterator[bytes]:
@@ -159,8 +165,8 @@ class StandIn:
             self.log.append(sql)
             session.timeout, count = float(sql.split("=")[1]), 0
         else:
-            self.execute(session, sql, values, context)
-            count = (session.db.fetchone() or [0])[0]
+            with self.executing(session, sql, context):
+                count = (session.db.execute(sql, values).fetchone() or [0])[0]
         if self.lose_writes and sql.startswith("INSERT"):
             context.abort(Code.UNAVAILABLE, "Socket closed")
         return iter([wire.field(1, b"\x08" + wire.varint(count) if count else b"")])
