@@ -13,6 +13,7 @@ async fn it_holds_for_rows_errors_writes_exports_and_nested_values() {
     scratch.write("d/u.json", r#"[{"a": {"b": ["EMP-1", null]}}]"#).write("out/.keep", "");
     scratch.write("s.toml", format!("[connections.t]\nurl = 't.db'\n{RULES}\n[connections.d]\nurl = 'd'\n{RULES}"));
     let client = scratch.serve(&["--config", "s.toml", "--allow-writes", "--export-dir", "out"]).await;
+    assert_contains(&scratch.run(&["check", "--config", "s.toml"]).stdout, "  redaction rules: 4\n");
 
     let key = format!("AKIA{}", "X".repeat(16));
     for (text, shown) in [

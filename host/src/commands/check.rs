@@ -21,6 +21,9 @@ pub fn check(config: &Config) -> Result<ExitCode> {
                 connection.policy.tables.keys().cloned().collect::<Vec<_>>().join(", ")
             ))?;
         }
+        if !connection.redactions.is_empty() {
+            print(&format!("  redaction rules: {}", connection.redactions.len()))?;
+        }
         let report = try_source(granted.source.as_ref(), &Call::new(limits.timeout)).unwrap_or_else(|error| {
             exit = ExitCode::FAILURE;
             format!("  FAILED: {}", error.reason())
