@@ -6,15 +6,25 @@ use crate::support::{Client, Postgresql, Scratch, assert_contains};
 const SALES: &str = "CREATE TABLE sales(day DATE, amount DECIMAL(9,2), city TEXT, pin TEXT);
     INSERT INTO sales VALUES ('2024-01-01', 9.5, 'Oslo', 'secret'), ('2024-01-02', 10.5, 'Oslo', 'secret'), ('2024-01-03', 99, 'Bonn', 'secret')";
 
+/// How the value of an entry's example starts, in one of the rows below, by the entry's first name.
+const VALUES: &str = "now 2; curdate 2; year 2024; month 1|; day 31; hour 0; date_trunc 2024-01-01; date_format 2024-01|; datediff 30; \
+    dateadd 2024-02-07; date_sub 2024-01-24; add_months 2024-02-29; to_date 2024-01-31; from_unixtime 1970-01-01; len 5; nvl 12; if 1; \
+    charindex 2; left éab|; right bcd|; ilike 1; regexp ; group_concat éabcd, éabcd; median 5; stddev 4.3204; stddev_pop 3.7416; \
+    count_if 4; sumif 24; approx_count_distinct 4; greatest 12; least 0; round 12.00; rand 0.; convert 12; top 12";
+
 async fn every_example_runs(client: &Client, dialect: &str) {
     let day = |text| if dialect == "sqlite" { format!("'{text}'") } else { format!("CAST('{text}' AS DATE)") };
-    let row = format!("(SELECT {} AS d, {} AS e, 'abc' AS s, 4 AS x) AS t", day("2024-01-31"), day("2024-03-01"));
+    let row = |x| format!("SELECT {} AS d, {} AS e, 'éabcd' AS s, {x} AS x", day("2024-01-31"), day("2024-03-01"));
+    let rows = [2, 4, 6, 12].map(row).join(" UNION ALL ");
     for entry in include_str!("../../guest/src/teach/spellings.txt").split("\n= ").skip(1) {
         let mut lines = entry.lines().skip(1).filter_map(|line| line.split_once(": "));
         if let Some((_, example)) = lines.find(|(dialects, _)| dialects.contains(dialect) || *dialects == "others") {
             let (value, limit) = example.strip_prefix("SELECT ...").map_or((example, ""), |limit| ("x", limit));
-            let reply = client.query(&format!("SELECT {value} AS v FROM {row}{limit}")).await;
-            assert!(!reply.is_error && !reply.text.contains("NULL"), "{dialect}: {example}: {}", reply.text);
+            let reply = client.query(&format!("SELECT {value} AS v FROM ({rows}) AS t{limit}")).await;
+            let name = format!("{} ", entry.split_whitespace().next().unwrap());
+            let start = VALUES.split("; ").find_map(|value| value.strip_prefix(&name)).expect(&name);
+            let is_right = reply.text.contains(&format!("\n|{start}")) && !reply.text.contains("NULL");
+            assert!(is_right, "{dialect}: {example}: {}", reply.text);
         }
     }
 }

@@ -96,7 +96,7 @@ impl Chart {
             drawn().min_by(|one, other| one.1.1.total_cmp(&other.1.1)),
             drawn().max_by(|one, other| one.1.1.total_cmp(&other.1.1)),
         ) else {
-            bail!("There is nothing to plot: every row has a NULL.")
+            bail!("There is nothing to plot: every row has a NULL or infinite value.")
         };
         let y_name = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
         let at = |(own, (place, y)): (&Series, (f64, f64))| {
@@ -190,7 +190,7 @@ fn histogram(column: &Column) -> Result<Chart> {
     let mut values: Vec<_> = column.values.iter().copied().filter(|value| value.is_finite()).collect();
     values.sort_unstable_by(f64::total_cmp);
     let (Some(&least), Some(&most)) = (values.first(), values.last()) else {
-        bail!("There is nothing to plot: every row is NULL.")
+        bail!("There is nothing to plot: every row is NULL or infinite.")
     };
     let is_whole = values.iter().all(|value| value.fract() == 0.0);
     Axis::spanning(&column.name, column.nature, [least, most].into_iter())?;

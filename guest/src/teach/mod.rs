@@ -49,6 +49,7 @@ const SYNTAX_SIGNS: [&str; 4] = ["yntax", "Expected", "unrecognized token", "err
 const OWN_SUGGESTIONS: [&str; 4] = ["Did you mean", "Maybe you meant", "Perhaps you meant", "Candidate bindings"];
 /// Words that are another dialect's syntax, so that no error names them.
 const FOREIGN_SYNTAX: &str = ":: extract fetch ilike interval left position right rlike rownum top within";
+const CATALOG_TOOLS: &str = "list_tables and describe_table show the catalog.";
 const STATEMENTS: &str = "alter create delete describe drop explain insert select update values with";
 
 pub fn improve(source: &Source, sql: &str, Problem(message): Problem) -> Problem {
@@ -70,7 +71,10 @@ pub fn improve(source: &Source, sql: &str, Problem(message): Problem) -> Problem
             names::for_column(source, &tokens, &name).or_else(|| foreign_syntax(&tokens, dialect))
         }
         Some((Fault::Ambiguous, name)) => names::for_ambiguous(source, &tokens, &name),
-        None if SYNTAX_SIGNS.iter().any(|sign| message.contains(sign)) => foreign_syntax(&tokens, dialect),
+        None if SYNTAX_SIGNS.iter().any(|sign| message.contains(sign)) => match tokens.first().map(text_of) {
+            Some(first) if is_in("desc describe show", &first) => Some(CATALOG_TOOLS.into()),
+            _ => foreign_syntax(&tokens, dialect),
+        },
         // A condition is no guard: an engine may divide first.
         None if message.contains(" by zero") => Some("Write x / nullif(y, 0) to get NULL instead.".into()),
         None => None,
