@@ -77,6 +77,11 @@ pub fn decode(bytes: Vec<u8>) -> Result<RecordBatch> {
     batch.ok_or_else(|| Problem("The host sent an Arrow stream with no batch.".into()))
 }
 
+/// Whether the server sent only the first part of the result that this batch is of.
+pub fn is_cut_by_server(batch: &RecordBatch) -> bool {
+    batch.schema_ref().metadata().contains_key("sqlmoat:cut")
+}
+
 /// One cell as plain text, uncut, for results that are read here and not shown as rows.
 pub fn cell_text(batch: &RecordBatch, column: usize, row: usize) -> String {
     text::plain(&cell::reader(batch.schema_ref().field(column), batch.column(column))(row))

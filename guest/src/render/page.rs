@@ -7,7 +7,7 @@ use serde_json::json;
 use super::rows::{Columns, RowWriter};
 use super::text::{Alterations, clip, counted, one_line};
 use super::type_name::{MIXED, type_name};
-use super::{DuckdbFormat, Format};
+use super::{DuckdbFormat, Format, is_cut_by_server};
 use crate::problem::{Result, bail};
 use crate::wit::mcp::ToolResult;
 
@@ -76,7 +76,7 @@ impl Page {
             advice: None,
             saved: None,
         };
-        let server_cut = first.schema_ref().metadata().get("sqlmoat:cut").map(|_| Cut::Server);
+        let server_cut = is_cut_by_server(&first).then_some(Cut::Server);
         page.add(first);
         while page.cut.is_none() {
             let Some(batch) = next()? else { break };

@@ -1,5 +1,7 @@
 //! Splits names and questions into words, and says how alike two words are.
 
+use crate::guard::is_in;
+
 /// Words of a question that say nothing about a table.
 const FILLERS: &str = "a about all an and any are as at be been by can did do does each for from get had has have how i in \
     is it list many me most much my of on or our per show table than that the their there this to us was we were what when \
@@ -28,7 +30,7 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
 /// What to look for. Fillers count only if there is nothing else.
 pub fn terms(question: &str) -> Vec<String> {
     let mut words: Vec<_> = split(question).map(str::to_lowercase).collect();
-    let is_filler = |word: &String| FILLERS.split(' ').any(|filler| filler == word);
+    let is_filler = |word: &String| is_in(FILLERS, word);
     if !words.iter().all(is_filler) {
         words.retain(|word| !is_filler(word));
     }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use self::tally::Tally;
 use crate::names::{parts, quoted_for};
 use crate::problem::Result;
-use crate::render::{Caps, Format, Page, counted, scalars};
+use crate::render::{Caps, Format, Page, counted, is_cut_by_server, scalars};
 use crate::source::Source;
 use crate::tools::caps;
 use crate::wit::settings::Engine;
@@ -51,7 +51,7 @@ pub fn gather(source: &Source, table: &Table) -> Result<Stats> {
         for (column, tally) in tallies.iter_mut().enumerate() {
             scalars(&batch, column).for_each(|value| tally.add(&value, MAX_COUNTED / width));
         }
-        ended = !batch.schema_ref().metadata().contains_key("sqlmoat:cut");
+        ended = !is_cut_by_server(&batch);
         if count == 0 {
             first = Some(batch.slice(0, batch.num_rows().min(SAMPLE_ROWS)));
         }

@@ -79,18 +79,19 @@ pub fn improve(source: &Source, sql: &str, Problem(message): Problem) -> Problem
         None if message.contains(" by zero") => Some("Write x / nullif(y, 0) to get NULL instead.".into()),
         None => None,
     };
-    Problem(advice.map_or(message.clone(), |advice| advised(&message, &advice)))
+    advised(message, advice)
 }
 
 /// For a table that was named in an argument.
 pub fn about_table(source: &Source, name: &str, Problem(message): Problem) -> Problem {
     let advice = message.starts_with("Not found").then(|| names::for_table(source, name)).flatten();
-    Problem(advice.map_or(message.clone(), |advice| advised(&message, &advice)))
+    advised(message, advice)
 }
 
-fn advised(message: &str, advice: &str) -> String {
-    let reason = message.split(" list_tables shows").next().unwrap_or(message);
-    format!("{}. {advice}", reason.trim_end().trim_end_matches(['.', '!']))
+fn advised(message: String, advice: Option<String>) -> Problem {
+    let Some(advice) = advice else { return Problem(message) };
+    let reason = message.split(" list_tables shows").next().unwrap_or(&message);
+    Problem(format!("{}. {advice}", reason.trim_end().trim_end_matches(['.', '!'])))
 }
 
 fn fault(message: &str) -> Option<(Fault, String)> {

@@ -101,6 +101,11 @@ pub fn caps() -> Caps {
     }
 }
 
+/// The argument `name` only lowers the cap on rows.
+pub fn asked_rows(arguments: &Arguments, name: &str) -> Result<u32> {
+    Ok(arguments.count_within(name, u32::MAX, u32::MAX)?.min(settings::caps().max_rows))
+}
+
 pub fn text_result(text: String) -> ToolResult {
     ToolResult { texts: vec![clip(text, caps().bytes)], structured: None, picture: None, is_error: false }
 }

@@ -1,6 +1,6 @@
 use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::whole::WholeResult;
-use super::{caps, statement};
+use super::{asked_rows, caps, statement};
 use crate::arguments::Arguments;
 use crate::grants;
 use crate::problem::Result;
@@ -43,10 +43,8 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     Page::fill(format, caps, || rows.next_batch())?.finish(rows.notes())
 }
 
-/// `max_rows` only lowers the cap.
 pub fn asked_caps(arguments: &Arguments) -> Result<Caps> {
-    let caps = caps();
-    Ok(Caps { rows: caps.rows.min(arguments.count_within("max_rows", u32::MAX, u32::MAX)? as usize), ..caps })
+    Ok(Caps { rows: asked_rows(arguments, "max_rows")? as usize, ..caps() })
 }
 
 /// Stores every row, and shows the first as usual.

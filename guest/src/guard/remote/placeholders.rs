@@ -55,6 +55,10 @@ fn takes_numbers_only(dialect: Dialect) -> bool {
     matches!(dialect, Dialect::Postgresql | Dialect::Clickhouse)
 }
 
+pub(super) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Returns the statement as it is to be sent.
 pub(super) fn bind(tokens: &Tokens, Statement { sql, params }: Statement, guard: &Guard) -> Result<Statement> {
     let placeholders = Placeholders::of(tokens, &params)?.counted(&params)?;
@@ -75,7 +79,7 @@ pub(super) fn bind(tokens: &Tokens, Statement { sql, params }: Statement, guard:
     let sql = placeholders.rewrite(&sql, |index| match &params[index] {
         Value::Null => "NULL".into(),
         Value::Binary(bytes) => {
-            bound.push(Value::Text(bytes.iter().map(|byte| format!("{byte:02x}")).collect()));
+            bound.push(Value::Text(hex(bytes)));
             format!("from_hex(CAST(${} AS VARCHAR))", bound.len())
         }
         other => {

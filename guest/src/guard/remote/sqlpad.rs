@@ -4,6 +4,7 @@
 //! unless it has seen a `BEGIN` or an `END` without the other: then it drops the `;` and joins the two statements.
 
 use super::lexer::{self, Kind};
+use super::placeholders::hex;
 use super::{Tokens, is_in};
 use crate::guard::{Guard, size};
 use crate::problem::{Result, bail};
@@ -89,7 +90,7 @@ pub(super) fn literal(value: &Value, dialect: Dialect) -> Result<String> {
             format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))
         }
         Value::Binary(bytes) => {
-            let hex: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+            let hex = hex(bytes);
             if dialect == Dialect::Postgresql { format!("decode('{hex}', 'hex')") } else { format!("x'{hex}'") }
         }
         Value::Date(days) => typed("DATE", chrono::NaiveDate::from_epoch_days(*days).map(|day| day.to_string()))?,
