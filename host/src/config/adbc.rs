@@ -224,7 +224,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
     let allow_unconfined = values.switch(&ALLOW_UNCONFINED);
     let mut unused: Vec<_> = values.all(&ALLOW_DIR).chain(values.all(&ALLOW_HOST)).collect();
     for ConnectionConfig { name, target, allowed, .. } in connections {
-        unused.retain(|given| given.setting.flag != ALLOW_HOST.flag || !matches!(target, Target::Sqlpad(_)));
+        unused.retain(|given| !given.sets(&ALLOW_HOST) || !matches!(target, Target::Sqlpad(_)));
         let Target::Adbc(target) = target else { continue };
         let (library, takes) = match target.settings.product {
             Product::Duckdb { .. } => (&libraries[0], [true, false]),
@@ -241,7 +241,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
                 .split(',')
                 .for_each(|host| _ = values.faults.check(&given.origin, target.grant_host(host.trim())));
         }
-        unused.retain(|given| !takes[usize::from(given.setting.flag == ALLOW_HOST.flag)]);
+        unused.retain(|given| !takes[usize::from(given.sets(&ALLOW_HOST))]);
         if takes == [true, false] && !target.directories.is_empty() {
             allowed.extend(DUCKDB_READERS.map(Into::into));
         }
@@ -257,7 +257,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
         target.settings.private = target.private.as_ref().map(|private| private.path().into()).unwrap_or_default();
     }
     for given in unused {
-        let engines = if given.setting.flag == ALLOW_HOST.flag { "chDB or SQLPad" } else { "DuckDB or chDB" };
+        let engines = if given.sets(&ALLOW_HOST) { "chDB or SQLPad" } else { "DuckDB or chDB" };
         values.faults.add(&given.origin, format!("is for a {engines} connection, and there is none"));
     }
 }

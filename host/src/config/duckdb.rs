@@ -66,7 +66,7 @@ pub fn add_transport(
             .filter(|(_, value)| !value.is_empty())
             .map(|(setting, value)| Given::new(setting, value, ORIGIN)),
     );
-    let has = |setting: &Setting| given.iter().any(|given| given.setting.flag == setting.flag);
+    let has = |setting: &Setting| given.iter().any(|given| given.sets(setting));
     if transport == "https" && !has(&TLS_CERT) {
         faults.add(ORIGIN, "https needs ssl_cert_path and ssl_key_path");
     } else if keys.is_on("require_auth") && has(&NO_AUTH) {

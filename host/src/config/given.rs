@@ -26,6 +26,10 @@ impl Given {
         Self { setting, value: value.into(), origin: origin.into(), directory: PathBuf::new() }
     }
 
+    pub fn sets(&self, setting: &Setting) -> bool {
+        self.setting.flag == setting.flag
+    }
+
     pub fn path(&self) -> PathBuf {
         super::target::resolve(self.value.as_ref(), &self.directory)
     }
@@ -64,7 +68,7 @@ pub struct Values<'a> {
 
 impl<'a> Values<'a> {
     pub fn all(&self, setting: &'static Setting) -> impl Iterator<Item = &'a Given> + use<'a> {
-        self.given.iter().filter(|given| given.setting.flag == setting.flag)
+        self.given.iter().filter(|given| given.sets(setting))
     }
 
     pub fn is_given(&self, setting: &'static Setting) -> bool {
@@ -86,7 +90,7 @@ impl<'a> Values<'a> {
 
     /// The strongest value, or else the default. Weaker ones are checked too.
     pub fn get<T>(&mut self, setting: &Setting, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
-        let given = self.given.iter().filter(|given| given.setting.flag == setting.flag);
+        let given = self.given.iter().filter(|given| given.sets(setting));
         let parsed: Vec<_> =
             given.filter_map(|given| self.faults.check(&given.origin, parse(given.value.trim()))).collect();
         parsed.into_iter().next().or_else(|| parse(setting.default?).ok())
@@ -94,7 +98,7 @@ impl<'a> Values<'a> {
 
     /// A path that must exist. Only the strongest is looked at, since weaker ones may be for other machines.
     pub fn path(&mut self, setting: &Setting, is_directory: bool) -> Option<PathBuf> {
-        let given = self.given.iter().find(|given| given.setting.flag == setting.flag)?;
+        let given = self.given.iter().find(|given| given.sets(setting))?;
         let path = given.path();
         let fault = match path.metadata() {
             Ok(found) if found.is_dir() == is_directory => return Some(path),

@@ -90,7 +90,7 @@ impl Config {
             config.choose_transport(&mut faults);
         }
         // Last, so that a start that fails leaves no file.
-        let log = config.given.iter().find(|given| given.setting.flag == AUDIT_LOG.flag && !faults.any());
+        let log = config.given.iter().find(|given| given.sets(&AUDIT_LOG) && !faults.any());
         config.audit = log.and_then(|log| {
             let opened = AuditLog::open(&log.path()).map_err(|error| format!("{}: {error}", log.path().display()));
             faults.check(&log.origin, opened)
@@ -129,11 +129,7 @@ impl Config {
 
     fn find_own_files(&self) -> Vec<PathBuf> {
         let own = [&CONFIG, &INIT, &AUDIT_LOG, &BEARER_TOKEN_FILE, &TLS_KEY];
-        let named = self
-            .given
-            .iter()
-            .filter(|given| own.iter().any(|setting| setting.flag == given.setting.flag))
-            .map(Given::path);
+        let named = self.given.iter().filter(|given| own.iter().any(|setting| given.sets(setting))).map(Given::path);
         let secrets = self.connections.iter().flat_map(|connection| connection.own_files.clone());
         named.chain(secrets).filter_map(|path| Path::canonicalize(&path).ok()).collect()
     }

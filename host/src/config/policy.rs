@@ -74,7 +74,7 @@ fn rules(policy: &mut Policy, table: String) -> &mut TableRules {
 /// Adds `--block`, gives each policy a key, and checks it against its database.
 pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_dir: Option<&Path>, faults: &mut Faults) {
     // Rules from every source count: a flag that replaced the file's would unblock them.
-    for given in given.iter().filter(|given| given.setting.flag == BLOCK.flag) {
+    for given in given.iter().filter(|given| given.sets(&BLOCK)) {
         let [only] = connections else {
             faults.add(&given.origin, "is for a single connection; with several, give each its own block in the file");
             continue;

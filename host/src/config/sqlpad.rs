@@ -56,7 +56,7 @@ pub fn read_keys(settings: &mut Settings, keys: &mut Keys<'_>) {
 }
 
 pub fn is_configured(given: &[Given]) -> bool {
-    variable(VARIABLES[0].1).is_some() || given.iter().any(|given| given.setting.flag == BASE_URL.flag)
+    variable(VARIABLES[0].1).is_some() || given.iter().any(|given| given.sets(&BASE_URL))
 }
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, faults: &mut Faults) {
