@@ -3,7 +3,6 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Provider;
-use crate::support::http::{Answer, send};
 use crate::support::{ENDLESS, Postgresql, Scratch, Sqlpad, assert_contains};
 
 const ORDERS: &str = "CREATE TABLE orders(id INT, tenant TEXT); INSERT INTO orders VALUES (1, 'a'), (2, 'b'), (3, 'a')";
@@ -98,7 +97,7 @@ fn one_caller_s_flood_holds_up_no_other() {
     let wait_for = |lines: &str| {
         let has_them = |_: &u32| {
             std::thread::sleep(Duration::from_millis(25));
-            let metrics = Answer::read(send(server.metrics.as_ref().unwrap(), "GET /metrics", &[], "")).body;
+            let metrics = server.read_metrics();
             lines.split(',').all(|line| metrics.contains(line))
         };
         (0..400).find(has_them).expect(lines);

@@ -5,7 +5,7 @@ use serde_json::json;
 use sqlmoat_web::{Trust, agent};
 
 use super::{TOKEN, with_token};
-use crate::support::http::{Answer, send};
+use crate::support::http::Answer;
 use crate::support::process::{signal, wait_until_busy};
 use crate::support::{ENDLESS, Scratch, assert_contains};
 
@@ -100,8 +100,7 @@ async fn a_closed_stream_stops_its_query_and_the_metrics_count_it() {
     let server = with_token(&Scratch::new(), &["--metrics-port", "0", "--timeout", "600"]);
     let waiting = server.start_call(TOKEN, "run_query", json!({"sql": ENDLESS}));
     wait_until_busy(server.pid(), true).await;
-    let metrics = || Answer::read(send(server.metrics.as_ref().unwrap(), "GET /metrics", &[], "")).body;
-    assert_contains(&metrics(), "sqlmoat_calls_running 1\n");
+    assert_contains(&server.read_metrics(), "sqlmoat_calls_running 1\n");
     drop(waiting);
     wait_until_busy(server.pid(), false).await;
     Answer::read(server.start_call(TOKEN, "made_up", json!({})));
@@ -111,7 +110,7 @@ async fn a_closed_stream_stops_its_query_and_the_metrics_count_it() {
         "calls_running 0",
         "sessions 1",
     ] {
-        assert_contains(&metrics(), line);
+        assert_contains(&server.read_metrics(), line);
     }
     server.log_with(r#""caller":"token","tool":"run_query","outcome":"cancelled""#);
 }

@@ -14,7 +14,7 @@ pub struct Http {
     pub process: Running,
     /// Such as `127.0.0.1:4321`.
     pub address: String,
-    pub metrics: Option<String>,
+    metrics: Option<String>,
     log: Arc<Mutex<String>>,
 }
 
@@ -48,6 +48,10 @@ impl Http {
         format!("http://{}/mcp", self.address)
     }
 
+    pub fn read_metrics(&self) -> String {
+        Answer::read(send(self.metrics.as_ref().unwrap(), "GET /metrics", &[], "")).body
+    }
+
     /// The whole log, once it has `part`.
     pub fn log_with(&self, part: &str) -> String {
         for _ in 0..400 {
@@ -79,7 +83,7 @@ impl Http {
     }
 }
 
-pub fn send(address: &str, start: &str, headers: &[&str], body: &str) -> TcpStream {
+fn send(address: &str, start: &str, headers: &[&str], body: &str) -> TcpStream {
     let defaults = [
         format!("Host: {address}"),
         "Content-Type: application/json".into(),
