@@ -2,7 +2,6 @@
 
 import os
 import random
-import socket
 import statistics
 import subprocess
 import sys
@@ -13,6 +12,7 @@ import adbc_driver_flightsql
 import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcStatement
 from client import Server, Session
+from ports import free_port
 
 ROUNDS = 500
 ROWS = 2000
@@ -26,8 +26,7 @@ def start_roapi(data: Path) -> tuple[subprocess.Popen[bytes], str]:
     # A small table, so that the server's own time does not hide the difference.
     with (data / "files/flights.csv").open() as file:
         (data / "few.csv").write_text("".join(next(file) for _ in range(ROWS + 1)))
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     addresses = ["-a", "127.0.0.1:0", "-p", "127.0.0.1:0", "--addr-flight-sql", f"127.0.0.1:{port}"]
     command = [str(Path(sys.executable).with_name("roapi")), *addresses, "-t", f"flights={data / 'few.csv'}"]
     server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

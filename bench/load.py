@@ -5,17 +5,17 @@ import json
 import os
 import random
 import shutil
-import socket
 import sqlite3
 import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from client import resident_mib
 from http_client import Caller
+from ports import free_port, wait_until_listening
 
 CALLERS, CALLS = 200, 100_000
 CONNECTIONS, ROUNDS, ROUND_SECONDS = 8, 3, 4
@@ -48,14 +48,10 @@ class Rig:
 
     def serve(self, command: list[str], env: dict[str, str]) -> tuple[int, int]:
         """Returns the server's port and process id."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         process = self._start([*command, "--port", str(port)], env, subprocess.DEVNULL)
-        while process.poll() is None:
-            with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-                return port, process.pid
-            time.sleep(0.05)
-        raise RuntimeError(f"{command} ended")
+        wait_until_listening(process, port)
+        return port, process.pid
 
     def _start(self, command: list[str], env: dict[str, str], output: int = subprocess.PIPE) -> subprocess.Popen[str]:
         process = subprocess.Popen(

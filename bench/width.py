@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import random
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -17,7 +16,8 @@ from pathlib import Path
 
 from client import Server, Session
 from http_client import Caller
-from width_sources import TOOLS, free_port, prepare
+from ports import free_port, wait_until_listening
+from width_sources import TOOLS, prepare
 
 SQLMOAT = os.environ["SQLMOAT"]
 OPTIONS = ["--max-result-bytes", "1000000", "--timeout", "120"]
@@ -83,9 +83,7 @@ def over_http(target: str) -> str:
     port, loop = free_port(), asyncio.new_event_loop()
     command = [SQLMOAT, target, *OPTIONS, "--transport", "http", "--no-auth", "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
-        while True:
-            with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-                break
+        wait_until_listening(server, port)
         caller = Caller(port, "none", "run_query")
         figure = median_ms(
             lambda arguments: loop.run_until_complete(caller.query(str(arguments["sql"])))[0], {"sql": ROWS}

@@ -4,24 +4,19 @@ import csv
 import json
 import os
 import shutil
-import socket
 import sqlite3
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import duckdb
+from ports import free_port
 
 TOOLS = Path(os.environ["BENCH"]).parent / "tests"
 COLUMNS = (
     "o_orderkey BIGINT PRIMARY KEY, o_custkey BIGINT, o_orderstatus TEXT, o_totalprice DECIMAL(15,2), o_orderdate DATE, "
     "o_orderpriority TEXT, o_clerk TEXT, o_shippriority INTEGER, o_comment TEXT"
 )
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return int(free.getsockname()[1])
 
 
 def run(*command: object, user: str | None = None) -> None:
