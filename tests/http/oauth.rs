@@ -3,7 +3,8 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use super::Provider;
-use crate::support::{Scratch, assert_contains};
+use crate::support::process::wait_until_busy;
+use crate::support::{ENDLESS, Scratch, assert_contains};
 
 #[test]
 fn each_kind_of_bad_token_is_refused_before_any_tool_runs() {
@@ -89,6 +90,17 @@ fn keys_follow_the_provider() {
     drop(provider);
     assert_eq!(server.try_query(&new, "SELECT 1").status, 200);
     assert_eq!(crate::support::http::Http::start(restarted).try_query(&new, "SELECT 1").status, 503);
+}
+
+#[tokio::test]
+async fn the_provider_is_reached_while_every_turn_is_taken() {
+    let scratch = Scratch::new();
+    let mut provider = Provider::start(&scratch);
+    let server = provider.serve(&scratch, &["--oauth-token-proxy", "--max-running-calls", "1", "--timeout", "600"]);
+    let _running = server.start_call(&provider.token(json!({})), "run_query", json!({"sql": ENDLESS}));
+    wait_until_busy(server.pid(), true).await;
+    server.request("POST /oauth/token", &[], "grant_type=refresh_token&scope=other");
+    assert_eq!(provider.helper.tell("\"forms\"")[0]["scope"], "other");
 }
 
 #[test]

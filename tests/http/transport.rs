@@ -95,6 +95,19 @@ fn large_and_slow_requests_are_cut_off() {
     assert_eq!(server.request("POST /mcp", &[BEARER], PING).status, 200);
 }
 
+#[test]
+fn a_stream_of_calls_does_not_pile_up_threads() {
+    let server = with_token(&Scratch::new(), &["--max-running-calls", "16", "--requests-per-second", "100000"]);
+    let threads = || std::fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().count();
+    let at_rest = threads();
+    std::thread::scope(|scope| {
+        for _ in 0..64 {
+            scope.spawn(|| (0..30).for_each(|_| assert_eq!(server.try_query(TOKEN, "SELECT 1").status, 200)));
+        }
+    });
+    assert!(threads() <= at_rest + 16, "{at_rest} became {}", threads());
+}
+
 #[tokio::test]
 async fn a_closed_stream_stops_its_query_and_the_metrics_count_it() {
     let server = with_token(&Scratch::new(), &["--metrics-port", "0", "--timeout", "600"]);

@@ -27,7 +27,7 @@ use self::routes::Routes;
 use self::sessions::Sessions;
 use self::sign_in::Doorman;
 use crate::commands::told_to_stop;
-use crate::config::{Config, Http};
+use crate::config::{Config, Http, SignIn};
 use crate::grants::Common;
 use crate::relay::{Jobs, STACK_BYTES};
 use crate::sandbox::Machine;
@@ -45,7 +45,13 @@ pub fn serve(config: &Config, http: &Http) -> Result<()> {
         .init();
     #[cfg(unix)]
     listener::allow_many_files();
-    let runtime = tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+    // Unbounded, the pool adds a thread whenever a call comes just before another's thread is free, and each holds memory.
+    let oauth_threads = if matches!(http.sign_in, SignIn::Oauth(_)) { oauth::MAX_THREADS } else { 0 };
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .max_blocking_threads(config.limits.running_calls + oauth_threads)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(run(config, http));
     // An engine that cannot be interrupted must not hold up the exit.
     runtime.shutdown_timeout(Duration::from_millis(500));

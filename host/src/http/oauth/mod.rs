@@ -22,6 +22,9 @@ use crate::config::Oauth;
 /// Anybody can send these, and each takes a thread.
 const MAX_TOKEN_REQUESTS: usize = 16;
 
+/// One more fetches the keys.
+pub const MAX_THREADS: usize = MAX_TOKEN_REQUESTS + 1;
+
 pub struct ResourceServer {
     settings: Oauth,
     provider: Arc<Provider>,
