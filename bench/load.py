@@ -17,7 +17,7 @@ from client import resident_mib
 from http_client import Caller
 from ports import free_port, wait_until_listening
 
-CALLERS, CALLS = 200, 100_000
+CALLERS, ROWS, PASSES = 200, 100_000, 5
 CONNECTIONS, ROUNDS, ROUND_SECONDS = 8, 3, 4
 SLOW = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
 BENCH = Path(os.environ["BENCH"])
@@ -75,14 +75,14 @@ async def tenants(rig: Rig) -> dict[str, str]:
     """Each caller asks about rows of which only one is its own."""
     with sqlite3.connect(rig.directory / "t.db") as db:
         db.execute("CREATE TABLE orders(id INTEGER PRIMARY KEY, tenant INTEGER, secret TEXT)")
-        db.executemany("INSERT INTO orders VALUES (?, ?, ?)", ((n, n % CALLERS, f"s{n}") for n in range(CALLS)))
+        db.executemany("INSERT INTO orders VALUES (?, ?, ?)", ((n, n % CALLERS, f"s{n}") for n in range(ROWS)))
     (rig.directory / "s.toml").write_text("connections.t = { url = 't.db', rows.orders = 'tenant = $claims.tenant' }")
     port, pid = rig.sqlmoat("--config", "s.toml")
     memory, wrong = [], 0
 
     async def work(user: int, caller: Caller) -> None:
         nonlocal wrong
-        for start in range(0, CALLS, CALLERS):
+        for start in [*range(0, ROWS, CALLERS)] * PASSES:
             _, reply = await caller.query(f"SELECT secret FROM orders WHERE id >= {start} AND id < {start + CALLERS}")
             wrong += f"|-|\\n|s{start + user}|\\n\\n1 row" not in reply
             if user == 0:
@@ -91,10 +91,11 @@ async def tenants(rig: Rig) -> dict[str, str]:
 
     callers = [Caller(port, rig.token(user), "run_query") for user in range(CALLERS)]
     await asyncio.gather(*(work(user, caller) for user, caller in enumerate(callers)))
-    tenths = " / ".join(f"{memory[len(memory) * tenth // 10 - 1]:.0f}" for tenth in (1, 5, 10))
+    marks = [ROWS // 10, ROWS, ROWS * PASSES]
+    sizes = " / ".join(f"{memory[calls // CALLERS - 1]:.0f}" for calls in marks)
     return {
-        f"Wrong or crossed answers in {CALLS:,} calls by {CALLERS} tenants": str(wrong),
-        "Memory after a tenth, half and all of them (MiB)": tenths,
+        f"Wrong or crossed answers in {marks[-1]:,} calls by {CALLERS} tenants": str(wrong),
+        f"Memory after {' / '.join(f'{calls:,}' for calls in marks)} of them (MiB)": sizes,
     }
 
 
