@@ -7,7 +7,7 @@ pub mod export_query;
 mod list_tables;
 pub mod login_sso;
 mod plot_query;
-pub mod run_query;
+mod run_query;
 mod server_info;
 pub mod spec;
 mod whole;
@@ -102,8 +102,9 @@ pub fn caps() -> Caps {
 }
 
 /// The argument `name` only lowers the cap on rows.
-pub fn asked_rows(arguments: &Arguments, name: &str) -> Result<u32> {
-    Ok(arguments.count_within(name, u32::MAX, u32::MAX)?.min(settings::caps().max_rows))
+pub fn asked_caps(arguments: &Arguments, name: &str) -> Result<Caps> {
+    let caps = caps();
+    Ok(Caps { rows: caps.rows.min(arguments.count_within(name, u32::MAX, u32::MAX)? as usize), ..caps })
 }
 
 pub fn text_result(text: String) -> ToolResult {

@@ -1,6 +1,6 @@
 use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::whole::WholeResult;
-use super::{asked_rows, caps, statement};
+use super::{asked_caps, statement};
 use crate::arguments::Arguments;
 use crate::grants;
 use crate::problem::Result;
@@ -35,16 +35,13 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
     let source = Source::from_arguments(arguments)?;
     let can_save = CAN_SAVE(grants::all());
-    let caps = Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments)? };
+    let caps =
+        Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments, "max_rows")? };
     if let Some(label) = arguments.text("save_as")? {
         return save(WholeResult::start(&source, statement)?, label, format, caps);
     }
     let rows = source.read(statement, Some(caps.rows + 1))?;
     Page::fill(format, caps, || rows.next_batch())?.finish(rows.notes())
-}
-
-pub fn asked_caps(arguments: &Arguments) -> Result<Caps> {
-    Ok(Caps { rows: asked_rows(arguments, "max_rows")? as usize, ..caps() })
 }
 
 /// Stores every row, and shows the first as usual.

@@ -9,7 +9,7 @@ use crate::guard;
 use crate::problem::{Problem, Result};
 use crate::render::{self, Caps, Format, Page};
 use crate::source::Source;
-use crate::tools::{self, execute_statement, explain_query, export_query, run_query};
+use crate::tools::{self, asked_caps, execute_statement, explain_query, export_query};
 use crate::wit::mcp::ToolResult;
 use crate::wit::progress;
 use crate::wit::types::{Scope, Statement};
@@ -30,7 +30,7 @@ fn timed(source: &Source, text: String, mut fields: Value) -> Result<ToolResult>
 }
 
 pub(super) fn run_query(arguments: &Arguments) -> Result<ToolResult> {
-    let (statement, caps) = (statement(arguments)?, run_query::asked_caps(arguments)?);
+    let (statement, caps) = (statement(arguments)?, asked_caps(arguments, "max_rows")?);
     let source = session::open(arguments)?;
     let guard = source.guard()?;
     let no_rows = |note: &str| json!({"columns": [], "rows": [], "row_count": 0, "truncated": false, "notes": [note]});

@@ -10,7 +10,7 @@ use crate::policy;
 use crate::problem::{Problem, Result};
 use crate::render::{clip, cut_text};
 use crate::source::Source;
-use crate::tools::{asked_rows, caps};
+use crate::tools::{asked_caps, caps};
 use crate::wit::mcp::ToolResult;
 use crate::wit::sqlpad_types::{Batch, Page, Request};
 use crate::wit::types::{Error, Scope};
@@ -30,7 +30,7 @@ pub fn open(arguments: &Arguments) -> Result<Source> {
 }
 
 pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
-    let (source, limit) = (open(arguments)?, asked_rows(arguments, "maxRows")?);
+    let (source, limit) = (open(arguments)?, asked_caps(arguments, "maxRows")?.rows as u32);
     let (statements, notes) = source.admit_batch(arguments.required_text("sql")?)?;
     let statements = statements.into_iter().map(Into::into).collect();
     let [name, query] = [arguments.text("name")?, arguments.text("queryId")?].map(|text| text.map(Into::into));
@@ -175,7 +175,7 @@ pub fn cancel_batch(arguments: &Arguments) -> Result<ToolResult> {
 
 pub fn get_statement_results(arguments: &Arguments) -> Result<ToolResult> {
     let (id, offset) = (arguments.required_text("statementId")?, arguments.count("offset")?.unwrap_or(0));
-    let limit = asked_rows(arguments, "limit")?;
+    let limit = asked_caps(arguments, "limit")?.rows as u32;
     let mut fields = results(id, offset, limit, &Room::beside(id.len()), 1)?;
     (fields["statementId"], fields["status"]) = (id.into(), "finished".into());
     (fields["offset"], fields["limit"]) = (offset.into(), limit.into());
