@@ -67,7 +67,7 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub fn all(&self, setting: &'static Setting) -> impl Iterator<Item = &'a Given> + use<'a> {
+    pub fn all<'s>(&self, setting: &'s Setting) -> impl Iterator<Item = &'a Given> + use<'a, 's> {
         self.given.iter().filter(|given| given.sets(setting))
     }
 
@@ -90,15 +90,14 @@ impl<'a> Values<'a> {
 
     /// The strongest value, or else the default. Weaker ones are checked too.
     pub fn get<T>(&mut self, setting: &Setting, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
-        let given = self.given.iter().filter(|given| given.sets(setting));
         let parsed: Vec<_> =
-            given.filter_map(|given| self.faults.check(&given.origin, parse(given.value.trim()))).collect();
+            self.all(setting).filter_map(|given| self.faults.check(&given.origin, parse(given.value.trim()))).collect();
         parsed.into_iter().next().or_else(|| parse(setting.default?).ok())
     }
 
     /// A path that must exist. Only the strongest is looked at, since weaker ones may be for other machines.
     pub fn path(&mut self, setting: &Setting, is_directory: bool) -> Option<PathBuf> {
-        let given = self.given.iter().find(|given| given.sets(setting))?;
+        let given = self.all(setting).next()?;
         let path = given.path();
         let fault = match path.metadata() {
             Ok(found) if found.is_dir() == is_directory => return Some(path),
