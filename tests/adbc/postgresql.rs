@@ -96,3 +96,21 @@ async fn it_signs_in_each_way_and_shows_no_password() {
         assert!(checked.code != Some(0) && !format!("{checked:?}").contains("hunter2"), "{checked:?}");
     }
 }
+
+#[tokio::test]
+async fn a_dry_run_changes_nothing_whatever_its_parameters() {
+    let server = Postgresql::start(
+        "CREATE TABLE ev AS SELECT timestamptz '2024-01-01 00:00Z' AS at; ALTER ROLE agent SET TimeZone = 'Asia/Tokyo'",
+    );
+    let client = Scratch::new().serve(&[&server.url("agent"), "--allow-writes"]).await;
+    let zoned = json!({"type": "timestamp", "value": "2024-01-01T09:00:01+09:00"});
+    let unzoned = json!({"type": "timestamp", "value": "2024-01-01 09:00:01"});
+    for value in [&zoned, &unzoned, &json!({"type": "date", "value": "2024-01-02"}), &json!("2024-01-02")] {
+        let arguments = json!({"sql": "DELETE FROM ev WHERE at < ?", "params": [value], "dry_run": true});
+        assert_contains(&client.call("execute_statement", arguments).await.ok(), "1 row would be affected");
+        assert_eq!(server.sql("SELECT count(*) FROM ev"), "1", "{value}");
+    }
+    let hour =
+        json!({"sql": "SELECT extract(hour FROM at)::int FROM ev WHERE at < ?", "params": [zoned], "format": "json"});
+    assert_eq!(client.call("run_query", hour).await.json()["rows"], json!([[9]]));
+}

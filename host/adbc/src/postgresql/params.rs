@@ -1,8 +1,10 @@
 //! The driver binds every string as `text`, which PostgreSQL will not compare with a date or a uuid.
 //! So the server is asked what each placeholder stands for, and the bound text is cast to that.
+//!
+//! Given a timestamp with a zone, the driver sends a `COMMIT` of its own. So it is never given one.
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::{Dialect, Statement, Value};
+use sqlmoat_contract::types::{Dialect, Statement, Timestamp, Value};
 
 use super::columns::type_of;
 use super::session::Session;
@@ -10,7 +12,9 @@ use crate::query::quoted;
 use crate::sql::{Tokens, numbered};
 
 pub(super) fn typed(session: &mut Session, statement: &Statement) -> Result<Statement> {
-    let needs_type = |value: &Value| matches!(value, Value::Text(_) | Value::Decimal(_));
+    let needs_type = |value: &Value| {
+        matches!(value, Value::Text(_) | Value::Decimal(_) | Value::Timestamp(Timestamp { utc: true, .. }))
+    };
     if !statement.params.iter().any(|value| needs_type(value) || *value == Value::Null) {
         return Ok(statement.clone());
     }
@@ -30,6 +34,7 @@ pub(super) fn typed(session: &mut Session, statement: &Statement) -> Result<Stat
         Ok(match (value, wanted) {
             (Value::Null, _) => "NULL".into(),
             (Value::Decimal(_), _) => format!("CAST({} AS numeric)", slot(&mut bound, index)),
+            (Value::Timestamp(time), _) if time.utc => format!("({} AT TIME ZONE 'UTC')", slot(&mut bound, index)),
             (_, Some(wanted)) => format!("CAST({} AS {wanted})", slot(&mut bound, index)),
             (_, None) => slot(&mut bound, index),
         })
@@ -37,6 +42,7 @@ pub(super) fn typed(session: &mut Session, statement: &Statement) -> Result<Stat
     // As a number the driver would drop a decimal's final zeros.
     let value = |index: usize| match &statement.params[index] {
         Value::Decimal(digits) => Value::Text(digits.clone()),
+        Value::Timestamp(time) => Value::Timestamp(Timestamp { utc: false, ..*time }),
         other => other.clone(),
     };
     Ok(Statement { sql, params: bound.into_iter().map(value).collect() })
