@@ -3,10 +3,12 @@
 mod client;
 pub mod http;
 pub mod mutate;
+pub mod mysql;
 mod postgresql;
 mod raw;
 pub mod servers;
 mod sqlpad;
+pub mod ssh;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};

@@ -10,7 +10,7 @@ use crate::redact::Redactor;
 use crate::wit::database::Connection;
 use crate::wit::settings::{self, Engine, Grant};
 use crate::wit::types::{Dialect, Error, Scope, Statement, Written};
-use crate::wit::{adbc, files, flight_sql, saved, sqlite, sqlpad};
+use crate::wit::{adbc, files, flight_sql, saved, servers, sqlite, sqlpad};
 use crate::{grants, policy, teach};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
@@ -34,6 +34,7 @@ impl Source {
             }
             Engine::FlightSql => flight_sql::open(&grant.name, scope),
             Engine::Sqlpad => sqlpad::open(&grant.name, scope),
+            Engine::Servers => servers::open(&grant.name, scope),
             Engine::Adbc => adbc::open(&grant.name, scope),
             _ if *scope != DEFAULT_SCOPE => {
                 bail!("The connection {} has no catalogs or schemas to choose from.", grant.name)

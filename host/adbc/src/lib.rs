@@ -12,7 +12,6 @@ mod query;
 mod reach;
 mod settings;
 pub mod sql;
-mod typed;
 
 use std::sync::Arc;
 

@@ -67,11 +67,32 @@ pub trait Connection: Send {
         Ok(None)
     }
 
+    /// Text that differs whenever the catalog may have changed, on an engine that has a cheap sign of that.
+    fn catalog_stamp(&mut self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Asks the engine what a statement would read, and runs none of it. None if the engine cannot say.
+    fn account(&mut self, _statement: &Statement) -> Result<Option<Account>> {
+        Ok(None)
+    }
+
     /// The tables and views in scope, sorted by name.
     fn tables(&mut self) -> Result<Vec<TableEntry>>;
 
     /// One answer for each name, in order.
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>>;
+}
+
+/// An engine's own account of a statement.
+#[derive(Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Account {
+    /// Its tables, views and sequences. A name has no scope if the engine has not resolved it.
+    pub tables: Vec<TableName>,
+    /// The functions that stand where a table does, if the engine says.
+    pub table_functions: Vec<String>,
+    /// The other functions, if the engine says.
+    pub functions: Vec<String>,
 }
 
 /// A result that is still being read. Dropping it stops the engine.

@@ -17,7 +17,7 @@ pub mod policy;
 pub use call::{Call, StopHook};
 pub use capped::CappedRows;
 pub use claims::Claims;
-pub use engine::{Connection, Rows, Source};
+pub use engine::{Account, Connection, Rows, Source};
 pub use error::Result;
 pub use generated::sqlmoat::core::{mcp, published_types, settings, sink_types, sqlpad_types, types};
 pub use lexicon::Lexicon;

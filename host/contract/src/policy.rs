@@ -11,10 +11,13 @@ use crate::types::{Column, ColumnType, Error, Protection};
 /// What stands for hidden characters, however many they are.
 pub const REDACTED: &str = "***";
 
+/// In a rule, this stands for every table that has the column.
+pub const ANY_TABLE: &str = "*";
+
 /// A connection's rules. Names are in ASCII lower case.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Policy {
-    /// The rules of each table that has any.
+    /// The rules as the operator named them: by `table`, `schema.table` or [`ANY_TABLE`]. See [`Self::rules_for`].
     pub tables: BTreeMap<String, TableRules>,
     /// Tables and `table.column`s that may hold copies of protected data, and that the operator says do not.
     pub safe: Vec<String>,
@@ -70,6 +73,9 @@ impl Policy {
     /// Blocks `TABLE.COLUMN` or `TABLE.*`, which wins over a mask.
     pub fn block(&mut self, name: &str) -> Result<(), String> {
         let (table, column) = split_name(name)?;
+        if table == ANY_TABLE && column == "*" {
+            return Err("\"*.*\" would block everything".into());
+        }
         let rules = self.tables.entry(table).or_default();
         if column == "*" {
             rules.blocked = true;
@@ -78,6 +84,34 @@ impl Policy {
         }
         Ok(())
     }
+
+    /// All the rules that hold for one table, or None if none does. `path` ends in the table's name, as in
+    /// `["public", "staff"]`, which the rules for `staff`, `public.staff` and `*` all reach.
+    pub fn rules_for(&self, path: &[&str], columns: &[&str]) -> Option<TableRules> {
+        let mut merged = None::<TableRules>;
+        for name in rule_names(path) {
+            if let Some(rules) = self.tables.get(&name) {
+                merged.get_or_insert_default().add(rules);
+            }
+        }
+        if let Some(mut shared) = self.tables.get(ANY_TABLE).cloned() {
+            shared.columns.retain(|name, _| columns.iter().any(|column| column.eq_ignore_ascii_case(name)));
+            if !shared.columns.is_empty() {
+                merged.get_or_insert_default().add(&shared);
+            }
+        }
+        merged
+    }
+
+    /// Whether `safe` lists this table or column, with as much of its path as the operator chose to write.
+    pub fn is_safe(&self, path: &[&str]) -> bool {
+        rule_names(path).any(|name| self.safe.contains(&name))
+    }
+}
+
+/// The names by which a rule can mean `path`: for `["public", "staff"]`, `public.staff` and `staff`.
+pub fn rule_names(path: &[&str]) -> impl Iterator<Item = String> {
+    (0..path.len()).map(|start| path[start..].join(".").to_ascii_lowercase())
 }
 
 /// A table's name may hold dots, and a column's may not.
@@ -89,6 +123,24 @@ pub fn split_name(name: &str) -> Result<(String, String), String> {
 }
 
 impl TableRules {
+    /// Adds other rules to these. A row must pass both filters, and a column that they treat differently
+    /// is blocked if either blocks it, and otherwise shows nothing.
+    pub fn add(&mut self, other: &Self) {
+        self.blocked |= other.blocked;
+        for (column, &added) in &other.columns {
+            let own = self.columns.entry(column.clone()).or_insert(added);
+            if added == Treatment::Block {
+                *own = Treatment::Block;
+            } else if *own != added && *own != Treatment::Block {
+                *own = Treatment::Mask(Mask::Null);
+            }
+        }
+        self.rows = match (self.rows.take(), &other.rows) {
+            (Some(own), Some(added)) if own != *added => Some(format!("({own}\n) AND ({added}\n)")),
+            (own, added) => own.or(added.clone()),
+        };
+    }
+
     /// The rule for a column, in any ASCII letter case.
     pub fn treatment(&self, column: &str) -> Option<Treatment> {
         self.columns.get(&column.to_ascii_lowercase()).copied()
@@ -135,7 +187,9 @@ fn ending(value: &[u8], start: impl Fn(&str) -> Option<usize>) -> String {
 
 /// Free text after an address is not shown.
 fn is_domain(text: &str) -> bool {
-    text.chars().all(|letter| letter.is_alphanumeric() || ".-".contains(letter))
+    // Every engine's SQL can test for these ranges, which hold the letters of nearly all scripts.
+    let is_letter = |letter| matches!(letter, '\u{c0}'..='\u{1fff}' | '\u{3041}'..='\u{d7a3}');
+    text.chars().all(|letter| letter.is_ascii_alphanumeric() || ".-".contains(letter) || is_letter(letter))
 }
 
 /// The refusal for SQL that names a blocked table or column.

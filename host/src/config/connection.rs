@@ -69,6 +69,15 @@ impl ConnectionConfig {
         }
     }
 
+    /// The claims without which a caller cannot use it.
+    pub fn claims(&self) -> Vec<String> {
+        let mut claims = self.policy.claims.clone();
+        if let Target::Server(server) = &self.target {
+            claims.extend(server.claims());
+        }
+        claims
+    }
+
     pub fn adbc(&self) -> Option<&AdbcTarget> {
         if let Target::Adbc(target) = &self.target { Some(target) } else { None }
     }
@@ -119,10 +128,11 @@ impl ConnectionConfig {
             }
             Target::Flight(settings) => super::flight::read_keys(settings, &mut keys),
             Target::Adbc(target) => target.read_keys(&mut keys),
+            Target::Server(server) => server.read_keys(&mut keys),
             Target::Sqlpad(settings) => super::sqlpad::read_keys(settings, &mut keys),
             _ => {}
         }
-        if matches!(connection.target, Target::Flight(_) | Target::Adbc(_) | Target::Sqlpad(_)) {
+        if matches!(connection.target, Target::Flight(_) | Target::Adbc(_) | Target::Server(_) | Target::Sqlpad(_)) {
             let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
             connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
         }

@@ -14,9 +14,12 @@ mod http_setting;
 mod keys;
 mod limits;
 mod load;
+mod mysql;
 mod policy;
+mod postgresql;
 mod published;
 mod section;
+mod server;
 mod setting;
 mod slots;
 mod sql_explorer;
@@ -71,9 +74,9 @@ pub struct Config {
 }
 
 impl Config {
-    /// The claims that row filters and published SQL mention.
+    /// The claims that connections and published SQL mention.
     pub fn bound_claims(&self) -> Vec<String> {
-        let filters = self.connections.iter().flat_map(|connection| &connection.policy.claims);
-        filters.chain(self.published.iter().flat_map(Published::claims)).cloned().collect()
+        let of_connections = self.connections.iter().flat_map(ConnectionConfig::claims);
+        of_connections.chain(self.published.iter().flat_map(Published::claims).cloned()).collect()
     }
 }

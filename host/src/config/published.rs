@@ -223,7 +223,8 @@ impl Sql {
             Template::all(&sql, parameters, dialect).map_err(|error| format!("its SQL {}", error.reason()))?;
 
         let product = connection.adbc().map(|target| &target.settings.product);
-        let has_rules = product.is_some() && !connection.policy.tables.is_empty();
+        let has_rules =
+            matches!(connection.target, Target::Adbc(_) | Target::Server(_)) && !connection.policy.tables.is_empty();
         let is_guarded = has_rules
             || matches!(connection.target, Target::Flight(_) | Target::Sqlpad(_))
             || matches!(product, Some(Product::Other { .. }));

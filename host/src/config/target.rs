@@ -10,6 +10,7 @@ use sqlmoat_contract::types::Dialect;
 use sqlmoat_files::{EXTENSIONS, is_data_file};
 
 use super::adbc::AdbcTarget;
+use super::server::{self, Server};
 
 const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 
@@ -25,6 +26,7 @@ pub enum Target {
     },
     Flight(Box<sqlmoat_flight::Settings>),
     Adbc(Box<AdbcTarget>),
+    Server(Box<dyn Server>),
     Sqlpad(Box<sqlmoat_sqlpad::Settings>),
     Saved,
 }
@@ -36,8 +38,12 @@ impl Target {
 
     /// A relative path starts from `directory`.
     pub fn parse(location: &OsStr, directory: &Path) -> Result<Self, String> {
+        let url = location.to_str().and_then(|text| text.split_once("://"));
+        if let Some(server) = url.and_then(|(scheme, rest)| server::from_url(scheme, rest, directory)) {
+            return server.map(Self::Server);
+        }
         // Only the scheme is shown, since the rest may hold a password.
-        match location.to_str().and_then(|text| text.split_once("://")) {
+        match url {
             Some((scheme @ ("sqlite" | "duckdb" | "file"), _)) => {
                 Err(format!("give the file's path, without {scheme}://"))
             }
@@ -92,7 +98,10 @@ impl Target {
     }
 
     pub fn takes_writes(&self) -> bool {
-        matches!(self, Self::Sample | Self::Sqlite(_) | Self::Flight(_) | Self::Adbc(_) | Self::Sqlpad(_))
+        matches!(
+            self,
+            Self::Sample | Self::Sqlite(_) | Self::Flight(_) | Self::Adbc(_) | Self::Server(_) | Self::Sqlpad(_)
+        )
     }
 
     /// As far as it is known without asking a server.
@@ -102,6 +111,7 @@ impl Target {
             Self::Directory(_) | Self::DataFile { .. } | Self::Saved => Dialect::Datafusion,
             Self::Flight(settings) => settings.dialect.unwrap_or(Dialect::Generic),
             Self::Adbc(target) => target.settings.product.dialect(),
+            Self::Server(server) => server.dialect(),
             Self::Sqlpad(_) => Dialect::Generic,
         }
     }
@@ -112,6 +122,7 @@ impl Target {
             Self::Directory(_) | Self::DataFile { .. } | Self::Saved => "DataFusion",
             Self::Flight(_) => "Flight SQL",
             Self::Adbc(target) => target.settings.product.name(),
+            Self::Server(server) => server.product(),
             Self::Sqlpad(_) => "SQLPad",
         }
     }
@@ -126,6 +137,7 @@ impl Target {
             Self::Sqlpad(settings) => {
                 settings.only.as_deref().or(settings.base_url.split(['/', ':']).nth(3)).map(OsStr::new)
             }
+            Self::Server(server) => return server.host(),
             Self::Sample | Self::Saved => None,
         };
         name.map_or("data".into(), |name| name.to_string_lossy().into())
@@ -147,6 +159,7 @@ impl fmt::Display for Target {
                 Product::Postgresql { .. } => write!(out, "PostgreSQL server {}", target.default_name),
                 Product::Other { driver, .. } => write!(out, "ADBC driver {driver}"),
             },
+            Self::Server(server) => write!(out, "{} server {}", server.product(), server.host()),
             Self::Sqlpad(settings) => write!(out, "SQLPad at {}", settings.base_url),
             Self::Saved => write!(out, "results kept with save_as"),
         }

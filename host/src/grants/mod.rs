@@ -147,12 +147,13 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
                 connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
+        Target::Server(server) => (Engine::Servers, server.source(config.limits.timeout)),
         Target::Sqlpad(settings) => {
             (Engine::Sqlpad, Box::new(sqlpad.insert(Sqlpad::new(settings.as_ref().clone())).clone()))
         }
         Target::Saved => (Engine::Saved, Box::new(files::handed(config)?)),
     };
-    let remote_policy = if matches!(engine, Engine::FlightSql | Engine::Adbc | Engine::Sqlpad) {
+    let remote_policy = if matches!(engine, Engine::FlightSql | Engine::Adbc | Engine::Servers | Engine::Sqlpad) {
         connection.policy.clone()
     } else {
         Policy::default()
@@ -179,6 +180,6 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         remote_policy,
         descriptions: connection.descriptions.clone(),
         lexicon: Lexicon::default(),
-        claims: connection.policy.claims.clone(),
+        claims: connection.claims(),
     })
 }

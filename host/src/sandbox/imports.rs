@@ -11,7 +11,7 @@ use sqlmoat_contract::types::{
 use sqlmoat_contract::{CappedRows, Connection, Result, Source, mcp, types};
 use wasmtime::component::Resource;
 
-use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, sqlite};
+use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, servers, sqlite};
 use super::instance::State;
 use crate::grants::Granted;
 use crate::remote_policy;
@@ -113,6 +113,12 @@ impl flight_sql::Host for State {
 impl adbc::Host for State {
     fn open(&mut self, name: String, scope: Scope) -> Result<Resource<OpenConnection>> {
         self.open(Engine::Adbc, &name, &scope)
+    }
+}
+
+impl servers::Host for State {
+    fn open(&mut self, name: String, scope: Scope) -> Result<Resource<OpenConnection>> {
+        self.open(Engine::Servers, &name, &scope)
     }
 }
 

@@ -27,6 +27,7 @@ macro_rules! answering {
 
 answering!(files, open(String) -> Result<Connection> = not_granted());
 answering!(adbc, open(String, Scope) -> Result<Connection> = not_granted());
+answering!(servers, open(String, Scope) -> Result<Connection> = not_granted());
 answering!(flight_sql,
     open(String, Scope) -> Result<Connection> = not_granted(),
     single_sign_on(String, u32) -> Result<SignIn> = not_granted());

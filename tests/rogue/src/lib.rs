@@ -57,6 +57,7 @@ fn open(engine: &str, name: &str) -> Result<Connection, Error> {
         "sqlite" => sqlite::open(name),
         "files" => files::open(name),
         "saved" => saved::open(),
+        "servers" => servers::open(name, &Scope { catalog: None, schema: None }),
         "adbc" => adbc::open(name, &Scope { catalog: None, schema: None }),
         _ => flight_sql::open(name, &Scope { catalog: None, schema: None }),
     }

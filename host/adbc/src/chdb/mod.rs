@@ -17,7 +17,7 @@ use self::library::{Api, Output};
 use self::session::{Pool, Purpose, Session};
 use crate::access::{Backend, Request};
 use crate::sql::{Token, Tokens, first_word};
-use crate::{Settings, driver, typed};
+use crate::{Settings, driver};
 
 /// A line of names, a line of types, then a line for each row.
 const ROWS_FORMAT: &str = "JSONCompactEachRowWithNamesAndTypes";
@@ -112,9 +112,9 @@ impl Rows for Lines {
             return Err(Error::Invalid("the result is not in the format that was asked for".into()));
         };
         let fields: Vec<_> = names.into_iter().zip(type_names.iter().map(|name| types::shape(name))).collect();
-        let rows: Vec<_> = lines.take(self.left).map(typed::items).collect();
+        let rows: Vec<_> = lines.take(self.left).map(sqlmoat_typed::items).collect();
         self.left -= rows.len();
-        typed::batch(typed::transpose(&rows, &fields)?, rows.len()).map(Some)
+        sqlmoat_typed::batch(sqlmoat_typed::transpose(&rows, &fields)?, rows.len()).map(Some)
     }
 
     fn notes(&mut self) -> Vec<String> {

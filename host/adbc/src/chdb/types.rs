@@ -3,7 +3,7 @@
 use arrow_schema::DataType::*;
 use arrow_schema::TimeUnit;
 
-use crate::typed::Shape;
+use sqlmoat_typed::Shape;
 
 pub(super) fn shape(type_name: &str) -> Shape {
     let (family, inner) = type_name.strip_suffix(')').and_then(|open| open.split_once('(')).unwrap_or((type_name, ""));

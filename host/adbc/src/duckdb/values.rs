@@ -9,7 +9,7 @@ use arrow_schema::{DataType, Field, FieldRef};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
-use crate::typed::{Column, batch, column, named};
+use sqlmoat_typed::{Column, batch, column, named};
 
 pub(super) fn exact(rows: RecordBatch) -> Result<RecordBatch> {
     let columns = rows.schema_ref().fields().iter().zip(rows.columns()).map(|(field, array)| convert(field, array));

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use sqlmoat_contract::Result;
 
-use crate::typed::{self, Shape};
+use sqlmoat_typed::{self as typed, Shape};
 
 /// Each column's name, and its shape if it comes as text.
 pub(super) struct Columns(Vec<(String, Option<Shape>)>);

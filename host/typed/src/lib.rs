@@ -16,7 +16,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Shape {
+pub enum Shape {
     Plain(DataType),
     /// A decimal with no fixed scale.
     Numeric,
@@ -27,24 +27,24 @@ pub(crate) enum Shape {
     Map(Box<[Shape; 2]>),
 }
 
-pub(crate) type Column = (Field, ArrayRef);
+pub type Column = (Field, ArrayRef);
 
-pub(crate) fn batch(columns: Vec<Column>, rows: usize) -> Result<RecordBatch> {
+pub fn batch(columns: Vec<Column>, rows: usize) -> Result<RecordBatch> {
     let (fields, arrays): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?)
 }
 
-pub(crate) fn column(name: &str, array: ArrayRef) -> Column {
+pub fn column(name: &str, array: ArrayRef) -> Column {
     (Field::new(name, array.data_type().clone(), true), array)
 }
 
-pub(crate) fn named(name: &str, texts: ArrayRef, type_name: &str) -> Column {
+pub fn named(name: &str, texts: ArrayRef, type_name: &str) -> Column {
     let (field, texts) = column(name, texts);
     (field.with_metadata(HashMap::from([("sqlmoat:type".to_owned(), type_name.to_owned())])), texts)
 }
 
-pub(crate) fn from_text(name: &str, texts: StringArray, shape: &Shape) -> Column {
+pub fn from_text(name: &str, texts: StringArray, shape: &Shape) -> Column {
     let target = match shape {
         Shape::Plain(target) => Some(target.clone()),
         Shape::Numeric => decimal_for(&texts),
@@ -70,7 +70,7 @@ fn decimal_for(texts: &StringArray) -> Option<DataType> {
 }
 
 /// Each cell is JSON, whose strings need not be UTF-8. A struct is an array.
-pub(crate) fn from_json(name: &str, cells: &[&[u8]], shape: &Shape) -> Result<Column> {
+pub fn from_json(name: &str, cells: &[&[u8]], shape: &Shape) -> Result<Column> {
     let nulls = || Some(cells.iter().map(|cell| *cell != NULL).collect::<NullBuffer>());
     let members = || cells.iter().map(|cell| items(cell)).collect::<Vec<_>>();
     let array: ArrayRef = match shape {
@@ -112,7 +112,7 @@ pub(crate) fn from_json(name: &str, cells: &[&[u8]], shape: &Shape) -> Result<Co
 }
 
 /// Rows of cells, as a column for each of `fields`.
-pub(crate) fn transpose(rows: &[Vec<&[u8]>], fields: &[(String, Shape)]) -> Result<Vec<Column>> {
+pub fn transpose(rows: &[Vec<&[u8]>], fields: &[(String, Shape)]) -> Result<Vec<Column>> {
     let column = |(index, (name, shape)): (usize, &(String, Shape))| {
         from_json(name, &rows.iter().map(|row| row.get(index).copied().unwrap_or(NULL)).collect::<Vec<_>>(), shape)
     };
@@ -122,7 +122,7 @@ pub(crate) fn transpose(rows: &[Vec<&[u8]>], fields: &[(String, Shape)]) -> Resu
 const NULL: &[u8] = b"null";
 
 /// The items of a JSON array, or an object's keys and values in turn.
-pub(crate) fn items(json: &[u8]) -> Vec<&[u8]> {
+pub fn items(json: &[u8]) -> Vec<&[u8]> {
     let [b'[' | b'{', inner @ .., _] = json else { return Vec::new() };
     let (mut depth, mut in_string, mut escaped) = (0, false, false);
     let separates = |byte: &u8| {

@@ -1,0 +1,1 @@
+//! sqlmoat's MySQL and MariaDB client.

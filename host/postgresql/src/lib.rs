@@ -1,0 +1,1 @@
+//! sqlmoat's PostgreSQL client.

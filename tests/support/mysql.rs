@@ -1,0 +1,1 @@
+//! A real MySQL or MariaDB on loopback.

@@ -1,0 +1,1 @@
+//! A real OpenSSH on loopback.
