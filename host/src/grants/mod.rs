@@ -1,21 +1,23 @@
 //! What the guest may reach: the configured sources, by name.
 
 mod own;
+mod verify;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use sqlmoat_contract::policy::{Policy, faults_in};
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::published_types::Route;
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
-use sqlmoat_contract::types::{Depth, Error, Fact, Scope, TableName};
-use sqlmoat_contract::{Call, Lexicon, Result, Source};
+use sqlmoat_contract::types::{Error, Fact};
+use sqlmoat_contract::{Lexicon, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
 use sqlmoat_sqlpad::Sqlpad;
 use sqlmoat_worker::WorkerSource;
 
 pub use self::own::Grants;
+pub use self::verify::verify;
 use crate::audit::AuditLog;
 use crate::config::{Config, ConnectionConfig, Limits, Target};
 use crate::descriptions::Descriptions;
@@ -94,37 +96,6 @@ impl Common {
             if writable { " If it was a write, check whether it took effect before you repeat it." } else { "" };
         format!("Timed out: the call was stopped after {} s.{advice}", self.limits.timeout.as_secs_f64())
     }
-}
-
-/// Checks what takes a source to check: descriptions of local data, and the rules on data files.
-pub fn verify(config: Config) -> Result<Config, Vec<String>> {
-    let mut faults = Vec::new();
-    for connection in &config.connections {
-        let names: Vec<_> = connection
-            .policy
-            .tables
-            .keys()
-            .filter(|_| connection.target.is_files())
-            .cloned()
-            .map(TableName::bare)
-            .collect();
-        let is_local = connection.target.is_files() || matches!(connection.target, Target::Sqlite(_));
-        if !is_local || (names.is_empty() && connection.descriptions.is_empty()) {
-            continue;
-        }
-        let Ok(granted) = grant(connection, &config) else { continue };
-        let Ok(mut opened) = granted.source.connect(&Call::new(config.limits.timeout), &Scope::DEFAULT) else {
-            continue;
-        };
-        let tables = opened.describe(&names, Depth::Outline).unwrap_or_default();
-        let mut found: Vec<_> = tables.iter().filter_map(|table| table.as_ref().err()).flat_map(faults_in).collect();
-        if found.is_empty() {
-            found = connection.descriptions.faults(opened.as_mut()).unwrap_or_default();
-        }
-        faults.extend(found.iter().map(|fault| format!("{}: {fault}", connection.name)));
-    }
-    faults.dedup();
-    if faults.is_empty() { Ok(config) } else { Err(faults) }
 }
 
 fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
