@@ -89,7 +89,7 @@ impl Policy {
     /// `["public", "staff"]`, which the rules for `staff`, `public.staff` and `*` all reach.
     pub fn rules_for(&self, path: &[&str], columns: &[&str]) -> Option<TableRules> {
         let mut merged = None::<TableRules>;
-        for name in rule_names(path) {
+        for name in rule_names(path).filter(|name| name != ANY_TABLE) {
             if let Some(rules) = self.tables.get(&name) {
                 merged.get_or_insert_default().add(rules);
             }
@@ -103,6 +103,15 @@ impl Policy {
         merged
     }
 
+    /// The rules that no data could fit.
+    pub fn faults(&self) -> Vec<String> {
+        let mut faults = Vec::new();
+        if self.tables.get(ANY_TABLE).is_some_and(|rules| rules.rows.is_some()) {
+            faults.push(format!("a row filter cannot be named {ANY_TABLE}; give each table its own"));
+        }
+        faults
+    }
+
     /// Whether `safe` lists this table or column, with as much of its path as the operator chose to write.
     pub fn is_safe(&self, path: &[&str]) -> bool {
         rule_names(path).any(|name| self.safe.contains(&name))
@@ -114,12 +123,30 @@ pub fn rule_names(path: &[&str]) -> impl Iterator<Item = String> {
     (0..path.len()).map(|start| path[start..].join(".").to_ascii_lowercase())
 }
 
-/// A table's name may hold dots, and a column's may not.
+/// A table's name may hold dots. A column's may if it is in double quotes, within which `""` is a quote.
 pub fn split_name(name: &str) -> Result<(String, String), String> {
-    match name.trim().to_ascii_lowercase().rsplit_once('.') {
-        Some((table, column)) if !table.is_empty() && !column.is_empty() => Ok((table.into(), column.into())),
+    let folded = name.trim().to_ascii_lowercase();
+    let parts = split_quoted(&folded).or_else(|| folded.rsplit_once('.').map(|(table, column)| (table, column.into())));
+    match parts {
+        Some((table, column)) if !table.is_empty() && !column.is_empty() => Ok((table.into(), column)),
         _ => Err(format!("\"{name}\" is not TABLE.COLUMN or TABLE.*")),
     }
+}
+
+fn split_quoted(name: &str) -> Option<(&str, String)> {
+    let name = name.strip_suffix('"')?;
+    name.match_indices(".\"").find_map(|(at, opening)| {
+        let column = &name[at + opening.len()..];
+        let has_lone_quote = column.replace("\"\"", "").contains('"');
+        (!has_lone_quote).then(|| (&name[..at], column.replace("\"\"", "\"")))
+    })
+}
+
+/// The name of a rule that [`split_name`] reads as this table and column, if there is one.
+pub fn join_name(table: &str, column: &str) -> Option<String> {
+    let wanted = Ok((table.to_ascii_lowercase(), column.to_ascii_lowercase()));
+    let spellings = [format!("{table}.{column}"), format!("{table}.\"{}\"", column.replace('"', "\"\""))];
+    spellings.into_iter().find(|name| table != ANY_TABLE && column != "*" && split_name(name) == wanted)
 }
 
 impl TableRules {
@@ -213,16 +240,9 @@ pub fn note<'a>(
     format!("in {table}, policy {}.", parts.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
-const MISFIT: &str = "the policy does not fit the data:";
-
 /// The error for rules that cannot be held, which fails every call until they can.
 pub fn misfit(faults: &[String]) -> Error {
-    Error::Unavailable(format!("{MISFIT}\n{}", faults.join("\n")))
-}
-
-/// The faults in an error that [`misfit`] made, and otherwise none.
-pub fn faults_in(error: &Error) -> Vec<String> {
-    error.reason().strip_prefix(MISFIT).into_iter().flat_map(|faults| faults.trim().lines()).map(Into::into).collect()
+    Error::Unavailable(format!("the policy does not fit the data: {}", faults.join("; ")))
 }
 
 /// An engine's own message would show the agent the filter.
@@ -233,6 +253,20 @@ pub fn bad_filter(table: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_rule_can_name_an_odd_column() {
+        for (table, column, name) in [
+            ("a.b", "c", Some("a.b.c")),
+            ("t", "user.ssn", Some(r#"t."user.ssn""#)),
+            ("t", "ssn ", Some(r#"t."ssn ""#)),
+            ("t", r#"a."b""#, Some(r#"t."a.""b""""#)),
+            ("t", "*", None),
+            ("*", "ssn", None),
+        ] {
+            assert_eq!(join_name(table, column).as_deref(), name);
+        }
+    }
 
     #[test]
     fn masks_show_only_what_they_name() {

@@ -6,8 +6,10 @@ use arrow_array::builder::{ArrayBuilder, BinaryBuilder, Float64Builder, Int64Bui
 use arrow_array::{ArrayRef, NullArray, RecordBatch, RecordBatchOptions, UnionArray};
 use arrow_schema::{Field, Schema, UnionFields};
 use rusqlite::types::ValueRef;
+use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, ipc};
 
+use crate::failure;
 use crate::session::Session;
 
 /// A batch ends at about this size, so that a consumer that has had enough stops the work soon.
@@ -30,7 +32,7 @@ impl BatchReader {
         self.rows_left == 0
     }
 
-    pub(crate) fn read(&mut self, session: &Session, rows: &mut rusqlite::Rows<'_>) -> Result<RecordBatch> {
+    pub(crate) fn read(&mut self, session: &Session, rows: &mut rusqlite::Rows<'_>) -> failure::Result<RecordBatch> {
         let starting = self.names.is_none();
         let names = self.names.get_or_insert_with(|| rows.as_ref().map(column_names).unwrap_or_default());
         let mut columns = Vec::new();
@@ -49,7 +51,7 @@ impl BatchReader {
                 let value = row.get_ref(index).map_err(|error| session.explain(error))?;
                 bytes += CELL_BYTES + value.as_bytes().map_or(0, <[u8]>::len);
                 if bytes > BATCH_BYTES + ipc::MAX_ROW_BYTES {
-                    return Err(ipc::row_too_large());
+                    return Err(ipc::row_too_large().into());
                 }
                 column.push(value);
             }
@@ -60,7 +62,7 @@ impl BatchReader {
         let arrays = columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?;
         let fields: Vec<_> = names.iter().zip(&arrays).map(|(name, array)| field(name, array)).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(row_count));
-        Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
+        Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options).map_err(Error::from)?)
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rusqlite::{Connection as Db, Params, Row};
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Column, ColumnType, Depth, Error, ForeignKey, Index, Table, TableEntry, TableName};
 
+use crate::failure::Result;
 use crate::pool::Lease;
 use crate::statement::accept_double_quoted_strings;
 
@@ -44,7 +44,7 @@ pub(crate) fn tables(lease: &Lease) -> Result<Vec<TableEntry>> {
     Ok(listed.into_iter().filter(|table| !table.internal).map(|table| table.entry).collect())
 }
 
-pub(crate) fn describe(lease: &Lease, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
+pub(crate) fn describe(lease: &Lease, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table, Error>>> {
     // One snapshot for all the queries below: a statement in progress keeps the read transaction open.
     let mut snapshot = lease.db().prepare("SELECT 1 FROM sqlite_schema").map_err(|error| lease.explain(error))?;
     let mut snapshot = snapshot.raw_query();
@@ -64,7 +64,7 @@ pub(crate) fn describe(lease: &Lease, names: &[TableName], depth: Depth) -> Resu
         lease.call().check()?;
         let in_main = name.scope.schema.as_ref().is_none_or(|schema| schema.eq_ignore_ascii_case("main"));
         tables.push(match by_name.get(&name.name.to_ascii_lowercase()) {
-            Some(table) if in_main => read_table(lease.db(), table, depth).map_err(|error| lease.explain(error)),
+            Some(table) if in_main => read_table(lease.db(), table, depth).map_err(|error| lease.explain(error).into()),
             _ => Err(Error::NotFound(format!("there is no table {}", name.name))),
         });
     }

@@ -7,6 +7,7 @@ use sqlmoat_contract::types::{Error, Statement};
 use sqlmoat_contract::{Result, Rows};
 
 use crate::batch::BatchReader;
+use crate::failure::{self, Failure};
 use crate::pool::Lease;
 use crate::statement::prepare;
 use crate::wall::READS_ONLY;
@@ -42,11 +43,11 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     /// Reads the first batch at once, since that is when a lock can be in the way.
-    pub(crate) fn start(lease: Lease, statement: &Statement, limit: Option<u32>) -> Result<Self> {
+    pub(crate) fn start(lease: Lease, statement: &Statement, limit: Option<u32>) -> failure::Result<Self> {
         let prepared = Prepared::try_new(lease, |lease| {
             let compiled = prepare(lease, statement)?;
             let reads = compiled.readonly() || lease.wall().state().asked_journal_mode;
-            if reads { Ok(compiled) } else { Err(Error::Refused(READS_ONLY.into())) }
+            if reads { Ok(compiled) } else { Err(Failure::from(Error::Refused(READS_ONLY.into()))) }
         })?;
         let lease = prepared.borrow_owner();
         let notes = lease.survey().map_or_else(Vec::new, |survey| survey.notes(&lease.wall().state().read));
@@ -54,16 +55,11 @@ impl Cursor {
             prepared.borrow_mut().with_dependent_mut(|lease, compiled| (lease, compiled.raw_query()))
         });
         let mut cursor = Self { running: Some(running), reader: BatchReader::new(limit), first: None, notes };
-        cursor.first = cursor.next_batch()?;
+        cursor.first = cursor.step()?;
         Ok(cursor)
     }
-}
 
-impl Rows for Cursor {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        if let Some(first) = self.first.take() {
-            return Ok(Some(first));
-        }
+    fn step(&mut self) -> failure::Result<Option<RecordBatch>> {
         let Some(mut running) = self.running.take() else { return Ok(None) };
         let batch = running.with_dependent_mut(|_, (lease, rows)| {
             // A change would also be the real cause of an error.
@@ -74,6 +70,15 @@ impl Rows for Cursor {
             self.running = Some(running);
         }
         Ok(Some(batch))
+    }
+}
+
+impl Rows for Cursor {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        match self.first.take() {
+            Some(first) => Ok(Some(first)),
+            None => Ok(self.step()?),
+        }
     }
 
     fn notes(&mut self) -> Vec<String> {

@@ -3,6 +3,7 @@
 mod batch;
 mod catalog;
 mod cursor;
+mod failure;
 mod location;
 mod policy;
 mod pool;
@@ -17,11 +18,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlmoat_contract::policy::{Policy, faults_in};
+use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{Depth, Dialect, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written};
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
 
 use crate::cursor::Cursor;
+use crate::failure::Failure;
 use crate::location::Location;
 pub use crate::policy::CLAIM_FUNCTION;
 use crate::pool::Pool;
@@ -58,8 +60,10 @@ impl SqliteSource {
 
     /// The rules that do not fit the database. If it cannot be read now, its first call checks them.
     pub fn policy_faults(&self) -> Vec<String> {
-        let opened = self.pool.with_reader(&Call::new(Duration::from_secs(1)), |_| Ok(()));
-        opened.err().map_or_else(Vec::new, |error| faults_in(&error))
+        match self.pool.with_reader(&Call::new(Duration::from_secs(1)), |_| Ok(())) {
+            Err(Failure::Misfit(faults)) => faults,
+            _ => Vec::new(),
+        }
     }
 }
 
@@ -95,15 +99,15 @@ impl Connection for SqliteConnection {
     }
 
     fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        write::run(&self.pool, &self.call, statement, dry_run, limit)
+        Ok(write::run(&self.pool, &self.call, statement, dry_run, limit)?)
     }
 
     fn schema_version(&mut self) -> Result<Option<u64>> {
-        self.catalog.with_reader(&self.call, |lease| catalog::version(&lease).map(Some))
+        Ok(Some(self.catalog.with_reader(&self.call, |lease| catalog::version(&lease))?))
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        self.catalog.with_reader(&self.call, |lease| catalog::tables(&lease))
+        Ok(self.catalog.with_reader(&self.call, |lease| catalog::tables(&lease))?)
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
@@ -111,8 +115,9 @@ impl Connection for SqliteConnection {
         if Arc::ptr_eq(&self.pool, &self.catalog) {
             return Ok(tables);
         }
-        self.pool.with_reader(&self.call, |lease| {
+        let marked = self.pool.with_reader(&self.call, |lease| {
             Ok(tables.iter().cloned().map(|table| policy::mark(&lease, table?)).collect())
-        })
+        })?;
+        Ok(marked)
     }
 }

@@ -12,7 +12,7 @@ use rusqlite::OpenFlags;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
-use crate::session::translate;
+use crate::failure::{self, translate};
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_URI.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
@@ -69,7 +69,7 @@ impl Location {
     }
 
     /// Opens an empty database, with this one attached to it as `name`.
-    pub(crate) fn open_attached(&self, access: Access, name: &str) -> Result<rusqlite::Connection> {
+    pub(crate) fn open_attached(&self, access: Access, name: &str) -> failure::Result<rusqlite::Connection> {
         let db = rusqlite::Connection::open_in_memory_with_flags(FLAGS | OpenFlags::SQLITE_OPEN_READ_WRITE);
         let (db, uri) = (db.map_err(translate)?, self.uri(access));
         let mode = if access == Access::Write { "rw" } else { "ro" };

@@ -3,12 +3,13 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use sqlmoat_contract::Call;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
 
+use crate::failure::{Failure, Result, translate};
 use crate::location::{Access, Fingerprint, HAS_LOCKS, Location};
-use crate::session::{CRASHED, Handle, Session, lacks_side_files, translate, wait_for_lock};
+use crate::session::{Handle, Session, wait_for_lock};
 
 const MAX_IDLE: usize = 16;
 const USUAL: Access = if HAS_LOCKS { Access::Read } else { Access::ReadUnlocked };
@@ -43,10 +44,8 @@ impl Pool {
     pub(crate) fn with_reader<T>(self: &Arc<Self>, call: &Call, work: impl Fn(Lease) -> Result<T>) -> Result<T> {
         match wait_for_lock(call, || work(self.lease(call, USUAL)?)) {
             // With no log there is no writer, so the file alone is the whole database while it stays unchanged.
-            Err(error) if lacks_side_files(&error) && !self.location.has_wal() => {
-                work(self.lease(call, Access::ReadUnlocked)?)
-            }
-            Err(error) if self.may_recover && error.reason() == CRASHED => {
+            Err(Failure::NoSideFiles) if !self.location.has_wal() => work(self.lease(call, Access::ReadUnlocked)?),
+            Err(Failure::Crashed) if self.may_recover => {
                 self.location.open(Access::Write)?.execute_batch("SELECT 1 FROM sqlite_schema").map_err(translate)?;
                 work(self.lease(call, USUAL)?)
             }
@@ -98,7 +97,7 @@ impl Lease {
         }
         self.pool.location.confirm_no_writer()?;
         if self.pool.location.fingerprint()? != self.fingerprint {
-            return Err(Error::Unavailable("the database changed during the query; run it again".into()));
+            return Err(Error::Unavailable("the database changed during the query; run it again".into()).into());
         }
         Ok(())
     }

@@ -2,22 +2,19 @@
 
 use std::sync::{Arc, PoisonError};
 
-use rusqlite::{ErrorCode, ffi};
+use rusqlite::ErrorCode;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result, StopHook, ipc};
+use sqlmoat_contract::{Call, StopHook};
 
+use crate::failure::{Failure, Result, translate};
 use crate::location::{Access, Location};
 use crate::policy::{self, Survey};
-use crate::wall::{HEAP_BYTES, Wall};
+use crate::wall::Wall;
 
 /// How many of SQLite's instructions run between looks at the clock.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
 
-const LOCKED: &str = "another process holds a lock on the database; try again later";
-pub(crate) const CRASHED: &str =
-    "a writer crashed and left a journal; open the database once with write access to recover it";
-const NO_SIDE_FILES: &str = "SQLite cannot open or create its journal, WAL or temporary files";
 const WASI_CACHE_KIB: i32 = 48 << 10;
 
 /// An open connection with its wall raised.
@@ -99,19 +96,22 @@ impl Session {
     /// Within a transaction: fails as a lock does, to be tried again, if the stand-ins are for an older schema.
     pub(crate) fn confirm_survey(&self) -> Result<()> {
         match self.survey() {
-            Some(survey) if !self.own(|db| survey.is_current(db))? => Err(Error::Unavailable(LOCKED.into())),
+            Some(survey) if !self.own(|db| survey.is_current(db))? => Err(Failure::Locked),
             _ => Ok(()),
         }
     }
 
     /// Names the real cause of an error from this connection.
-    pub(crate) fn explain(&self, error: rusqlite::Error) -> Error {
+    pub(crate) fn explain(&self, error: rusqlite::Error) -> Failure {
         if let Some(reason) = self.wall().state().refusal.take() {
-            return Error::Refused(reason);
+            return Error::Refused(reason).into();
         }
-        match (error.sqlite_error_code(), self.call.check()) {
-            (Some(ErrorCode::OperationInterrupted), Err(stop)) => stop,
-            _ => self.survey().into_iter().fold(translate(error), |error, survey| survey.explain(error)),
+        if let (Some(ErrorCode::OperationInterrupted), Err(stop)) = (error.sqlite_error_code(), self.call.check()) {
+            return stop.into();
+        }
+        match (translate(error), self.survey()) {
+            (Failure::Other(Error::Invalid(message)), Some(survey)) => survey.explain(&message).into(),
+            (failure, _) => failure,
         }
     }
 }
@@ -121,37 +121,8 @@ pub(crate) fn wait_for_lock<T>(call: &Call, mut attempt: impl FnMut() -> Result<
     call.check()?;
     loop {
         match attempt() {
-            Err(Error::Unavailable(reason)) if reason == LOCKED && call.check().is_ok() => {}
+            Err(Failure::Locked) if call.check().is_ok() => {}
             outcome => return outcome,
         }
-    }
-}
-
-pub(crate) fn lacks_side_files(error: &Error) -> bool {
-    matches!(error, Error::Unavailable(reason) if reason == NO_SIDE_FILES)
-}
-
-pub(crate) fn translate(error: rusqlite::Error) -> Error {
-    let (cause, message) = match error {
-        rusqlite::Error::SqliteFailure(cause, message) => (cause, message.unwrap_or_else(|| cause.to_string())),
-        rusqlite::Error::SqlInputError { error, msg, .. } => (error, msg),
-        rusqlite::Error::MultipleStatement => return Error::Refused("send one statement at a time".into()),
-        rusqlite::Error::Empty => return Error::Invalid("the SQL holds no statement".into()),
-        other => return Error::Invalid(other.to_string()),
-    };
-    let unavailable = |reason: &str| Error::Unavailable(reason.into());
-    match (cause.code, cause.extended_code.get()) {
-        (ErrorCode::DatabaseBusy, _) => unavailable(LOCKED),
-        (ErrorCode::CannotOpen, _) | (_, ffi::SQLITE_READONLY_DIRECTORY) => unavailable(NO_SIDE_FILES),
-        (_, ffi::SQLITE_READONLY_ROLLBACK) => unavailable(CRASHED),
-        (ErrorCode::OutOfMemory, _) => {
-            Error::TooLarge(format!("the statement needs more than SQLite's {} MiB of memory", HEAP_BYTES >> 20))
-        }
-        (ErrorCode::TooBig, _) => ipc::row_too_large(),
-        (
-            ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::SystemIoFailure | ErrorCode::DiskFull,
-            _,
-        ) => Error::Unavailable(message),
-        _ => Error::Invalid(message),
     }
 }

@@ -6,26 +6,27 @@ use rusqlite::types::Value as Owned;
 use sqlmoat_contract::types::{Error, Statement, Value};
 use sqlmoat_contract::{Result, confirm_parameter_count};
 
+use crate::failure;
 use crate::session::Session;
 use crate::wall::WallState;
 
 /// This bounds how deep SQLite recurses, which its own limits do not.
 const MAX_SQL_BYTES: usize = 256 << 10;
 
-pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> Result<rusqlite::Statement<'s>> {
+pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> failure::Result<rusqlite::Statement<'s>> {
     // SQLite would stop reading there, and run less than was sent.
     if statement.sql.contains('\0') {
-        return Err(Error::Invalid("the SQL holds a NUL character; pass such text as a parameter".into()));
+        return Err(Error::Invalid("the SQL holds a NUL character; pass such text as a parameter".into()).into());
     }
     if statement.sql.len() > MAX_SQL_BYTES {
-        return Err(Error::Refused(format!("the SQL is longer than {} KiB", MAX_SQL_BYTES >> 10)));
+        return Err(Error::Refused(format!("the SQL is longer than {} KiB", MAX_SQL_BYTES >> 10)).into());
     }
     session.survey().map_or(Ok(()), |survey| survey.admit(&statement.sql))?;
     *session.wall().state() = WallState::default();
     let mut prepared = compile(session.db(), &statement.sql).map_err(|error| session.explain(error))?;
     // Bytecode shows where tables are stored.
     if session.survey().is_some() && prepared.is_explain() == 1 {
-        return Err(Error::Refused("under a data policy use EXPLAIN QUERY PLAN".into()));
+        return Err(Error::Refused("under a data policy use EXPLAIN QUERY PLAN".into()).into());
     }
     for (slot, position) in placeholders(&prepared, statement)?.into_iter().enumerate() {
         let value = to_sqlite(&statement.params[position])?;

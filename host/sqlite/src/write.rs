@@ -2,9 +2,10 @@
 
 use rusqlite::ffi;
 use sqlmoat_contract::types::{Error, Statement, Written};
-use sqlmoat_contract::{Call, Result, ipc};
+use sqlmoat_contract::{Call, ipc};
 
 use crate::batch::BatchReader;
+use crate::failure::Result;
 use crate::location::Access;
 use crate::pool::Pool;
 use crate::session::{Session, wait_for_lock};
@@ -31,7 +32,7 @@ pub(crate) fn run(pool: &Pool, call: &Call, statement: &Statement, dry_run: bool
     if !dry_run {
         wait_for_lock(call, || session.control_transaction("COMMIT"))?;
     } else if breaks_deferred_keys(session.db()) {
-        return Err(Error::Invalid("FOREIGN KEY constraint failed".into()));
+        return Err(Error::Invalid("FOREIGN KEY constraint failed".into()).into());
     }
     Ok(Written { affected, returned })
 }

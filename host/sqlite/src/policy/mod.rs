@@ -17,14 +17,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rusqlite::Connection as Db;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
-use sqlmoat_contract::policy::{Mask, Policy, blocked, misfit};
+use sqlmoat_contract::policy::{Mask, Policy, blocked};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Claims, Result};
 
 pub(crate) use self::listing::mark;
 use self::survey::Object;
 pub(crate) use self::survey::Survey;
-use crate::session::translate;
+use crate::failure::{self, Failure, translate};
 use crate::statement::to_sqlite;
 
 /// The claims of the call that has the connection now.
@@ -42,7 +42,7 @@ const BLOCKED: &str = "sqlmoat_blocked:";
 const RESERVED: [&str; 4] = ["sqlmoat_", "sqlite_", "dbstat", "rtreecheck"];
 
 /// Finds what the policy means for the attached database, and creates the stand-ins.
-pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> Result<Arc<Survey>> {
+pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> failure::Result<Arc<Survey>> {
     let survey = Survey::take(db, policy)?;
     let (names, caller) = (policy.claims.clone(), caller.clone());
     // A statement is reset before the next caller's turn, and so asks again.
@@ -53,7 +53,7 @@ pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> Result<Ar
     });
     defined.and_then(|()| create_stand_ins(db, &survey, policy)).map_err(translate)?;
     let failures: Vec<_> = survey.protected().filter_map(|table| table.filter_fault(db)).collect();
-    if failures.is_empty() { Ok(Arc::new(survey)) } else { Err(misfit(&failures)) }
+    if failures.is_empty() { Ok(Arc::new(survey)) } else { Err(Failure::Misfit(failures)) }
 }
 
 fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Result<()> {
@@ -106,8 +106,7 @@ impl Survey {
     }
 
     /// Says so, if the policy is why SQL did not compile.
-    pub(crate) fn explain(&self, error: Error) -> Error {
-        let Error::Invalid(message) = &error else { return error };
+    pub(crate) fn explain(&self, message: &str) -> Error {
         let between = |start: &str, end: &str| message.strip_prefix(start)?.split(end).next();
         let column = between("no such column: ", " - ").or_else(|| between("cannot join using column ", " - "));
         let column = column.and_then(|name| name.trim_matches('"').rsplit('.').next());
@@ -121,7 +120,7 @@ impl Survey {
         } else if let Some(table) = between("no such table: main.", "\n") {
             Error::Refused(format!("under a data policy, write {table} without main"))
         } else {
-            error
+            Error::Invalid(message.into())
         }
     }
 

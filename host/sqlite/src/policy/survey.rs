@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rusqlite::Connection as Db;
-use sqlmoat_contract::Result;
-use sqlmoat_contract::policy::{Policy, misfit};
+use sqlmoat_contract::policy::Policy;
 
 use super::protected::Protected;
 use super::{RAW, reserved_word};
 use crate::catalog::all;
-use crate::session::translate;
+use crate::failure::{Failure, Result, translate};
 
 pub(crate) struct Survey {
     pub(crate) schema_version: i64,
@@ -38,7 +37,7 @@ impl Survey {
         let survey = Self::read(db, policy, &mut faults).map_err(translate)?;
         let missing = policy.tables.keys().filter(|name| survey.find(name).is_none());
         faults.extend(missing.map(|name| format!("there is no table {name}")));
-        if faults.is_empty() { Ok(survey) } else { Err(misfit(&faults)) }
+        if faults.is_empty() { Ok(survey) } else { Err(Failure::Misfit(faults)) }
     }
 
     fn read(db: &Db, policy: &Policy, faults: &mut Vec<String>) -> rusqlite::Result<Self> {
