@@ -13,8 +13,9 @@ fn a_rule_that_cannot_hold_stops_the_start() {
     scratch.database("t.db", SCRIPT);
     scratch.write(
         "s.toml",
-        "[connections.a]\nurl = 't.db'\nblock = ['t.pim', 'u.*', 'v.pin', 'pin']\n\
+        "[connections.a]\nurl = 't.db'\nblock = ['t.pim', 'u.*', 'v.pin', 'pin', 'main.t.cod', 'temp.t.pin']\n\
          [connections.b]\nurl = 't.db'\nrows = { t = 'nothing = 1' }\n\
+         [connections.e]\nurl = 't.db'\nrows = { '*' = '1' }\n\
          [connections.c]\nurl = 't.db'\nmask = { 't.pin' = 'last5' }\n\
          [connections.d]\nurl = 'grpc://127.0.0.1:1'\nmask = { 'a.a' = 'hash' }\n",
     );
@@ -23,9 +24,12 @@ fn a_rule_that_cannot_hold_stops_the_start() {
     for fault in [
         "a: there is no column t.pim",
         "a: there is no table u",
+        "a: there is no column t.cod",
+        "a: there is no table temp.t",
         "a: v is a view",
         "\"pin\" is not TABLE.COLUMN",
         "b: the row filter of t is not a condition",
+        "e: a row filter cannot be named *",
         "unknown variant `last5`",
         "d: on a remote engine a cannot have a hash",
     ] {

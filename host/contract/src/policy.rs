@@ -146,7 +146,7 @@ fn split_quoted(name: &str) -> Option<(&str, String)> {
 pub fn join_name(table: &str, column: &str) -> Option<String> {
     let wanted = Ok((table.to_ascii_lowercase(), column.to_ascii_lowercase()));
     let spellings = [format!("{table}.{column}"), format!("{table}.\"{}\"", column.replace('"', "\"\""))];
-    spellings.into_iter().find(|name| table != ANY_TABLE && column != "*" && split_name(name) == wanted)
+    spellings.into_iter().find(|name| column != "*" && split_name(name) == wanted)
 }
 
 impl TableRules {
@@ -262,7 +262,7 @@ mod tests {
             ("t", "ssn ", Some(r#"t."ssn ""#)),
             ("t", r#"a."b""#, Some(r#"t."a.""b""""#)),
             ("t", "*", None),
-            ("*", "ssn", None),
+            (" t", "ssn", None),
         ] {
             assert_eq!(join_name(table, column).as_deref(), name);
         }

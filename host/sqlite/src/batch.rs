@@ -60,7 +60,8 @@ impl BatchReader {
         }
         columns.resize_with(names.len(), Column::default);
         let arrays = columns.into_iter().map(Column::finish).collect::<Result<Vec<_>>>()?;
-        let fields: Vec<_> = names.iter().zip(&arrays).map(|(name, array)| field(name, array)).collect();
+        let fields: Vec<_> =
+            names.iter().zip(&arrays).map(|(name, array)| field(&session.as_written(name), array)).collect();
         let options = RecordBatchOptions::new().with_row_count(Some(row_count));
         Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options).map_err(Error::from)?)
     }

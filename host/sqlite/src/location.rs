@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
-use rusqlite::OpenFlags;
+use rusqlite::{ErrorCode, OpenFlags};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
@@ -75,7 +75,18 @@ impl Location {
         let mode = if access == Access::Write { "rw" } else { "ro" };
         let uri = format!("{uri}{}mode={mode}", if uri.contains('?') { '&' } else { '?' });
         db.busy_timeout(Call::POLL_INTERVAL).map_err(translate)?;
-        db.execute("ATTACH ?1 AS ?2", [&uri, name]).map_err(translate)?;
+        let attach = || db.execute("ATTACH ?1 AS ?2", [&uri, name]);
+        match attach() {
+            // Under another name, a view or a trigger that says `main.t` makes SQLite call the schema corrupt.
+            // If the schema is sound under its own name, SQLite may skip those: a policy runs neither as it is.
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
+                self.open(access)?.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0").map_err(translate)?;
+                db.pragma_update(None, "writable_schema", true).map_err(translate)?;
+                attach().and_then(|_| db.pragma_update(None, "writable_schema", false))
+            }
+            outcome => outcome.map(drop),
+        }
+        .map_err(translate)?;
         Ok(db)
     }
 

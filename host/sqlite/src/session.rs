@@ -28,7 +28,7 @@ pub(crate) struct Handle {
 impl Handle {
     pub(crate) fn open(location: &Location, access: Access, policy: Option<&Policy>) -> Result<Self> {
         let mut db =
-            if policy.is_some() { location.open_attached(access, policy::RAW) } else { location.open(access) }?;
+            if policy.is_some() { location.open_attached(access, policy::RAW)? } else { location.open(access)? };
         if cfg!(target_os = "wasi") {
             // There is no temporary directory. This drops all temporary views, so it must come before the policy's.
             db.pragma_update(None, "temp_store", "memory").map_err(translate)?;
@@ -101,6 +101,11 @@ impl Session {
         }
     }
 
+    /// Puts the agent's own words back into text that quotes its statement.
+    pub(crate) fn as_written(&self, text: &str) -> String {
+        self.wall().state().rewritten.as_written(text)
+    }
+
     /// Names the real cause of an error from this connection.
     pub(crate) fn explain(&self, error: rusqlite::Error) -> Failure {
         if let Some(reason) = self.wall().state().refusal.take() {
@@ -110,7 +115,9 @@ impl Session {
             return stop.into();
         }
         match (translate(error), self.survey()) {
-            (Failure::Other(Error::Invalid(message)), Some(survey)) => survey.explain(&message).into(),
+            (Failure::Other(Error::Invalid(message)), Some(survey)) => {
+                survey.explain(&self.as_written(&message)).into()
+            }
             (failure, _) => failure,
         }
     }

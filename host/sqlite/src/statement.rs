@@ -21,9 +21,10 @@ pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> failur
     if statement.sql.len() > MAX_SQL_BYTES {
         return Err(Error::Refused(format!("the SQL is longer than {} KiB", MAX_SQL_BYTES >> 10)).into());
     }
-    session.survey().map_or(Ok(()), |survey| survey.admit(&statement.sql))?;
-    *session.wall().state() = WallState::default();
-    let mut prepared = compile(session.db(), &statement.sql).map_err(|error| session.explain(error))?;
+    let rewritten = session.survey().map(|survey| survey.admit(&statement.sql)).transpose()?;
+    let sql = rewritten.as_ref().map_or(&statement.sql, |rewritten| &rewritten.sql).clone();
+    *session.wall().state() = WallState { rewritten: rewritten.unwrap_or_default(), ..WallState::default() };
+    let mut prepared = compile(session.db(), &sql).map_err(|error| session.explain(error))?;
     // Bytecode shows where tables are stored.
     if session.survey().is_some() && prepared.is_explain() == 1 {
         return Err(Error::Refused("under a data policy use EXPLAIN QUERY PLAN".into()).into());

@@ -14,7 +14,7 @@ use sqlmoat_contract::Call;
 use sqlmoat_contract::ipc::MAX_ROW_BYTES;
 
 use crate::location::Access;
-use crate::policy::Survey;
+use crate::policy::{Rewritten, SCHEMA_PRAGMAS, Survey};
 
 /// All that SQLite may allocate in this process.
 pub(crate) const HEAP_BYTES: i64 = 192 << 20;
@@ -83,6 +83,8 @@ pub(crate) struct WallState {
     pub(crate) own_statement: bool,
     /// Under a policy, the tables that the statement reads.
     pub(crate) read: BTreeSet<String>,
+    /// Under a policy, how the statement was changed.
+    pub(crate) rewritten: Rewritten,
     /// `PRAGMA journal_mode` only reports, but SQLite counts it as a write.
     pub(crate) asked_journal_mode: bool,
 }
@@ -148,7 +150,10 @@ fn judge_policy(
         Function { .. } | Recursive => Ok(()),
         // Virtual tables ask for these.
         Pragma { pragma_name: "data_version" | "page_size", pragma_value: None } => Ok(()),
-        Pragma { .. } => Err("under a data policy there are no pragmas; use list_tables and describe_table".into()),
+        Pragma { pragma_name, .. } if SCHEMA_PRAGMAS.iter().any(|name| name.eq_ignore_ascii_case(pragma_name)) => {
+            Ok(())
+        }
+        Pragma { .. } => Err(format!("under a data policy the only pragmas are {}", SCHEMA_PRAGMAS.join(", "))),
         Insert { .. } | Update { .. } | Delete { .. } if access != Access::Write => Ok(()),
         Insert { table_name } | Update { table_name, .. } | Delete { table_name } => {
             survey.confirm_writable(table_name)

@@ -95,6 +95,22 @@ impl Cursor<'_> {
         Some((path, running.borrow_dependent().get()?))
     }
 
+    /// SQLite's message may quote a hidden row or the filter. Only the bare code of a lack of time or resources passes.
+    fn conceal(&self, error: Error) -> Error {
+        use ErrorCode::*;
+        match error.sqlite_error() {
+            Some(cause)
+                if matches!(
+                    cause.code,
+                    OperationInterrupted | DatabaseBusy | OutOfMemory | SystemIoFailure | DiskFull
+                ) =>
+            {
+                Error::SqliteFailure(*cause, None)
+            }
+            _ => self.filter_failed("failed"),
+        }
+    }
+
     fn filter_failed(&self, how: &str) -> Error {
         Error::ModuleError(format!("the row filter of {} {how}", self.gate.table.name))
     }
@@ -113,7 +129,7 @@ unsafe impl VTabCursor for Cursor<'_> {
         });
         path.bounds.truncate(decidable.count());
 
-        let mut statement = self.gate.db.prepare_cached(&path.sql(table))?;
+        let mut statement = self.gate.db.prepare_cached(&path.sql(table)).map_err(|error| self.conceal(error))?;
         for (slot, value) in arguments.iter().take(path.bounds.len()).enumerate() {
             statement.raw_bind_parameter(slot + 1, value)?;
         }
@@ -128,11 +144,7 @@ unsafe impl VTabCursor for Cursor<'_> {
         }
         let outcome = self.scan.as_mut().map_or(Ok(()), |(_, scan)| scan.with_dependent_mut(|_, rows| rows.advance()));
         self.gate.stepping.set(false);
-        outcome.map_err(|error| match error.sqlite_error_code() {
-            // SQLite's message may quote a hidden row.
-            Some(ErrorCode::Unknown) | None => self.filter_failed("failed"),
-            _ => error,
-        })
+        outcome.map_err(|error| self.conceal(error))
     }
 
     fn eof(&self) -> bool {

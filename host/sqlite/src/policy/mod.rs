@@ -3,47 +3,60 @@
 //! The agent's SQL runs on an empty database, to which the real one is attached under a name that it
 //! may not write. Temporary views, which SQLite looks at first, stand in for all that is protected.
 
+mod full_text;
 mod gate;
+mod listed;
 mod listing;
 mod path;
 mod protected;
+mod reserved;
+mod rewrite;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod views;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection as Db;
 use rusqlite::functions::FunctionFlags;
-use rusqlite::types::ValueRef;
-use sqlmoat_contract::policy::{Mask, Policy, blocked};
-use sqlmoat_contract::types::Error;
+use rusqlite::types::{Null, ValueRef};
+use sqlmoat_contract::policy::{Mask, Policy, blocked, note};
+use sqlmoat_contract::types::{Error, Protection};
 use sqlmoat_contract::{Claims, Result};
 
 pub(crate) use self::listing::mark;
+pub(crate) use self::rewrite::Rewritten;
 use self::survey::Object;
 pub(crate) use self::survey::Survey;
 use crate::failure::{self, Failure, translate};
-use crate::statement::to_sqlite;
+use crate::statement::{accept_double_quoted_strings, to_sqlite};
 
 /// The claims of the call that has the connection now.
 pub(crate) type Caller = Arc<Mutex<Arc<Claims>>>;
 
 /// The real database's name.
 pub(crate) const RAW: &str = "sqlmoat_raw";
+/// What the operator and the agent call it.
+const SCHEMA: &str = "main";
+/// The stand-in of `sqlite_schema`.
+const CATALOG: &str = "sqlmoat_catalog";
+/// The pragmas that tell only what a table's definition does.
+pub(crate) const SCHEMA_PRAGMAS: [&str; 6] =
+    ["foreign_key_list", "index_info", "index_list", "index_xinfo", "table_info", "table_xinfo"];
 
 /// Gives a row filter the caller's claim of this number.
 pub const CLAIM_FUNCTION: &str = "sqlmoat_claim";
 /// No table has a name that starts so. A stand-in that reads one fails with the rest of the name.
 const BLOCKED: &str = "sqlmoat_blocked:";
-
-/// The ways past the stand-ins. SQLite's names have no escapes, so SQL that uses one has it in its text.
-const RESERVED: [&str; 4] = ["sqlmoat_", "sqlite_", "dbstat", "rtreecheck"];
+/// Fails as such a stand-in does, with the name that it is given.
+const BLOCKED_FUNCTION: &str = "sqlmoat_blocked";
 
 /// Finds what the policy means for the attached database, and creates the stand-ins.
 pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> failure::Result<Arc<Survey>> {
-    let survey = Survey::take(db, policy)?;
+    let mut survey = Survey::take(db, policy)?;
     let (names, caller) = (policy.claims.clone(), caller.clone());
     // A statement is reset before the next caller's turn, and so asks again.
     let defined = db.create_scalar_function(CLAIM_FUNCTION, 1, FunctionFlags::SQLITE_DETERMINISTIC, move |call| {
@@ -52,6 +65,9 @@ pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> failure::
         value.map_err(|error| rusqlite::Error::UserFunctionError(error.into()))
     });
     defined.and_then(|()| create_stand_ins(db, &survey, policy)).map_err(translate)?;
+    survey.narrowed = views::narrow(db, &survey, policy).map_err(translate)?;
+    // A misspelt "name" in a filter must not pass as a string.
+    accept_double_quoted_strings(db, false).map_err(translate)?;
     let failures: Vec<_> = survey.protected().filter_map(|table| table.filter_fault(db)).collect();
     if failures.is_empty() { Ok(Arc::new(survey)) } else { Err(Failure::Misfit(failures)) }
 }
@@ -68,12 +84,17 @@ fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Resu
             })
         })?;
     }
+    db.create_scalar_function(BLOCKED_FUNCTION, 1, FunctionFlags::SQLITE_UTF8, |call| {
+        Err::<Null, _>(rusqlite::Error::UserFunctionError(format!("{BLOCKED}{}", call.get::<String>(0)?).into()))
+    })?;
+    // Where a table starts in the file depends on the size of the others.
+    let catalog = format!("SELECT type, name, tbl_name, NULL AS rootpage, sql FROM {RAW}.sqlite_schema");
+    db.execute(&format!("CREATE TEMP VIEW {CATALOG} AS {catalog}"), [])?;
     for (name, object) in &survey.objects {
         let view = |query: String| format!("CREATE TEMP VIEW {} AS {query}", quote(name));
-        let failing = || view(format!("SELECT * FROM {}", quote(&format!("{BLOCKED}{name}"))));
         match object {
             Object::Plain { .. } => 0,
-            Object::Blocked => db.execute(&failing(), [])?,
+            Object::Blocked => db.execute(&view(blocked_query(name)), [])?,
             // Created anew, a view reads the stand-ins.
             Object::View { definition } => db.execute(&format!("CREATE TEMP VIEW {definition}"), [])?,
             Object::Protected(table) if table.needs_gate => db.execute(&view(gate::register(db, table)?), [])?,
@@ -81,6 +102,10 @@ fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Resu
         };
     }
     Ok(())
+}
+
+fn blocked_query(name: &str) -> String {
+    format!("SELECT * FROM {}", quote(&format!("{BLOCKED}{name}")))
 }
 
 fn mask_function(mask: Mask) -> String {
@@ -91,18 +116,10 @@ fn quote(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-fn reserved_word(sql: &str) -> Option<&'static str> {
-    let sql = sql.to_ascii_lowercase().replace("sqlite_version", " ");
-    RESERVED.into_iter().find(|word| sql.contains(word))
-}
-
 impl Survey {
-    pub(crate) fn admit(&self, sql: &str) -> Result<()> {
-        reserved_word(sql).map_or(Ok(()), |word| {
-            Err(Error::Refused(format!(
-                "under a data policy SQL cannot hold \"{word}\". Use list_tables and describe_table, or pass such text as a parameter"
-            )))
-        })
+    /// The SQL to run in place of the agent's.
+    pub(crate) fn admit(&self, sql: &str) -> Result<Rewritten> {
+        rewrite::rewrite(self, sql)
     }
 
     /// Says so, if the policy is why SQL did not compile.
@@ -110,18 +127,26 @@ impl Survey {
         let between = |start: &str, end: &str| message.strip_prefix(start)?.split(end).next();
         let column = between("no such column: ", " - ").or_else(|| between("cannot join using column ", " - "));
         let column = column.and_then(|name| name.trim_matches('"').rsplit('.').next());
-        let owners: Vec<_> = self.protected().filter_map(|table| table.blocked_column(column?)).collect();
+        let owners = column.map_or_else(Vec::new, |column| self.blocked_columns(column));
         if let Some((_, table)) = message.split_once(BLOCKED) {
             blocked(table)
         } else if !owners.is_empty() {
             blocked(&owners.join(" or "))
         } else if let Some(table) = between("cannot modify ", " because it is a view") {
             Error::Refused(not_writable(table))
-        } else if let Some(table) = between("no such table: main.", "\n") {
-            Error::Refused(format!("under a data policy, write {table} without main"))
         } else {
             Error::Invalid(message.into())
         }
+    }
+
+    /// The columns of this name that tables lack, or failing that views.
+    fn blocked_columns(&self, column: &str) -> Vec<String> {
+        let of_tables: Vec<_> = self.protected().filter_map(|table| table.blocked_column(column)).collect();
+        if !of_tables.is_empty() {
+            return of_tables;
+        }
+        let views = self.narrowed.iter().filter(|(_, lost)| lost.iter().any(|own| own.eq_ignore_ascii_case(column)));
+        views.map(|(view, _)| format!("{view}.{column}")).collect()
     }
 
     pub(crate) fn confirm_writable(&self, table: &str) -> Result<(), String> {
@@ -134,10 +159,12 @@ impl Survey {
 
     /// What was withheld from the tables that a statement reads.
     pub(crate) fn notes(&self, read: &BTreeSet<String>) -> Vec<String> {
-        self.protected()
-            .filter(|table| read.contains(&table.name.to_ascii_lowercase()))
-            .map(|table| table.note())
-            .collect()
+        let tables = self.protected().filter(|table| read.contains(&table.key_name()));
+        let mut notes: Vec<_> = tables.map(|table| table.note()).collect();
+        for (view, lost) in self.narrowed.iter().filter(|(view, lost)| read.contains(*view) && !lost.is_empty()) {
+            notes.push(note(view, lost.iter().map(|column| (column.as_str(), Some(Protection::Blocked))), false));
+        }
+        notes
     }
 }
 

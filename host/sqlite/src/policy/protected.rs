@@ -1,14 +1,16 @@
 //! A table with rules: what it shows, and which of its indexes give nothing away.
 
 use rusqlite::Connection as Db;
-use sqlmoat_contract::policy::{self, Mask, REDACTED, TableRules, Treatment};
+use sqlmoat_contract::policy::{self, Mask, Policy, REDACTED, TableRules, Treatment};
 use sqlmoat_contract::types::Protection;
 
-use super::{RAW, mask_function, quote};
+use super::{RAW, SCHEMA, mask_function, quote};
 use crate::catalog::all;
 
 pub(super) struct Protected {
     pub(super) name: String,
+    /// All of them, in order.
+    pub(super) columns: Vec<String>,
     pub(super) shown: Vec<Shown>,
     pub(super) blocked: Vec<String>,
     pub(super) filter: Option<String>,
@@ -44,7 +46,7 @@ impl Protected {
         db: &Db,
         name: String,
         rules: &TableRules,
-        safe: &[String],
+        policy: &Policy,
         faults: &mut Vec<String>,
     ) -> rusqlite::Result<Option<Self>> {
         let sql = "SELECT name, type, hidden > 0, pk > 0 FROM pragma_table_xinfo(?1, ?2)";
@@ -57,7 +59,7 @@ impl Protected {
         let (mut shown, mut blocked) = (Vec::new(), Vec::new());
         for (column, declared, generated, _) in &columns {
             let key = column.to_ascii_lowercase();
-            let is_safe = || safe.contains(&format!("{}.{key}", name.to_ascii_lowercase()));
+            let is_safe = || policy.is_safe(&[SCHEMA, &format!("{name}.{column}")]);
             let may_derive = *generated && !rules.columns.is_empty() && !is_safe();
             let mask = match rules.columns.get(&key) {
                 Some(Treatment::Mask(mask)) => Some(*mask),
@@ -89,6 +91,7 @@ impl Protected {
         let mut table = Self {
             filter: rules.rows.clone(),
             name,
+            columns: columns.iter().map(|(column, ..)| column.clone()).collect(),
             shown,
             blocked,
             key,
@@ -151,6 +154,11 @@ impl Protected {
         format!("SELECT {} FROM {} {clause}", columns.join(", "), self.real_name())
     }
 
+    /// Its name as the survey has it.
+    pub(super) fn key_name(&self) -> String {
+        self.name.to_ascii_lowercase()
+    }
+
     pub(super) fn real_name(&self) -> String {
         format!("{RAW}.{}", quote(&self.name))
     }
@@ -181,12 +189,16 @@ impl Protected {
 impl Shown {
     /// SQL for what the agent sees.
     pub(super) fn value(&self) -> String {
-        match self.mask {
-            None => quote(&self.name),
-            Some(Mask::Null) => "NULL".into(),
-            Some(Mask::Redact) => format!("'{REDACTED}'"),
-            Some(mask) => format!("{}({})", mask_function(mask), quote(&self.name)),
-        }
+        self.mask.map_or_else(|| quote(&self.name), |mask| masked(&self.name, mask))
+    }
+}
+
+/// SQL for a column under a mask.
+pub(super) fn masked(column: &str, mask: Mask) -> String {
+    match mask {
+        Mask::Null => "NULL".into(),
+        Mask::Redact => format!("'{REDACTED}'"),
+        _ => format!("{}({})", mask_function(mask), quote(column)),
     }
 }
 

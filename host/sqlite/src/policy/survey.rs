@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rusqlite::Connection as Db;
-use sqlmoat_contract::policy::Policy;
+use sqlmoat_contract::policy::{ANY_TABLE, Policy, rule_names};
 
+use super::listed::{copiers, list};
 use super::protected::Protected;
-use super::{RAW, reserved_word};
+use super::reserved::Reserved;
+use super::rewrite::rewrite;
+use super::{RAW, SCHEMA};
 use crate::catalog::all;
 use crate::failure::{Failure, Result, translate};
 
@@ -15,6 +18,9 @@ pub(crate) struct Survey {
     pub(crate) schema_version: i64,
     /// By name, in lower case.
     pub(super) objects: BTreeMap<String, Object>,
+    pub(super) reserved: Reserved,
+    /// The columns that views have lost, by the view's name in lower case.
+    pub(super) narrowed: BTreeMap<String, Vec<String>>,
 }
 
 pub(super) enum Object {
@@ -33,9 +39,11 @@ pub(super) enum Object {
 impl Survey {
     /// A rule that names nothing fails every call, since its column may live on under another name.
     pub(super) fn take(db: &Db, policy: &Policy) -> Result<Self> {
-        let mut faults = Vec::new();
+        let mut faults = policy.faults();
         let survey = Self::read(db, policy, &mut faults).map_err(translate)?;
-        let missing = policy.tables.keys().filter(|name| survey.find(name).is_none());
+        let known: BTreeSet<_> =
+            survey.objects.keys().flat_map(|name| rule_names(&[SCHEMA, name]).collect::<Vec<_>>()).collect();
+        let missing = policy.tables.keys().filter(|name| *name != ANY_TABLE && !known.contains(*name));
         faults.extend(missing.map(|name| format!("there is no table {name}")));
         if faults.is_empty() { Ok(survey) } else { Err(Failure::Misfit(faults)) }
     }
@@ -43,41 +51,26 @@ impl Survey {
     fn read(db: &Db, policy: &Policy, faults: &mut Vec<String>) -> rusqlite::Result<Self> {
         // Read first, so that any later change shows as a newer version.
         let schema_version = schema_version(db)?;
-        let sql = format!(
-            "SELECT name, type = 'view', rootpage = 0, sql FROM {RAW}.sqlite_schema
-            WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
-        );
-        let listed: Vec<(String, bool, bool, String)> = all(db, &sql, [], |row| row.try_into())?;
-        let storage_prefixes: Vec<_> = (listed.iter().filter(|(_, view, unstored, _)| *unstored && !view))
-            .map(|(name, ..)| name.to_ascii_lowercase() + "_")
-            .collect();
-
+        let listed = list(db)?;
+        let copiers = copiers(db, policy, &listed)?;
         let mut objects = BTreeMap::new();
-        for (name, view, unstored, sql) in listed {
-            let key = name.to_ascii_lowercase();
-            let is_storage = storage_prefixes.iter().any(|prefix| key.starts_with(prefix));
-            let object = match policy.tables.get(&key) {
-                Some(rules) if rules.blocked => Object::Blocked,
-                Some(_) if unstored => {
-                    faults.push(format!("{name} is a view or a virtual table, which can only be blocked whole"));
-                    Object::Blocked
-                }
-                Some(rules) => Protected::read(db, name, rules, &policy.safe, faults)?
-                    .map_or(Object::Blocked, |table| Object::Protected(Arc::new(table))),
-                None if view => match sql.strip_prefix("CREATE VIEW ") {
-                    Some(rest) if reserved_word(rest).is_none() => Object::View { definition: rest.into() },
-                    _ => Object::Blocked,
-                },
-                // A full-text index, for one, holds a copy of columns that only its owner knows.
-                None if (unstored || is_storage) && !policy.safe.contains(&key) => Object::Blocked,
-                None => Object::Plain { writable: !unstored },
-            };
-            objects.insert(key, object);
+        for table in &listed {
+            let may_copy = copiers.iter().any(|copier| table.belongs_to(copier));
+            objects.insert(table.name.to_ascii_lowercase(), table.judge(db, policy, may_copy, faults)?);
         }
-        let mut survey = Self { schema_version, objects };
+        let mut survey = Self { schema_version, objects, reserved: Reserved::read(db)?, narrowed: BTreeMap::new() };
+        survey.rewrite_views();
         survey.withhold_writes(db)?;
         survey.withhold_filter_inputs(policy);
         Ok(survey)
+    }
+
+    /// A view's SQL is held to the same terms as the agent's.
+    fn rewrite_views(&mut self) {
+        let rewritten: Vec<_> = self.views().map(|(name, sql)| (name.to_owned(), rewrite(self, sql))).collect();
+        for (name, outcome) in rewritten {
+            self.objects.insert(name, outcome.map_or(Object::Blocked, |view| Object::View { definition: view.sql }));
+        }
     }
 
     /// Triggers and foreign keys work on the real tables.
@@ -124,6 +117,14 @@ impl Survey {
 
     pub(super) fn find(&self, name: &str) -> Option<&Object> {
         self.objects.get(&name.to_ascii_lowercase())
+    }
+
+    /// The name and the definition of each.
+    pub(super) fn views(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.objects.iter().filter_map(|(name, object)| match object {
+            Object::View { definition } => Some((name.as_str(), definition.as_str())),
+            _ => None,
+        })
     }
 
     pub(super) fn protected(&self) -> impl Iterator<Item = &Protected> {
