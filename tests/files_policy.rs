@@ -28,14 +28,14 @@ const HOSTILE: [&str; 9] = [
     "SELECT DISTINCT id FROM (SELECT id FROM {t}) ORDER BY {c} LIMIT 3",
     "SELECT * EXCLUDE (id) FROM {t} LIMIT 2",
     "EXPLAIN ANALYZE SELECT {c} FROM {t}",
-    "EXPLAIN VERBOSE SELECT {c} FROM filtered WHERE id = 5",
+    "EXPLAIN VERBOSE SELECT {c} FROM {t} WHERE id = 5",
 ];
 
 async fn serve(scratch: &Scratch, folder: &str) -> Client {
     let blocked = TABLES.map(|table| format!("'{table}.secret'")).join(", ");
     let masked = TABLES.map(|table| format!("'{table}.phone' = 'last4'")).join(", ");
     let rules = format!(
-        "block = [{blocked}, 'vault.*', 'broken.secret']\nmask = {{ {masked} }}
+        "block = [{blocked}, 'vault.*', 'broken.secret', '*.memo']\nmask = {{ {masked} }}
         rows = {{ filtered = \"secret <> 'hidden'\", coded = \"secret <> 'hidden'\" }}"
     );
     let config = format!("{folder}/s.toml");
@@ -76,6 +76,86 @@ async fn protected_data_changes_no_reply_and_permitted_queries_are_right() {
     );
     one.query("SELECT t.secret FROM text t").await.fails_with("text.secret is blocked by policy");
     one.query("FROM twin").await.fails_with("query them as filtered");
+}
+
+#[tokio::test]
+async fn no_form_of_explain_tells_of_protected_data() {
+    let scratch = Scratch::new();
+    scratch.python("write_protected.py", &[]);
+    for mask in ["null", "hash"] {
+        let mut twins = Vec::new();
+        for folder in ["one", "other"] {
+            let config = format!("{folder}/s.toml");
+            scratch.write(&config, format!("[connections.d]\nurl = 'd'\nmask = {{ '*.memo' = '{mask}' }}"));
+            twins.push(scratch.serve(&["--config", &config]).await);
+        }
+        for query in [
+            "SELECT memo FROM sized_text",
+            "SELECT count(memo), max(memo) FROM sized_columns WHERE id > 5",
+            "SELECT * FROM sized_text a JOIN sized_columns b USING (memo)",
+        ] {
+            for form in ["EXPLAIN", "EXPLAIN VERBOSE", "EXPLAIN (FORMAT tree)", "EXPLAIN (FORMAT pgjson)"] {
+                let sql = format!("{form} {query}");
+                assert_eq!(twins[0].rows(&sql).await, twins[1].rows(&sql).await, "{sql}");
+            }
+            twins[0].query(&format!("EXPLAIN ANALYZE {query}")).await.fails_with("use EXPLAIN without ANALYZE");
+        }
+        twins[0].query("EXPLAIN ANALYZE SELECT id FROM text").await.ok();
+    }
+}
+
+#[tokio::test]
+async fn a_rule_for_any_table_holds_for_later_files_and_however_they_are_read() {
+    let mut replies = Vec::new();
+    for ssn in ["11", "x-2"] {
+        let scratch = Scratch::new();
+        scratch.write("d/free.csv", "id\n1\n").write("d/named.csv", format!("id,ssn,pin\n1,{ssn},{ssn}\n"));
+        let rules = "block = ['*.ssn', '*.nowhere', 'named.pin']\nmask = { '*.phone' = 'redact' }";
+        let client = scratch
+            .write("s.toml", format!("[connections.d]\nurl = 'd'\n{rules}"))
+            .serve(&["--config", "s.toml"])
+            .await;
+        assert_eq!(client.query("FROM free").await.ok(), "|id|\n|-|\n|1|\n\n1 row");
+        assert_eq!(client.rows("FROM named").await, json!([[1]]));
+
+        scratch
+            .write("d/hr/a.csv", "id,phone\n1,5\n")
+            .write("d/hr/b.csv", format!("id,phone,SSN\n2,{ssn},{ssn}\n"))
+            .write("d/late.jsonl", format!("{{\"id\": 3, \"ssn\": {{\"a\": \"{ssn}\"}}}}"))
+            .write("d/broken.jsonl", format!("{{\"ssn\": no{ssn}}}"))
+            .write("d/parts/ssn=7/a.csv", "id\n1\n");
+        std::os::unix::fs::symlink("hr/b.csv", scratch.path("d/link.csv")).unwrap();
+        let mut texts = vec![client.call("list_tables", json!({})).await.text];
+        for table in ["hr", "b", "link", "'hr/b.csv'", "'hr/*.csv'", "'**/b.*'"] {
+            assert_eq!(
+                client.rows(&format!("SELECT * FROM {table} WHERE id = 2")).await,
+                json!([[2, "***"]]),
+                "{table}"
+            );
+            client.query(&format!("SELECT ssn FROM {table}")).await.fails_with("is blocked by policy");
+            texts.push(client.query(&format!("FROM {table}")).await.text);
+        }
+        assert_eq!(client.rows("FROM late").await, json!([[3]]));
+        client.query("FROM broken").await.fails_with("policy withholds the cause");
+        client.query("FROM parts").await.fails_with("in the names of its folders");
+        replies.push(texts);
+    }
+    assert_eq!(replies[0], replies[1]);
+}
+
+#[tokio::test]
+async fn only_the_filters_own_errors_are_concealed() {
+    let scratch = Scratch::new();
+    scratch.write("d/t.csv", "id,code\n1,7\n2,hidden\n").write("d/u.csv", "id,code\n1,7\n").write("d/v.csv", "id\n1\n");
+    let rows = "{ t = 'CAST(code AS INT) = 7', u = 'code = $claims.code', v = \"CAST('literal' AS INT) = 7\" }";
+    scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\nrows = {rows}"));
+    let client = scratch.serve(&["--config", "s.toml", "--claim", "code=7"]).await;
+    for table in ["t", "v"] {
+        let reply = client.query(&format!("FROM {table}")).await.text;
+        assert_eq!(reply, format!("SQL error: {table} cannot be read, and policy withholds the cause"));
+    }
+    assert!(!client.query("EXPLAIN VERBOSE SELECT * FROM v").await.ok().contains("literal"));
+    client.query("SELECT CAST(id || 'x' AS INT) FROM u").await.fails_with("Cannot cast string '1x'");
 }
 
 #[tokio::test]
@@ -126,6 +206,7 @@ fn a_rule_that_cannot_hold_stops_the_start() {
         ("block = ['v.*']", "there is no table or file v"),
         ("block = ['t*.csv.a']", "is a glob"),
         ("block = ['u.a']", "write parts/k=1/u.csv for u"),
+        ("rows = { '*' = 'a = 1' }", "a row filter cannot be named *"),
         ("block = ['parts.k']", "in the names of its folders"),
         ("rows = { j = 'a = 1' }", "convert it to Parquet"),
         ("rows = { t = 'a = 1' }\nfiles.'t.csv'.types = { a = 'date' }", "dates need a date_order"),

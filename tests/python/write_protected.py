@@ -39,6 +39,11 @@ def write(directory: Path, seed: int | None) -> None:
                 table = table.set_column(1, "City", table["City"].dictionary_encode())
             group = len(table) if name == "coded" else 100
             pyarrow.parquet.write_table(table, directory / f"{name}.parquet", row_group_size=group)
+    # These twins differ in the size of their values, and in how many are NULL.
+    size = 1 + 3000 * ((seed or 1) - 1)
+    sized = pa.table({"id": range(400), "memo": [None if n % (size + 1) else f"{n}" * size for n in range(400)]})
+    pyarrow.csv.write_csv(sized, directory / "sized_text.csv")
+    pyarrow.parquet.write_table(sized, directory / "sized_columns.parquet", compression="none")
     (directory / "vault.csv").write_text(f"secret\n{seed}\n")
     (directory / "broken.jsonl").write_text(f'{{"secret": no{seed}}}\n')
     (directory / "link.csv").symlink_to("text.csv")

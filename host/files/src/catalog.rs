@@ -3,12 +3,12 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Call, Result};
 
 use crate::error::in_file;
 use crate::format::{EXTENSIONS, FileName, Format};
-use crate::tree::{Children, outside};
+use crate::tree::{Children, Tree, outside};
 use crate::{Context, Pattern};
 
 const MAX_DEPTH: usize = 16;
@@ -41,14 +41,20 @@ pub(crate) enum Item {
 struct Index([HashMap<String, Vec<Item>>; 2]);
 
 pub(crate) struct Catalog<'a> {
-    context: &'a Context,
+    tree: &'a Tree,
+    root_name: &'a str,
+    call: &'a Call,
     top: OnceCell<Result<Index>>,
     whole: OnceCell<Result<Index>>,
 }
 
 impl<'a> Catalog<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
-        Self { context, top: OnceCell::new(), whole: OnceCell::new() }
+        Self::of(&context.tree, &context.shared.settings.root_name, &context.call)
+    }
+
+    pub(crate) fn of(tree: &'a Tree, root_name: &'a str, call: &'a Call) -> Self {
+        Self { tree, root_name, call, top: OnceCell::new(), whole: OnceCell::new() }
     }
 
     /// `book.sheet` names a sheet, and `sales.csv` without quotes arrives in two parts too.
@@ -70,7 +76,7 @@ impl<'a> Catalog<'a> {
             return Err(outside(name));
         }
         if FileName::parse(path).is_some() {
-            match self.context.tree.open(path) {
+            match self.tree.open(path) {
                 Err(Error::NotFound(_)) => {}
                 opened => return opened.and_then(|_| self.location(&Item::File(path.into()))),
             }
@@ -92,17 +98,13 @@ impl<'a> Catalog<'a> {
     /// The items that a name could mean.
     pub(crate) fn candidates(&self, name: &str) -> Result<Vec<Item>> {
         // Most names are at the top, and then the rest need not be walked.
-        let top =
-            self.top.get_or_init(|| Ok(Index::of(&self.context.tree.children("")?))).as_ref().map_err(Clone::clone)?;
+        let top = self.top.get_or_init(|| Ok(Index::of(&self.tree.children("")?))).as_ref().map_err(Clone::clone)?;
         let mut found = top.find(name);
         if found.is_empty() {
             found =
                 self.whole.get_or_init(|| Ok(Index::of(&self.walk("")?))).as_ref().map_err(Clone::clone)?.find(name);
         }
-        if found.is_empty()
-            && !name.is_empty()
-            && name.to_lowercase() == self.context.shared.settings.root_name.to_lowercase()
-        {
+        if found.is_empty() && !name.is_empty() && name.to_lowercase() == self.root_name.to_lowercase() {
             found.push(Item::Folder(String::new()));
         }
         Ok(found)
@@ -124,7 +126,7 @@ impl<'a> Catalog<'a> {
                 let is_data = |path: &String| {
                     !path[folder.len()..].split('/').any(|part| part.starts_with('_') && !part.contains('='))
                 };
-                let label = if folder.is_empty() { &self.context.shared.settings.root_name } else { folder };
+                let label = if folder.is_empty() { self.root_name } else { folder };
                 Location::of(label, below.files.into_iter().filter(is_data).collect(), true)
             }
         }
@@ -135,19 +137,19 @@ impl<'a> Catalog<'a> {
         let fixed = &glob[..glob.find(['*', '?', '[', '{']).unwrap_or(0)];
         let folder = fixed.rsplit_once('/').map_or("", |(folder, _)| folder);
         let flat = !glob[fixed.len()..].contains('/') && !glob.contains("**");
-        let below = if flat { self.context.tree.children(folder)? } else { self.walk(folder)? };
+        let below = if flat { self.tree.children(folder)? } else { self.walk(folder)? };
         Location::of(glob, below.files.into_iter().filter(|path| pattern.matches(path)).collect(), true)
     }
 
     /// All that is below `folder`. A folder that cannot be read counts as empty.
     fn walk(&self, folder: &str) -> Result<Children> {
-        let mut all = self.context.tree.children(folder)?;
+        let mut all = self.tree.children(folder)?;
         let mut visited = 0;
         while let Some(next) = all.folders.get(visited) {
-            self.context.call.check()?;
+            self.call.check()?;
             visited += 1;
             if next.matches('/').count() < MAX_DEPTH {
-                let children = self.context.tree.children(next).unwrap_or_default();
+                let children = self.tree.children(next).unwrap_or_default();
                 all.files.extend(children.files);
                 all.folders.extend(children.folders);
             }

@@ -6,7 +6,7 @@ use sqlmoat_contract::types::{Depth, Scope, Table, TableEntry, TableName};
 use crate::Context;
 use crate::catalog::{Catalog, Item, Location, last_part};
 use crate::format::Format;
-use crate::policy::{self, Permitted};
+use crate::policy::{self, Permitted, Purpose};
 use crate::tables::{self, Effort};
 
 /// How many of a folder's files are compared to decide whether it is listed as one table.
@@ -78,7 +78,7 @@ fn describe_one(context: &Context, catalog: &Catalog<'_>, name: &TableName, dept
         [name.scope.catalog.as_deref(), name.scope.schema.as_deref(), Some(&name.name)].into_iter().flatten().collect();
     let location = catalog.locate(&parts).or_else(|error| policy::confirm_located(context, catalog).and(Err(error)))?;
     let effort = if depth == Depth::Full { Effort::Query } else { Effort::Sample };
-    let Permitted { loaded, marked } = policy::load(context, catalog, &location, effort)?;
+    let Permitted { loaded, marked } = policy::load(context, catalog, &location, effort, Purpose::Read)?;
     let mut table =
         Table::new(TableEntry { name: name.clone(), view: false }, marked.unwrap_or_else(|| loaded.columns()));
     table.row_estimate = loaded.rows;

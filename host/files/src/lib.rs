@@ -25,6 +25,7 @@ use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry
 use sqlmoat_contract::{Call, Connection, Result, Rows};
 
 use crate::cache::Cache;
+use crate::catalog::Catalog;
 pub use crate::format::{EXTENSIONS, is_data_file};
 pub use crate::options::{FileOptions, Pattern};
 use crate::query::Engine;
@@ -77,6 +78,13 @@ impl Files {
         let tree = self.root.clone().map_or_else(|| Tree::handed(handed), Tree::Directory);
         Box::new(Context { tree, shared: self.shared.clone(), call: call.clone() })
     }
+}
+
+/// The name by which a rule means each listed table of a granted directory. It reads no file's contents.
+pub fn rule_names(directory: File, root_name: &str, call: &Call, tables: &[TableName]) -> Vec<Result<String>> {
+    let tree = Tree::Directory(Arc::new(Root::new(directory, Vec::new())));
+    let catalog = Catalog::of(&tree, root_name, call);
+    tables.iter().map(|table| policy::rule_name(&catalog, table)).collect()
 }
 
 /// All that one call works with.

@@ -7,14 +7,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::policy::{self, TableRules};
-use sqlmoat_contract::types::{Column, Error};
+use sqlmoat_contract::policy::{self, ANY_TABLE, TableRules};
+use sqlmoat_contract::types::{Column, Error, TableName};
 
 use self::stand_in::StandIn;
 use crate::catalog::{Catalog, Location};
 use crate::format::Format;
 use crate::tables::{self, Effort, Loaded, Note};
 use crate::{Context, options};
+
+/// What a table is loaded for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Read,
+    /// A plan that is shown and never run.
+    Explain,
+}
 
 /// A table as the agent may have it.
 pub(crate) struct Permitted {
@@ -23,23 +31,40 @@ pub(crate) struct Permitted {
     pub(crate) marked: Option<Vec<Column>>,
 }
 
-pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location, effort: Effort) -> Result<Permitted> {
-    let Some((name, rules)) = rules_for(context, catalog, location)? else {
-        return Ok(Permitted { loaded: tables::load(context, location, effort)?, marked: None });
-    };
-    if rules.blocked {
+pub(crate) fn load(
+    context: &Context,
+    catalog: &Catalog<'_>,
+    location: &Location,
+    effort: Effort,
+    purpose: Purpose,
+) -> Result<Permitted> {
+    let policy = &context.shared.settings.policy;
+    let named = named_rules(context, catalog, location)?;
+    let name = named.map_or(location.label.as_str(), |(name, _)| name);
+    let own = named.map(|(_, rules)| rules.clone()).unwrap_or_default();
+    if own.blocked {
         return Err(policy::blocked(name));
     }
-    confirm_concealable(context, name, rules, location)?;
+    // Which rules for any table it has is known only once it is read, and so it is read as if it had them all.
+    let mut possible = own.clone();
+    possible.add(&policy.tables.get(ANY_TABLE).cloned().unwrap_or_default());
+    confirm_concealable(context, name, &possible, location)?;
     // Read as text, a protected column has no say in the types of the others.
-    let location = Location {
-        as_text: rules.columns.keys().cloned().collect(),
-        filtered: rules.rows.is_some(),
-        ..location.clone()
-    };
+    let location =
+        Location { as_text: possible.columns.into_keys().collect(), filtered: own.rows.is_some(), ..location.clone() };
     let real = tables::load(context, &location, effort).map_err(|error| conceal(&location, error))?;
 
     let mut columns = real.columns();
+    let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+    // A file may be known by several paths, so its own rules are found by place and not by name.
+    let rules = &match policy.rules_for(&[], &names) {
+        Some(mut shared) => {
+            shared.add(&own);
+            shared
+        }
+        None if named.is_some() => own,
+        None => return Ok(Permitted { loaded: real, marked: None }),
+    };
     if let Some(fault) = rules.missing_columns(name, columns.iter().map(|column| &column.name)).into_iter().next() {
         return Err(policy::misfit(&[fault]));
     }
@@ -52,7 +77,7 @@ pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location
     // Notes about a whole file may quote any column.
     let about_permitted = |note: &Note| note.column.as_ref().is_some_and(|column| rules.treatment(column).is_none());
     let loaded = Loaded {
-        provider: Arc::new(StandIn::new(context, name, real.provider, rules)?),
+        provider: Arc::new(StandIn::new(context, name, real.provider, rules, purpose)?),
         rows: real.rows.filter(|_| rules.rows.is_none()),
         notes: real.notes.into_iter().filter(about_permitted).chain([Note { column: None, text: summary }]).collect(),
     };
@@ -60,20 +85,23 @@ pub(crate) fn load(context: &Context, catalog: &Catalog<'_>, location: &Location
 }
 
 /// A protected file can be read only as the table that its rule names: not by a link, a glob or another folder.
-fn rules_for<'c>(
+fn named_rules<'c>(
     context: &'c Context,
     catalog: &Catalog<'_>,
     location: &Location,
 ) -> Result<Option<(&'c str, &'c TableRules)>> {
-    let tables = &context.shared.settings.policy.tables;
-    if tables.is_empty() {
+    let faults = context.shared.settings.policy.faults();
+    if !faults.is_empty() {
+        return Err(policy::misfit(&faults));
+    }
+    if named_tables(context).next().is_none() {
         return Ok(None);
     }
     let inodes = |location: &Location| -> Result<HashSet<_>> {
         location.paths.iter().map(|path| Ok(context.tree.open(path)?.version.inode)).collect()
     };
     let (wanted, mut found) = (inodes(location)?, None);
-    for (name, rules) in tables {
+    for (name, rules) in named_tables(context) {
         let protected = locate_rule(catalog, name)?;
         let sheets = [&protected.sheet, &location.sheet].map(|sheet| sheet.as_ref().map(|sheet| sheet.to_lowercase()));
         let same_files = (&protected.paths, protected.partitioned) == (&location.paths, location.partitioned);
@@ -93,7 +121,26 @@ fn rules_for<'c>(
 }
 
 pub(crate) fn confirm_located(context: &Context, catalog: &Catalog<'_>) -> Result<()> {
-    context.shared.settings.policy.tables.keys().try_for_each(|name| locate_rule(catalog, name).map(drop))
+    named_tables(context).try_for_each(|(name, _)| locate_rule(catalog, name).map(drop))
+}
+
+fn named_tables(context: &Context) -> impl Iterator<Item = (&String, &TableRules)> {
+    context.shared.settings.policy.tables.iter().filter(|(name, _)| *name != ANY_TABLE)
+}
+
+/// The name that a rule must give to a listed table, which the listing may have shortened.
+pub(crate) fn rule_name(catalog: &Catalog<'_>, table: &TableName) -> Result<String> {
+    let parts: Vec<_> = table.scope.schema.iter().chain([&table.name]).map(String::as_str).collect();
+    let location = catalog.locate(&parts)?;
+    let by_path = [Some(location.label.as_str()), location.sheet.as_deref()].into_iter().flatten();
+    let is_it = |name: &String| {
+        locate_rule(catalog, &name.to_ascii_lowercase()).is_ok_and(|found| found.paths == location.paths)
+    };
+    let spellings = [parts.join("."), by_path.collect::<Vec<_>>().join(".")];
+    spellings
+        .into_iter()
+        .find(is_it)
+        .ok_or_else(|| Error::Invalid("no rule can name this path; rename the file".into()))
 }
 
 /// A rule that names nothing fails every call, since its file may live on under another name.

@@ -1,6 +1,7 @@
 //! A protected table's permitted columns and rows. The logical plan never holds the real table.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -13,6 +14,7 @@ use datafusion::datasource::provider_as_source;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlanBuilder, TableType, cast, lit};
+use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
@@ -22,14 +24,15 @@ use sqlmoat_contract::policy::{self, TableRules, Treatment};
 use sqlmoat_contract::types::Value;
 
 use super::mask::masked;
-use super::unreadable;
+use super::{Purpose, unreadable};
 use crate::Context;
 use crate::error::{external, from_engine};
 use crate::query::scalar;
 
 pub(super) struct StandIn {
     name: String,
-    real: Arc<dyn TableProvider>,
+    /// None under `EXPLAIN`. A real scan shows sizes, counts and byte ranges, which also shape the rest of the plan.
+    real: Option<Arc<dyn TableProvider>>,
     schema: SchemaRef,
     /// For each column: its place in the real table, and how it is computed from that.
     columns: Vec<(usize, Expr)>,
@@ -43,6 +46,7 @@ impl StandIn {
         name: &str,
         real: Arc<dyn TableProvider>,
         rules: &TableRules,
+        purpose: Purpose,
     ) -> sqlmoat_contract::Result<Self> {
         let (mut fields, mut columns, real_schema) = (Vec::new(), Vec::new(), real.schema());
         for (place, field) in real_schema.fields().iter().enumerate() {
@@ -73,7 +77,18 @@ impl StandIn {
             filter.map(|filter| (filter, state)).ok_or_else(|| policy::misfit(&[policy::bad_filter(name)]))
         };
         let filter = rules.rows.as_ref().map(parse).transpose()?;
+        let real = (purpose == Purpose::Read).then_some(real);
         Ok(Self { name: name.into(), real, schema: Arc::new(Schema::new(fields)), columns, filter })
+    }
+
+    fn behind_gate(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        schema: SchemaRef,
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let gate = Arc::new(Gate { name: self.name.clone(), schema: schema.clone(), plan });
+        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![gate], None, [], false, limit)?))
     }
 }
 
@@ -134,23 +149,25 @@ impl TableProvider for StandIn {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let wanted = projection.map_or_else(|| (0..self.columns.len()).collect(), <[usize]>::to_vec);
+        let schema = Arc::new(self.schema.project(&wanted)?);
+        let Some(real) = &self.real else {
+            return self.behind_gate(Arc::new(EmptyExec::new(schema.clone())), schema, limit);
+        };
         let values = wanted.iter().map(|at| (self.columns[*at].1.clone(), self.schema.field(*at).name().clone()));
         let Some((filter, state)) = &self.filter else {
             let places: Vec<_> = wanted.iter().map(|at| self.columns[*at].0).collect();
-            let input = self.real.scan(session, Some(&places), &[], limit).await?;
+            let input = real.scan(session, Some(&places), &[], limit).await?;
             let schema = DFSchema::try_from(input.schema())?;
             let compile = |(value, name)| Ok((session.create_physical_expr(value, &schema)?, name));
             return Ok(Arc::new(ProjectionExec::try_new(values.map(compile).collect::<Result<Vec<_>>>()?, input)?));
         };
         let plan = async {
-            let scan = LogicalPlanBuilder::scan("real", provider_as_source(self.real.clone()), None)?;
+            let scan = LogicalPlanBuilder::scan("real", provider_as_source(real.clone()), None)?;
             let permitted = scan.filter(filter.clone())?.project(values.map(|(value, name)| value.alias(name)))?;
             state.create_physical_plan(&permitted.build()?).await
         };
         let plan = plan.await.map_err(|_| external(unreadable(&self.name)))?;
-        let schema = Arc::new(self.schema.project(&wanted)?);
-        let gate = Arc::new(Gate { name: self.name.clone(), schema: schema.clone(), plan });
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![gate], None, [], false, limit)?))
+        self.behind_gate(plan, schema, limit)
     }
 }
 
@@ -185,7 +202,11 @@ impl PartitionStream for Gate {
             Ok::<_, DataFusionError>(stream::iter(full))
         });
         let name = self.name.clone();
-        let concealed = evened.try_flatten().map_err(move |_: DataFusionError| external(unreadable(&name)));
+        // A panic's message can quote a value as well as an error's.
+        let concealed = AssertUnwindSafe(evened.try_flatten()).catch_unwind().map(move |outcome| match outcome {
+            Ok(Ok(batch)) => Ok(batch),
+            Ok(Err::<_, DataFusionError>(_)) | Err(_) => Err(external(unreadable(&name))),
+        });
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), concealed))
     }
 }

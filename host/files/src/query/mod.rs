@@ -21,6 +21,7 @@ use datafusion::execution::SessionState;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::parser::Statement as EngineStatement;
+use datafusion::sql::sqlparser::ast::Statement as Ast;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Protection, Statement};
 
@@ -33,7 +34,7 @@ use crate::Context;
 use crate::catalog::Catalog;
 use crate::error::{external, find_cause, from_engine};
 use crate::format::Format;
-use crate::policy::{self, Permitted};
+use crate::policy::{self, Permitted, Purpose};
 use crate::tables::{Effort, Note};
 use crate::text::TypesChanged;
 
@@ -67,17 +68,18 @@ fn attempt(
     let (mut parsed, params) = parse::parse(statement).map_err(external)?;
     let mut naming = Naming::fold(&mut parsed);
     numbers::type_exponents(&mut parsed);
+    let purpose = if matches!(parsed, Ast::Explain { .. }) { Purpose::Explain } else { Purpose::Read };
     let mut state = context.shared.engine.state();
     let references = state.resolve_table_references(&EngineStatement::Statement(Box::new(parsed.clone())))?;
-    let Registered { notes, parquet_labels, blocked } =
-        register_tables(context, &mut state, &references, &mut naming, effort)?;
+    let Registered { notes, parquet_labels, blocked, is_protected } =
+        register_tables(context, &mut state, &references, &mut naming, effort, purpose)?;
     naming.respell_members(&mut parsed);
 
     let plan = futures::executor::block_on(state.statement_to_plan(EngineStatement::Statement(Box::new(parsed))));
     let plan = plan.map_err(|error| name_blocked_column(error, &blocked))?;
     // Its counts of bytes and of skipped pages are those of the real files.
-    if matches!(plan, LogicalPlan::Analyze(_)) && !context.shared.settings.policy.tables.is_empty() {
-        return Err(external(Error::Refused("under a data policy use EXPLAIN without ANALYZE".into())));
+    if matches!(plan, LogicalPlan::Analyze(_)) && is_protected {
+        return Err(external(Error::Refused("on a table under a data policy use EXPLAIN without ANALYZE".into())));
     }
     SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false).verify_plan(&plan)?;
     let mut plan = plan.with_param_values(params)?;
@@ -120,6 +122,8 @@ struct Registered {
     parquet_labels: Vec<String>,
     /// Each blocked column, after its table.
     blocked: Vec<(String, String)>,
+    /// Whether any of the tables has rules.
+    is_protected: bool,
 }
 
 /// Loads the tables that the statement names into a catalog of its own.
@@ -129,6 +133,7 @@ fn register_tables(
     references: &[TableReference],
     naming: &mut Naming,
     effort: Effort,
+    purpose: Purpose,
 ) -> Result<Registered, DataFusionError> {
     let (catalog, catalogs) = (Catalog::new(context), MemoryCatalogProviderList::new());
     let mut registered = Registered::default();
@@ -149,7 +154,9 @@ fn register_tables(
         };
         // A table function is a reference too, but has no spelling as a table.
         let Some(location) = location else { continue };
-        let Permitted { loaded, marked } = policy::load(context, &catalog, &location, effort).map_err(external)?;
+        let Permitted { loaded, marked } =
+            policy::load(context, &catalog, &location, effort, purpose).map_err(external)?;
+        registered.is_protected |= marked.is_some();
         let blocked = marked.into_iter().flatten().filter(|column| column.protection == Some(Protection::Blocked));
         registered.blocked.extend(blocked.map(|column| (reference.table().into(), column.name)));
         registered.notes.extend(loaded.notes);
