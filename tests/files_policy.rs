@@ -94,7 +94,7 @@ async fn no_form_of_explain_tells_of_protected_data() {
             "SELECT count(memo), max(memo) FROM sized_columns WHERE id > 5",
             "SELECT * FROM sized_text a JOIN sized_columns b USING (memo)",
         ] {
-            for form in ["EXPLAIN", "EXPLAIN VERBOSE", "EXPLAIN (FORMAT tree)", "EXPLAIN (FORMAT pgjson)"] {
+            for form in ["EXPLAIN", "EXPLAIN VERBOSE", "EXPLAIN (ANALYZE, FORMAT pgjson)", "DESCRIBE"] {
                 let sql = format!("{form} {query}");
                 assert_eq!(twins[0].rows(&sql).await, twins[1].rows(&sql).await, "{sql}");
             }
@@ -123,6 +123,8 @@ async fn a_rule_for_any_table_holds_for_later_files_and_however_they_are_read() 
             .write("d/hr/b.csv", format!("id,phone,SSN\n2,{ssn},{ssn}\n"))
             .write("d/late.jsonl", format!("{{\"id\": 3, \"ssn\": {{\"a\": \"{ssn}\"}}}}"))
             .write("d/broken.jsonl", format!("{{\"ssn\": no{ssn}}}"))
+            .write("d/unsure.csv", format!("ssn,2024\nx{ssn},5\n"))
+            .write("d/twice.csv", format!("ssn,SSN\n{ssn},{ssn}\n"))
             .write("d/parts/ssn=7/a.csv", "id\n1\n");
         std::os::unix::fs::symlink("hr/b.csv", scratch.path("d/link.csv")).unwrap();
         let mut texts = vec![client.call("list_tables", json!({})).await.text];
@@ -136,6 +138,8 @@ async fn a_rule_for_any_table_holds_for_later_files_and_however_they_are_read() 
             texts.push(client.query(&format!("FROM {table}")).await.text);
         }
         assert_eq!(client.rows("FROM late").await, json!([[3]]));
+        assert_eq!(client.rows("FROM unsure").await, json!([[5]]));
+        client.query("FROM twice").await.fails_with("two columns of a name that policy protects");
         client.query("FROM broken").await.fails_with("policy withholds the cause");
         client.query("FROM parts").await.fails_with("in the names of its folders");
         replies.push(texts);

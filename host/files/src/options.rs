@@ -21,6 +21,9 @@ pub struct FileOptions {
     /// The words that mean NULL, in every column.
     pub(crate) nulls: Option<Vec<String>>,
     pub(crate) types: BTreeMap<String, ColumnType>,
+    /// The columns that rules name, in lower case. They come from the policy, not from the operator's options.
+    #[serde(skip)]
+    pub(crate) protected: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]

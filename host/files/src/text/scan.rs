@@ -233,7 +233,8 @@ impl Source {
     }
 
     fn open(&self, path: &str) -> Result<Blocks> {
-        let (tree, options) = (&self.context.tree, self.context.shared.settings.options_for(path));
+        let (tree, mut options) = (&self.context.tree, self.context.shared.settings.options_for(path));
+        options.protected = self.location.as_text.clone();
         let block_bytes = if self.extent == Extent::Starts { SAMPLE_BYTES } else { BLOCK_BYTES };
         match self.location.format {
             Format::Xlsx => xlsx::blocks(tree, path, self.location.sheet.as_deref(), options, block_bytes),

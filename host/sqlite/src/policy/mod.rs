@@ -95,8 +95,10 @@ fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Resu
         match object {
             Object::Plain { .. } => 0,
             Object::Blocked => db.execute(&view(blocked_query(name)), [])?,
-            // Created anew, a view reads the stand-ins.
-            Object::View { definition } => db.execute(&format!("CREATE TEMP VIEW {definition}"), [])?,
+            // Created anew, a view reads the stand-ins. One that cannot be must not take the others with it.
+            Object::View { definition } => db
+                .execute(&format!("CREATE TEMP VIEW {definition}"), [])
+                .or_else(|_| db.execute(&view(blocked_query(name)), []))?,
             Object::Protected(table) if table.needs_gate => db.execute(&view(gate::register(db, table)?), [])?,
             Object::Protected(table) => db.execute(&view(table.direct_query()), [])?,
         };

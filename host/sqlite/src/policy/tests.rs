@@ -274,6 +274,7 @@ const SHOP: &str = r#"
     CREATE VIEW above AS SELECT who, what || '!' AS loud FROM pairs;
     CREATE VIEW chosen AS SELECT id FROM people WHERE ssn = 'a';
     CREATE VIEW quoted AS SELECT id FROM people WHERE "ssn" = 'a';
+    CREATE VIEW odd AS SELECT ssn AS 'sqlite_master' FROM people;
     CREATE VIEW cards AS SELECT id, card FROM people;
     CREATE VIEW renamed AS SELECT id, sqlite_id AS ssn, body AS card FROM city;
     CREATE VIEW listing AS SELECT name FROM sqlite_master; ANALYZE"#;
@@ -344,6 +345,7 @@ fn each_refusal_names_its_cause() {
         ("SELECT ssn FROM renamed", "people.ssn is blocked"),
         ("SELECT * FROM chosen", "people.ssn is blocked"),
         ("SELECT * FROM quoted", "quoted is blocked"),
+        ("SELECT * FROM odd", "odd is blocked"),
         ("SELECT * FROM of_people", "of_people is blocked"),
         ("SELECT * FROM main.own", "own is blocked"),
         ("SELECT * FROM own_content", "own_content is blocked"),

@@ -41,7 +41,9 @@ pub(super) fn narrow(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Res
     }
     accept_double_quoted_strings(db, true)?;
     for (name, suspect) in &suspects {
-        db.execute(&whole_form(survey, &suspects, name, suspect.definition), [])?;
+        if db.execute(&whole_form(survey, &suspects, name, suspect.definition), []).is_err() {
+            db.execute(&format!("CREATE TEMP VIEW {} AS {}", quote(&whole_name(name)), blocked_query(name)), [])?;
+        }
     }
     for (name, rules) in unfit {
         withheld.insert(name.to_owned(), replace(db, name, &rules)?);
@@ -118,12 +120,13 @@ fn whole_form(survey: &Survey, suspects: &BTreeMap<&str, Suspect<'_>>, name: &st
             }
         }
     }
-    query += &definition[copied..];
+    // A comment at the end would swallow our bracket.
+    query += &definition[copied..tokens[tokens.len() - 1].end()];
 
     let list: Vec<_> =
         widened.iter().map(|(name, query)| format!("{} AS NOT MATERIALIZED ({query})", quote(name))).collect();
     let with = if list.is_empty() { String::new() } else { format!("WITH {}", list.join(", ")) };
-    format!("CREATE TEMP VIEW {} {column_list} AS {with} SELECT * FROM ({query}\n)", quote(&whole_name(name)))
+    format!("CREATE TEMP VIEW {} {column_list} AS {with} SELECT * FROM ({query})", quote(&whole_name(name)))
 }
 
 fn with_failing_columns(table: &Protected) -> String {
@@ -141,7 +144,7 @@ fn replace(db: &Db, name: &str, rules: &TableRules) -> rusqlite::Result<Vec<Stri
     let (mut values, mut withheld) = (Vec::new(), Vec::new());
     for column in columns(db, &whole_name(name)).unwrap_or_default() {
         let treatment = rules.treatment(&column);
-        if treatment == Some(Treatment::Block) || needs_blocked(db, &format!("SELECT {} FROM {whole}", quote(&column)))?
+        if treatment == Some(Treatment::Block) || needs_blocked(db, &format!("SELECT {} FROM {whole}", quote(&column)))
         {
             withheld.push(column);
         } else if let Some(Treatment::Mask(mask)) = treatment {
@@ -161,9 +164,10 @@ fn replace(db: &Db, name: &str, rules: &TableRules) -> rusqlite::Result<Vec<Stri
     Ok(withheld)
 }
 
-fn needs_blocked(db: &Db, query: &str) -> rusqlite::Result<bool> {
+/// A query that does not compile is not known to do without one.
+fn needs_blocked(db: &Db, query: &str) -> bool {
     let calls = all(db, &format!("EXPLAIN {query}"), [], |step| {
         Ok(step.get_ref("p4")?.as_bytes().is_ok_and(|operand| operand.starts_with(BLOCKED_FUNCTION.as_bytes())))
-    })?;
-    Ok(calls.contains(&true))
+    });
+    calls.map_or(true, |calls| calls.contains(&true))
 }

@@ -2,6 +2,7 @@
 
 use csv_nose::{Quote, SampleSize, Sniffer};
 use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
 
 use super::make_distinct;
 use super::records::{Dialect, Record, Records};
@@ -59,7 +60,13 @@ impl Layout {
                 input.ahead.line_at(first.offset)
             ));
         }
-        let has_header = options.header.unwrap_or_else(|| is_header(first, below));
+        // A protected column must keep its name: as `column1` or `ssn_2`, no rule would reach it.
+        let count_named = |name: &String| first.fields().filter(|text| text.trim().eq_ignore_ascii_case(name)).count();
+        let most_named = options.protected.iter().map(count_named).max().unwrap_or(0);
+        if most_named > 1 {
+            return Err(Error::Refused(format!("{path} has two columns of a name that policy protects; rename one")));
+        }
+        let has_header = options.header.unwrap_or_else(|| most_named > 0 || is_header(first, below));
         if !has_header && options.header.is_none() {
             notes.push(format!("{path}: the first row looks like data, not names; if not, set header = true."));
         }
