@@ -126,6 +126,7 @@ fn check_tries_each_connection() {
 fn help_has_examples_and_no_flag_for_a_secret() {
     let help = Scratch::new().run(&["--help"]).stdout;
     assert_contains(&help, "sqlmoat call run_query '{");
+    assert_contains(&help, "sqlmoat scan shop.db");
     assert_contains(&help, "--max-rows <N>");
     assert!(help.contains("--port") && !help.contains("--bearer-token <"));
 }

@@ -24,6 +24,7 @@ mod postgresql;
 mod protocol;
 mod redaction;
 mod saved;
+mod scan;
 mod sql_explorer;
 mod sqlite_files;
 mod sqlpad;

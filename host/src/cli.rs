@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -21,6 +22,7 @@ Examples:
   sqlmoat shop.db --allow-writes             Also offer execute_statement
   sqlmoat call list_tables shop.db           Call a tool from the shell
   sqlmoat call run_query '{"sql": "SELECT count(*) FROM orders"}'
+  sqlmoat scan shop.db > sqlmoat.toml        Propose a policy for what looks personal or secret
   sqlmoat check --config sqlmoat.toml        Try each connection and show what is granted"#;
 
 pub struct Invocation {
@@ -29,10 +31,22 @@ pub struct Invocation {
     pub flags: Vec<Given>,
 }
 
+impl Invocation {
+    /// The configuration file that the flag names, or else the variable.
+    pub fn config_file(&self) -> Option<PathBuf> {
+        let setting = every_setting().find(|setting| setting.flag == "config")?;
+        let by_variable = std::env::var(setting.variable()).ok().map(|path| Given::flag(setting, &path));
+        let given = self.flags.iter().find(|given| given.sets(setting)).or(by_variable.as_ref());
+        // A variable can be blank, or a placeholder that a client left unfilled.
+        given.map(Given::path).filter(|path| path.exists())
+    }
+}
+
 pub enum Action {
     Serve,
     Call { tool: String, arguments: String },
     Check,
+    Scan,
 }
 
 /// Exits on `--help` and on a command line that makes no sense.
@@ -52,6 +66,7 @@ pub fn parse() -> Invocation {
                 .unwrap_or_else(|fault| command().error(ErrorKind::InvalidValue, fault).exit()),
         },
         "check" => Action::Check,
+        "scan" => Action::Scan,
         _ => Action::Serve,
     };
     Invocation { action, targets, flags: flags(matches) }
@@ -81,6 +96,7 @@ fn command() -> Command {
         .after_help("JSON is an object of arguments, or - to read one from standard input.")
         .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as run_query or list_tables"));
     let check = Command::new("check").about("Validate the configuration, try each connection and show what is granted");
+    let scan = Command::new("scan").about("Propose a policy: print TOML for the columns that look personal or secret");
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell));
     let completions = Command::new("completions").about("Print a shell's completions").arg(shell);
     Command::new("sqlmoat")
@@ -92,7 +108,7 @@ fn command() -> Command {
         .args(SETTINGS.iter().map(|setting| option(setting)))
         .args(HTTP_SETTINGS.iter().map(|setting| option(setting).help_heading("With --transport http")))
         .args(SQLPAD_SETTINGS.iter().map(|setting| option(setting).help_heading("In the sqlpad profile")))
-        .subcommands([call.arg(&targets), check.arg(&targets), completions])
+        .subcommands([call.arg(&targets), check.arg(&targets), scan.arg(&targets), completions])
         .arg(targets)
 }
 

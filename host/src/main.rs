@@ -23,11 +23,10 @@ mod sinks;
 mod stdio;
 mod worker;
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::cli::Action;
-use crate::config::{Config, Given};
+use crate::cli::{Action, Invocation};
+use crate::config::Config;
 
 /// The exit code for a wrong command line or configuration, as clap has it.
 const BAD_SETTINGS: u8 = 2;
@@ -43,7 +42,7 @@ fn main() -> ExitCode {
     memory::serve_sqlite();
     sandbox::Machine::prepare();
     let invocation = cli::parse();
-    let config = match configure(&invocation.targets, invocation.flags) {
+    let config = match configure(&invocation) {
         Ok(Some(config)) => config,
         Ok(None) => return ExitCode::SUCCESS,
         Err(faults) => {
@@ -52,10 +51,11 @@ fn main() -> ExitCode {
             return BAD_SETTINGS.into();
         }
     };
-    let outcome = match invocation.action {
+    let outcome = match &invocation.action {
         Action::Serve => commands::serve(&config),
-        Action::Call { tool, arguments } => commands::call(&config, tool, arguments),
+        Action::Call { tool, arguments } => commands::call(&config, tool.clone(), arguments.clone()),
         Action::Check => commands::check(&config),
+        Action::Scan => commands::scan(&config, &invocation.targets, invocation.config_file().as_deref()),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("sqlmoat: {error:#}");
@@ -64,9 +64,12 @@ fn main() -> ExitCode {
 }
 
 /// None if an init script has done all that it is for.
-fn configure(targets: &[OsString], flags: Vec<Given>) -> Result<Option<Config>, Vec<String>> {
-    let config = Config::load(targets, flags)?;
+fn configure(invocation: &Invocation) -> Result<Option<Config>, Vec<String>> {
+    let config = Config::load(&invocation.targets, invocation.flags.clone())?;
     match config.init.clone() {
+        Some(_) if matches!(invocation.action, Action::Scan) => {
+            Err(vec!["--init: a scan changes nothing, so it runs no script; scan the database without it".into()])
+        }
         Some(script) => init::run(config, &script),
         None => grants::verify(config).map(Some),
     }

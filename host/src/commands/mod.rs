@@ -2,6 +2,7 @@
 
 mod call;
 mod check;
+mod scan;
 mod serve;
 
 use std::io::{ErrorKind, Write};
@@ -11,6 +12,7 @@ use anyhow::Result;
 
 pub use self::call::call;
 pub use self::check::check;
+pub use self::scan::scan;
 pub use self::serve::{serve, told_to_stop};
 use crate::config::Config;
 use crate::grants::{Common, Grants};
