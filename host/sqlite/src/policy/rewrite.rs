@@ -37,7 +37,7 @@ pub(super) fn rewrite(survey: &Survey, sql: &str) -> Result<Rewritten> {
     let mut changes = Vec::new();
     let sql = apply(sql, defuse(survey, sql), &mut changes);
     let tokens = tokens::significant(&sql);
-    let edits = [redirect_catalog(&tokens), redirect_main(survey, &tokens), redirect_pragmas(&tokens)].concat();
+    let edits = [redirect_catalog(&tokens), redirect_main(survey, &tokens), redirect_pragmas(survey, &tokens)].concat();
 
     // What is judged is all of the text that is not our own.
     let blanks = edits.iter().map(|(part, _)| (part.clone(), " ".into())).collect();
@@ -137,24 +137,35 @@ fn redirect_main(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
 }
 
 /// The pragmas that describe a table are asked of the real one, since a stand-in has no keys or indexes.
-fn redirect_pragmas(tokens: &[Token<'_>]) -> Vec<Edit> {
+/// A view that is named outright is asked of its stand-in, since the real one is not loaded if it says `main.t`.
+fn redirect_pragmas(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
     let is_pragma = |token: &Token<'_>, prefix: &str| {
         token.name().is_some_and(|name| name.strip_prefix(prefix).is_some_and(|name| SCHEMA_PRAGMAS.contains(&name)))
     };
+    let schema_of = |argument: &[Token<'_>]| match argument {
+        [only] if matches!(only.name().and_then(|name| survey.find(&name)), Some(Object::View { .. })) => "temp",
+        _ => RAW,
+    };
     match tokens {
-        [pragma, name, ..] if pragma.is("pragma") && is_pragma(name, "") => {
-            return vec![(name.at..name.at, format!(" {RAW}."))];
+        [pragma, name, _, argument, ..] if pragma.is("pragma") && is_pragma(name, "") => {
+            return vec![(name.at..name.at, format!(" {}.", schema_of(&[*argument])))];
         }
-        [pragma, main, _, name, ..] if pragma.is("pragma") && main.names("main") && is_pragma(name, "") => {
-            return vec![(main.at..main.end(), format!(" {RAW}"))];
+        [pragma, main, _, name, _, argument, ..]
+            if pragma.is("pragma") && main.names("main") && is_pragma(name, "") =>
+        {
+            return vec![(main.at..main.end(), format!(" {}", schema_of(&[*argument])))];
         }
         _ => {}
     }
     let mut edits = Vec::new();
     for at in (0..tokens.len()).filter(|at| is_pragma(&tokens[*at], "pragma_")) {
         match tokens::list_items(&tokens[at + 1..]).as_slice() {
-            [[_, .., end]] if end.is(")") => edits.push((end.at..end.at, format!(", '{RAW}'"))),
-            [_, [main, _]] if main.text == "'main'" => edits.push((main.at..main.end(), format!("'{RAW}'"))),
+            [[argument @ .., end]] if end.is(")") && !argument.is_empty() => {
+                edits.push((end.at..end.at, format!(", '{}'", schema_of(argument))));
+            }
+            [[argument @ .., _], [main, _]] if main.text == "'main'" => {
+                edits.push((main.at..main.end(), format!("'{}'", schema_of(argument))));
+            }
             _ => {}
         }
     }

@@ -309,6 +309,8 @@ fn a_query_that_needs_no_protected_data_runs_as_with_no_policy() {
         "SELECT type, sqlite_master.name, sql FROM main.sqlite_master WHERE name NOT IN ('sqlite_stat1', 'sqlite_stat4')",
         "SELECT m.name, c.* FROM sqlite_schema m, pragma_table_info(m.name) c WHERE m.name IN ('people', 'city', 'cards')",
         "SELECT * FROM pragma_index_list('people', 'main'), pragma_foreign_key_list('city')",
+        "SELECT * FROM pragma_table_info('qualified')",
+        "PRAGMA table_info(qualified)",
         "PRAGMA table_info(people)",
         "PRAGMA main.index_list('people')",
     ] {
