@@ -1,12 +1,7 @@
 //! Opens channels, encrypted as the operator chose.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{DigitallySignedStruct, SignatureScheme};
 use tonic::transport::{Certificate, Channel, ClientTlsConfig, Endpoint, Error, Identity};
 
 use crate::{Address, Tls};
@@ -33,54 +28,10 @@ pub(crate) async fn dial(address: &Address, tls: &Tls) -> Result<Channel, Error>
             config = config.identity(Identity::from_pem(certificate, key));
         }
         endpoint = match &tls.roots {
-            _ if tls.skip_verify => endpoint.tls_config_with_verifier(
-                config,
-                Arc::new(AnyCertificate(aws_lc_rs::default_provider().signature_verification_algorithms)),
-            ),
+            _ if tls.skip_verify => endpoint.tls_config_with_verifier(config, sqlmoat_dial::any_certificate()),
             Some(roots) => endpoint.tls_config(config.ca_certificate(Certificate::from_pem(roots))),
             None => endpoint.tls_config(config.with_native_roots()),
         }?;
     }
     endpoint.connect().await
-}
-
-/// Accepts any certificate, but still checks that the server holds its key.
-#[derive(Debug)]
-struct AnyCertificate(WebPkiSupportedAlgorithms);
-
-type Checked<T> = Result<T, rustls::Error>;
-
-impl ServerCertVerifier for AnyCertificate {
-    fn verify_server_cert(
-        &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
-        _: &ServerName<'_>,
-        _: &[u8],
-        _: UnixTime,
-    ) -> Checked<ServerCertVerified> {
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Checked<HandshakeSignatureValid> {
-        verify_tls12_signature(message, certificate, signed, &self.0)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Checked<HandshakeSignatureValid> {
-        verify_tls13_signature(message, certificate, signed, &self.0)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.supported_schemes()
-    }
 }

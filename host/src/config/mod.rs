@@ -3,6 +3,7 @@
 mod adbc;
 mod chdb;
 mod connection;
+mod dial;
 mod duckdb;
 mod faults;
 mod file;
