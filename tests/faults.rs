@@ -41,13 +41,12 @@ async fn until(mut holds: impl FnMut() -> bool) {
 
 #[tokio::test]
 async fn each_worker_is_killed_in_mid_query() {
-    let (scratch, postgresql) = (Scratch::new(), Postgresql::start("SELECT 1"));
+    let scratch = Scratch::new();
     scratch.duckdb("t.duckdb", "SELECT 1").write("d/t.csv", "a\n1\n");
     for (target, slow) in [
         ("d", "SELECT count(*) FROM range(1000000000000) WHERE value % 7 = 9"),
         ("t.duckdb", "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 9"),
         ("chdb://", "SELECT count(*) FROM numbers(1000000000000) WHERE sipHash64(number) = 9"),
-        (&postgresql.url("agent"), "SELECT pg_sleep(50)"),
     ] {
         let client = Client::start(capped(&scratch, &[target])).await;
         client.query("SELECT 1").await.ok();

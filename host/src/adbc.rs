@@ -2,7 +2,7 @@
 
 use std::io;
 
-use sqlmoat_adbc::{Product, SEARCH_VARIABLES, Settings};
+use sqlmoat_adbc::{SEARCH_VARIABLES, Settings};
 use sqlmoat_worker::{Launch, WorkerSource};
 
 use crate::config::{AdbcTarget, Config};
@@ -26,7 +26,7 @@ pub fn source(target: &AdbcTarget, config: &Config) -> io::Result<WorkerSource> 
     let launch = Launch {
         engine: worker::ADBC,
         working_directory: (!stays).then(|| settings.directories.first().unwrap_or(&settings.private).clone()),
-        exclusive: !matches!(settings.product, Product::Postgresql { .. }),
+        exclusive: true,
         settings: serde_json::to_vec(&settings)?,
         directory: None,
         memory_bytes: limits.worker_memory_bytes,

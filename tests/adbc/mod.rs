@@ -5,7 +5,6 @@ mod drivers;
 mod duckdb;
 mod init;
 mod policy;
-mod postgresql;
 mod published;
 
 use serde_json::json;

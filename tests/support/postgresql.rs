@@ -1,6 +1,8 @@
 //! A real PostgreSQL on loopback, with the superuser `postgres` and the owner `agent`, whose password is `hunter2`.
 
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -12,13 +14,26 @@ const NOBODY: u32 = 65534;
 
 pub struct Postgresql {
     pub port: u16,
+    /// The directory of its programs.
+    programs: PathBuf,
     server: Option<Running>,
     directory: tempfile::TempDir,
 }
 
 impl Postgresql {
+    /// The system's own version.
     pub fn start(script: &str) -> Self {
-        let mut server = Self { port: free_port(), server: None, directory: tempfile::tempdir().unwrap() };
+        Self::start_from("postgresql", script)
+    }
+
+    /// Version 18, which also has pgvector.
+    pub fn start_18(script: &str) -> Self {
+        Self::start_from("postgresql-18", script)
+    }
+
+    fn start_from(programs: &str, script: &str) -> Self {
+        let programs = installed(programs).canonicalize().unwrap();
+        let mut server = Self { port: free_port(), programs, server: None, directory: tempfile::tempdir().unwrap() };
         let _ = std::os::unix::fs::chown(server.directory.path(), Some(NOBODY), None);
         assert!(
             server
@@ -42,6 +57,39 @@ impl Postgresql {
 
     pub fn socket_url(&self) -> String {
         format!("postgresql://postgres@/postgres?host={}&port={}", self.directory.path().display(), self.port)
+    }
+
+    /// A place in the server's own directory.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    /// Writes a file there that only the server can read.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), contents).unwrap();
+        std::fs::set_permissions(self.path(name), PermissionsExt::from_mode(0o600)).unwrap();
+        let _ = std::os::unix::fs::chown(self.path(name), Some(NOBODY), None);
+    }
+
+    /// Starts a PgBouncer in transaction mode with a single connection to this server, and gives its URL for `agent`.
+    pub fn pgbouncer(&self) -> (Running, String) {
+        let port = free_port();
+        self.write("users.txt", r#""agent" "hunter2""#);
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users.txt\npool_mode = transaction\n\
+             default_pool_size = 1\n",
+            self.port
+        );
+        self.write("pgbouncer.ini", settings);
+        let mut command = self.command(installed("pgbouncer").canonicalize().unwrap());
+        let pooler = Running(command.arg("pgbouncer.ini").stderr(Stdio::null()).spawn().unwrap());
+        let is_ready = |_: &u32| {
+            std::thread::sleep(Duration::from_millis(20));
+            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+        };
+        (0..1500).find(is_ready).expect("PgBouncer never started");
+        (pooler, format!("postgresql://agent:hunter2@127.0.0.1:{port}/postgres"))
     }
 
     /// Runs as the superuser, and gives the last result.
@@ -90,7 +138,11 @@ impl Postgresql {
     }
 
     fn program(&self, name: &str) -> Command {
-        let mut command = Command::new(installed("postgresql").canonicalize().unwrap().join(name));
+        self.command(self.programs.join(name))
+    }
+
+    fn command(&self, program: PathBuf) -> Command {
+        let mut command = Command::new(program);
         command.env_clear().current_dir(self.directory.path()).stdin(Stdio::null()).stdout(Stdio::null());
         // SAFETY: the call takes nothing, and cannot fail.
         if unsafe { libc::geteuid() } == 0 {

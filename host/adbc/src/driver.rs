@@ -21,21 +21,15 @@ pub(crate) fn find(settings: &Settings) -> Result<(PathBuf, Library)> {
     let search = |name: &PathBuf| {
         DriverLibrary::search(name, LOAD_FLAG_DEFAULT, Some(own_directories())).map(|hit| (name.clone(), hit.library))
     };
-    let names: Vec<PathBuf> = match (&settings.library, &settings.product) {
-        (Some(library), _) => vec![library.clone()],
-        (_, Product::Duckdb { .. }) => vec!["duckdb".into()],
-        (_, Product::Chdb { .. }) => vec!["chdb".into()],
-        (_, Product::Postgresql { .. }) => vec!["postgresql".into(), "adbc_driver_postgresql".into()],
-        (_, Product::Other { driver, .. }) => vec![driver.into()],
+    let name: PathBuf = match (&settings.library, &settings.product) {
+        (Some(library), _) => library.clone(),
+        (_, Product::Duckdb { .. }) => "duckdb".into(),
+        (_, Product::Chdb { .. }) => "chdb".into(),
+        (_, Product::Other { driver, .. }) => driver.into(),
     };
-    let beside = |name: &PathBuf| {
-        own_directories().into_iter().map(|at| at.join(libloading::library_filename(name))).find(|path| path.is_file())
-    };
-    let mut outcome = search(&names.iter().find_map(beside).unwrap_or_else(|| names[0].clone()));
-    for name in &names[1..] {
-        outcome = outcome.or_else(|first| search(name).map_err(|_| first));
-    }
-    outcome.map_err(|error| unusable(settings, &error.message))
+    let file = libloading::library_filename(&name);
+    let beside = own_directories().into_iter().map(|at| at.join(&file)).find(|path| path.is_file());
+    search(&beside.unwrap_or(name)).map_err(|error| unusable(settings, &error.message))
 }
 
 pub(crate) fn load(settings: &Settings) -> Result<ManagedDriver> {
@@ -71,9 +65,6 @@ pub(crate) fn unusable(settings: &Settings, reason: &str) -> Error {
         Product::Duckdb { .. } => (format!("npm install @duckdb/node-bindings-{system}-{arch}"), "duckdb", "DUCKDB"),
         Product::Chdb { .. } => {
             (format!("npm install @chdb/lib-{system}-{arch}{libc}@26.7.3-stable.1"), "chdb", "CHDB")
-        }
-        Product::Postgresql { .. } => {
-            ("pip install adbc-driver-postgresql".into(), "adbc_driver_postgresql", "POSTGRESQL")
         }
         Product::Other { driver, .. } => {
             return Error::Unavailable(format!(

@@ -7,7 +7,6 @@ mod chdb;
 mod driver;
 mod duckdb;
 mod other;
-mod postgresql;
 mod query;
 mod reach;
 mod settings;
@@ -39,7 +38,6 @@ pub fn start(settings: Settings, unconfined: Unconfined) -> Result<(Box<dyn Engi
             Arc::new(duckdb::Duckdb::new(driver::load(&settings)?, settings.clone(), granted.for_duckdb(&settings)))
         }
         Product::Chdb { .. } => Arc::new(chdb::Chdb::new(driver::find(&settings)?.1, settings.clone())?),
-        Product::Postgresql { .. } => Arc::new(postgresql::Postgresql::new(driver::load(&settings)?, settings.clone())),
         Product::Other { .. } => Arc::new(other::Other::new(driver::load(&settings)?, settings.clone())),
     };
     let protections = unconfined.confine(granted.reach(&settings).as_ref());

@@ -1,7 +1,6 @@
 //! One statement through ADBC, which stops when its call does.
 
-use adbc_core::options::OptionStatement;
-use adbc_core::{Connection as _, Optionable, Statement as _};
+use adbc_core::{Connection as _, Statement as _};
 use adbc_driver_manager::{ManagedConnection, ManagedStatement};
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, Schema};
@@ -40,19 +39,6 @@ impl Query {
 
     fn with<T>(&mut self, work: impl FnOnce(&mut ManagedStatement) -> adbc_core::error::Result<T>) -> Result<T> {
         work(&mut self.statement).map_err(|error| explain(&self.call, &error.message))
-    }
-
-    pub(crate) fn option(mut self, name: &str, value: &str) -> Result<Self> {
-        self.with(|statement| statement.set_option(OptionStatement::Other(name.into()), value.into()))?;
-        Ok(self)
-    }
-
-    pub(crate) fn columns(mut self) -> Result<Schema> {
-        self.with(ManagedStatement::execute_schema)
-    }
-
-    pub(crate) fn parameters(mut self) -> Result<Schema> {
-        self.with(|statement| statement.prepare().and_then(|()| statement.get_parameter_schema()))
     }
 
     pub(crate) fn update(mut self) -> Result<Option<u64>> {
@@ -113,22 +99,10 @@ pub(crate) fn explain(call: &Call, message: &str) -> Error {
     if let Err(stopped) = call.check() {
         return stopped;
     }
-    let mut reason = message.split("Query was:").next().unwrap_or_default();
-    for opening in ["Producer error: ", "ERROR:  "] {
-        reason = reason.split_once(opening).map_or(reason, |(_, rest)| rest);
-    }
-    let is = |start: &str| reason.starts_with(start);
+    let reason = message.split_once("Producer error: ").map_or(message, |(_, rest)| rest);
     let case = match () {
-        () if is("Out of Memory Error") => Error::TooLarge,
-        () if is("Permission Error") || is("permission denied") => Error::Refused,
-        () if is("cannot execute") || reason.contains("read-only mode") => Error::Refused,
-        () if is("canceling statement due to statement timeout") => return Error::Timeout,
-        () if ["FATAL:", "server closed the connection", "no connection to the server"]
-            .iter()
-            .any(|sign| reason.contains(sign)) =>
-        {
-            Error::Unavailable
-        }
+        () if reason.starts_with("Out of Memory Error") => Error::TooLarge,
+        () if reason.starts_with("Permission Error") || reason.contains("read-only mode") => Error::Refused,
         () => Error::Invalid,
     };
     case(reason.trim().trim_end_matches('.').into())

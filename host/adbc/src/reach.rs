@@ -104,11 +104,6 @@ impl Granted {
             }
             Product::Duckdb { .. } => {}
             Product::Chdb { path } => reach.write.extend(path.clone()),
-            Product::Postgresql { sockets, .. } => {
-                // libpq looks up the user's name.
-                reach.read.push("/etc/passwd".into());
-                reach.sockets = sockets.clone();
-            }
         }
         Some(reach)
     }

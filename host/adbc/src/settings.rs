@@ -25,13 +25,6 @@ pub enum Product {
         /// The directory of its databases. With none they last as long as the server.
         path: Option<PathBuf>,
     },
-    /// A PostgreSQL server.
-    Postgresql {
-        /// As libpq takes it.
-        uri: String,
-        /// The directories of its Unix sockets.
-        sockets: Vec<PathBuf>,
-    },
     /// Any other ADBC driver.
     Other {
         /// Its name, library or manifest.
@@ -109,7 +102,6 @@ impl Product {
         match self {
             Self::Duckdb { .. } => "DuckDB",
             Self::Chdb { .. } => "ClickHouse",
-            Self::Postgresql { .. } => "PostgreSQL",
             Self::Other { .. } => "ADBC",
         }
     }
@@ -119,7 +111,6 @@ impl Product {
         match self {
             Self::Duckdb { .. } => Dialect::Duckdb,
             Self::Chdb { .. } => Dialect::Clickhouse,
-            Self::Postgresql { .. } => Dialect::Postgresql,
             Self::Other { dialect, .. } => *dialect,
         }
     }

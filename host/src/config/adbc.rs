@@ -1,22 +1,20 @@
-//! The settings of a connection whose engine is a library: DuckDB, chDB, PostgreSQL or another driver.
+//! The settings of a connection whose engine is a library: DuckDB, chDB or another driver.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlmoat_adbc::{Product, Settings};
 use sqlmoat_contract::types::{Dialect, Scope};
 
 use super::connection::ConnectionConfig;
 use super::given::Values;
 use super::keys::Keys;
-use super::setting::{ALLOW_DIR, ALLOW_HOST, ALLOW_UNCONFINED, CHDB_LIBRARY, DUCKDB_LIBRARY, POSTGRESQL_LIBRARY};
+use super::setting::{ALLOW_DIR, ALLOW_HOST, ALLOW_UNCONFINED, CHDB_LIBRARY, DUCKDB_LIBRARY};
 use super::target::{Target, resolve};
 use crate::private::PrivateDirectory;
 
-const POSTGRESQL_PORT: u16 = 5432;
-const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 /// What DuckDB's guard lets through once there is something to read.
 const DUCKDB_READERS: [&str; 12] = [
     "glob",
@@ -36,7 +34,7 @@ const DUCKDB_READERS: [&str; 12] = [
 #[derive(Clone)]
 pub struct AdbcTarget {
     pub settings: Settings,
-    /// Its file's stem, its host or its driver.
+    /// Its file's stem, or its driver.
     pub default_name: String,
     /// The directories that the agent's SQL may name, as given and as they really are.
     pub directories: Vec<String>,
@@ -74,78 +72,9 @@ impl AdbcTarget {
         Ok(Self::new(Product::Chdb { path }, "chdb"))
     }
 
-    /// `rest` is `[user[:password]@][host[:port],...][/database][?name=value&...]`, as libpq reads it.
-    pub fn postgresql(rest: &str) -> Result<Box<Self>, String> {
-        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, database) = place.split_once('/').unwrap_or((place, ""));
-        if database.contains('@')
-            || authority.matches('@').count() > 1
-            || (!place.contains('@') && query.split('=').next().is_some_and(|name| name.contains('@')))
-        {
-            return Err("has an @ out of place; percent-encode the password, or give it by password_env".into());
-        }
-        let (user, servers) = authority.split_once('@').unwrap_or(("", authority));
-        let options: Vec<_> = query.split('&').filter_map(|pair| pair.split_once('=')).collect();
-        let option = |name: &'static str| options.iter().filter(move |(key, _)| *key == name).map(|(_, value)| *value);
-
-        let mut hosts: Vec<_> = option("host").flat_map(|list| list.split(',')).map(decoded).collect();
-        let mut ports: Vec<_> = option("port").flat_map(|list| list.split(',')).collect();
-        for server in servers.split(',').filter(|server| !server.is_empty()) {
-            let (host, port) = server.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).unwrap_or((server, ""));
-            hosts.extend((!host.is_empty()).then(|| decoded(host)));
-            ports.push(port);
-        }
-        let port = |text: &str| {
-            if text.is_empty() {
-                Ok(POSTGRESQL_PORT)
-            } else {
-                text.parse().map_err(|_| "has a port that is not a number")
-            }
-        };
-        let sockets = match hosts.is_empty() {
-            true => SOCKET_DIRECTORIES.map(Into::into).into(),
-            false => hosts.iter().filter(|host| host.starts_with('/')).map(Into::into).collect(),
-        };
-        let name = hosts.first().filter(|host| !host.starts_with('/')).map_or("postgresql", |host| host);
-        let mut target = Self::new(Product::Postgresql { uri: format!("postgresql://{rest}"), sockets }, name);
-        let settings = &mut target.settings;
-        settings.ports = if ports.is_empty() {
-            vec![POSTGRESQL_PORT]
-        } else {
-            ports.into_iter().map(port).collect::<Result<_, _>>()?
-        };
-        settings.files = ["passfile", "sslcert", "sslcrl", "sslkey", "sslrootcert"]
-            .into_iter()
-            .flat_map(option)
-            .map(|path| decoded(path).into())
-            .collect();
-        let passwords = user
-            .split_once(':')
-            .map(|(_, password)| password)
-            .into_iter()
-            .chain(option("password"))
-            .chain(option("sslpassword"));
-        settings.secrets = passwords.flat_map(|password| [password.into(), decoded(password)]).collect();
-        for (name, value) in [("connect_timeout", "10"), ("fallback_application_name", "sqlmoat")] {
-            if option(name).next().is_none() {
-                target.set_option(name, value);
-            }
-        }
-        Ok(target)
-    }
-
     fn set_option(&mut self, name: &str, value: &str) {
-        match &mut self.settings.product {
-            Product::Postgresql { uri, .. } => {
-                *uri += &format!(
-                    "{}{name}={}",
-                    if uri.contains('?') { '&' } else { '?' },
-                    utf8_percent_encode(value, NON_ALPHANUMERIC)
-                )
-            }
-            Product::Other { options, .. } => options.push((name.into(), value.into())),
-            Product::Duckdb { .. } | Product::Chdb { .. } => {}
+        if let Product::Other { options, .. } = &mut self.settings.product {
+            options.push((name.into(), value.into()));
         }
     }
 
@@ -202,8 +131,7 @@ impl AdbcTarget {
     pub fn read_keys(&mut self, keys: &mut Keys<'_>) {
         self.settings.default_scope = Scope { catalog: keys.take("catalog"), schema: keys.take("schema") };
         if !self.settings.product.is_embedded() {
-            let key = if matches!(self.settings.product, Product::Postgresql { .. }) { "user" } else { "username" };
-            keys.take::<String>("username").inspect(|name| self.set_option(key, name));
+            keys.take::<String>("username").inspect(|name| self.set_option("username", name));
             return keys.secret("password").map_or((), |password| self.set_secret("password", password));
         }
         for path in keys.take::<Vec<PathBuf>>("directories").unwrap_or_default() {
@@ -220,16 +148,18 @@ impl AdbcTarget {
 
 /// Applies the settings that hold for every such connection.
 pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
-    let libraries = [&DUCKDB_LIBRARY, &CHDB_LIBRARY, &POSTGRESQL_LIBRARY].map(|setting| values.path(setting, false));
+    let libraries = [&DUCKDB_LIBRARY, &CHDB_LIBRARY].map(|setting| values.path(setting, false));
     let allow_unconfined = values.switch(&ALLOW_UNCONFINED);
     let mut unused: Vec<_> = values.all(&ALLOW_DIR).chain(values.all(&ALLOW_HOST)).collect();
     for ConnectionConfig { name, target, allowed, .. } in connections {
         unused.retain(|given| !given.sets(&ALLOW_HOST) || !matches!(target, Target::Sqlpad(_)));
+        if let Target::Server(server) = target {
+            server.allow(allowed);
+        }
         let Target::Adbc(target) = target else { continue };
         let (library, takes) = match target.settings.product {
             Product::Duckdb { .. } => (&libraries[0], [true, false]),
             Product::Chdb { .. } => (&libraries[1], [true, true]),
-            Product::Postgresql { .. } => (&libraries[2], [false, false]),
             Product::Other { .. } => (&None, [false, false]),
         };
         for given in values.all(&ALLOW_DIR).filter(|_| takes[0]) {

@@ -20,6 +20,9 @@ pub trait Server: Send + Sync {
     /// Takes this engine's keys from the connection's table in the file.
     fn read_keys(&mut self, keys: &mut Keys<'_>);
 
+    /// Takes the connection's `allow` list, for an engine whose client refuses functions itself.
+    fn allow(&mut self, _names: &[String]) {}
+
     /// The claims that each call needs.
     fn claims(&self) -> Vec<String>;
 
@@ -38,7 +41,7 @@ impl Clone for Box<dyn Server> {
 /// None if the scheme is no such server's. A relative path in the URL starts from `directory`.
 pub fn from_url(scheme: &str, rest: &str, directory: &Path) -> Option<Result<Box<dyn Server>, String>> {
     match scheme {
-        "postgresql" | "postgres" => super::postgresql::from_url(rest, directory),
+        "postgresql" | "postgres" => Some(super::postgresql::from_url(rest, directory)),
         "mysql" | "mariadb" => super::mysql::from_url(scheme, rest, directory),
         _ => None,
     }

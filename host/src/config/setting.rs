@@ -65,8 +65,6 @@ pub static INIT: Setting = option("init", Some("FILE.sql"), "Run a duckdb_mcp sc
 pub static DUCKDB_LIBRARY: Setting =
     option("duckdb-library", Some("FILE"), "DuckDB's library, if it is not found by itself");
 pub static CHDB_LIBRARY: Setting = option("chdb-library", Some("FILE"), "The same for chDB");
-pub static POSTGRESQL_LIBRARY: Setting =
-    option("postgresql-library", Some("FILE"), "The same for PostgreSQL's ADBC driver");
 pub static AUDIT_LOG: Setting = option("audit-log", Some("FILE"), "Append a line of JSON for each call");
 pub static MAX_ROWS: Setting = limit("max-rows", "N", "500", "Rows in one result");
 pub static MAX_CELL_CHARS: Setting = limit("max-cell-chars", "N", "200", "Characters in one cell");
@@ -121,7 +119,6 @@ pub static SETTINGS: &[&Setting] = &[
     &PROFILE,
     &DUCKDB_LIBRARY,
     &CHDB_LIBRARY,
-    &POSTGRESQL_LIBRARY,
     &TRANSPORT,
     &CLAIM,
     &MAX_RUNNING_CALLS,

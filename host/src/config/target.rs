@@ -50,7 +50,6 @@ impl Target {
             Some((scheme, rest)) if scheme.starts_with("grpc") => {
                 Ok(Self::Flight(Box::new(super::flight::from_url(scheme, rest)?)))
             }
-            Some(("postgresql" | "postgres", rest)) => AdbcTarget::postgresql(rest).map(Self::Adbc),
             Some((scheme, rest)) if scheme.starts_with("sqlpad+") => {
                 Ok(Self::Sqlpad(super::sqlpad::from_url(&format!("{}://{rest}", &scheme["sqlpad+".len()..]))?.into()))
             }
@@ -156,7 +155,6 @@ impl fmt::Display for Target {
                 Product::Duckdb { path, .. } => write!(out, "DuckDB file {}", path.display()),
                 Product::Chdb { path: Some(path) } => write!(out, "chDB in {}", path.display()),
                 Product::Chdb { path: None } => write!(out, "chDB, with temporary databases"),
-                Product::Postgresql { .. } => write!(out, "PostgreSQL server {}", target.default_name),
                 Product::Other { driver, .. } => write!(out, "ADBC driver {driver}"),
             },
             Self::Server(server) => write!(out, "{} server {}", server.product(), server.host()),

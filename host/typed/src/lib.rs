@@ -2,6 +2,8 @@
 //!
 //! A column whose values do not all fit the Arrow type stays text, so nothing is ever changed.
 
+mod order;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -15,35 +17,55 @@ use serde::de::{Deserializer, Visitor};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
+pub use crate::order::{Order, interval_micros, money_units};
+
+/// What a column's text stands for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
+    /// A type to which Arrow can cast the text.
     Plain(DataType),
     /// A decimal with no fixed scale.
     Numeric,
     /// A type that Arrow lacks, by the engine's name for it.
     Named(String),
+    /// A list of items.
     List(Box<Shape>),
+    /// Fields by name, in order.
     Struct(Vec<(String, Shape)>),
+    /// Keys, and their values.
     Map(Box<[Shape; 2]>),
 }
 
+/// A column's description and its values.
 pub type Column = (Field, ArrayRef);
 
+/// Joins columns. `rows` is given since there may be none.
 pub fn batch(columns: Vec<Column>, rows: usize) -> Result<RecordBatch> {
     let (fields, arrays): (Vec<_>, Vec<_>) = columns.into_iter().unzip();
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Schema::new(fields).into(), arrays, &options)?)
 }
 
+/// A column that may hold NULL.
 pub fn column(name: &str, array: ArrayRef) -> Column {
     (Field::new(name, array.data_type().clone(), true), array)
 }
 
+/// A column of text that bears the engine's name for its type.
 pub fn named(name: &str, texts: ArrayRef, type_name: &str) -> Column {
     let (field, texts) = column(name, texts);
     (field.with_metadata(HashMap::from([("sqlmoat:type".to_owned(), type_name.to_owned())])), texts)
 }
 
+/// As [`named`], for text that does not sort as its values do.
+pub fn ordered(name: &str, texts: ArrayRef, type_name: &str, order: &Order) -> Column {
+    let (field, texts) = named(name, texts, type_name);
+    let mut metadata = field.metadata().clone();
+    metadata.insert(Order::METADATA.to_owned(), serde_json::to_string(order).expect("it is plain data"));
+    (field.with_metadata(metadata), texts)
+}
+
+/// Converts the texts if all of them fit the shape. Lists, structs and maps need [`from_json`].
 pub fn from_text(name: &str, texts: StringArray, shape: &Shape) -> Column {
     let target = match shape {
         Shape::Plain(target) => Some(target.clone()),

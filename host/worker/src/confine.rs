@@ -14,8 +14,6 @@ pub struct Reach<'a> {
     pub list: Vec<PathBuf>,
     /// Directories to read and write.
     pub write: Vec<PathBuf>,
-    /// Directories of Unix sockets to connect to.
-    pub sockets: Vec<PathBuf>,
     /// TCP ports to connect to. With any, names can be looked up too.
     pub ports: Vec<u16>,
 }
@@ -74,7 +72,6 @@ fn landlock(reach: &Reach<'_>) -> Option<bool> {
             .add_rules(path_beneath_rules(&reach.read, read))?
             .add_rules(path_beneath_rules(&reach.list, AccessFs::ReadDir))?
             .add_rules(path_beneath_rules(&reach.write, write))?
-            .add_rules(path_beneath_rules(&reach.sockets, AccessFs::ResolveUnix))?
             .add_rules(ports.into_iter().map(Ok::<_, RulesetError>))?
             .restrict_self()
     };
