@@ -1,10 +1,15 @@
 //! One column's statistics, in bounded memory.
 
+#[path = "../../../host/typed/src/order.rs"]
+mod order;
+
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
+use arrow_schema::Field;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::order::Order;
 use crate::render::{Scalar, cut_text};
 
 /// Beyond this many values their number is estimated, to within about 3%.
@@ -22,9 +27,15 @@ pub struct Tally {
     sampled: Option<FxHashSet<u64>>,
     zeros: u32,
     range: Option<[Scalar<'static>; 2]>,
+    /// For text that does not sort as its values do.
+    order: Option<Order>,
 }
 
 impl Tally {
+    pub fn of(field: &Field) -> Self {
+        Self { order: Order::of(field), ..Self::default() }
+    }
+
     pub fn add(&mut self, value: &Scalar<'_>, max_counted: usize) {
         let hash = match value {
             Scalar::Null => return self.nulls += 1,
@@ -58,8 +69,14 @@ impl Tally {
             Scalar::Exact(number, text) => Scalar::Exact(*number, text.to_string().into()),
             other => Scalar::Text(other.text().into_owned().into()),
         };
+        let key = |value: &Scalar<'_>| self.order.as_ref()?.key(&value.text());
+        let own_key = key(value);
+        let order =
+            |value, bound: &Scalar<'_>| if own_key.is_some() { own_key.cmp(&key(bound)) } else { order(value, bound) };
         match &mut self.range {
             _ if matches!(value, Scalar::Unordered(_)) || value.number().is_some_and(f64::is_nan) => {}
+            // Such as a value that has been redacted.
+            _ if self.order.is_some() && own_key.is_none() => {}
             None => self.range = Some([owned(), owned()]),
             Some([least, _]) if order(value, least).is_lt() => *least = owned(),
             Some([_, most]) if order(value, most).is_gt() => *most = owned(),
@@ -122,4 +139,23 @@ fn shown(value: &Scalar<'_>) -> String {
 fn mixed(number: u64) -> u64 {
     let step = |number: u64, shift: u32| number ^ (number >> shift);
     step(step(step(number, 30).wrapping_mul(0xbf58_476d_1ce4_e5b9), 27).wrapping_mul(0x94d0_49bb_1331_11eb), 31)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use arrow_schema::DataType;
+
+    use super::*;
+
+    #[test]
+    fn the_range_follows_the_order_that_the_engine_gives() {
+        let metadata = HashMap::from([(Order::METADATA.to_owned(), serde_json::to_string(&Order::Interval).unwrap())]);
+        let mut tally = Tally::of(&Field::new("span", DataType::Utf8, true).with_metadata(metadata));
+        for text in ["9 days", "[redacted]", "10 days", "30:00:00"] {
+            tally.add(&Scalar::Text(text.into()), 10);
+        }
+        assert_eq!(tally.cells()[2..4], ["'30:00:00'", "'10 days'"]);
+    }
 }

@@ -14,6 +14,7 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result, ipc};
 
 use super::quota::Metered;
+use super::sortable::Sortable;
 use super::unify::Unifier;
 use super::{Encoder, not_stored, wrong_chunk};
 
@@ -32,7 +33,13 @@ pub fn encoder(file: Metered, container: Container, columns: Columns) -> Result<
     });
     let direct = Direct { container, names: columns.names, unopened: Some(file), open: None };
     Ok(match spool.transpose()? {
-        Some(spool) => Box::new(Spooled { spool, lengths: Vec::new(), types: Unifier::default(), direct }),
+        Some(spool) => Box::new(Spooled {
+            spool,
+            lengths: Vec::new(),
+            types: Unifier::default(),
+            sortable: Sortable::default(),
+            direct,
+        }),
         None => Box::new(direct),
     })
 }
@@ -109,13 +116,20 @@ struct Spooled {
     spool: Metered,
     lengths: Vec<usize>,
     types: Unifier,
+    /// Empty for an export, which keeps the engine's own text.
+    sortable: Sortable,
     direct: Direct,
 }
 
 impl Encoder for Spooled {
     fn write(&mut self, chunk: Chunk) -> Result<()> {
         let Chunk::Batch(bytes) = chunk else { return Err(wrong_chunk()) };
-        self.types.observe(&ipc::decode(&bytes)?);
+        let batch = ipc::decode(&bytes)?;
+        if self.lengths.is_empty() && matches!(self.direct.container, Container::Arrow) {
+            self.sortable = Sortable::of(&batch);
+        }
+        self.types.observe(&batch);
+        self.sortable.observe(&batch);
         self.lengths.push(bytes.len());
         self.spool.write_all(&bytes).map_err(not_stored)
     }
@@ -123,13 +137,14 @@ impl Encoder for Spooled {
     fn finish(mut self: Box<Self>, call: &Call) -> Result<(Metered, Vec<String>)> {
         self.spool.file.rewind().map_err(not_stored)?;
         let mut spool = BufReader::new(self.spool.file);
+        let mut notes = self.types.notes(&self.direct.names);
+        notes.extend(self.sortable.announce(&mut self.direct.names));
         for length in self.lengths {
             call.check()?;
             let mut bytes = vec![0; length];
             spool.read_exact(&mut bytes).map_err(not_stored)?;
-            self.direct.append(&self.types.convert(&ipc::decode(&bytes)?)?)?;
+            self.direct.append(&self.sortable.convert(self.types.convert(&ipc::decode(&bytes)?)?)?)?;
         }
-        let notes = self.types.notes(&self.direct.names);
         Ok((Box::new(self.direct).finish(call)?.0, notes))
     }
 }

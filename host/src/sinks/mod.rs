@@ -4,6 +4,7 @@ mod columnar;
 mod export;
 mod quota;
 mod saved;
+mod sortable;
 mod staged;
 mod unify;
 mod xlsx;
