@@ -6,7 +6,11 @@ COPY . .
 RUN cargo build --release --locked
 
 FROM debian:bookworm-slim
-COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+# The authorities are for sslrootcert=system. ssh reaches a bastion, and runs only as a user who has a name.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates openssh-client \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --create-home sqlmoat
 COPY --from=build /source/target/release/sqlmoat /usr/local/bin/
 # It writes only beneath /tmp, so the rest can be read-only. A driver's library goes in /usr/local/bin too.
 USER 65532:65532
