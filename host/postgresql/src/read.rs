@@ -23,6 +23,7 @@ pub(crate) struct Reading {
     /// Found for the first batch.
     types: Option<Vec<Arc<Type>>>,
     is_whole: bool,
+    first: Option<RecordBatch>,
 }
 
 pub(crate) fn start(request: &Request, statement: &Statement, limit: Option<u32>, wall: &Wall) -> Result<Reading> {
@@ -40,11 +41,20 @@ pub(crate) fn start(request: &Request, statement: &Statement, limit: Option<u32>
         wire.expect(tag::BIND_COMPLETE, call).map(drop)
     })?;
     let (transaction, request) = (Some(transaction), request.clone());
-    Ok(Reading { transaction, request, columns, types: None, is_whole: limit.is_none() })
+    let mut reading = Reading { transaction, request, columns, types: None, is_whole: limit.is_none(), first: None };
+    // An error in the first rows is then the statement's, to which the guest adds its advice.
+    reading.first = reading.fetch()?;
+    Ok(reading)
 }
 
 impl Rows for Reading {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        self.first.take().map_or_else(|| self.fetch(), |first| Ok(Some(first)))
+    }
+}
+
+impl Reading {
+    fn fetch(&mut self) -> Result<Option<RecordBatch>> {
         let Some(mut transaction) = self.transaction.take() else { return Ok(None) };
         let mut cells = Cells::new(self.columns.len());
         let has_more = transaction.step(|wire, call| {
