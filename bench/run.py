@@ -13,7 +13,7 @@ import string
 import time
 import tomllib
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from client import Server, Session
@@ -111,12 +111,14 @@ def main() -> None:
     parser.add_argument("suite", type=Path, help="a TOML file, in which $NAME stands for that variable")
     parser.add_argument("--servers", nargs="+", help="run only these")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--rounds", type=int, help="this many of each workload, to check that a suite runs")
     options = parser.parse_args()
 
     suite = tomllib.loads(string.Template(options.suite.read_text()).substitute(os.environ))
     servers = [Server(name=name, **fields) for name, fields in suite["servers"].items()]
     servers = [server for server in servers if not options.servers or server.name in options.servers]
     workloads = [Workload(**fields) for fields in suite["workloads"]]
+    workloads = [replace(workload, rounds=options.rounds or workload.rounds) for workload in workloads]
     samples = measure(servers, workloads, Oracle(**suite["oracle"]), options.seed)
     print(table([server.name for server in servers], samples))
 
