@@ -54,7 +54,9 @@ async fn a_timeout_stops_the_server_or_says_that_it_may_not_have() {
     let server = Postgresql::start("SELECT");
     let relay = Relay::start(&server);
     let client = Scratch::new().serve(&[&relay.url, "--timeout", "2"]).await;
-    assert!(client.query("SELECT pg_sleep(600)").await.is_error);
+    // On a busy machine the confirmation can come too late for the reply.
+    let reply = client.query("SELECT pg_sleep(600)").await;
+    assert!(reply.text.starts_with("Timed out") || reply.text.contains("may still be running"), "{reply:?}");
     server.wait_until(&format!("SELECT ({SLEEPING}) = 0")).await;
 
     relay.state.lock().unwrap().loses_cancels = true;

@@ -50,9 +50,9 @@ const HARMLESS: [&str; 27] = [
 
 /// Fails, with the name in its error, if one of the names is that of a volatile function in C. It has to fail, so that
 /// the server skips the statement behind it. The pattern finds those that run SQL from a string but are marked stable.
-/// The numbers are the languages `internal` and `c`, and the types of handlers, which SQL cannot call.
+/// The numbers are the languages `internal` and `c`, and the result types of triggers and of sampling methods.
 const CHECK: &str = "SELECT pg_catalog.concat('<', proname, '>')::pg_catalog.int4 FROM pg_catalog.pg_proc
-    WHERE proname = ANY ($1::pg_catalog.name[]) AND prolang IN (12, 13) AND prorettype NOT IN (2279, 2281, 3310)
+    WHERE proname = ANY ($1::pg_catalog.name[]) AND prolang IN (12, 13) AND prorettype NOT IN (2279, 3310)
         AND (provolatile = 'v' OR proname ~ '^(connectby|crosstab|xpath_table)')";
 const INVALID_TEXT: &str = "22P02";
 
