@@ -94,8 +94,11 @@ impl Row<'_> {
         self.name(column) == "true"
     }
 
-    /// The items of a list of text.
+    /// The items of a list of text, or of a JSON array from an engine that has no lists.
     pub fn names(&self, column: usize) -> Vec<String> {
+        if self.batch.columns().get(column).is_some_and(|cells| cells.as_string_opt::<i32>().is_some()) {
+            return serde_json::from_str(&self.name(column)).unwrap_or_default();
+        }
         let list =
             self.batch.columns().get(column).and_then(|cells| Some(cells.as_list_opt::<i32>()?.value(self.index)));
         list.iter().filter_map(|items| items.as_string_opt::<i32>()).flatten().flatten().map(str::to_owned).collect()

@@ -3,6 +3,7 @@
 mod clickhouse;
 mod duckdb;
 mod grid;
+mod mysql;
 mod names;
 mod postgresql;
 mod queries;
@@ -10,6 +11,7 @@ mod queries;
 pub use clickhouse::CLICKHOUSE;
 pub use duckdb::DUCKDB;
 pub use grid::{Grid, Row};
+pub use mysql::MYSQL;
 pub use names::{answers, find_all, is_within, listing, parts};
 pub use postgresql::POSTGRESQL;
 pub use queries::{Queries, assemble};

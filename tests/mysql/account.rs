@@ -1,0 +1,74 @@
+//! The server's account of what a query reads.
+
+use std::time::Duration;
+
+use sqlmoat_contract::types::{Error, Scope, Statement};
+use sqlmoat_contract::{Call, Source};
+use sqlmoat_dial::{Password, Place, Route};
+use sqlmoat_mysql::{Encryption, MysqlSource, Settings};
+
+use crate::support::assert_contains;
+use crate::support::mysql::{Flavour, Mysql};
+
+on_both!(it_names_every_real_table_and_no_other);
+
+/// The tables and then the functions, sorted.
+fn account(server: &Mysql, user: &str, sql: &str) -> Result<Option<String>, Error> {
+    let source = MysqlSource::new(Settings {
+        route: Route { place: Place::Tcp { host: "127.0.0.1".into(), port: server.port }, bastion: None },
+        encryption: Encryption::Disabled,
+        user: Some(user.into()),
+        password: Password::fixed("hunter2".into()),
+        database: Some("app".into()),
+        role: None,
+    });
+    let mut connection = source.connect(&Call::new(Duration::from_secs(30)), &Scope::DEFAULT)?;
+    Ok(connection.account(&Statement { sql: sql.into(), params: Vec::new() })?.map(|account| {
+        let names = account.tables.iter().map(|table| sqlmoat_catalog::parts(table).collect::<Vec<_>>().join("."));
+        let mut names: Vec<_> = names.collect();
+        names.sort();
+        [names, account.functions].concat().join(" ")
+    }))
+}
+
+async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
+    let server = Mysql::start(
+        flavour,
+        "CREATE DATABASE other; CREATE TABLE other.staff (id INT);
+        CREATE TABLE staff (id INT PRIMARY KEY, secret TEXT); INSERT INTO staff VALUES (1, 'hidden');
+        CREATE TABLE shop (id INT, staff INT, d DATE); CREATE TABLE `o``dd` (id INT);
+        CREATE FUNCTION one() RETURNS INT DETERMINISTIC RETURN 1;
+        CREATE VIEW inner_view AS SELECT id FROM staff WHERE id = 1;
+        CREATE VIEW outer_view AS SELECT EXTRACT(YEAR FROM s.d) AS y, one() AS o FROM shop s, inner_view;
+        CREATE USER reader IDENTIFIED BY 'hunter2'; GRANT SELECT ON app.* TO reader; GRANT SELECT ON other.* TO reader",
+    );
+    for (sql, tables) in [
+        ("SELECT 1", ""),
+        ("SELECT secret FROM staff WHERE id = 1", "app.staff"),
+        ("SELECT MAX(id), COUNT(*) FROM `app`.`staff`", "app.staff"),
+        ("SELECT 1 FROM shop WHERE 1 = 0 AND EXISTS (SELECT 1 FROM staff)", "app.shop app.staff"),
+        ("SELECT s.id FROM shop s LEFT JOIN staff USING (id) WHERE s.id = ?", "app.shop app.staff"),
+        ("SELECT staff, 'staff' FROM shop", "app.shop"),
+        ("SELECT staff.id FROM (SELECT 1 AS id) AS staff", ""),
+        ("WITH staff AS (SELECT 1 AS id) SELECT * FROM staff", ""),
+        ("WITH staff AS (SELECT 1 AS id) SELECT * FROM app.staff", "app.staff"),
+        ("WITH staff AS (SELECT id FROM staff) SELECT * FROM staff", "app.staff"),
+        ("SELECT (WITH staff AS (SELECT 1 AS id) SELECT id FROM staff), staff FROM shop, staff", "app.shop app.staff"),
+        ("SELECT staff, (SELECT 1 FROM/*!50000staff*/) FROM shop", "app.shop app.staff"),
+        ("SELECT * FROM other.staff", "other.staff"),
+        ("SELECT * FROM other/**/ . staff", "app.staff other.staff"),
+        ("SELECT * FROM `o``dd`", "app.o`dd"),
+        ("SELECT SLEEP(60), EXTRACTVALUE(1, CONCAT('~', (SELECT secret FROM staff WHERE id = 1)))", "app.staff"),
+    ] {
+        assert_eq!(account(&server, "reader", sql).map_err(|error| (sql, error)), Ok(Some(tables.into())), "{sql}");
+    }
+    let schemata = account(&server, "reader", "SELECT 1 FROM INFORMATION_SCHEMA.schemata").unwrap();
+    assert_eq!(schemata.as_deref(), Some("information_schema.SCHEMATA"));
+    let through_views = account(&server, "agent", "SELECT * FROM outer_view").unwrap();
+    assert_eq!(through_views.as_deref(), Some("app.inner_view app.outer_view app.shop app.staff one"));
+    assert_eq!(account(&server, "reader", "SHOW TABLES"), Ok(None));
+    for (sql, reason) in [("SELECT * FROM inner_view", "SHOW VIEW"), ("SELECT * FROM nope", "'app.nope' doesn't exist")]
+    {
+        assert_contains(account(&server, "reader", sql).unwrap_err().reason(), reason);
+    }
+}
