@@ -37,9 +37,9 @@ async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
         "CREATE DATABASE other; CREATE TABLE other.staff (id INT);
         CREATE TABLE staff (id INT PRIMARY KEY, secret TEXT); INSERT INTO staff VALUES (1, 'hidden');
         CREATE TABLE shop (id INT, staff INT, d DATE); CREATE TABLE `o``dd` (id INT);
-        CREATE FUNCTION one() RETURNS INT DETERMINISTIC RETURN 1;
+        CREATE FUNCTION unit() RETURNS INT DETERMINISTIC RETURN 1;
         CREATE VIEW inner_view AS SELECT id FROM staff WHERE id = 1;
-        CREATE VIEW outer_view AS SELECT EXTRACT(YEAR FROM s.d) AS y, one() AS o FROM shop s, inner_view;
+        CREATE VIEW outer_view AS SELECT EXTRACT(YEAR FROM s.d) AS y, unit() AS o FROM shop s, inner_view;
         CREATE USER reader IDENTIFIED BY 'hunter2'; GRANT SELECT ON app.* TO reader; GRANT SELECT ON other.* TO reader",
     );
     for (sql, tables) in [
@@ -58,14 +58,16 @@ async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
         ("SELECT * FROM other.staff", "other.staff"),
         ("SELECT * FROM other/**/ . staff", "app.staff other.staff"),
         ("SELECT * FROM `o``dd`", "app.o`dd"),
-        ("SELECT SLEEP(60), EXTRACTVALUE(1, CONCAT('~', (SELECT secret FROM staff WHERE id = 1)))", "app.staff"),
+        ("SELECT SLEEP(60), EXP(1000 + (SELECT id FROM staff WHERE id = 1))", "app.staff"),
     ] {
         assert_eq!(account(&server, "reader", sql).map_err(|error| (sql, error)), Ok(Some(tables.into())), "{sql}");
     }
     let schemata = account(&server, "reader", "SELECT 1 FROM INFORMATION_SCHEMA.schemata").unwrap();
     assert_eq!(schemata.as_deref(), Some("information_schema.SCHEMATA"));
     let through_views = account(&server, "agent", "SELECT * FROM outer_view").unwrap();
-    assert_eq!(through_views.as_deref(), Some("app.inner_view app.outer_view app.shop app.staff one"));
+    assert_eq!(through_views.as_deref(), Some("app.inner_view app.outer_view app.shop app.staff unit"));
+    let quoting = "SELECT EXTRACTVALUE(1, CONCAT('~', (SELECT secret FROM staff WHERE id = 1)))";
+    assert!(!format!("{:?}", account(&server, "reader", quoting)).contains("hidden"));
     assert_eq!(account(&server, "reader", "SHOW TABLES"), Ok(None));
     for (sql, reason) in [("SELECT * FROM inner_view", "SHOW VIEW"), ("SELECT * FROM nope", "'app.nope' doesn't exist")]
     {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{rogue, unguarded};
 use crate::support::mysql::{Flavour, Mysql};
-use crate::support::{Scratch, assert_contains};
+use crate::support::{Scratch, assert_contains, process};
 
 on_both!(with_no_guard_the_administrator_cannot_write, a_query_stops_and_a_lost_server_is_reached_again);
 
@@ -81,8 +81,28 @@ async fn a_query_stops_and_a_lost_server_is_reached_again(flavour: Flavour) {
         client.query(&format!("SELECT a.n AS marked {many} {limit}")).await.ok();
         server.wait_until(&running(0)).await;
     }
+    // The cap holds for the result alone, not for what it is made from.
+    let thousand = "SELECT a.n + 10 * b.n + 100 * c.n AS v FROM d a, d b, d c";
+    server.sql(&format!("CREATE VIEW thousand AS {thousand} GROUP BY v"));
+    for whole in [
+        "SELECT COUNT(*) FROM thousand".to_owned(),
+        format!("WITH t AS ({thousand} UNION SELECT 1) SELECT COUNT(*) FROM t"),
+        format!("SELECT COUNT(*) FROM ({thousand} ORDER BY v) t WHERE v IN ({thousand} GROUP BY v)"),
+        format!("({thousand}) UNION ({thousand}) UNION SELECT 1000 ORDER BY 1 DESC"),
+    ] {
+        assert_eq!(client.rows(&whole).await[0], json!([1000]), "{whole}");
+    }
     let hasty = Scratch::new().serve(&[&server.url("agent"), "--timeout=1"]).await;
-    hasty.query(&endless).await.fails_with("time");
+    hasty.query(&endless).await.fails_with("the statement was stopped");
+    assert_eq!(server.sql(&running(0)), "1");
+
+    let freeze = async {
+        server.wait_until(&running(1)).await;
+        process::signal(server.pid(), libc::SIGSTOP);
+    };
+    let unheard = tokio::join!(hasty.query(&endless), freeze).0;
+    process::signal(server.pid(), libc::SIGCONT);
+    unheard.fails_with("may still be running");
     server.wait_until(&running(0)).await;
 
     client.query("SELECT REPEAT('x', 40000000)").await.fails_with("larger than 32 MiB");

@@ -81,8 +81,9 @@ async fn the_catalog_is_read(flavour: Flavour) {
     }
     assert!(!tables.contains("performance_schema") && !tables.contains("mysql."), "{tables}");
     let described = client.call("describe_table", json!({"table": "part"})).await.ok();
-    println!("{tables}\n{described}");
-    for part in ["Spare parts", "As sold", "unsigned", "'x'", "other.maker", "by_name"] {
+    for part in
+        ["Spare parts", "As sold", "unsigned", "'x'", "mb, ma -> other.maker(b, a)", "Unique index: by_name(name, ma)"]
+    {
         assert_contains(&described, part);
     }
     let elsewhere = json!({"sql": "SELECT b FROM maker", "schema": "other", "format": "json"});

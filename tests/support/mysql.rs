@@ -16,8 +16,6 @@ pub enum Flavour {
 }
 
 impl Flavour {
-    pub const BOTH: [Self; 2] = [Self::Mysql, Self::Mariadb];
-
     fn server(self, data: &Path) -> Command {
         let (program, small): (PathBuf, &[&str]) = match self {
             Self::Mysql => (
@@ -124,6 +122,10 @@ impl Mysql {
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
         panic!("it never held that {sql}");
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.server.as_ref().unwrap().0.id()
     }
 
     /// Stops at once, as in a crash.
