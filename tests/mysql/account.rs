@@ -37,6 +37,7 @@ async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
         "CREATE DATABASE other; CREATE TABLE other.staff (id INT);
         CREATE TABLE staff (id INT PRIMARY KEY, secret TEXT); INSERT INTO staff VALUES (1, 'hidden');
         CREATE TABLE shop (id INT, staff INT, d DATE); CREATE TABLE `o``dd` (id INT);
+        CREATE TABLE `order` (id INT); CREATE TABLE year (id INT);
         CREATE FUNCTION unit() RETURNS INT DETERMINISTIC RETURN 1;
         CREATE VIEW inner_view AS SELECT id FROM staff WHERE id = 1;
         CREATE VIEW outer_view AS SELECT EXTRACT(YEAR FROM s.d) AS y, unit() AS o FROM shop s, inner_view;
@@ -54,7 +55,10 @@ async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
         ("WITH staff AS (SELECT 1 AS id) SELECT * FROM app.staff", "app.staff"),
         ("WITH staff AS (SELECT id FROM staff) SELECT * FROM staff", "app.staff"),
         ("SELECT (WITH staff AS (SELECT 1 AS id) SELECT id FROM staff), staff FROM shop, staff", "app.shop app.staff"),
-        ("SELECT staff, (SELECT 1 FROM/*!50000staff*/) FROM shop", "app.shop app.staff"),
+        ("SELECT staff, (SELECT 1 FROM/**/staff) FROM shop", "app.shop app.staff"),
+        ("SELECT YEAR(d), EXTRACT(YEAR FROM d) FROM shop ORDER BY 1", "app.shop"),
+        ("SELECT YEAR(NOW()) FROM `order`, year ORDER BY 1", "app.order app.year"),
+        ("WITH `order` AS (SELECT 1) SELECT * FROM `order` ORDER BY 1", ""),
         ("SELECT * FROM other.staff", "other.staff"),
         ("SELECT * FROM other/**/ . staff", "app.staff other.staff"),
         ("SELECT * FROM `o``dd`", "app.o`dd"),
@@ -69,8 +73,11 @@ async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
     let quoting = "SELECT EXTRACTVALUE(1, CONCAT('~', (SELECT secret FROM staff WHERE id = 1)))";
     assert!(!format!("{:?}", account(&server, "reader", quoting)).contains("hidden"));
     assert_eq!(account(&server, "reader", "SHOW TABLES"), Ok(None));
-    for (sql, reason) in [("SELECT * FROM inner_view", "SHOW VIEW"), ("SELECT * FROM nope", "'app.nope' doesn't exist")]
-    {
+    for (sql, reason) in [
+        ("SELECT * FROM inner_view", "SHOW VIEW"),
+        ("SELECT 1 /*!FROM staff*/", "executable comment"),
+        ("SELECT * FROM nope", "'app.nope' doesn't exist"),
+    ] {
         assert_contains(account(&server, "reader", sql).unwrap_err().reason(), reason);
     }
 }

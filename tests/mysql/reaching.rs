@@ -79,25 +79,28 @@ async fn a_password_rotates_and_a_role_is_taken(flavour: Flavour) {
     let serve = async |keys: &str| {
         let url = format!("mariadb://127.0.0.1:{}/app", server.port);
         scratch.write("s.toml", format!("[connections.db]\nurl = '{url}'\nusername = 'visitor'\n{keys}"));
-        scratch.serve(&["--config", "s.toml", "--timeout=5"]).await
+        scratch.serve(&["--config", "s.toml", "--timeout=3", "--claim=team=analyst"]).await
     };
     let command = "password_command = ['/bin/sh', '-c', 'echo >> runs; /bin/cat secret']";
-    scratch.write("secret", "hunter2\n");
+    scratch.write("secret", "expired");
     let client = serve(&format!("{command}\nrole = 'analyst'")).await;
-    for (password, runs) in [("hunter2", 1), ("hunter2", 1), ("rotated", 2)] {
-        scratch.write("secret", password);
-        server.sql(&format!("ALTER USER visitor IDENTIFIED BY '{password}'"));
-        for id in server.sql("SELECT id FROM information_schema.processlist WHERE user = 'visitor'").lines() {
-            server.sql(&format!("KILL {id}"));
-        }
+    client.query("SELECT a FROM t").await.fails_with("Access denied");
+    scratch.write("secret", "hunter2\n");
+    // The rejected password is replaced, and the new one then serves for another connection too.
+    for _ in 0..2 {
         assert_eq!(client.rows("SELECT a FROM t").await, json!([[1]]));
-        assert_eq!(std::fs::read(scratch.path("runs")).unwrap().len(), runs);
+        assert_eq!(std::fs::read_to_string(scratch.path("runs")).unwrap().lines().count(), 2);
+        let id = server.sql("SELECT id FROM information_schema.processlist WHERE user = 'visitor'");
+        server.sql(&format!("KILL {id}"));
     }
+    let claimed = serve(&format!("{command}\nrole = '$claims.team'")).await;
+    assert_eq!(claimed.rows("SELECT a FROM t").await, json!([[1]]));
+    serve("password_command = ['/bin/sleep', '60']").await.query("SELECT 1").await.fails_with("Timed out");
     serve(command).await.query("SELECT a FROM t").await.fails_with("error 1044");
     serve(&format!("{command}\nrole = 'nobody'")).await.query("SELECT a FROM t").await.fails_with("nobody");
-    let failing = "password_command = ['/bin/sh', '-c', 'echo rotated; echo rotated >&2; exit 3']";
+    let failing = "password_command = ['/bin/sh', '-c', 'echo hunter2; echo hunter2 >&2; exit 3']";
     let reply = serve(failing).await.query("SELECT 1").await;
-    assert!(!reply.text.contains("rotated"));
+    assert!(!reply.text.contains("hunter2"));
     reply.fails_with("password_command failed (exit status: 3)");
 }
 

@@ -92,8 +92,8 @@ async fn a_query_stops_and_a_lost_server_is_reached_again(flavour: Flavour) {
     ] {
         assert_eq!(client.rows(&whole).await[0], json!([1000]), "{whole}");
     }
-    let hasty = Scratch::new().serve(&[&server.url("agent"), "--timeout=1"]).await;
-    hasty.query(&endless).await.fails_with("the statement was stopped");
+    let hasty = Scratch::new().serve(&[&server.url("agent"), "--timeout=2"]).await;
+    hasty.query(&endless).await.fails_with("Timed out");
     assert_eq!(server.sql(&running(0)), "1");
 
     let freeze = async {

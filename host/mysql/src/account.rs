@@ -20,6 +20,9 @@ use crate::wall;
 const QUOTE_NO_DATA: [u16; 18] =
     [1044, 1046, 1049, 1052, 1054, 1055, 1060, 1064, 1066, 1109, 1111, 1140, 1142, 1143, 1146, 1222, 1248, 1305];
 
+/// Bad syntax, or a function that is missing or denied. Renaming a table causes neither.
+const WAS_KEYWORD: [u16; 4] = [1064, 1305, 1370, 1630];
+
 impl Request {
     pub(crate) fn account(&self, statement: &Statement) -> Result<Option<Account>> {
         if !wall::has_plain_start(&statement.sql) {
@@ -27,6 +30,10 @@ impl Request {
         }
         if !wall::is_query(&statement.sql) {
             return Ok(None);
+        }
+        // Renaming a table called `M` would turn one into a plain comment.
+        if ["/*!", "/*M!"].iter().any(|opener| statement.sql.contains(opener)) {
+            return Err(Error::Refused("the SQL cannot have an executable comment; write it out".into()));
         }
         let (known, text) = (Known::load(self)?, Text::new(&statement.sql)?);
         let tables = self.tables_named(&known, &text)?;
@@ -49,13 +56,11 @@ impl Request {
         for table in known.tables.iter().map(|table| &table.name) {
             call.check()?;
             let mentions = self.mentions_of(table, known, text);
-            if mentions.is_empty() {
-                continue;
-            }
-            match lease.run(|session| try_preparing(session, &text.renamed(&mentions, &suffix), call))? {
-                Ok(()) | Err(Fault { number: UNKNOWN_COLUMN, .. }) => {}
-                // Any other failure leaves it open, as when the name is also a keyword.
-                Err(_) => tables.push(table.clone()),
+            let error_for = |session: &mut Session, names: &[Range<usize>]| {
+                Ok(try_preparing(session, &text.renamed(names, &suffix), call)?.err().map(|fault| fault.number))
+            };
+            if !mentions.is_empty() && lease.run(|session| is_table(mentions, |names| error_for(session, names)))? {
+                tables.push(table.clone());
             }
         }
         lease.give_back();
@@ -80,6 +85,26 @@ impl Request {
         });
         mentions
     }
+}
+
+/// `error_for` gives the server's error, if any, for the statement with some of the mentions renamed.
+fn is_table(
+    mut mentions: Vec<Range<usize>>,
+    mut error_for: impl FnMut(&[Range<usize>]) -> Result<Option<u16>>,
+) -> Result<bool> {
+    let is_keyword = |error: Option<u16>| error.is_some_and(|number| WAS_KEYWORD.contains(&number));
+    let mut error = error_for(&mentions)?;
+    if is_keyword(error) {
+        // A table may be called `order` or `year`.
+        for mention in std::mem::take(&mut mentions) {
+            if !is_keyword(error_for(std::slice::from_ref(&mention))?) {
+                mentions.push(mention);
+            }
+        }
+        error = error_for(&mentions)?;
+    }
+    // An error that is not understood counts as a table.
+    Ok(!matches!(error, None | Some(UNKNOWN_COLUMN)))
 }
 
 fn try_preparing(session: &mut Session, sql: &str, call: &Call) -> Result<Answer<()>> {

@@ -165,7 +165,7 @@ fn bits(column: &Column, bytes: &[u8]) -> Option<u64> {
     let is_marked = column.flags().contains(ColumnFlags::BINARY_FLAG);
     match str::from_utf8(bytes).ok().filter(|_| is_marked).and_then(|digits| digits.parse().ok()) {
         Some(number) => Some(number),
-        None => (bytes.len() <= 8).then(|| bytes.iter().fold(0, |number, byte| number << 8 | u64::from(*byte))),
+        None => (bytes.len() <= 8).then(|| bytes.iter().fold(0, |number, byte| (number << 8) | u64::from(*byte))),
     }
 }
 

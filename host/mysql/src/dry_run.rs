@@ -25,18 +25,14 @@ pub(crate) fn check_text(request: &Request, sql: &str) -> Result<()> {
         return Err(refused("MySQL and MariaDB can roll back only INSERT, UPDATE, DELETE and REPLACE"));
     }
     let (known, text) = (Known::load(request)?, Text::new(sql)?);
-    let Some(function) = known.functions_in(&text).next() else {
-        let views = known.tables.iter().filter(|table| table.view && text.mentions(&table.name.name));
-        let views = views.filter(|view| text.may_reach(&view.name, request)).map(|view| view.name.clone());
-        let reach = known.through_views(views.collect(), request)?;
-        return reach.functions.first().map_or(Ok(()), |function| Err(calls(function)));
-    };
-    Err(calls(function))
-}
-
-/// MariaDB runs a stored function even to explain a statement, so [`check_tables`] would come too late.
-fn calls(function: &str) -> Error {
-    refused(&format!("the stored function {function} may do what cannot be rolled back"))
+    let views = known.tables.iter().filter(|table| table.view && text.mentions(&table.name.name));
+    let views = views.filter(|view| text.may_reach(&view.name, request)).map(|view| view.name.clone());
+    let reach = known.through_views(views.collect(), request)?;
+    // MariaDB runs a stored function even to explain a statement, so `check_tables` would come too late.
+    match known.functions_in(&text).chain(&reach.functions).next() {
+        Some(function) => Err(refused(&format!("the stored function {function} may do what cannot be rolled back"))),
+        None => Ok(()),
+    }
 }
 
 /// Explaining a statement locks every table that it could write, also through views and triggers that the account

@@ -86,7 +86,7 @@ fn encrypt(wire: &mut Wire, settings: &Settings, offered: Can, call: &Call) -> R
     if wire.has_unread() {
         return Err(garbled());
     }
-    wire.answer(&serialized(&SslRequest::new(WANTED & offered | Can::CLIENT_SSL, MAX_PACKET_BYTES, UTF8MB4)));
+    wire.answer(&serialized(&SslRequest::new((WANTED & offered) | Can::CLIENT_SSL, MAX_PACKET_BYTES, UTF8MB4)));
     wire.flush(call)?;
     let host = match &settings.route.place {
         Place::Tcp { host, .. } => host,

@@ -127,6 +127,7 @@ impl Session {
 
     /// Has the server parse a statement and resolve its names. Nothing of it runs.
     pub(crate) fn prepare(&mut self, sql: &str, call: &Call) -> Result<Answer<StmtPacket>> {
+        call.check()?;
         self.send_prepare(sql);
         self.prepared(call)
     }

@@ -20,16 +20,18 @@ const DEFAULT_PORT: u16 = 3306;
 struct Mysql {
     product: &'static str,
     settings: Settings,
+    /// The client's private key, which no granted directory may expose.
+    key_file: Option<PathBuf>,
 }
 
 /// `rest` is `[USER[:PASSWORD]@]HOST[:PORT][/DATABASE][?OPTIONS]`.
 pub fn from_url(scheme: &str, rest: &str, directory: &Path) -> Option<Result<Box<dyn Server>, String>> {
     let product = if scheme == "mariadb" { "MariaDB" } else { "MySQL" };
-    Some(settings(rest, directory).map(|settings| Box::new(Mysql { product, settings }) as _))
+    Some(parse(product, rest, directory).map(|server| Box::new(server) as _))
 }
 
 /// No fault quotes the URL, since a password with no escapes could be in any part of it.
-fn settings(rest: &str, directory: &Path) -> Result<Settings, String> {
+fn parse(product: &'static str, rest: &str, directory: &Path) -> Result<Mysql, String> {
     let malformed = "must be mysql://USER:PASSWORD@HOST:PORT/DATABASE, with any of @/?# in a part percent-encoded";
     let url = Url::parse(&format!("mysql://{rest}")).map_err(|_| malformed)?;
     if url.fragment().is_some() || url.path().contains('@') || url.query().is_some_and(|query| query.contains('@')) {
@@ -45,14 +47,15 @@ fn settings(rest: &str, directory: &Path) -> Result<Settings, String> {
         (None, None) => return Err(malformed.into()),
     };
     let given = |part: &str| Some(decoded(part)).filter(|part| !part.is_empty());
-    Ok(Settings {
+    let settings = Settings {
         route: Route { place, bastion: None },
         encryption: options.encryption(directory)?,
         user: given(url.username()),
         password: url.password().and_then(given).map(Password::fixed).unwrap_or_default(),
         database: given(url.path().trim_start_matches('/')),
         role: None,
-    })
+    };
+    Ok(Mysql { product, settings, key_file: options.key.map(|path| resolve(path.as_ref(), directory)) })
 }
 
 fn decoded(part: &str) -> String {
@@ -95,7 +98,7 @@ impl Options {
 
     fn encryption(&self, directory: &Path) -> Result<Encryption, String> {
         let read = |path: &str| {
-            let path: PathBuf = resolve(path.as_ref(), directory);
+            let path = resolve(path.as_ref(), directory);
             std::fs::read(&path).map_err(|error| format!("{}: {error}", path.display()))
         };
         let roots = match self.authority.as_deref() {
@@ -152,6 +155,7 @@ impl Server for Mysql {
     }
 
     fn read_keys(&mut self, keys: &mut Keys<'_>) {
+        keys.files.extend(self.key_file.clone());
         let settings = &mut self.settings;
         keys.read_username(&mut settings.user);
         keys.read_password(&mut settings.password);
