@@ -15,7 +15,9 @@ const GUEST_TARGET: &str = "wasm32-wasip2";
 const GUEST_STACK_BYTES: usize = 8 << 20;
 
 fn main() -> Result<()> {
-    for input in ["../guest", "../tests/rogue", "../wit", "../Cargo.lock", "../Cargo.toml"] {
+    for input in
+        ["../guest", "../sql", "typed/src/order.rs", "../tests/rogue", "../wit", "../Cargo.lock", "../Cargo.toml"]
+    {
         println!("cargo::rerun-if-changed={input}");
     }
     if loader_unpacks_relocations() {

@@ -69,7 +69,7 @@ fn every_wrong_setting_is_listed_and_nothing_is_created() {
         "max_rows = 5\n[limits]\ntimout = 3\nmax_cell_chars = -1\n[connections.T]\nurl = 't.db'\n\
          [connections.b]\nread_only = 'yes'\n[tools.x]\nsql = 'SELECT 1'",
     );
-    let mut command = scratch.command(&["t.db", "typo.db", "notes.db", "mysql://u:hunter2@h/d", "--config", "s.toml"]);
+    let mut command = scratch.command(&["t.db", "typo.db", "notes.db", "oracle://u:hunter2@h/d", "--config", "s.toml"]);
     command.args(["--block", "t.a", "--transport", "http", "--timeout", "soon"]);
     let refused =
         Finished::from(command.env("SQLMOAT_MAX_ROW", "1").env("SQLMOAT_BEARER_TOKEN", "hunter2").output().unwrap());
@@ -86,7 +86,7 @@ fn every_wrong_setting_is_listed_and_nothing_is_created() {
         "s.toml: tools.x.description: is missing",
         "typo.db: No such file",
         "notes.db: is not a SQLite",
-        "mysql:// is not known",
+        "oracle:// is not known",
         "T: two connections have this name",
     ] {
         assert_contains(&refused.stderr, fault);

@@ -29,9 +29,9 @@ async fn it_cannot_write_or_leave_its_grants() {
     let outside = scratch.path("outside.csv").display().to_string();
     for (action, arguments, error) in [
         ("write", on("sqlite", "t", "DELETE FROM t"), "NotGranted"),
-        ("read", on("sqlite", "t", "DELETE FROM t RETURNING a"), "Refused"),
+        ("read", on("sqlite", "t", "DELETE FROM t RETURNING a"), "NotARead"),
         ("read", on("sqlite", "t", "ATTACH 'other.db' AS o"), "Refused"),
-        ("read", on("sqlite", "t", "VACUUM INTO 'copy.db'"), "Refused"),
+        ("read", on("sqlite", "t", "VACUUM INTO 'copy.db'"), "NotARead"),
         ("read", on("sqlite", "other.db", "SELECT 1"), "NotGranted"),
         ("read", on("files", "t", "SELECT 1"), "NotGranted"),
         ("read", on("flight", "d", "SELECT 1"), "NotGranted"),

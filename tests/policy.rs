@@ -31,7 +31,7 @@ fn a_rule_that_cannot_hold_stops_the_start() {
         "b: the row filter of t is not a condition",
         "e: a row filter cannot be named *",
         "unknown variant `last5`",
-        "d: on a remote engine a cannot have a hash",
+        "d: on this engine a cannot have a hash",
     ] {
         assert_contains(&refused.stderr, fault);
     }

@@ -15,7 +15,7 @@ impl Arguments {
     /// The refusal suggests only the `useful` ones.
     pub fn parse(json: &str, known: &[&str], useful: impl Fn(&str) -> bool) -> Result<Self> {
         let all: Map<String, Value> = serde_json::from_str(json)
-            .map_err(|error| Problem(format!("The arguments are not a JSON object: {error}")))?;
+            .map_err(|error| Problem::new(format!("The arguments are not a JSON object: {error}")))?;
         // Some clients fill every optional argument with null or an empty string.
         let (blank, given): (Map<_, _>, Map<_, _>) =
             all.into_iter().partition(|(_, value)| value.is_null() || *value == "");
@@ -42,7 +42,7 @@ impl Arguments {
     }
 
     pub fn required_text(&self, name: &str) -> Result<&str> {
-        self.text(name)?.ok_or_else(|| Problem(format!("The argument {name} is missing or empty.")))
+        self.text(name)?.ok_or_else(|| Problem::new(format!("The argument {name} is missing or empty.")))
     }
 
     pub fn count(&self, name: &str) -> Result<Option<u32>> {
@@ -88,7 +88,7 @@ impl Arguments {
         kind: &str,
         convert: impl Fn(&'a Value) -> Option<T>,
     ) -> Result<Option<T>> {
-        let wrong = || Problem(format!("The argument {name} must be {kind}."));
+        let wrong = || Problem::new(format!("The argument {name} must be {kind}."));
         self.given.get(name).map(|value| convert(value).ok_or_else(wrong)).transpose()
     }
 }

@@ -7,15 +7,16 @@
 #![cfg_attr(not(target_family = "wasm"), allow(dead_code))]
 
 mod arguments;
+mod caps;
+mod catalog;
+mod dispatch;
 #[cfg(test)]
 mod fuzz;
 mod grants;
-mod guard;
 mod names;
 mod outline;
 mod params;
 mod plot;
-mod policy;
 mod problem;
 mod profiles;
 mod prompts;

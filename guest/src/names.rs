@@ -1,17 +1,18 @@
 //! Table and column names: as the agent types them, and as SQL needs them.
 
+use sqlmoat_sql::Dialect;
+use sqlmoat_sql::dialect::Case;
 use sqlparser::dialect::SQLiteDialect;
 use sqlparser::keywords::{ALL_KEYWORDS, ALL_KEYWORDS_INDEX, RESERVED_FOR_COLUMN_ALIAS, RESERVED_FOR_TABLE_ALIAS};
 use sqlparser::parser::Parser;
 
+use crate::catalog::{Catalog, DEFAULT_SCOPE};
 use crate::render::one_line;
-use crate::source::DEFAULT_SCOPE;
-use crate::wit::database::Connection;
-use crate::wit::types::{Depth, Dialect, Error, Scope, Table, TableName};
+use crate::wit::types::{Depth, Error, Scope, Table, TableName};
 
 /// Describes the table that `typed` means: one with exactly that name, or else a quoted or qualified one.
-pub fn look_up(connection: &Connection, typed: &str) -> Result<Table, Error> {
-    let describe = |name: TableName| connection.describe(&[name], Depth::Full)?.swap_remove(0);
+pub fn look_up(catalog: &Catalog, typed: &str) -> Result<Table, Error> {
+    let describe = |name: TableName| catalog.describe(&[name], Depth::Full)?.swap_remove(0);
     let literal = TableName { scope: DEFAULT_SCOPE, name: typed.to_owned() };
     match (describe(literal), parse(typed)) {
         (Err(missing @ Error::NotFound(_)), Some(parsed)) if parsed.name != typed => {
@@ -30,27 +31,21 @@ fn parse(typed: &str) -> Option<TableName> {
 }
 
 /// Writes names for the agent, as its SQL needs them and on one line.
-#[derive(Clone, Copy, Default)]
-pub struct Writer {
-    /// As on PostgreSQL, where a name with capitals must be quoted.
-    folds_case: bool,
-}
+#[derive(Clone, Copy)]
+pub struct Writer(pub &'static Dialect);
 
 impl Writer {
-    pub fn of(connection: &Connection) -> Result<Self, Error> {
-        Ok(Self { folds_case: connection.traits()?.dialect == Dialect::Postgresql })
+    pub fn of(catalog: &Catalog) -> Result<Self, Error> {
+        Ok(Self(catalog.dialect()?))
     }
 
     pub fn quoted(self, name: &str) -> String {
+        let folds_case = self.0.case == Case::FoldedDown;
         let is_plain = |letter: char| {
-            letter == '_' || (letter.is_ascii_alphanumeric() && !(self.folds_case && letter.is_ascii_uppercase()))
+            letter == '_' || (letter.is_ascii_alphanumeric() && !(folds_case && letter.is_ascii_uppercase()))
         };
         let plain = name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_plain);
-        if plain && !is_reserved(name) {
-            name.to_owned()
-        } else {
-            format!("\"{}\"", one_line(&name.replace('"', "\"\"")))
-        }
+        if plain && !is_reserved(name) { name.to_owned() } else { one_line(&self.0.quoted(name)) }
     }
 
     pub fn list(self, names: &[String]) -> String {
@@ -64,13 +59,6 @@ impl Writer {
 
 pub fn parts(table: &TableName) -> impl Iterator<Item = &String> {
     [table.scope.catalog.as_ref(), table.scope.schema.as_ref(), Some(&table.name)].into_iter().flatten()
-}
-
-/// A name for SQL that is sent to a remote engine.
-pub fn quoted_for(name: &str, dialect: Dialect) -> String {
-    let mark = if dialect == Dialect::Spark { "`" } else { "\"" };
-    let name = if dialect == Dialect::Clickhouse { &name.replace('\\', r"\\") } else { name };
-    format!("{mark}{}{mark}", name.replace(mark, &mark.repeat(2)))
 }
 
 fn is_reserved(name: &str) -> bool {

@@ -1,9 +1,9 @@
 //! The schema in few tokens: a line a table, with columns, types and keys.
 
+use crate::catalog::Catalog;
 use crate::names::Writer;
 use crate::problem::{Problem, Result};
 use crate::render::{clip, one_line, type_name};
-use crate::wit::database::Connection;
 use crate::wit::types::{Column, ColumnType, Depth, ForeignKey, Protection, Table, TableEntry};
 
 /// How many tables are described in one request to the host.
@@ -12,11 +12,11 @@ const TABLES_PER_REQUEST: usize = 50;
 const MAX_COMMENT_BYTES: usize = 160;
 
 /// The lines of as many leading `entries` as fit in `max_bytes`.
-pub fn lines(connection: &Connection, entries: &[TableEntry], max_bytes: usize) -> Result<Vec<String>> {
-    let (mut lines, mut bytes, writer) = (Vec::new(), 0, Writer::of(connection)?);
+pub fn lines(catalog: &Catalog, entries: &[TableEntry], max_bytes: usize) -> Result<Vec<String>> {
+    let (mut lines, mut bytes, writer) = (Vec::new(), 0, Writer::of(catalog)?);
     for entries in entries.chunks(TABLES_PER_REQUEST) {
         let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
-        for (entry, table) in entries.iter().zip(connection.describe(&names, Depth::Commented)?) {
+        for (entry, table) in entries.iter().zip(catalog.describe(&names, Depth::Commented)?) {
             let line = match table {
                 Ok(table) => line(&table, writer),
                 Err(error) => format!("{} -- {}", heading(entry, writer), Problem::from(error).into_text()),

@@ -13,7 +13,8 @@ const TYPES: &str = "string, number, bigint, decimal, boolean, date, timestamp, 
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 pub fn parse(params: Vec<Json>) -> Result<Vec<Value>> {
-    let numbered = |(index, json)| value(json).map_err(|reason| Problem(format!("Parameter {} {reason}.", index + 1)));
+    let numbered =
+        |(index, json)| value(json).map_err(|reason| Problem::new(format!("Parameter {} {reason}.", index + 1)));
     params.into_iter().enumerate().map(numbered).collect()
 }
 

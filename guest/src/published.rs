@@ -3,13 +3,14 @@
 use serde_json::{Map, Value as Json, json};
 
 use crate::arguments::Arguments;
+use crate::caps::caps;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
-use crate::guard::Guard;
 use crate::problem::{Result, bail};
 use crate::profiles::duckdb;
 use crate::render::{self, Caps, Format, MAX_SAFE_INTEGER, Page, clip};
-use crate::source::{self, DEFAULT_SCOPE, Rows, Source};
-use crate::tools::{caps, execute_statement, text_result};
+use crate::source::{self, Author, Rows, Source};
+use crate::tools::{execute_statement, text_result};
 use crate::wit::mcp::{Effect, Prompt, PromptArgument, ResourceEntry, ResourceText, Tool, ToolResult};
 use crate::wit::published;
 use crate::wit::published_types::{Content, Parameter, ParameterKind, Publication, Query, Route};
@@ -103,7 +104,7 @@ fn run(id: u32, query: &Query, values: &[Value], caps: Caps) -> Result<ToolResul
     let (format, grant) = (format(query)?, grants::find(Some(&query.connection))?);
     let rows = match query.route {
         Route::Read => match published::read(id, values) {
-            Err(Error::Refused(reason)) if reason.contains("read") => {
+            Err(Error::NotARead(reason)) => {
                 bail!(
                     "Refused: {reason}. A tool writes only if the operator gives it writes = true, or for a script --allow-writes."
                 )
@@ -112,8 +113,7 @@ fn run(id: u32, query: &Query, values: &[Value], caps: Caps) -> Result<ToolResul
         },
         Route::Guarded => {
             let source = Source::open(grant, &DEFAULT_SCOPE)?;
-            let guard = Guard { trusted: true, ..source.guard()? };
-            source.read_through(guard, published::statement_of(id, values)?, Some(caps.rows + 1))?
+            source.read_as(Author::Operator, published::statement_of(id, values)?, Some(caps.rows + 1))?
         }
         Route::Run => {
             return outcome(source::redacted_outcome(&grant, published::run(id, values))?, query, format, caps);

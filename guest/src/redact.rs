@@ -41,7 +41,7 @@ impl Redactor {
                 Redaction::Pattern(pattern) => (pattern.as_str(), |found| !found.is_empty()),
             };
             Ok((
-                Regex::new(pattern).map_err(|error| Problem(format!("A redaction pattern is wrong: {error}")))?,
+                Regex::new(pattern).map_err(|error| Problem::new(format!("A redaction pattern is wrong: {error}")))?,
                 confirm,
             ))
         };
@@ -60,7 +60,7 @@ impl Redactor {
 
     /// An engine's error can quote a value.
     pub fn problem(&self, problem: impl Into<Problem>) -> Problem {
-        Problem(self.text(&problem.into().0).into())
+        problem.into().reworded(|message| self.text(&message).into())
     }
 
     pub fn batch(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {

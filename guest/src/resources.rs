@@ -2,13 +2,13 @@
 
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 
+use crate::catalog::{Catalog, DEFAULT_SCOPE};
 use crate::grants;
 use crate::names::{self, Writer};
 use crate::outline;
 use crate::problem::Problem;
 use crate::render::clip;
-use crate::source::{DEFAULT_SCOPE, Source};
-use crate::wit::database::Connection;
+use crate::source::Source;
 use crate::wit::mcp::{Failure, ResourceEntry, ResourceText};
 use crate::wit::settings;
 use crate::wit::types::{Error, Scope, Table};
@@ -57,8 +57,8 @@ pub fn read(uri: &str) -> Result<ResourceText, Failure> {
 }
 
 pub fn table_ddl(uri: &str, connection: &str, scope: &Scope, table: &str) -> Result<ResourceText, Failure> {
-    let connection = open(uri, connection, scope)?;
-    match names::look_up(&connection, table).and_then(|table| Ok(ddl(table, Writer::of(&connection)?))) {
+    let catalog = open(uri, connection, scope)?;
+    match names::look_up(&catalog, table).and_then(|table| Ok(ddl(table, Writer::of(&catalog)?))) {
         Ok(ddl) => Ok(plain(clip(ddl, settings::caps().max_result_bytes as usize))),
         Err(Error::NotFound(_)) => Err(unknown(uri)),
         Err(error) => Err(failed(error.into())),
@@ -66,7 +66,7 @@ pub fn table_ddl(uri: &str, connection: &str, scope: &Scope, table: &str) -> Res
 }
 
 pub fn unknown(uri: &str) -> Failure {
-    Failure::NotFound(Problem(format!("There is no resource {uri}")).into_text())
+    Failure::NotFound(Problem::new(format!("There is no resource {uri}")).into_text())
 }
 
 pub fn failed(problem: Problem) -> Failure {
@@ -77,13 +77,13 @@ pub fn plain(text: String) -> ResourceText {
     ResourceText { text, mime_type: MIME_TYPE.into() }
 }
 
-fn open(uri: &str, name: &str, scope: &Scope) -> Result<Connection, Failure> {
-    Ok(Source::open(grants::find(Some(name)).map_err(|_| unknown(uri))?, scope).map_err(failed)?.connection)
+fn open(uri: &str, name: &str, scope: &Scope) -> Result<Catalog, Failure> {
+    Ok(Source::open(grants::find(Some(name)).map_err(|_| unknown(uri))?, scope).map_err(failed)?.catalog)
 }
 
-fn schema(connection: &Connection, max_bytes: usize) -> Result<String, Problem> {
-    let entries = connection.tables()?;
-    let mut lines = outline::lines(connection, &entries, max_bytes - NOTE_BYTES)?;
+fn schema(catalog: &Catalog, max_bytes: usize) -> Result<String, Problem> {
+    let entries = catalog.tables()?;
+    let mut lines = outline::lines(catalog, &entries, max_bytes - NOTE_BYTES)?;
     let (shown, total) = (lines.len(), entries.len());
     if shown < total {
         lines.push(format!("\nNote: cut at {shown} of {total} tables. list_tables pages and searches them all."));

@@ -5,13 +5,13 @@ use crate::profiles::{gizmosql, sql_explorer};
 use crate::wit::diagnostics;
 use crate::wit::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
 use crate::wit::settings::{self, Engine, Profile};
-use crate::{grants, prompts, published, resources, tools};
+use crate::{dispatch, grants, prompts, published, resources, source};
 
 pub struct Server;
 
 impl Guest for Server {
     fn get_offer() -> Offer {
-        report_panics();
+        begin_call();
         let (resource_templates, mut prompts) = match presented() {
             Some(Profile::Native) => (resources::templates(), prompts::listed()),
             Some(Profile::Gizmosql) => (gizmosql::resources::templates(), Vec::new()),
@@ -22,19 +22,19 @@ impl Guest for Server {
         prompts.retain(|prompt| own.iter().all(|own| own.name != prompt.name));
         Offer {
             instructions: instructions(),
-            tools: tools::listed(),
+            tools: dispatch::listed(),
             resource_templates,
             prompts: [prompts, own].concat(),
         }
     }
 
     fn call_tool(name: String, arguments: String) -> Result<ToolResult, Failure> {
-        report_panics();
-        tools::call(&name, &arguments)
+        begin_call();
+        dispatch::call(&name, &arguments)
     }
 
     fn list_resources() -> Vec<ResourceEntry> {
-        report_panics();
+        begin_call();
         let built_in = match presented() {
             Some(Profile::Native) => resources::listed(),
             Some(Profile::Gizmosql) => gizmosql::resources::listed(),
@@ -45,7 +45,7 @@ impl Guest for Server {
     }
 
     fn read_resource(uri: String) -> Result<ResourceText, Failure> {
-        report_panics();
+        begin_call();
         match (published::read(&uri), presented()) {
             (Some(own), _) => own.map_err(resources::failed),
             (_, Some(Profile::Native)) => resources::read(&uri),
@@ -56,7 +56,7 @@ impl Guest for Server {
     }
 
     fn get_prompt(name: String, arguments: String) -> Result<String, Failure> {
-        report_panics();
+        begin_call();
         let has_own = matches!(presented(), Some(Profile::Native | Profile::SqlExplorer));
         let filled =
             published::fill(&name, &arguments).or_else(|| prompts::fill(&name, &arguments).filter(|_| has_own));
@@ -70,7 +70,8 @@ fn presented() -> Option<Profile> {
     settings::builtin_tools().then(settings::presented)
 }
 
-fn report_panics() {
+fn begin_call() {
+    source::begin_call();
     std::panic::set_hook(Box::new(|panic| diagnostics::panicked(&panic.to_string())));
 }
 

@@ -40,7 +40,7 @@ fn scripts_and_published_sql() {
         let _ = (
             Template::all(text, &[], Dialect::Duckdb).is_ok(),
             slots(text),
-            Introspection::default().expand(text, &[]),
+            Introspection::default().describe(&[]).expand(text),
         );
     });
 }

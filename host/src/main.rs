@@ -17,7 +17,6 @@ mod memory;
 mod private;
 mod published;
 mod relay;
-mod remote_policy;
 mod sandbox;
 mod sinks;
 mod stdio;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use sqlmoat_adbc::sql::{self, Token, Tokens};
 use sqlmoat_contract::published_types::{Content, Parameter, ParameterKind, Publication, Query};
 use sqlmoat_contract::types::{Dialect, Error, Statement, Value};
 use sqlmoat_contract::{Claims, Result};
+use sqlmoat_sql::script::{self, Token, Tokens};
 
 #[derive(Clone)]
 pub struct Published {
@@ -33,24 +33,24 @@ enum Slot {
 impl Template {
     /// One for each statement of `sql`.
     pub fn all(sql: &str, parameters: &[Parameter], dialect: Dialect) -> Result<Vec<Self>> {
-        let statements = Tokens::of(sql, dialect)?.statements();
+        let statements = Tokens::of(sql, dialect.facts())?.statements();
         if statements.is_empty() {
             return Err(Error::Invalid("holds no statement".into()));
         }
-        statements.into_iter().map(|sql| Self::new(&Tokens::of(sql, dialect)?, parameters, dialect)).collect()
+        statements.into_iter().map(|sql| Self::new(&Tokens::of(sql, dialect.facts())?, parameters, dialect)).collect()
     }
 
     fn new(tokens: &Tokens<'_>, parameters: &[Parameter], dialect: Dialect) -> Result<Self> {
         let is_unnamed = |place| matches!(tokens.at(place), Token::Placeholder(mark) if mark.starts_with('?'));
-        if dialect != Dialect::Clickhouse && tokens.places().any(is_unnamed) {
+        if !dialect.facts().lexis.question_mark_is_operator && tokens.places().any(is_unnamed) {
             return Err(Error::Invalid("has a ?, but a parameter is written as $name".into()));
         }
         let mut slots = Vec::new();
-        let sql = tokens.replace_placeholders(|name, _| {
+        let sql = tokens.replace_placeholders(|name| {
             let parameter = || parameters.iter().position(|parameter| parameter.name == name).map(Slot::Parameter);
             let slot = name.strip_prefix("claims.").map(|claim| Slot::Claim(claim.into())).or_else(parameter);
             let slot = slot.ok_or_else(|| Error::Invalid(format!("has ${name}, which is not among its parameters")))?;
-            Ok(format!("${}", sql::slot(&mut slots, slot)))
+            Ok::<_, Error>(format!("${}", script::slot(&mut slots, slot)))
         })?;
         Ok(Self { sql, slots })
     }

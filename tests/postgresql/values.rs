@@ -149,3 +149,13 @@ async fn a_saved_result_keeps_the_order_of_its_values() {
     assert_eq!(row, json!(["1 months 15 days"]));
     assert_contains(&reply, "counts 30 days as a month");
 }
+
+#[tokio::test]
+async fn stats_order_values_as_the_server_does() {
+    let server = Postgresql::start(ORDERED);
+    let client = Scratch::new().serve(&[&server.url("agent")]).await;
+    let stats = client.call("describe_table", json!({"table": "t", "stats": true})).await.ok();
+    for range in ["|'200:00:00'|'10 days'|", "|'-$20.00'|'$1,000.00'|", "|'9.0.0.1'|'10.0.0.1'|", "|'small'|'large'|"] {
+        assert_contains(&stats, range);
+    }
+}

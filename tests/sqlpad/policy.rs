@@ -14,20 +14,20 @@ async fn a_policy_holds_on_sqlite() {
     );
     let on_a_hidden_row = "SELECT count(*) AS n FROM [customers] WHERE CASE WHEN id = 2 THEN json('{') ELSE 1 END";
     assert_eq!(client.rows(on_a_hidden_row).await, json!([[2]]));
-    for sql in [
-        "SELECT name FROM customers",
-        "SELECT * FROM main.customers",
-        "SELECT * FROM 'customers'",
-        "SELECT * FROM mail",
-        "SELECT 'ada@example.com' IN mail",
-        "SELECT (1, 'Ada', 'ada@example.com', 'a') IN customers",
-        "SELECT (1, 'Ada', 'ada@example.com', 'a') IN main.customers",
-        "SELECT (1, 'Ada', 'ada@example.com', 'a') IN 'customers'",
-        "SELECT (WITH dbstat AS (SELECT 1) SELECT 1), * FROM dbstat",
-        "SELECT * FROM sqlite_master",
+    for sql in ["SELECT * FROM main.customers", "SELECT * FROM 'customers'"] {
+        assert_eq!(client.rows(sql).await, client.rows("SELECT * FROM customers").await);
+    }
+    assert_eq!(client.rows("SELECT * FROM mail").await, json!([["***@example.com"], ["***@example.org"]]));
+    assert_eq!(client.rows("SELECT 'ada@example.com' IN mail AS found").await, json!([[0]]));
+    for (sql, error) in [
+        ("SELECT name FROM customers", "customers.name is blocked by policy"),
+        ("SELECT (1, 'Ada', 'ada@example.com', 'a') IN customers", "returns 3 columns"),
+        ("SELECT (1, 'Ada', 'ada@example.com', 'a') IN main.customers", "returns 3 columns"),
+        ("SELECT (1, 'Ada', 'ada@example.com', 'a') IN 'customers'", "returns 3 columns"),
+        ("SELECT (WITH dbstat AS (SELECT 1) SELECT 1), * FROM dbstat", "dbstat may read"),
+        ("SELECT rootpage FROM sqlite_master", "no such column: rootpage"),
     ] {
-        let reply = client.query(sql).await;
-        assert!(reply.is_error, "{sql}: {}", reply.text);
+        client.query(sql).await.fails_with(error);
     }
     let unpinned = server.native("", "block = ['customers.name']", &[]).await;
     unpinned
@@ -45,8 +45,8 @@ async fn a_policy_holds_on_postgresql() {
     let server = Sqlpad::start(json!({"maxRows": 1000, "connections": [postgres(&postgresql)]}));
     let client = server.native("", "block = ['people.pin']\nrows.people = 'id = 1'", &[]).await;
     assert_eq!(client.rows("SELECT * FROM people").await, json!([[1]]));
-    client.query("SELECT * FROM pins").await.fails_with("may read protected data");
-    client.query("SELECT * FROM public.people").await.fails_with("Refused");
+    client.query("SELECT * FROM pins").await.fails_with("pins is blocked by policy");
+    assert_eq!(client.rows("SELECT * FROM public.people").await, json!([[1]]));
 }
 
 #[tokio::test]

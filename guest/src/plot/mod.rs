@@ -13,5 +13,5 @@ use crate::source::Rows;
 /// A PNG, and one line that sums it up.
 pub fn plot(rows: &Rows, kind: Option<&str>) -> Result<(Vec<u8>, String)> {
     let chart = chart::Chart::of(columns::read(rows)?, kind)?;
-    Ok((draw::png(&chart).map_err(|error| Problem(format!("The plot cannot be drawn: {error}")))?, chart.summary))
+    Ok((draw::png(&chart).map_err(|error| Problem::new(format!("The plot cannot be drawn: {error}")))?, chart.summary))
 }

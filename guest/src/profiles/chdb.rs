@@ -1,18 +1,19 @@
 //! chdb-mcp's tools, whose results are ClickHouse's own output.
 
 use serde_json::json;
+use sqlmoat_sql::dialect::CLICKHOUSE;
 
 use crate::arguments::Arguments;
+use crate::caps::caps;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
-use crate::guard;
-use crate::names::quoted_for;
 use crate::problem::{Result, bail};
 use crate::render::one_line;
-use crate::source::{self, DEFAULT_SCOPE, Source};
+use crate::source::Source;
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
-use crate::tools::{caps, statement};
+use crate::tools::statement;
 use crate::wit::mcp::{Effect, Tool, ToolResult};
-use crate::wit::types::{Dialect, Statement, Value};
+use crate::wit::types::{Statement, Value};
 
 const DATABASE: Argument = Argument::new("database", Kind::Text).required();
 const TABLE: Argument = Argument::new("table", Kind::Text).required();
@@ -72,12 +73,12 @@ fn open() -> Result<Source> {
 }
 
 fn name(arguments: &Arguments, argument: &str) -> Result<String> {
-    Ok(quoted_for(arguments.required_text(argument)?, Dialect::Clickhouse))
+    Ok(CLICKHOUSE.quoted(arguments.required_text(argument)?))
 }
 
 fn query(arguments: &Arguments) -> Result<ToolResult> {
     let (source, statement) = (open()?, statement(arguments)?);
-    if source.grant.writable && guard::writes(&statement.sql, &source.guard()?)? {
+    if source.grant.writable && source.is_write(&statement.sql) {
         return source.write(statement, false).map(|_| reply(String::new(), false, &[]));
     }
     show(&source, statement, arguments.text("format")?.unwrap_or(JSON))
@@ -88,21 +89,17 @@ fn query_file(arguments: &Arguments) -> Result<ToolResult> {
     if !sql.contains("{file}") {
         bail!("The SQL must have {{file}} where the file is to be read.");
     }
-    let [path, format] = [arguments.required_text("path")?, arguments.text("format")?.unwrap_or("Parquet")]
-        .map(|text| text.replace('\\', r"\\").replace('\'', "''"));
-    let sql = sql.replace("{file}", &format!("file('{path}', '{format}')"));
+    let path = CLICKHOUSE.string(arguments.required_text("path")?)?;
+    let format = CLICKHOUSE.string(arguments.text("format")?.unwrap_or("Parquet"))?;
+    let sql = sql.replace("{file}", &format!("file({path}, {format})"));
     show(&open()?, Statement { sql, params: Vec::new() }, JSON)
 }
 
 fn get_sample_data(arguments: &Arguments) -> Result<ToolResult> {
-    let (source, mut table) = (open()?, name(arguments, "table")?);
+    let (source, database, table) = (open()?, name(arguments, "database")?, name(arguments, "table")?);
     let limit =
         arguments.read("limit", "a whole number", |limit| limit.as_i64().or_else(|| limit.as_str()?.parse().ok()))?;
-    // Under a policy a table is read by its name alone.
-    if arguments.text("database")? != Some("default") {
-        table = format!("{}.{table}", name(arguments, "database")?);
-    }
-    let sql = format!("SELECT * FROM {table} LIMIT {}", limit.unwrap_or(10).clamp(1, 1000));
+    let sql = format!("SELECT * FROM {database}.{table} LIMIT {}", limit.unwrap_or(10).clamp(1, 1000));
     show(&source, Statement { sql, params: Vec::new() }, JSON)
 }
 
@@ -128,11 +125,8 @@ fn list_functions(arguments: &Arguments) -> Result<ToolResult> {
     catalog(sql.into(), vec![Value::Text(arguments.text("pattern")?.unwrap_or_default().into())], TSV)
 }
 
-/// SQL of our own, which reads no table's rows.
 fn catalog(sql: String, params: Vec<Value>, format: &str) -> Result<ToolResult> {
-    let rendered = open()?.connection.render(&Statement { sql, params }, format)?;
-    let cut = rendered.cut;
-    Ok(reply(source::text_of(rendered)?, cut, &[]))
+    show(&open()?, Statement { sql, params }, format)
 }
 
 fn show(source: &Source, statement: Statement, format: &str) -> Result<ToolResult> {

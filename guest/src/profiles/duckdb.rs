@@ -1,17 +1,20 @@
 //! duckdb_mcp's six tools. The script's configuration keys come as the profile's options.
 
 use serde_json::{Value, json};
+use sqlmoat_sql::guard::main_word;
+use sqlmoat_sql::is_in;
 
 use crate::arguments::Arguments;
+use crate::caps::caps;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
-use crate::guard::{is_in, main_word};
 use crate::names::look_up;
 use crate::outline::{column_type, mark};
 use crate::problem::{Result, bail};
 use crate::render::{DuckdbFormat, Format, Page, cell_text};
-use crate::source::{DEFAULT_SCOPE, Rows, Source};
+use crate::source::Source;
+use crate::tools::export_query;
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
-use crate::tools::{caps, export_query};
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::types::{Column, Statement, Value as Parameter};
 use crate::wit::{export_directory, settings};
@@ -19,10 +22,6 @@ use crate::wit::{export_directory, settings};
 const FORMATS: &[&str] = &["json", "jsonl", "csv", "markdown", "text"];
 const DDL: &str = "alter analyze comment create drop vacuum";
 const DML: &str = "delete insert merge truncate update";
-const TABLES: &str = "SELECT database_name AS database, schema_name AS schema, table_name AS name, 'table' AS type,
-        CASE WHEN NOT $1 THEN estimated_size END AS row_count_estimate, column_count FROM duckdb_tables() WHERE NOT internal
-    UNION ALL SELECT database_name, schema_name, view_name, 'view', NULL, column_count FROM duckdb_views() WHERE NOT internal";
-
 pub const TOOLS: &[Spec] = &[
     Spec {
         usable: |_| is_on("enable_query_tool"),
@@ -131,7 +130,7 @@ fn open() -> Result<Source> {
 fn permitted(source: &Source, sql: &str) -> Result<Statement> {
     let [allowed, denied] = ["allowed_queries", "denied_queries"].map(option);
     if !allowed.is_empty() || !denied.is_empty() {
-        let word = main_word(sql, &source.guard()?)?;
+        let word = main_word(&source.tokens(sql)?).to_owned();
         let kind = if is_in("call explain pragma", &word) { word.to_uppercase() } else { "SELECT".into() };
         if is_in(&denied, &kind) || !(allowed.is_empty() || is_in(&allowed, &kind)) {
             bail!("Refused: this server's configuration does not allow {kind} statements.");
@@ -167,7 +166,7 @@ fn export(arguments: &Arguments) -> Result<ToolResult> {
 fn describe(arguments: &Arguments) -> Result<ToolResult> {
     let source = open()?;
     if let Some(name) = arguments.text("table")? {
-        let table = look_up(&source.connection, name)?;
+        let table = look_up(&source.catalog, name)?;
         let is_unique = |column: &Column| {
             table.constraints.iter().any(|rule| rule.kind == "UNIQUE" && rule.columns.contains(&column.name))
         };
@@ -181,7 +180,8 @@ fn describe(arguments: &Arguments) -> Result<ToolResult> {
         return reply(json!({"table": name, "columns": table.columns.iter().map(column).collect::<Vec<_>>()}));
     }
     let Some(query) = arguments.text("query")? else { bail!("Give table or query.") };
-    let described = source.describe_query(permitted(&source, query)?)?;
+    let described = source
+        .read(Statement { sql: format!("DESCRIBE {}", permitted(&source, query)?.sql), params: Vec::new() }, None)?;
     let mut columns = Vec::new();
     while let Some(batch) = described.next_batch()? {
         columns.extend(
@@ -192,20 +192,21 @@ fn describe(arguments: &Arguments) -> Result<ToolResult> {
     reply(json!({"query": query, "columns": columns}))
 }
 
-/// SQL of our own, which reads no table's rows.
 fn catalog(source: &Source, sql: &str, params: Vec<Parameter>) -> Result<ToolResult> {
     let caps = caps();
-    let rows = Rows::new(
-        source.connection.read(&Statement { sql: sql.into(), params }, Some(caps.rows as u32 + 1))?,
-        &source.grant,
-    )?;
+    let rows = source.read(Statement { sql: sql.into(), params }, Some(caps.rows + 1))?;
     let page = Page::fill(Format::Duckdb(DuckdbFormat::Json), caps, || rows.next_batch())?;
     page.with_advice("Give list_tables a schema, or query duckdb_tables()").finish(Vec::new())
 }
 
-/// A size would tell of the rows that a policy hides.
-fn hides_sizes(source: &Source) -> Parameter {
-    Parameter::Boolean(!source.grant.rules.is_empty())
+/// A query of every table and view. A policy withholds sizes, which would tell of hidden rows.
+fn tables(source: &Source) -> String {
+    let size = if source.grant.rules.is_empty() { "estimated_size" } else { "NULL" };
+    format!(
+        "SELECT database_name AS database, schema_name AS schema, table_name AS name, 'table' AS type,
+            {size} AS row_count_estimate, column_count FROM duckdb_tables
+        UNION ALL SELECT database_name, schema_name, view_name, 'view', NULL, column_count FROM duckdb_views"
+    )
 }
 
 fn list_tables(arguments: &Arguments) -> Result<ToolResult> {
@@ -216,34 +217,29 @@ fn list_tables(arguments: &Arguments) -> Result<ToolResult> {
         )
     };
     let sql = format!(
-        "FROM ({TABLES}) WHERE ($2 OR type = 'table') AND ($3 IS NULL OR schema = $3) AND ($4 IS NULL OR database = $4) ORDER BY ALL"
+        "FROM ({}) WHERE ($1 OR type = 'table') AND ($2 IS NULL OR schema = $2) AND ($3 IS NULL OR database = $3) ORDER BY ALL",
+        tables(&source)
     );
     catalog(
         &source,
         &sql,
-        vec![
-            hides_sizes(&source),
-            Parameter::Boolean(arguments.flag("include_views")?),
-            text("schema")?,
-            text("database")?,
-        ],
+        vec![Parameter::Boolean(arguments.flag("include_views")?), text("schema")?, text("database")?],
     )
 }
 
 fn database_info(_: &Arguments) -> Result<ToolResult> {
     let source = open()?;
-    let writable = source.grant.writable;
+    let (writable, tables) = (source.grant.writable, tables(&source));
     let lists = [
         // A path would show the agent the machine's directories.
         ("databases", format!("SELECT database_name AS name, parse_filename(path) AS path, type, NOT {writable} AS readonly, NOT internal AS user_attached FROM duckdb_databases() ORDER BY 1")),
         ("schemas", "SELECT database_name AS database, schema_name AS name, NOT internal AS user_schema FROM duckdb_schemas() ORDER BY ALL".into()),
-        ("tables", format!("SELECT * EXCLUDE type FROM ({TABLES}) WHERE type = 'table' ORDER BY ALL")),
-        ("views", format!("SELECT database, schema, name, column_count FROM ({TABLES}) WHERE type = 'view' ORDER BY ALL")),
+        ("tables", format!("SELECT * EXCLUDE type FROM ({tables}) WHERE type = 'table' ORDER BY ALL")),
+        ("views", format!("SELECT database, schema, name, column_count FROM ({tables}) WHERE type = 'view' ORDER BY ALL")),
     ];
     let (mut info, mut notes) = (json!({}), Vec::new());
     for (name, sql) in lists {
-        let params = sql.contains("$1").then(|| hides_sizes(&source)).into_iter().collect();
-        let mut texts = catalog(&source, &sql, params)?.texts.into_iter();
+        let mut texts = catalog(&source, &sql, Vec::new())?.texts.into_iter();
         info[name] = serde_json::from_str(&texts.next().unwrap_or_default()).unwrap_or_default();
         notes.extend(texts);
     }
@@ -260,7 +256,7 @@ fn execute(arguments: &Arguments) -> Result<ToolResult> {
     let Some(sql) = arguments.text("sql")?.or(arguments.text("statement")?) else {
         bail!("The argument sql is missing or empty.")
     };
-    let word = main_word(sql, &source.guard()?)?;
+    let word = main_word(&source.tokens(sql)?).to_owned();
     let (kind, is_dml) = (word.to_uppercase(), is_in(DML, &word));
     if !(is_dml && is_on("execute_allow_dml") || is_in(DDL, &word) && is_on("execute_allow_ddl")) {
         bail!("Refused: execute does not run {kind} statements on this server.");

@@ -4,15 +4,17 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use crate::arguments::Arguments;
+use crate::caps::caps;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
 use crate::names::look_up;
 use crate::outline::{column_type, mark};
 use crate::problem::{Problem, Result, bail};
 use crate::render::{self, Format, Page, clip, one_line};
 use crate::resources::{MIME_TYPE, failed, plain, unknown};
-use crate::source::{DEFAULT_SCOPE, Source};
+use crate::source::Source;
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
-use crate::tools::{caps, statement};
+use crate::tools::statement;
 use crate::wit::mcp::{Failure, ResourceEntry, ResourceText, ToolResult};
 use crate::wit::types::{Column, Depth, Error, Table};
 
@@ -50,13 +52,13 @@ fn ping(_: &Arguments) -> Result<ToolResult> {
 }
 
 fn list_tables(_: &Arguments) -> Result<ToolResult> {
-    let entries = open()?.connection.tables()?.into_iter().filter(|entry| !entry.view);
+    let entries = open()?.catalog.tables()?.into_iter().filter(|entry| !entry.view);
     let names: Vec<_> = entries.map(|entry| entry.name.name).collect();
     reply(names.clone(), json!({"result": names}))
 }
 
 fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
-    let table = look_up(&open()?.connection, arguments.required_text("table")?)?;
+    let table = look_up(&open()?.catalog, arguments.required_text("table")?)?;
     let describe =
         |column: &Column| json!({"name": column.name, "type": column_type(column), "required": !column.nullable});
     let columns: Vec<_> = table.columns.iter().map(describe).collect();
@@ -65,7 +67,7 @@ fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
 
 fn run_query(arguments: &Arguments) -> Result<ToolResult> {
     let caps = render::Caps { bytes: caps().bytes - ENVELOPE_BYTES, ..caps() };
-    let refused = |Problem(reason)| Problem(format!("Query refused: {reason}"));
+    let refused = |problem: Problem| problem.reworded(|reason| format!("Query refused: {reason}"));
     let source = open()?;
     let rows = source.read(statement(arguments)?, Some(caps.rows + 1)).map_err(refused)?;
     let page = Page::fill(Format::JsonLines, caps, || rows.next_batch()).map_err(refused)?;
@@ -104,7 +106,7 @@ pub fn templates() -> Vec<ResourceEntry> {
 pub fn read(uri: &str) -> Result<ResourceText, Failure> {
     let name = percent_decode_str(uri.strip_prefix("schema://").ok_or_else(|| unknown(uri))?).decode_utf8_lossy();
     let source = open().map_err(failed)?;
-    let text = if uri == OVERVIEW { overview(&source) } else { look_up(&source.connection, &name).map(details) };
+    let text = if uri == OVERVIEW { overview(&source) } else { look_up(&source.catalog, &name).map(details) };
     match text {
         Ok(text) => Ok(plain(clip(text, caps().bytes))),
         Err(Error::NotFound(_)) => Err(unknown(uri)),
@@ -118,19 +120,12 @@ fn marked(column: &Column) -> String {
 
 fn overview(source: &Source) -> Result<String, Error> {
     let names: Vec<_> =
-        source.connection.tables()?.into_iter().filter(|entry| !entry.view).map(|entry| entry.name).collect();
+        source.catalog.tables()?.into_iter().filter(|entry| !entry.view).map(|entry| entry.name).collect();
     let line = |table: Table| {
         let columns: Vec<_> = table.columns.iter().map(marked).collect();
         format!("{}({})", one_line(&table.entry.name.name), columns.join(", "))
     };
-    Ok(source
-        .connection
-        .describe(&names, Depth::Outline)?
-        .into_iter()
-        .flatten()
-        .map(line)
-        .collect::<Vec<_>>()
-        .join("\n"))
+    Ok(source.catalog.describe(&names, Depth::Outline)?.into_iter().flatten().map(line).collect::<Vec<_>>().join("\n"))
 }
 
 fn details(table: Table) -> String {

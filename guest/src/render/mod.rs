@@ -74,7 +74,7 @@ impl Format {
 /// Reads a batch from the host in place.
 pub fn decode(bytes: Vec<u8>) -> Result<RecordBatch> {
     let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
-    batch.ok_or_else(|| Problem("The host sent an Arrow stream with no batch.".into()))
+    batch.ok_or_else(|| Problem::new("The host sent an Arrow stream with no batch."))
 }
 
 /// Whether the server sent only the first part of the result that this batch is of.

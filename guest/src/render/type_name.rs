@@ -39,7 +39,11 @@ pub fn type_name(data_type: &DataType) -> String {
         }
         Struct(fields) => {
             let members = fields.iter().map(|field| {
-                format!("{} {}", crate::names::Writer::default().quoted(field.name()), type_name(field.data_type()))
+                format!(
+                    "{} {}",
+                    crate::names::Writer(&sqlmoat_sql::dialect::DUCKDB).quoted(field.name()),
+                    type_name(field.data_type())
+                )
             });
             return format!("STRUCT({})", members.collect::<Vec<_>>().join(", "));
         }

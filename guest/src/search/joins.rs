@@ -3,9 +3,9 @@
 use std::cell::OnceCell;
 
 use super::words::{singular, split};
-use crate::guard::is_in;
 use crate::names::Writer;
 use crate::wit::types::TableWords;
+use sqlmoat_sql::is_in;
 
 const MAX_SHOWN: usize = 5;
 /// Columns that tables share by chance.

@@ -1,6 +1,6 @@
 //! Splits names and questions into words, and says how alike two words are.
 
-use crate::guard::is_in;
+use sqlmoat_sql::is_in;
 
 /// Words of a question that say nothing about a table.
 const FILLERS: &str = "a about all an and any are as at be been by can did do does each for from get had has have how i in \

@@ -4,26 +4,20 @@ use arrow_array::RecordBatch;
 
 use crate::problem::{Problem, Result};
 use crate::redact::Redactor;
+use crate::render;
 use crate::wit::database;
 use crate::wit::settings::Grant;
 use crate::wit::types::{Error, Rendered, Written};
-use crate::{policy, render};
 
 pub struct Rows {
     rows: database::Rows,
     redactor: Redactor,
     withheld: Vec<String>,
-    has_rules: bool,
 }
 
 impl Rows {
     pub fn new(rows: database::Rows, grant: &Grant) -> Result<Self> {
-        Ok(Self {
-            rows,
-            redactor: Redactor::new(&grant.redactions)?,
-            withheld: Vec::new(),
-            has_rules: !grant.rules.is_empty(),
-        })
+        Ok(Self { rows, redactor: Redactor::new(&grant.redactions)?, withheld: Vec::new() })
     }
 
     /// With notes on what the policy withheld.
@@ -34,7 +28,7 @@ impl Rows {
     pub fn next(&self) -> Result<Option<Vec<u8>>> {
         self.rows
             .next()
-            .map_err(|error| self.redactor.problem(if self.has_rules { policy::without_echo(error) } else { error }))?
+            .map_err(|error| self.redactor.problem(error))?
             .map(|batch| self.redactor.batch(batch))
             .transpose()
     }
@@ -62,10 +56,10 @@ pub fn redacted_outcome(grant: &Grant, written: Result<Written, Error>) -> Resul
 }
 
 /// A cut may have split the last character.
-pub fn text_of(Rendered { mut bytes, cut }: Rendered) -> Result<String> {
+pub(super) fn text_of(Rendered { mut bytes, cut }: Rendered) -> Result<String> {
     if let Some(error) = std::str::from_utf8(&bytes).err().filter(|error| cut && error.error_len().is_none()) {
         bytes.truncate(error.valid_up_to());
     }
     String::from_utf8(bytes)
-        .map_err(|_| Problem("The output is not text. Use a text format, and hex() for bytes.".into()))
+        .map_err(|_| Problem::new("The output is not text. Use a text format, and hex() for bytes."))
 }

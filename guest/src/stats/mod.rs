@@ -6,13 +6,13 @@ mod tally;
 use std::collections::HashMap;
 
 use self::tally::Tally;
-use crate::names::{parts, quoted_for};
+use crate::caps::caps;
+use crate::names::parts;
 use crate::problem::Result;
 use crate::render::{Caps, Format, Page, counted, is_cut_by_server, scalars};
 use crate::source::Source;
-use crate::tools::caps;
 use crate::wit::settings::Engine;
-use crate::wit::types::{Dialect, Statement, Table};
+use crate::wit::types::{Statement, Table};
 use crate::wit::{progress, settings};
 
 /// A larger table is sampled.
@@ -34,20 +34,24 @@ pub struct Stats {
 }
 
 pub fn gather(source: &Source, table: &Table) -> Result<Stats> {
-    let (dialect, width) = (source.connection.traits()?.dialect, table.columns.len().max(1));
+    let (dialect, width) = (source.catalog.dialect()?, table.columns.len().max(1));
     // SQLPad cuts a long result, which only a capped read survives.
     let limit = (source.grant.engine == Engine::Sqlpad).then(|| caps().rows);
     let max_rows = limit.map_or(MAX_CELLS / width as u64, |limit| limit as u64);
     let one_in = table.row_estimate.map_or(1, |rows| (rows + rows / 20).div_ceil(max_rows)).clamp(1, THINNEST);
-    let chance = chance(dialect, one_in).filter(|_| table.row_estimate > Some(max_rows));
-    let name: Vec<_> = parts(&table.entry.name).map(|part| quoted_for(part, dialect)).collect();
-    let bound = if dialect == Dialect::Generic { String::new() } else { format!(" LIMIT {}", max_rows + 1) };
-    let sql = format!("SELECT * FROM {}{}{bound}", name.join("."), chance.as_deref().unwrap_or_default());
+    let chance = dialect
+        .spelling
+        .one_row_in
+        .map(|condition| format!(" WHERE {}", condition(one_in)))
+        .filter(|_| table.row_estimate > Some(max_rows));
+    let name = dialect.quoted_path(parts(&table.entry.name));
+    let bound = if dialect.spelling.has_limit { format!(" LIMIT {}", max_rows + 1) } else { String::new() };
+    let sql = format!("SELECT * FROM {name}{}{bound}", chance.as_deref().unwrap_or_default());
     let rows = source.read(Statement { sql, params: Vec::new() }, limit.map(|limit| limit + 1))?;
 
     let (mut tallies, mut first, mut count, mut ended) = (Vec::<Tally>::new(), None, 0, true);
     while let Some(batch) = rows.next_batch()? {
-        tallies.resize_with(batch.num_columns(), Tally::default);
+        tallies.extend(batch.schema_ref().fields().iter().skip(tallies.len()).map(|field| Tally::of(field)));
         for (column, tally) in tallies.iter_mut().enumerate() {
             scalars(&batch, column).for_each(|value| tally.add(&value, MAX_COUNTED / width));
         }
@@ -84,14 +88,4 @@ pub fn gather(source: &Source, table: &Table) -> Result<Stats> {
         .map(|line| format!("\n{line}"));
     let notes = sampling.into_iter().map(|note| format!("\n\nNote: {note}"));
     Ok(Stats { columns, rows: whole, closing: shown.chain(notes).collect() })
-}
-
-fn chance(dialect: Dialect, one_in: u64) -> Option<String> {
-    Some(match dialect {
-        Dialect::Sqlite => format!(" WHERE random() % {one_in} = 0"),
-        Dialect::Clickhouse => format!(" WHERE rand() % {one_in} = 0"),
-        Dialect::Spark => format!(" WHERE rand() * {one_in} < 1"),
-        Dialect::Generic => return None,
-        _ => format!(" WHERE random() * {one_in} < 1"),
-    })
 }

@@ -4,16 +4,16 @@ use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 use super::text_of;
+use crate::catalog::Catalog;
 use crate::names::Writer;
 use crate::search::nearest;
-use crate::source::Source;
 use crate::wit::types::{Depth, Protection, Table};
 
 const MAX_TABLES: usize = 20;
 const MAX_LISTED: usize = 30;
 
-pub(super) fn for_table(source: &Source, typed: &str) -> Option<String> {
-    let (entries, writer) = (source.connection.tables().ok()?, Writer::of(&source.connection).ok()?);
+pub(super) fn for_table(catalog: &Catalog, typed: &str) -> Option<String> {
+    let (entries, writer) = (catalog.tables().ok()?, Writer::of(catalog).ok()?);
     let near = nearest(typed, entries.iter().map(|entry| entry.name.name.as_str()));
     let found = near.iter().flat_map(|name| entries.iter().filter(move |entry| entry.name.name == *name));
     let found: Vec<_> = found.take(3).map(|entry| writer.table(&entry.name)).collect();
@@ -24,8 +24,8 @@ pub(super) fn for_table(source: &Source, typed: &str) -> Option<String> {
     })
 }
 
-pub(super) fn for_column(source: &Source, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
-    let (tables, writer) = (named_tables(source, tokens)?, Writer::of(&source.connection).ok()?);
+pub(super) fn for_column(catalog: &Catalog, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
+    let (tables, writer) = (named_tables(catalog, tokens)?, Writer::of(catalog).ok()?);
     let columns = || tables.iter().flat_map(|(_, table)| &table.columns);
     if columns().any(|column| column.protection == Some(Protection::Blocked) && column.name.eq_ignore_ascii_case(typed))
     {
@@ -47,8 +47,8 @@ pub(super) fn for_column(source: &Source, tokens: &[TokenWithSpan], typed: &str)
     }
 }
 
-pub(super) fn for_ambiguous(source: &Source, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
-    let found = holders(&named_tables(source, tokens)?, typed, Writer::of(&source.connection).ok()?);
+pub(super) fn for_ambiguous(catalog: &Catalog, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
+    let found = holders(&named_tables(catalog, tokens)?, typed, Writer::of(catalog).ok()?);
     (found.len() > 1).then(|| format!("Write {}.", found.join(" or ")))
 }
 
@@ -70,8 +70,8 @@ fn holders(tables: &[(String, Table)], column: &str, writer: Writer) -> Vec<Stri
 }
 
 /// The tables that the SQL names, each with what it calls them.
-fn named_tables(source: &Source, tokens: &[TokenWithSpan]) -> Option<Vec<(String, Table)>> {
-    let entries = source.connection.tables().ok()?;
+fn named_tables(catalog: &Catalog, tokens: &[TokenWithSpan]) -> Option<Vec<(String, Table)>> {
+    let entries = catalog.tables().ok()?;
     let word = |at: usize| if let Token::Word(word) = &tokens.get(at)?.token { Some(word) } else { None };
     let may_be_table = |at: &usize| {
         let follows = ["from", "join", "into", "update", ",", "."].contains(&text_of(&tokens[at - 1]).as_str());
@@ -86,6 +86,6 @@ fn named_tables(source: &Source, tokens: &[TokenWithSpan]) -> Option<Vec<(String
     };
     let (aliases, names): (Vec<_>, Vec<_>) =
         (1..tokens.len()).filter(may_be_table).filter_map(named).take(MAX_TABLES).unzip();
-    let tables = source.connection.describe(&names, Depth::Outline).ok()?;
+    let tables = catalog.describe(&names, Depth::Outline).ok()?;
     Some(aliases.into_iter().zip(tables).filter_map(|(alias, table)| Some((alias, table.ok()?))).collect())
 }

@@ -1,10 +1,8 @@
 //! Says where in the SQL an error is.
 
+use sqlmoat_sql::Dialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, TokenWithSpan};
-
-use crate::guard::grammar;
-use crate::wit::types::Dialect;
 
 /// Not every dialect has had its depth checked, but this little cannot be too deep.
 const MAX_PARSED_BYTES: usize = 4000;
@@ -12,7 +10,7 @@ const MAX_PARSED_BYTES: usize = 4000;
 /// Also takes out the engine's echo of the SQL, whose caret means nothing on one line.
 pub(super) fn locate(
     sql: &str,
-    dialect: Dialect,
+    dialect: &Dialect,
     tokens: &[TokenWithSpan],
     foreign: Option<&TokenWithSpan>,
     message: String,
@@ -41,7 +39,7 @@ fn under_caret(sql: &str, echo: &str) -> Option<Location> {
 /// or else the first after another dialect's syntax, which that parser takes.
 fn near(
     sql: &str,
-    dialect: Dialect,
+    dialect: &Dialect,
     tokens: &[TokenWithSpan],
     foreign: Option<&TokenWithSpan>,
     reason: &str,
@@ -60,8 +58,9 @@ fn near(
     }
 }
 
-fn parser_stop(sql: &str, dialect: Dialect) -> Option<Location> {
-    let stopped = (sql.len() < MAX_PARSED_BYTES).then(|| Parser::parse_sql(grammar(dialect), sql))?.err()?.to_string();
+fn parser_stop(sql: &str, dialect: &Dialect) -> Option<Location> {
+    let stopped =
+        (sql.len() < MAX_PARSED_BYTES).then(|| Parser::parse_sql((dialect.grammars)()[0], sql))?.err()?.to_string();
     let (line, column) = stopped.rsplit_once("Line: ")?.1.split_once(", Column: ")?;
     Some(Location::new(line.parse().ok()?, column.parse().ok()?))
 }

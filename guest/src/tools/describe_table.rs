@@ -1,6 +1,7 @@
 use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
-use super::{caps, text_result};
+use super::text_result;
 use crate::arguments::Arguments;
+use crate::caps::caps;
 use crate::names::{self, Writer};
 use crate::problem::Result;
 use crate::render::{clip, counted, markdown_row, one_line};
@@ -31,9 +32,9 @@ const NOTE_BYTES: usize = 120;
 fn run(arguments: &Arguments) -> Result<ToolResult> {
     let source = Source::from_arguments(arguments)?;
     let name = arguments.required_text("table")?;
-    let mut table =
-        names::look_up(&source.connection, name).map_err(|error| teach::about_table(&source, name, error.into()))?;
-    let writer = Writer::of(&source.connection)?;
+    let mut table = names::look_up(&source.catalog, name)
+        .map_err(|error| teach::about_table(&source.catalog, name, error.into()))?;
+    let writer = Writer::of(&source.catalog)?;
     let stats = arguments.flag("stats")?.then(|| stats::gather(&source, &table));
     let stats = stats.and_then(|stats| {
         stats.map_err(|problem| table.notes.push(format!("no statistics. {}", problem.into_text()))).ok()

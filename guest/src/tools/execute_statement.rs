@@ -1,6 +1,7 @@
 use super::spec::{Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
-use super::{caps, statement, text_result};
+use super::{statement, text_result};
 use crate::arguments::Arguments;
+use crate::caps::caps;
 use crate::grants;
 use crate::problem::Result;
 use crate::render::{self, Caps, Format, Page, counted};

@@ -1,13 +1,14 @@
 use std::collections::HashMap;
 
 use super::spec::{ALWAYS, CATALOG, CONNECTION, PARAMS, SCHEMA, SQL, Spec};
-use super::{caps, statement, text_result};
+use super::{statement, text_result};
 use crate::arguments::Arguments;
+use crate::caps::caps;
 use crate::problem::{Result, bail};
 use crate::render::{cell_text, one_line};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
-use crate::wit::types::{Dialect, Statement};
+use crate::wit::types::Statement;
 
 pub const SPEC: Spec = Spec {
     name: "explain_query",
@@ -35,8 +36,8 @@ pub fn text(sections: &[Section]) -> String {
 }
 
 pub fn sections(source: &Source, mut statement: Statement) -> Result<Vec<Section>> {
-    let is_sqlite = source.connection.traits()?.dialect == Dialect::Sqlite;
-    statement.sql.insert_str(0, if is_sqlite { "EXPLAIN QUERY PLAN\n" } else { "EXPLAIN\n" });
+    let spelling = &source.catalog.dialect()?.spelling;
+    statement.sql = format!("{}\n{}", spelling.explain, statement.sql);
     let max_steps = caps().rows;
     let rows = source.read(statement, Some(max_steps + 1))?;
     let (mut sections, mut depths) = (Vec::new(), HashMap::new());
@@ -44,7 +45,7 @@ pub fn sections(source: &Source, mut statement: Statement) -> Result<Vec<Section
         for row in 0..batch.num_rows() {
             let cells: Vec<_> = (0..batch.num_columns()).map(|column| cell_text(&batch, column, row)).collect();
             sections.push(match cells.as_slice() {
-                [id, parent, _, step] if is_sqlite => {
+                [id, parent, _, step] if spelling.plan_is_tree => {
                     let depth = depths.get(parent).map_or(0, |depth| depth + 1);
                     depths.insert(id.clone(), depth);
                     (String::new(), "  ".repeat(depth) + &one_line(step))

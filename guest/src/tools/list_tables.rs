@@ -1,11 +1,12 @@
 use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
-use super::{caps, text_result};
+use super::text_result;
 use crate::arguments::Arguments;
+use crate::caps::caps;
+use crate::catalog::Catalog;
 use crate::names::Writer;
 use crate::problem::Result;
 use crate::render::{clip, counted};
 use crate::source::Source;
-use crate::wit::database::Connection;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::Engine;
 use crate::{grants, outline, search};
@@ -34,15 +35,15 @@ const HITS_PER_PAGE: usize = 8;
 const SUMMARY_BYTES: usize = 200;
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let Source { grant, connection } = Source::from_arguments(arguments)?;
+    let Source { grant, catalog, .. } = Source::from_arguments(arguments)?;
     if grant.engine == Engine::Saved {
         return Ok(text_result("Saved results are never listed. Use the name that save_as returned.".into()));
     }
-    let (offset, writer) = (arguments.count("offset")?.unwrap_or(0) as usize, Writer::of(&connection)?);
+    let (offset, writer) = (arguments.count("offset")?.unwrap_or(0) as usize, Writer::of(&catalog)?);
     if let Some(question) = arguments.text("search")? {
-        return hits(&connection, question, offset, writer).map(text_result);
+        return hits(&catalog, question, offset, writer).map(text_result);
     }
-    let entries = connection.tables()?;
+    let entries = catalog.tables()?;
     let total = counted(entries.len() as u64, "table");
     let rest = entries.get(offset..).unwrap_or_default();
     if rest.is_empty() {
@@ -52,7 +53,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
 
     let mut room = caps().bytes - SUMMARY_BYTES;
     if offset == 0 && entries.len() <= MAX_OUTLINED {
-        let lines = outline::lines(&connection, &entries, room)?;
+        let lines = outline::lines(&catalog, &entries, room)?;
         if lines.len() == entries.len() {
             return Ok(text_result(format!("{}\n\n{total}", lines.join("\n"))));
         }
@@ -69,12 +70,12 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     )))
 }
 
-fn hits(connection: &Connection, question: &str, offset: usize, writer: Writer) -> Result<String> {
-    let tables = connection.words()?;
+fn hits(catalog: &Catalog, question: &str, offset: usize, writer: Writer) -> Result<String> {
+    let tables = catalog.words()?;
     let ranked = search::rank(&tables, question);
     let page: Vec<_> = ranked.iter().skip(offset).take(HITS_PER_PAGE).copied().collect();
     let entries: Vec<_> = page.iter().map(|hit| tables[*hit].entry.clone()).collect();
-    let mut lines = outline::lines(connection, &entries, (caps().bytes - SUMMARY_BYTES) * 2 / 3)?;
+    let mut lines = outline::lines(catalog, &entries, (caps().bytes - SUMMARY_BYTES) * 2 / 3)?;
     if lines.is_empty() {
         lines.extend(entries.first().map(|entry| outline::heading(entry, writer)));
     }

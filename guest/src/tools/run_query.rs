@@ -1,7 +1,8 @@
 use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
+use super::statement;
 use super::whole::WholeResult;
-use super::{asked_caps, statement};
 use crate::arguments::Arguments;
+use crate::caps::asked_caps;
 use crate::grants;
 use crate::problem::Result;
 use crate::render::{Caps, Format, Page, counted};

@@ -1,10 +1,11 @@
 use super::spec::{ALWAYS, Spec};
 use super::text_result;
 use crate::arguments::Arguments;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
 use crate::problem::Result;
 use crate::render::one_line;
-use crate::source::{DEFAULT_SCOPE, Source};
+use crate::source::Source;
 use crate::wit::export_directory;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::{self, Engine, Grant};
@@ -41,7 +42,7 @@ fn connection(grant: &Grant) -> String {
         // Asking it would start a worker that may never be needed.
         return format!("- {}: results kept with save_as", grants::label(grant));
     }
-    let state = match Source::open(grant.clone(), &DEFAULT_SCOPE).and_then(|source| Ok(source.connection.about()?)) {
+    let state = match Source::open(grant.clone(), &DEFAULT_SCOPE).and_then(|source| Ok(source.catalog.about()?)) {
         Ok(facts) => facts
             .iter()
             .fold("ready".into(), |state, fact| format!("{state}; {}: {}", fact.name, one_line(&fact.value))),

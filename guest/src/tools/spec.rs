@@ -52,8 +52,11 @@ pub const SCHEMA: Argument =
     Argument::new("schema", Kind::Text).described("Where unqualified names are, for this call").only_if(HAS_SCOPES);
 
 pub const CAN_SAVE: Usable = |grants| grants.iter().any(|grant| grant.engine == Engine::Saved);
-pub const HAS_SCOPES: Usable =
-    |grants| grants.iter().any(|grant| matches!(grant.engine, Engine::FlightSql | Engine::Adbc | Engine::Sqlpad));
+pub const HAS_SCOPES: Usable = |grants| {
+    grants
+        .iter()
+        .any(|grant| matches!(grant.engine, Engine::FlightSql | Engine::Adbc | Engine::Servers | Engine::Sqlpad))
+};
 
 impl Argument {
     pub const fn new(name: &'static str, kind: Kind) -> Self {

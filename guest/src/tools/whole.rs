@@ -10,7 +10,7 @@ use crate::wit::progress;
 use crate::wit::settings::Engine;
 use crate::wit::sink_types::{Chunk, Columns};
 use crate::wit::sinks::Sink;
-use crate::wit::types::{Dialect, Statement};
+use crate::wit::types::Statement;
 
 pub struct WholeResult {
     rows: Rows,
@@ -23,14 +23,13 @@ pub struct WholeResult {
 
 impl WholeResult {
     pub fn start(source: &Source, statement: Statement) -> Result<Self> {
-        let (dialect, rows) = (source.connection.traits()?.dialect, source.read(statement, None)?);
+        let (dialect, rows) = (source.catalog.dialect()?, source.read(statement, None)?);
         let Some(first) = rows.next()? else { bail!("The engine returned no result.") };
         let schema = render::decode(first.clone())?.schema();
         Ok(Self {
             rows,
             schema,
-            types_vary: source.grant.engine == Engine::Sqlpad
-                || matches!(dialect, Dialect::Sqlite | Dialect::Postgresql | Dialect::Clickhouse),
+            types_vary: source.grant.engine == Engine::Sqlpad || dialect.spelling.types_vary,
             first: Some(first),
             row_count: 0,
         })

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use sqlmoat_catalog::{Grid, Queries, answers, assemble, find_all, listing};
+use sqlmoat_catalog::{Grid, answers, assemble, describing, find_all, listing};
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Call, Connection, Result, Rows};
+use sqlmoat_sql::Dialect;
+use sqlmoat_sql::dialect::CatalogQueries;
 
 use crate::Settings;
 
@@ -16,7 +18,15 @@ pub(crate) struct Request {
 
 /// An engine. It serves requests at once, and keeps nothing of one for the next.
 pub(crate) trait Backend: Send + Sync {
-    fn queries(&self) -> Option<&'static Queries>;
+    /// None where ADBC's own calls give the catalog.
+    fn dialect(&self) -> Option<&'static Dialect>;
+
+    fn queries(&self) -> Option<&'static CatalogQueries> {
+        self.dialect()?.catalog.as_ref()
+    }
+
+    /// See [`Connection::catalog_stamp`].
+    fn catalog_stamp(&self) -> Option<String>;
 
     fn read(&self, request: &Request, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>>;
 
@@ -56,7 +66,7 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     fn describe(&self, request: &Request, entries: &[&TableEntry], depth: Depth) -> Result<Vec<Result<Table>>> {
-        let queries = self.queries().map(|queries| queries.describing(entries, depth)).unwrap_or_default();
+        let queries = self.dialect().map_or(Ok(Vec::new()), |dialect| describing(dialect, entries, depth))?;
         Ok(assemble(entries, &queries.iter().map(|sql| self.ask(request, sql)).collect::<Result<Vec<_>>>()?))
     }
 }
@@ -104,6 +114,10 @@ impl Connection for Access {
 
     fn current_scope(&mut self) -> Result<Scope> {
         self.backend.current_scope(&self.request)
+    }
+
+    fn catalog_stamp(&mut self) -> Result<Option<String>> {
+        Ok(self.backend.catalog_stamp())
     }
 
     fn schemas(&mut self) -> Result<Vec<Scope>> {

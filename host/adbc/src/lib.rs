@@ -10,7 +10,6 @@ mod other;
 mod query;
 mod reach;
 mod settings;
-pub mod sql;
 
 use std::sync::Arc;
 

@@ -7,7 +7,7 @@ use adbc_core::{Connection as _, Database, Driver, Optionable};
 use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, StructArray};
-use sqlmoat_catalog::{Grid, Queries};
+use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Result, Rows};
 
@@ -68,7 +68,11 @@ impl Other {
 }
 
 impl Backend for Other {
-    fn queries(&self) -> Option<&'static Queries> {
+    fn dialect(&self) -> Option<&'static sqlmoat_sql::Dialect> {
+        None
+    }
+
+    fn catalog_stamp(&self) -> Option<String> {
         None
     }
 

@@ -102,7 +102,8 @@ pub(crate) fn explain(call: &Call, message: &str) -> Error {
     let reason = message.split_once("Producer error: ").map_or(message, |(_, rest)| rest);
     let case = match () {
         () if reason.starts_with("Out of Memory Error") => Error::TooLarge,
-        () if reason.starts_with("Permission Error") || reason.contains("read-only mode") => Error::Refused,
+        () if reason.starts_with("Permission Error") => Error::Refused,
+        () if reason.contains("read-only mode") => Error::NotARead,
         () => Error::Invalid,
     };
     case(reason.trim().trim_end_matches('.').into())
@@ -128,8 +129,4 @@ impl<Held: Send, Convert: FnMut(&mut Held, Option<RecordBatch>) -> Result<Option
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         (self.convert)(&mut self.held, self.query.next_batch()?)
     }
-}
-
-pub(crate) fn quoted(name: &str) -> String {
-    format!("\"{}\"", name.replace('"', "\"\""))
 }

@@ -109,7 +109,7 @@ impl Granted {
     }
 }
 
-fn databases(settings: &Settings) -> impl Iterator<Item = &Path> {
+pub(crate) fn databases(settings: &Settings) -> impl Iterator<Item = &Path> {
     let files = match &settings.product {
         Product::Duckdb { path, attached, .. } => Some([path].into_iter().chain(attached)),
         _ => None,

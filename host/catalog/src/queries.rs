@@ -4,49 +4,22 @@ use std::collections::HashMap;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::*;
+use sqlmoat_sql::Dialect;
 
 use crate::grid::{Grid, Row};
 use crate::names::parts;
 
-/// One engine's SQL. A query about tables starts each row with the catalog, the schema and the table,
-/// and has `{names}` where their names go.
-pub struct Queries {
-    /// The current catalog and schema.
-    pub current: &'static str,
-    /// Each catalog and schema.
-    pub schemas: &'static str,
-    /// Each table, then its kind.
-    pub tables: &'static str,
-    /// Name, type, nullable, default, comment, generated.
-    pub(crate) columns: &'static str,
-    /// Kind, columns, SQL, and for a foreign key the table, columns and schema that it refers to.
-    pub(crate) constraints: &'static str,
-    /// Comment, row estimate, DDL.
-    pub(crate) details: &'static str,
-    /// Name, unique, columns, SQL, partial.
-    pub(crate) indexes: &'static str,
-    pub(crate) backslash_escapes: bool,
-}
-
-impl Queries {
-    /// The queries whose results [`assemble`] takes.
-    pub fn describing(&self, entries: &[&TableEntry], depth: Depth) -> Vec<String> {
-        let names: Vec<_> = entries.iter().map(|entry| self.literal(&entry.name.name)).collect();
-        let count = match depth {
-            _ if entries.is_empty() => 0,
-            Depth::Outline => 2,
-            Depth::Commented => 3,
-            Depth::Full => 4,
-        };
-        let queries = [self.columns, self.constraints, self.details, self.indexes];
-        queries[..count].iter().map(|sql| sql.replace("{names}", &names.join(", "))).collect()
-    }
-
-    /// Text as a string in this engine's SQL.
-    pub fn literal(&self, text: &str) -> String {
-        let text = if self.backslash_escapes { &text.replace('\\', r"\\") } else { text };
-        format!("'{}'", text.replace('\'', "''"))
-    }
+/// The queries whose results [`assemble`] takes.
+pub fn describing(dialect: &Dialect, entries: &[&TableEntry], depth: Depth) -> Result<Vec<String>> {
+    let Some(queries) = dialect.catalog.as_ref().filter(|_| !entries.is_empty()) else { return Ok(Vec::new()) };
+    let names = entries.iter().map(|entry| dialect.string(&entry.name.name)).collect::<Result<Vec<_>, _>>()?.join(", ");
+    let count = match depth {
+        Depth::Outline => 2,
+        Depth::Commented => 3,
+        Depth::Full => 4,
+    };
+    let all = [queries.columns, queries.constraints, queries.details, queries.indexes];
+    Ok(all[..count].iter().map(|sql| sql.replace("{names}", &names)).collect())
 }
 
 /// A table for each entry.

@@ -1,4 +1,5 @@
 use arrow_schema::ArrowError;
+use sqlmoat_sql::{Reason, Refusal};
 
 use crate::types::Error;
 
@@ -11,6 +12,8 @@ impl Error {
         match self {
             Self::NotGranted(reason)
             | Self::Refused(reason)
+            | Self::NotARead(reason)
+            | Self::Blocked(reason)
             | Self::Invalid(reason)
             | Self::NotFound(reason)
             | Self::TooLarge(reason)
@@ -35,5 +38,17 @@ impl std::error::Error for Error {}
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(Refusal { reason, message }: Refusal) -> Self {
+        match reason {
+            Reason::Invalid => Self::Invalid(message),
+            Reason::Unsafe => Self::Refused(message),
+            Reason::NotARead => Self::NotARead(message),
+            Reason::Blocked => Self::Blocked(message),
+            Reason::NotFound => Self::NotFound(message),
+        }
     }
 }

@@ -19,7 +19,7 @@ pub use capped::CappedRows;
 pub use claims::Claims;
 pub use engine::{Account, Connection, Rows, Source};
 pub use error::Result;
-pub use generated::sqlmoat::core::{mcp, published_types, settings, sink_types, sqlpad_types, types};
+pub use generated::sqlmoat::core::{mcp, name_types, published_types, settings, sink_types, sqlpad_types, types};
 pub use lexicon::Lexicon;
 pub use parameters::{confirm_parameter_count, parameter_batch, parse_decimal};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use hmac::{Hmac, Mac};
 use serde::{Deserialize, Serialize};
-use sha2::Sha256;
+use sha2::{Digest, Sha256};
 
 use crate::types::{Column, ColumnType, Error, Protection};
 
@@ -110,6 +110,18 @@ impl Policy {
             faults.push(format!("a row filter cannot be named {ANY_TABLE}; give each table its own"));
         }
         faults
+    }
+
+    /// HMAC's inner and outer keys, with which any engine that has SHA-256 gives the same hash as [`Mask::masker`].
+    pub fn hash_pads(&self) -> [Vec<u8>; 2] {
+        const BLOCK_BYTES: usize = 64;
+        let mut key = if self.hash_key.len() > BLOCK_BYTES {
+            Sha256::digest(&self.hash_key).to_vec()
+        } else {
+            self.hash_key.clone()
+        };
+        key.resize(BLOCK_BYTES, 0);
+        [0x36, 0x5c].map(|pad| key.iter().map(|byte| byte ^ pad).collect())
     }
 
     /// Whether `safe` lists this table or column, with as much of its path as the operator chose to write.
@@ -221,7 +233,7 @@ fn is_domain(text: &str) -> bool {
 
 /// The refusal for SQL that names a blocked table or column.
 pub fn blocked(name: &str) -> Error {
-    Error::Refused(format!("{name} is blocked by policy"))
+    Error::Blocked(format!("{name} is blocked by policy"))
 }
 
 /// Tells the agent what is withheld from a table.

@@ -71,9 +71,3 @@ fn dialect_named_in(text: &str) -> Option<Dialect> {
 pub(crate) async fn ask(link: &Link, sql: &str) -> Outcome<Option<String>> {
     Ok(optional(sql_grid(link, sql).await)?.and_then(|grid| grid.rows().next()?.text(0)))
 }
-
-/// A name as `dialect` quotes it.
-pub(crate) fn quoted(name: &str, dialect: Dialect) -> String {
-    let quote = if dialect == Dialect::Spark { "`" } else { "\"" };
-    format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))
-}

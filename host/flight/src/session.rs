@@ -15,7 +15,7 @@ use sqlmoat_contract::types::{Dialect, Error, Scope};
 use crate::fault::{Fault, Outcome, optional};
 use crate::link::{Link, packed};
 use crate::results::sql_grid;
-use crate::server::{Server, quoted};
+use crate::server::Server;
 use crate::{Auth, Settings};
 
 /// How long a server gets for a cancel or a close.
@@ -90,7 +90,7 @@ impl Session {
             return Ok(());
         }
         let Scope { catalog, schema } = scope.or(&self.home);
-        let name: Vec<_> = catalog.iter().chain(&schema).map(|part| quoted(part, Dialect::Duckdb)).collect();
+        let name: Vec<_> = catalog.iter().chain(&schema).map(|part| Dialect::Duckdb.facts().quoted(part)).collect();
         self.update(&format!("USE {}", name.join("."))).await?;
         // From here a failure leaves the scope unknown, and the session must go.
         self.current = self.read_scope().await.map_err(|fault| Fault::Lost(Error::from(fault).to_string()))?;

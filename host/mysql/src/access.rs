@@ -1,8 +1,13 @@
 //! One call's access to the server.
 
-use sqlmoat_catalog::{MYSQL, answers, assemble, find_all, listing};
+use std::borrow::Cow;
+
+use sqlmoat_catalog::Reader;
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Account, Connection, Result, Rows};
+use sqlmoat_sql::Tokens;
+use sqlmoat_sql::dialect::MYSQL;
+use sqlmoat_sql::placeholders::Placeholders;
 
 use crate::mentions::schema_of;
 use crate::pool::Request;
@@ -22,14 +27,23 @@ impl Access {
     }
 }
 
-fn scope_of(request: &Request) -> Result<Scope> {
-    Ok(request.ask(MYSQL.current)?.scopes().pop().unwrap_or(Scope::DEFAULT))
+fn with_reader<T>(request: &Request, work: impl FnOnce(Reader<'_>) -> Result<T>) -> Result<T> {
+    work(Reader { dialect: &MYSQL, ask: &|sql| request.ask(sql) })
+}
+
+/// The server knows only `?`, so the value of a `$1` is sent once for each use.
+fn unnumbered(statement: &Statement) -> Result<Cow<'_, Statement>> {
+    if statement.params.is_empty() || !statement.sql.contains('$') {
+        return Ok(Cow::Borrowed(statement));
+    }
+    let tokens = Tokens::of_any_length(&statement.sql, &MYSQL)?;
+    let (sql, params) = Placeholders::counted(&tokens, statement.params.len())?.unnumbered(&tokens, &statement.params);
+    Ok(Cow::Owned(Statement { sql, params }))
 }
 
 /// None if the account may not see it.
 fn ddl(request: &Request, table: &TableName) -> Result<Option<String>> {
-    let [schema, name] = [schema_of(table), &table.name].map(|name| name.replace('`', "``"));
-    match request.ask(&format!("SHOW CREATE TABLE `{schema}`.`{name}`")) {
+    match request.ask(&format!("SHOW CREATE TABLE {}", MYSQL.quoted_path(sqlmoat_catalog::parts(table)))) {
         Ok(grid) => Ok(grid.rows().next().and_then(|row| row.text(1))),
         Err(Error::Invalid(_)) => Ok(None),
         Err(error) => Err(error),
@@ -48,47 +62,41 @@ impl Connection for Access {
     }
 
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
-        self.request.read(statement, limit)
+        self.request.read(&*unnumbered(statement)?, limit)
     }
 
     fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        self.request.write(statement, dry_run, limit)
+        self.request.write(&*unnumbered(statement)?, dry_run, limit)
     }
 
     fn account(&mut self, statement: &Statement) -> Result<Option<Account>> {
-        self.request.account(statement)
+        self.request.account(&*unnumbered(statement)?)
     }
 
     fn current_scope(&mut self) -> Result<Scope> {
-        scope_of(&self.request)
+        with_reader(&self.request, |reader| reader.current_scope())
     }
 
     fn schemas(&mut self) -> Result<Vec<Scope>> {
-        Ok(self.at_home().ask(MYSQL.schemas)?.scopes())
+        with_reader(&self.at_home(), |reader| reader.schemas())
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        let home = self.at_home();
-        let (mut all, current) = (home.ask(MYSQL.tables)?.entries(), scope_of(&home)?);
-        if self.asked.schema.is_none() {
-            all.retain(|table| table.name.scope == current || !SYSTEM_SCHEMAS.contains(&schema_of(&table.name)));
-        }
-        Ok(listing(all, &self.asked, &current))
+        let mut tables = with_reader(&self.at_home(), |reader| reader.tables(&self.asked))?;
+        // A table of the current schema is listed with none.
+        tables.retain(|table| self.asked.schema.is_some() || !SYSTEM_SCHEMAS.contains(&schema_of(&table.name)));
+        Ok(tables)
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
         let home = self.at_home();
-        let (all, current) = (home.ask(MYSQL.tables)?.entries(), scope_of(&home)?);
-        let found = find_all(&all, names, &self.asked, &current);
-        let entries: Vec<_> = found.iter().flatten().copied().collect();
-        let grids = MYSQL.describing(&entries, depth).iter().map(|sql| home.ask(sql)).collect::<Result<Vec<_>>>()?;
-        let mut described = assemble(&entries, &grids);
+        let mut described = with_reader(&home, |reader| reader.describe(&self.asked, names, depth))?;
         if depth == Depth::Full {
             // The catalog's tables do not hold it.
             for table in described.iter_mut().flatten() {
                 table.ddl = ddl(&home, &table.entry.name)?;
             }
         }
-        Ok(answers(found, described, &current))
+        Ok(described)
     }
 }

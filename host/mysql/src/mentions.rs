@@ -3,9 +3,9 @@
 
 use std::ops::Range;
 
-use sqlmoat_catalog::MYSQL;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Scope, TableEntry, TableName};
+use sqlmoat_sql::dialect::MYSQL;
 
 use crate::pool::Request;
 use crate::wall::is_in_name;
@@ -167,7 +167,7 @@ fn opaque(reason: &str) -> Error {
 }
 
 fn definition(view: &TableName, request: &Request) -> Result<String> {
-    let (schema, name) = (MYSQL.literal(schema_of(view)), MYSQL.literal(&view.name));
+    let (schema, name) = (MYSQL.string(schema_of(view))?, MYSQL.string(&view.name)?);
     let grid = request.ask(&format!(
         "SELECT NULL, table_schema, table_name, view_definition FROM information_schema.views
         WHERE table_schema = {schema} AND table_name = {name}"

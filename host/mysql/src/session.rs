@@ -70,7 +70,7 @@ impl Session {
     /// Queues what this request needs: its role, its database and its limits.
     pub(crate) fn adapt(&mut self, request: &Request, rows: Option<u32>) {
         if let Some(role) = &request.role {
-            self.order(&format!("SET ROLE `{}`", role.replace('`', "``")));
+            self.order(&format!("SET ROLE {}", sqlmoat_sql::dialect::MYSQL.quoted(role)));
         }
         // Another role may have no right to the same database.
         if let Some(database) = &request.database

@@ -26,7 +26,7 @@ pub(crate) fn clear_read(sql: &str) -> Result<Clearance> {
         // Under EXPLAIN, even with ANALYZE, INTO writes no file.
         Ok(Clearance::Run)
     } else {
-        Err(Error::Refused(format!("a read starts with one of {}, {}", QUERIES.join(", "), REPORTS.join(", "))))
+        Err(Error::NotARead(format!("a read starts with one of {}, {}", QUERIES.join(", "), REPORTS.join(", "))))
     }
 }
 

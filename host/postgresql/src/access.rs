@@ -5,11 +5,12 @@ use std::sync::Arc;
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Account, Call, Connection, Result, Rows, Source};
 
+use crate::catalog::with_reader;
 use crate::pool::Pool;
 use crate::results::Types;
 use crate::transaction::{Mode, Request};
 use crate::wall::Wall;
-use crate::{Settings, account, catalog, read, write};
+use crate::{Settings, account, read, write};
 
 /// A PostgreSQL database.
 pub struct Postgresql(Arc<Shared>);
@@ -68,11 +69,11 @@ impl Connection for Access {
     }
 
     fn current_scope(&mut self) -> Result<Scope> {
-        catalog::current_scope(&self.request)
+        with_reader(&self.request, |reader| reader.current_scope())
     }
 
     fn schemas(&mut self) -> Result<Vec<Scope>> {
-        catalog::schemas(&self.home)
+        with_reader(&self.home, |reader| reader.schemas())
     }
 
     fn catalog_stamp(&mut self) -> Result<Option<String>> {
@@ -84,10 +85,10 @@ impl Connection for Access {
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        catalog::tables(&self.home, &self.asked)
+        with_reader(&self.home, |reader| reader.tables(&self.asked))
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
-        catalog::describe(&self.home, &self.asked, names, depth)
+        with_reader(&self.home, |reader| reader.describe(&self.asked, names, depth))
     }
 }

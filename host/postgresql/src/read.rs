@@ -34,7 +34,7 @@ pub(crate) fn start(request: &Request, statement: &Statement, limit: Option<u32>
         request.queue_identity_check(outbox)
     })?;
     if columns.is_empty() {
-        return Err(Error::Refused("only one statement that reads can run here".into()));
+        return Err(Error::NotARead("only one statement that reads can run here".into()));
     }
     transaction.step(|wire, call| {
         wire.max_row_bytes = max_row_bytes(&columns);

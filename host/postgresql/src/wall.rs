@@ -6,6 +6,8 @@
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
+use sqlmoat_sql::dialect::POSTGRESQL;
+use sqlmoat_sql::is_in;
 
 use crate::Settings;
 use crate::protocol::{Fault, Outbox, Wire};
@@ -17,36 +19,8 @@ const ROW_WRITES: [&str; 4] = ["delete", "insert", "merge", "update"];
 /// These would end the transaction, or leave the protocol that we speak.
 const NEVER: [&str; 9] = ["", "abort", "begin", "commit", "copy", "end", "prepare", "rollback", "start"];
 
-/// Starts of the names of volatile functions that change nothing, or that a read-only transaction refuses itself.
-const HARMLESS: [&str; 27] = [
-    "array_sample",
-    "array_shuffle",
-    "clock_timestamp",
-    "currval",
-    "gen_random_",
-    "gen_salt",
-    "lastval",
-    "nextval",
-    "pg_collation_actual_version",
-    "pg_current_wal_",
-    "pg_database_size",
-    "pg_get_",
-    "pg_indexes_size",
-    "pg_is_in_recovery",
-    "pg_last_",
-    "pg_partition_",
-    "pg_relation_size",
-    "pg_sequence_last_value",
-    "pg_sleep",
-    "pg_stat_get_",
-    "pg_table_size",
-    "pg_tablespace_size",
-    "pg_total_relation_size",
-    "random",
-    "setval",
-    "timeofday",
-    "uuid",
-];
+/// A read-only transaction refuses these itself.
+const SEQUENCE_WRITES: &str = "nextval setval";
 
 /// Fails, with the name in its error, if one of the names is that of a volatile function in C. It has to fail, so that
 /// the server skips the statement behind it. The pattern finds those that run SQL from a string but are marked stable.
@@ -69,7 +43,7 @@ impl Wall {
         let is = |words: &[&str]| words.contains(&word.as_str());
         match mode {
             Mode::Read if is(&QUERIES) || is(&OTHER_READS) => {}
-            Mode::Read => return refuse("only one statement that reads can run here"),
+            Mode::Read => return Err(Error::NotARead("only one statement that reads can run here".into())),
             Mode::Write if is(&NEVER) => {
                 return refuse("a write is one statement, and not COPY or one about transactions");
             }
@@ -84,7 +58,8 @@ impl Wall {
             return refuse("a name cannot be written with U&; write its characters themselves");
         }
         let mut words = callable_words(sql);
-        words.retain(|word| !HARMLESS.iter().any(|start| word.starts_with(start)) && !settings.allowed.contains(word));
+        let harmless = [POSTGRESQL.reach.harmless, POSTGRESQL.reach.describing, SEQUENCE_WRITES];
+        words.retain(|word| !harmless.iter().any(|list| is_in(list, word)) && !settings.allowed.contains(word));
         Ok(Self(words))
     }
 

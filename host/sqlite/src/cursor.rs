@@ -47,7 +47,7 @@ impl Cursor {
         let prepared = Prepared::try_new(lease, |lease| {
             let compiled = prepare(lease, statement)?;
             let reads = compiled.readonly() || lease.wall().state().asked_journal_mode;
-            if reads { Ok(compiled) } else { Err(Failure::from(Error::Refused(READS_ONLY.into()))) }
+            if reads { Ok(compiled) } else { Err(Failure::from(Error::NotARead(READS_ONLY.into()))) }
         })?;
         let lease = prepared.borrow_owner();
         let notes = lease.survey().map_or_else(Vec::new, |survey| survey.notes(&lease.wall().state().read));

@@ -108,8 +108,8 @@ impl Session {
 
     /// Names the real cause of an error from this connection.
     pub(crate) fn explain(&self, error: rusqlite::Error) -> Failure {
-        if let Some(reason) = self.wall().state().refusal.take() {
-            return Error::Refused(reason).into();
+        if let Some(refusal) = self.wall().state().refusal.take() {
+            return refusal.into();
         }
         if let (Some(ErrorCode::OperationInterrupted), Err(stop)) = (error.sqlite_error_code(), self.call.check()) {
             return stop.into();

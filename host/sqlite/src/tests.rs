@@ -104,7 +104,7 @@ fn a_reader_refuses_every_write() {
     let fixture = Fixture::new();
     let before = fixture.files();
     for sql in WRITES {
-        assert!(matches!(fixture.read(sql), Err(Error::Refused(_))), "{sql}");
+        assert!(matches!(fixture.read(sql), Err(Error::NotARead(_))), "{sql}");
     }
     assert!(fixture.files() == before);
 }
@@ -114,7 +114,10 @@ fn no_connection_reaches_other_files_or_changes_settings() {
     let fixture = Fixture::new();
     let before = fixture.files();
     for sql in ESCAPES {
-        assert!(matches!(fixture.read(sql), Err(Error::Refused(_) | Error::Invalid(_))), "read: {sql}");
+        assert!(
+            matches!(fixture.read(sql), Err(Error::Refused(_) | Error::NotARead(_) | Error::Invalid(_))),
+            "read: {sql}"
+        );
         assert!(matches!(fixture.write(sql, false), Err(Error::Refused(_) | Error::Invalid(_))), "write: {sql}");
     }
     assert!(fixture.files() == before);

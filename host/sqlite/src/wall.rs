@@ -12,6 +12,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use sqlmoat_contract::Call;
 use sqlmoat_contract::ipc::MAX_ROW_BYTES;
+use sqlmoat_contract::types::Error;
 
 use crate::location::Access;
 use crate::policy::{Rewritten, SCHEMA_PRAGMAS, Survey};
@@ -78,7 +79,7 @@ pub(crate) struct Wall(Arc<Mutex<WallState>>);
 #[derive(Default)]
 pub(crate) struct WallState {
     /// Why the last action was denied, since SQLite says only "not authorized".
-    pub(crate) refusal: Option<String>,
+    pub(crate) refusal: Option<Error>,
     /// Set while a statement of our own runs, such as `BEGIN`.
     pub(crate) own_statement: bool,
     /// Under a policy, the tables that the statement reads.
@@ -116,7 +117,7 @@ impl Wall {
             let mut state = shared.state();
             let within_policy =
                 survey.as_ref().map_or(Ok(()), |survey| judge_policy(&context, access, survey, &mut state));
-            match within_policy.and_then(|()| judge(&context, access, &mut state)) {
+            match within_policy.map_err(Error::Refused).and_then(|()| judge(&context, access, &mut state)) {
                 Ok(()) => Authorization::Allow,
                 Err(reason) => {
                     state.refusal = Some(reason);
@@ -162,12 +163,12 @@ fn judge_policy(
     }
 }
 
-fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Result<(), String> {
+fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Result<(), Error> {
     use AuthAction::*;
-    let refuse = |reason: &str| Err(reason.to_owned());
+    let refuse = |reason: &str| Err(Error::Refused(reason.into()));
     match context.action {
         Function { function_name } if ["load_extension", "fts3_tokenizer"].contains(&function_name) => {
-            Err(format!("{function_name}() is never allowed"))
+            refuse(&format!("{function_name}() is never allowed"))
         }
         Select | Read { .. } | Function { .. } | Recursive => Ok(()),
         // Virtual tables prepare writes to their own storage even when only read.
@@ -179,9 +180,9 @@ fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Re
                 state.asked_journal_mode |= name == "journal_mode";
                 Ok(())
             } else if reports {
-                Err(format!("PRAGMA {name} can be read but not set"))
+                refuse(&format!("PRAGMA {name} can be read but not set"))
             } else {
-                Err(format!("PRAGMA {name} is not allowed; only those that describe the database are"))
+                refuse(&format!("PRAGMA {name} is not allowed; only those that describe the database are"))
             }
         }
         Attach { .. } | Detach { .. } => refuse("no other database file can be attached or written"),
@@ -207,6 +208,6 @@ fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Re
         {
             Ok(())
         }
-        _ => refuse(READS_ONLY),
+        _ => Err(Error::NotARead(READS_ONLY.into())),
     }
 }

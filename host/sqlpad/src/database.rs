@@ -91,24 +91,6 @@ impl Database {
     fn entries(&mut self) -> Result<Vec<TableEntry>> {
         Ok(self.all_tables(&self.api.clone())?.iter().map(|table| table.entry.clone()).collect())
     }
-
-    /// A policy must know which columns are computed from others. On SQLite SQLPad does not list those at all.
-    fn add_expressions(&mut self, tables: &mut [Result<Table>]) -> Result<()> {
-        let grid = match self.known()?.dialect {
-            Dialect::Postgresql => self.grid(
-                "SELECT table_name, column_name, generation_expression FROM information_schema.columns WHERE is_generated = 'ALWAYS'",
-            )?,
-            Dialect::Clickhouse => self.grid("SELECT table, name, default_expression FROM system.columns WHERE default_expression != ''")?,
-            _ => return Ok(()),
-        };
-        for row in grid.rows() {
-            let named = tables.iter_mut().flatten().filter(|table| table.entry.name.name == row.name(0));
-            for column in named.flat_map(|table| &mut table.columns).filter(|column| column.name == row.name(1)) {
-                *column.default.get_or_insert_default() += &format!("{} ", row.name(2));
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Connection for Database {
@@ -186,10 +168,7 @@ impl Connection for Database {
         let found = sqlmoat_catalog::find_all(&entries, names, &self.scope, &current);
         let tables = self.tables.as_deref().unwrap_or_default();
         let table = |entry: &&TableEntry| Ok(tables[entries.element_offset(entry).expect("it is one of them")].clone());
-        let mut described: Vec<_> = found.iter().flatten().map(table).collect();
-        if self.api.server.settings.has_policy {
-            self.add_expressions(&mut described)?;
-        }
+        let described: Vec<_> = found.iter().flatten().map(table).collect();
         Ok(sqlmoat_catalog::answers(found, described, &current))
     }
 }

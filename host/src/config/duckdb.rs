@@ -12,7 +12,7 @@ use super::given::Given;
 use super::http_setting::*;
 use super::setting::{MAX_CELL_CHARS, Setting, TRANSPORT};
 use super::target::Target;
-use crate::init::{Keys, Started, TABLE_FUNCTIONS};
+use crate::init::{Keys, Started};
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, has_script: bool, faults: &mut Faults) {
     // duckdb_mcp cuts no cell, and a script may publish whole documents.
@@ -22,7 +22,7 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, ha
     }
     match connections.as_mut_slice() {
         [only] if only.adbc().is_some_and(|target| matches!(target.settings.product, Product::Duckdb { .. })) => {
-            only.allowed.extend(TABLE_FUNCTIONS.iter().chain(&["analyze", "vacuum"]).map(|name| name.to_string()));
+            only.allowed.extend(["analyze", "vacuum"].map(String::from));
         }
         _ if faults.any() => {}
         _ => faults.add("--profile", "duckdb serves an --init script, one DuckDB file, or both"),

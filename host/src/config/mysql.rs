@@ -25,9 +25,9 @@ struct Mysql {
 }
 
 /// `rest` is `[USER[:PASSWORD]@]HOST[:PORT][/DATABASE][?OPTIONS]`.
-pub fn from_url(scheme: &str, rest: &str, directory: &Path) -> Option<Result<Box<dyn Server>, String>> {
+pub fn from_url(scheme: &str, rest: &str, directory: &Path) -> Result<Box<dyn Server>, String> {
     let product = if scheme == "mariadb" { "MariaDB" } else { "MySQL" };
-    Some(parse(product, rest, directory).map(|server| Box::new(server) as _))
+    Ok(Box::new(parse(product, rest, directory)?))
 }
 
 /// No fault quotes the URL, since a password with no escapes could be in any part of it.

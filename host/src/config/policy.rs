@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use sqlmoat_adbc::sql::{Tokens, slot};
 use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment, split_name};
 use sqlmoat_contract::settings::Redaction;
 use sqlmoat_contract::types::{Dialect, Error};
+use sqlmoat_sql::script::{Tokens, slot};
 
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::Given;
 use super::keys::Keys;
 use super::setting::BLOCK;
+use super::target::Target;
 
 /// Any shorter key could be found by trying.
 const MIN_KEY_BYTES: usize = 16;
@@ -94,9 +95,21 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
             Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
             None if connection.target.is_files() => {}
             None => {
-                // No write to a remote engine can be shown to stay within the policy.
-                connection.writable = false;
-                crate::remote_policy::faults(&connection.policy).for_each(|fault| faults.add(&connection.name, fault));
+                let (target, policy) = (&connection.target, &connection.policy);
+                policy.faults().iter().for_each(|fault| faults.add(&connection.name, fault));
+                // Only these have a catalog that can show a write to stay clear of the policy.
+                connection.writable &= is_own_engine(target);
+                let has_hash = target.dialect().facts().policy.as_ref().is_some_and(|held| held.masks.hash.is_some());
+                let is_hashed =
+                    |rules: &TableRules| rules.columns.values().any(|rule| *rule == Treatment::Mask(Mask::Hash));
+                for table in policy.tables.iter().filter(|(_, rules)| is_hashed(rules)).map(|(table, _)| table) {
+                    if !has_hash || !is_own_engine(target) {
+                        faults.add(
+                            &connection.name,
+                            format!("on this engine {table} cannot have a hash, whose key would travel in SQL"),
+                        );
+                    }
+                }
             }
         }
         // A file that the agent adds to a protected table would have its guesses hashed.
@@ -109,14 +122,22 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
     }
 }
 
+fn is_own_engine(target: &Target) -> bool {
+    match target {
+        Target::Server(_) => true,
+        Target::Adbc(target) => target.settings.product.is_embedded(),
+        _ => false,
+    }
+}
+
 /// Writes each `$claims.NAME` of the filters as its engine takes it: see [`Policy::claims`].
 fn number_claims(Policy { tables, claims, .. }: &mut Policy, dialect: Dialect) -> Result<(), String> {
     for (table, filter) in tables
         .iter_mut()
         .filter_map(|(table, rules)| Some((table, rules.rows.as_mut().filter(|filter| filter.contains('$'))?)))
     {
-        let numbered = Tokens::of(filter, dialect).and_then(|tokens| {
-            tokens.replace_placeholders(|name, _| {
+        let numbered = Tokens::of(filter, dialect.facts()).map_err(Error::from).and_then(|tokens| {
+            tokens.replace_placeholders(|name| {
                 let name = name
                     .strip_prefix("claims.")
                     .ok_or_else(|| Error::Invalid(format!("${name} is not $claims.NAME")))?;

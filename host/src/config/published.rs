@@ -248,11 +248,11 @@ impl Sql {
 
 /// A name that has quotes of its own is left as it is, and so is one for a server whose quotes are not known.
 pub fn table_name(name: &str, target: &Target) -> String {
-    let quoted = |part: &str| format!("\"{part}\"");
+    let dialect = target.dialect().facts();
     match target {
         _ if name.contains(['"', '`']) || target.dialect() == Dialect::Generic => name.into(),
-        Target::Adbc(_) => name.split('.').map(quoted).collect::<Vec<_>>().join("."),
-        _ => quoted(name),
+        Target::Adbc(_) | Target::Server(_) => dialect.quoted_path(name.split('.')),
+        _ => dialect.quoted(name),
     }
 }
 

@@ -42,7 +42,7 @@ impl Clone for Box<dyn Server> {
 pub fn from_url(scheme: &str, rest: &str, directory: &Path) -> Option<Result<Box<dyn Server>, String>> {
     match scheme {
         "postgresql" | "postgres" => Some(super::postgresql::from_url(rest, directory)),
-        "mysql" | "mariadb" => super::mysql::from_url(scheme, rest, directory),
+        "mysql" | "mariadb" => Some(super::mysql::from_url(scheme, rest, directory)),
         _ => None,
     }
 }

@@ -13,6 +13,7 @@ use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::{Error, Fact};
 use sqlmoat_contract::{Lexicon, Result, Source};
 use sqlmoat_flight::{Auth, FlightSource};
+use sqlmoat_policy::Keeper;
 use sqlmoat_sqlpad::Sqlpad;
 use sqlmoat_worker::WorkerSource;
 
@@ -24,7 +25,7 @@ use crate::descriptions::Descriptions;
 use crate::init::Introspection;
 use crate::published::Published;
 use crate::sinks::{Exports, Quota};
-use crate::{adbc, files, remote_policy};
+use crate::{adbc, files};
 
 /// What all callers have in common.
 pub struct Common {
@@ -45,15 +46,24 @@ pub struct Common {
 
 pub struct Granted {
     pub grant: Grant,
-    pub source: Box<dyn Source>,
-    /// Empty unless the guest holds it.
-    pub remote_policy: Policy,
+    /// What is sent straight to it meets no policy, but on SQLite and files, which hold their own.
+    pub source: Arc<dyn Source>,
+    /// The policy on any other engine.
+    pub keeper: Arc<Keeper>,
     pub descriptions: Descriptions,
     pub lexicon: Lexicon,
     /// The claims without which a caller cannot use it.
     pub claims: Vec<String>,
     /// The requests beyond its databases, which only their profile is granted.
     pub sqlpad: Option<Sqlpad>,
+}
+
+impl Granted {
+    /// For a script, whose worker is already running.
+    pub fn replace_source(&mut self, source: Arc<dyn Source>) {
+        self.keeper = self.keeper.with_source(source.clone());
+        self.source = source;
+    }
 }
 
 impl Common {
@@ -124,7 +134,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         }
         Target::Saved => (Engine::Saved, Box::new(files::handed(config)?)),
     };
-    let remote_policy = if matches!(engine, Engine::FlightSql | Engine::Adbc | Engine::Servers | Engine::Sqlpad) {
+    let policy = if matches!(engine, Engine::FlightSql | Engine::Adbc | Engine::Servers | Engine::Sqlpad) {
         connection.policy.clone()
     } else {
         Policy::default()
@@ -138,17 +148,26 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         hosts: connection.adbc().map(|target| target.hosts.clone()).unwrap_or_default(),
         sso: matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })),
         allowed: connection.allowed.clone(),
-        rules: remote_policy::rules(&remote_policy),
-        safe: remote_policy.safe.clone(),
+        rules: policy.tables.keys().cloned().collect(),
+        safe: policy.safe.clone(),
         redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
     sqlpad.take_if(|_| config.profile != Profile::Sqlpad || !config.builtin_tools);
+    let source = Arc::<dyn Source>::from(source);
+    let settings = sqlmoat_policy::Settings {
+        policy,
+        allowed: grant.allowed.clone(),
+        directories: grant.directories.clone(),
+        hosts: grant.hosts.clone(),
+        is_confined: connection.adbc().is_some_and(|target| target.settings.product.is_embedded()),
+        through_sqlpad: engine == Engine::Sqlpad,
+    };
     Ok(Granted {
         grant,
+        keeper: Keeper::new(source.clone(), settings),
         source,
         sqlpad,
-        remote_policy,
         descriptions: connection.descriptions.clone(),
         lexicon: Lexicon::default(),
         claims: connection.claims(),

@@ -1,8 +1,6 @@
 //! Finds duckdb_mcp's calls in a statement. DuckDB works out their arguments, and each result takes its call's place.
 
-use std::ops::Range;
-
-use sqlmoat_adbc::sql::{Token, Tokens};
+use sqlmoat_sql::script::{Token, Tokens};
 
 use super::calls::is_call;
 use super::{Outcome, Run, literal, tokens};
@@ -10,28 +8,10 @@ use super::{Outcome, Run, literal, tokens};
 /// Each as text, or None for NULL.
 pub type Arguments = Vec<Option<String>>;
 
-/// The places of each argument of the call whose bracket opens at `opening`, and the place after the call.
-pub fn split(tokens: &Tokens<'_>, opening: usize) -> Option<(Vec<Range<usize>>, usize)> {
-    let closing = tokens.closing(opening)?;
-    let (mut arguments, mut start, mut depth) = (Vec::new(), opening + 1, 0);
-    for place in opening + 1..=closing {
-        match tokens.at(place) {
-            Token::Comma | Token::RParen if depth == 0 => {
-                arguments.push(std::mem::replace(&mut start, place + 1)..place)
-            }
-            Token::LParen | Token::LBracket | Token::LBrace => depth += 1,
-            Token::RParen | Token::RBracket | Token::RBrace => depth -= 1,
-            _ => {}
-        }
-    }
-    arguments.retain(|places| !places.is_empty());
-    Some((arguments, closing + 1))
-}
-
 impl Run {
     pub(super) fn pragma(&mut self, tokens: &Tokens<'_>, name: &str) -> Outcome<()> {
         let places = if *tokens.at(2) == Token::LParen {
-            split(tokens, 2).ok_or("a bracket never closes")?.0
+            tokens.arguments(2).ok_or("a bracket never closes")?.0
         } else {
             Vec::new()
         };
@@ -49,7 +29,7 @@ impl Run {
             let tokens = tokens(&sql)?;
             let starts =
                 tokens.places().filter(|place| *tokens.at(place + 1) == Token::LParen && is_call(&tokens.word(*place)));
-            let calls = starts.filter_map(|start| Some((start, split(&tokens, start + 1)?)));
+            let calls = starts.filter_map(|start| Some((start, tokens.arguments(start + 1)?)));
             let Some((start, (places, end))) = calls.min_by_key(|(_, (_, end))| *end) else { return Ok(sql) };
             let written: Vec<_> = places.into_iter().map(|places| tokens.text(places).to_owned()).collect();
             let name = tokens.word(start);

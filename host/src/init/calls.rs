@@ -7,9 +7,9 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::OneshotTransport;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Map, Value};
-use sqlmoat_adbc::sql::Tokens;
 use sqlmoat_contract::published_types::{Parameter, ParameterKind};
 use sqlmoat_mcp::Server;
+use sqlmoat_sql::script::Tokens;
 
 use super::introspection::{Introspection, Started};
 use super::{Keys, Outcome, Run, Tallied, literal, tokens};
@@ -145,13 +145,15 @@ impl Run {
     }
 
     fn status(&self) -> String {
-        if self.quiet { "NULL".into() } else { self.introspection().status() }
+        if self.quiet { "NULL".into() } else { self.introspection().describe(&[]).status() }
     }
 
     /// A server on the script's own open database.
     fn serve(&self, config: &Config) -> Outcome<Arc<Grants>> {
         let mut common = Common::new(config).map_err(|error| error.to_string())?;
-        Arc::get_mut(&mut common.sources[0]).expect("it is not shared yet").source = Box::new(self.worker.clone());
+        Arc::get_mut(&mut common.sources[0])
+            .expect("it is not shared yet")
+            .replace_source(Arc::new(self.worker.clone()));
         Ok(Grants::for_operator(common, config))
     }
 

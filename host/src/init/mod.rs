@@ -14,13 +14,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlmoat_adbc::sql::{Token, Tokens};
-use sqlmoat_catalog::{DUCKDB, Grid};
-use sqlmoat_contract::types::Dialect;
+use sqlmoat_catalog::Grid;
 use sqlmoat_contract::{Call, ipc};
+use sqlmoat_sql::dialect::DUCKDB;
+use sqlmoat_sql::script::{Token, Tokens};
 use sqlmoat_worker::WorkerSource;
 
-pub use self::introspection::{Introspection, Started, TABLE_FUNCTIONS};
+pub use self::introspection::{Introspection, Started};
 pub use self::keys::Keys;
 use self::reopen::Reopening;
 use self::source::Step;
@@ -90,7 +90,7 @@ pub fn parse_only(script: &Path) {
         let calls = tokens
             .places()
             .filter(|place| *tokens.at(*place) == Token::LParen)
-            .filter_map(|place| arguments::split(&tokens, place));
+            .filter_map(|place| tokens.arguments(place));
         calls.flat_map(|(places, _)| places).for_each(|places| _ = Keys::parse(tokens.text(places).trim_matches('\'')));
         calls::is_write(&tokens);
     }
@@ -157,7 +157,7 @@ impl Run {
 
     fn sql(&self, sql: &str) -> Outcome<Grid> {
         let run = || {
-            let (sql, mut grid) = (self.introspection().expand(sql, &self.config.published)?, Grid::default());
+            let (sql, mut grid) = (self.introspection().describe(&self.config.published).expand(sql), Grid::default());
             let written = self.worker.operate(&Call::new(NO_TIMEOUT), &sql)?;
             written.returned.map_or(Ok(()), |batch| grid.push(ipc::decode(&batch)?)).map(|()| grid)
         };
@@ -194,9 +194,9 @@ impl Run {
 }
 
 fn tokens(sql: &str) -> Outcome<Tokens<'_>> {
-    Tokens::of(sql, Dialect::Duckdb).map_err(|error| error.reason().into())
+    Tokens::of(sql, &DUCKDB).map_err(|refusal| refusal.message)
 }
 
 fn literal(text: &str) -> String {
-    DUCKDB.literal(text)
+    (DUCKDB.spelling.string)(text).unwrap_or_default()
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use sqlmoat_adbc::Product;
-use sqlmoat_adbc::sql::{Token, Tokens};
 use sqlmoat_contract::types::Fact;
+use sqlmoat_sql::script::{Token, Tokens};
 
 use super::{Outcome, Run, literal, target};
 use crate::config::Config;
@@ -42,7 +42,7 @@ impl Reopening {
             // This name makes the catalog `memory`, as it is in duckdb_mcp.
             let own = std::mem::replace(path, private.join("memory.duckdb"));
             if !own.as_os_str().is_empty() {
-                let name = format!("\"{}\"", target.default_name.replace('"', "\"\""));
+                let name = sqlmoat_sql::dialect::DUCKDB.quoted(&target.default_name);
                 setup.push(format!("ATTACH {} AS {name} (READ_ONLY)", literal(&own.to_string_lossy())));
                 target.settings.search_path = Some(format!("memory.main,{name}.main"));
             }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sqlmoat_adbc::sql::Token;
+use sqlmoat_sql::script::Token;
 
 use super::{Outcome, tokens};
 

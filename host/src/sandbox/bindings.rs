@@ -3,9 +3,10 @@
 wasmtime::component::bindgen!({
     path: "../wit",
     world: "guest",
-    imports: { "sqlmoat:core/database": trappable, "sqlmoat:core/sinks": trappable, "sqlmoat:core/caller-state": trappable },
+    imports: { "sqlmoat:core/database": trappable, "sqlmoat:core/names": trappable, "sqlmoat:core/sinks": trappable, "sqlmoat:core/caller-state": trappable },
     with: {
         "sqlmoat:core/types": sqlmoat_contract::types,
+        "sqlmoat:core/name-types": sqlmoat_contract::name_types,
         "sqlmoat:core/sink-types": sqlmoat_contract::sink_types,
         "sqlmoat:core/sinks.sink": crate::sinks::Sink,
         "sqlmoat:core/published-types": sqlmoat_contract::published_types,

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use sqlmoat_contract::name_types::StandIn;
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
-    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, TableWords, Traits, Value,
-    Written,
+    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, TableWords, Traits, Written,
 };
-use sqlmoat_contract::{CappedRows, Connection, Result, Source, mcp, types};
+use sqlmoat_contract::{CappedRows, Result, Source, mcp, types};
+use sqlmoat_policy::Held;
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, servers, sqlite};
 use super::instance::State;
 use crate::grants::Granted;
-use crate::remote_policy;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
 const MAX_SQL_DEPTH: u32 = 10_000;
@@ -23,7 +23,7 @@ const MAX_SQL_DEPTH: u32 = 10_000;
 pub type Answer<T> = wasmtime::Result<Result<T>>;
 
 pub struct OpenConnection {
-    engine: Box<dyn Connection>,
+    pub held: Held,
     granted: Arc<Granted>,
     scope: Scope,
 }
@@ -36,28 +36,25 @@ impl State {
         let source: &dyn Source =
             if engine == Engine::Saved { &self.grants.saved_source } else { granted.source.as_ref() };
         self.call.claims().all(&granted.claims)?;
-        let engine = source.connect(&self.call, scope)?;
-        self.hand_over(OpenConnection { engine, granted: granted.clone(), scope: scope.clone() })
+        let held = granted.keeper.hold(source.connect(&self.call, scope)?, &self.call, scope);
+        self.hand_over(OpenConnection { held, granted: granted.clone(), scope: scope.clone() })
     }
 
-    /// Like [`Self::with_connection`], for work that sends this SQL.
+    /// Like [`Self::with_connection`], for work that sends this SQL with the stand-ins that are declared.
     fn sending<T>(
         &mut self,
         handle: &Resource<OpenConnection>,
-        mut statement: Statement,
-        work: impl FnOnce(&mut OpenConnection, &Statement) -> Result<T>,
+        statement: &Statement,
+        work: impl FnOnce(&mut OpenConnection, &[StandIn]) -> Result<T>,
     ) -> Answer<T> {
-        let prepared = self.prepare_to_send(&self.handles.get(handle)?.granted.grant.name, &mut statement);
-        self.with_connection(handle, |connection| prepared.and_then(|()| work(connection, &statement)))
+        let logged = self.log_sending(&self.handles.get(handle)?.granted.grant.name, &statement.sql);
+        let declared = self.declared.clone();
+        self.with_connection(handle, |connection| logged.and_then(|()| work(connection, &declared)))
     }
 
-    /// Logs the SQL, and answers its questions about a scripted server.
-    pub fn prepare_to_send(&self, connection: &str, statement: &mut Statement) -> Result<()> {
-        if self.trail.as_ref().is_some_and(|trail| !trail.sending(connection, &statement.sql)) {
+    pub fn log_sending(&self, connection: &str, sql: &str) -> Result<()> {
+        if self.trail.as_ref().is_some_and(|trail| !trail.sending(connection, sql)) {
             return Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into()));
-        }
-        if let Some(introspection) = &self.grants.introspection {
-            statement.sql = introspection.expand(&statement.sql, &self.grants.published)?;
         }
         Ok(())
     }
@@ -72,7 +69,7 @@ impl State {
             .map_err(|_| Error::TooLarge("the call holds too many connections and results".into()))
     }
 
-    fn with_connection<T>(
+    pub fn with_connection<T>(
         &mut self,
         handle: &Resource<OpenConnection>,
         work: impl FnOnce(&mut OpenConnection) -> Result<T>,
@@ -123,11 +120,6 @@ impl servers::Host for State {
 }
 
 impl caller_state::Host for State {
-    fn claims(&mut self, connection: String) -> Answer<Vec<Value>> {
-        let granted = self.grants.sources.iter().find(|granted| granted.grant.name == connection);
-        Ok(self.call.claims().all(granted.map_or(&[], |granted| &granted.remote_policy.claims)))
-    }
-
     fn about(&mut self) -> wasmtime::Result<Vec<Fact>> {
         Ok(self.grants.about())
     }
@@ -149,11 +141,11 @@ impl caller_state::Host for State {
 
 impl database::HostConnection for State {
     fn traits(&mut self, handle: Resource<OpenConnection>) -> Answer<Traits> {
-        self.with_connection(&handle, |connection| connection.engine.traits())
+        self.with_connection(&handle, |connection| connection.held.engine.traits())
     }
 
     fn about(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<Fact>> {
-        self.with_connection(&handle, |connection| connection.engine.about())
+        self.with_connection(&handle, |connection| connection.held.engine.about())
     }
 
     fn read(
@@ -163,49 +155,50 @@ impl database::HostConnection for State {
         limit: Option<u32>,
     ) -> Answer<Resource<CappedRows>> {
         let limit = limit.map(|limit| limit.min(self.row_limit()));
-        let rows =
-            self.sending(&handle, statement, |connection, statement| connection.engine.read(statement, limit))?;
+        let rows = self
+            .sending(&handle, &statement, |connection, declared| connection.held.read(&statement, limit, declared))?;
         Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
     }
 
     fn render(&mut self, handle: Resource<OpenConnection>, statement: Statement, format: String) -> Answer<Rendered> {
         let max_bytes = self.grants.limits.max_result_bytes as usize;
-        self.sending(&handle, statement, |connection, statement| {
-            connection.engine.render(statement, &format, max_bytes)
+        self.sending(&handle, &statement, |connection, declared| {
+            connection.held.render(&statement, &format, max_bytes, declared)
         })
     }
 
     fn write(&mut self, handle: Resource<OpenConnection>, statement: Statement, dry_run: bool) -> Answer<Written> {
         let limit = self.row_limit();
         let written =
-            self.sending(&handle, statement, |connection, statement| match connection.granted.grant.writable {
-                true => {
-                    connection.engine.write(statement, dry_run, limit).inspect(|_| connection.granted.lexicon.forget())
-                }
+            self.sending(&handle, &statement, |connection, declared| match connection.granted.grant.writable {
+                true => connection
+                    .held
+                    .write(&statement, dry_run, limit, declared)
+                    .inspect(|_| connection.granted.lexicon.forget()),
                 false => Err(Error::NotGranted("this connection is read-only".into())),
             })?;
         Ok(written.inspect(|written| self.count_rows(written.affected.unwrap_or(0))))
     }
 
     fn current_scope(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
-        self.with_connection(&handle, |connection| connection.engine.current_scope())
+        self.with_connection(&handle, |connection| connection.held.engine.current_scope())
     }
 
     fn qualifier(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
-        self.with_connection(&handle, |connection| connection.engine.qualifier())
+        self.with_connection(&handle, |connection| connection.held.engine.qualifier())
     }
 
     fn schemas(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<Scope>> {
-        self.with_connection(&handle, |connection| connection.engine.schemas())
+        self.with_connection(&handle, |connection| connection.held.engine.schemas())
     }
 
     fn tables(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableEntry>> {
-        self.with_connection(&handle, |connection| connection.engine.tables())
+        self.with_connection(&handle, |connection| connection.held.engine.tables())
     }
 
     fn words(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableWords>> {
-        self.with_connection(&handle, |OpenConnection { engine, granted, scope }| {
-            granted.lexicon.words(engine.as_mut(), scope, |table| granted.descriptions.annotate(table))
+        self.with_connection(&handle, |OpenConnection { held, granted, scope }| {
+            granted.lexicon.words(held.engine.as_mut(), scope, |table| granted.descriptions.annotate(table))
         })
     }
 
@@ -216,9 +209,7 @@ impl database::HostConnection for State {
         depth: Depth,
     ) -> Answer<Vec<Result<Table>>> {
         self.with_connection(&handle, |connection| {
-            let tables = connection.engine.describe(&names, depth)?.into_iter();
-            let marked = tables.map(|table| remote_policy::mark(&connection.granted.remote_policy, table?));
-            let mut tables: Vec<_> = marked.collect();
+            let mut tables = connection.held.describe(&names, depth)?;
             tables.iter_mut().flatten().for_each(|table| connection.granted.descriptions.annotate(table));
             Ok(tables)
         })

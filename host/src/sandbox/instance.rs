@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sqlmoat_contract::Call;
+use sqlmoat_contract::name_types::StandIn;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
@@ -30,6 +31,8 @@ pub struct State {
     pub panic: Option<String>,
     pub reporter: Reporter,
     pub trail: Option<Trail>,
+    /// The stand-ins that this call has named.
+    pub declared: Arc<Vec<StandIn>>,
     memory: Memory,
 }
 
@@ -51,6 +54,7 @@ impl Instance {
                 panic: None,
                 reporter: Reporter::default(),
                 trail: None,
+                declared: Arc::default(),
                 memory: Memory::default(),
             },
         );
@@ -72,6 +76,7 @@ impl Instance {
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
         self.store.data_mut().call = call;
+        Arc::make_mut(&mut self.store.data_mut().declared).clear();
         self.store.set_epoch_deadline(0);
         let enter = || {
             let guest = match &self.guest {

@@ -7,6 +7,7 @@ mod exports;
 mod imports;
 mod instance;
 mod machine;
+mod name_imports;
 mod published_imports;
 mod sink_imports;
 mod sqlpad_imports;

@@ -5,6 +5,7 @@ use std::time::Instant;
 use sqlmoat_contract::published_types::{self, Content, Publication, Route};
 use sqlmoat_contract::types::{Error, Scope, Statement, Value, Written};
 use sqlmoat_contract::{CappedRows, Connection, Result};
+use sqlmoat_sql::introspection;
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::published;
@@ -32,7 +33,14 @@ impl State {
     fn connect(&self, bound: &mut Bound<'_>) -> Result<Box<dyn Connection>> {
         let name = &bound.granted.grant.name;
         self.trail.iter().for_each(|trail| trail.opened(name));
-        bound.statements.iter_mut().try_for_each(|statement| self.prepare_to_send(name, statement))?;
+        for statement in &mut bound.statements {
+            // The operator's SQL does not pass through the guest, which does this for the agent's.
+            if let Some(script) = self.grants.introspection.as_ref().filter(|_| introspection::may_ask(&statement.sql))
+            {
+                statement.sql = script.describe(&self.grants.published).expand(&statement.sql);
+            }
+            self.log_sending(name, &statement.sql)?;
+        }
         bound.granted.source.connect(&self.call, &Scope::DEFAULT)
     }
 }
@@ -63,13 +71,17 @@ impl published::Host for State {
         }
         let mut written = connection.run_script(&bound.statements, bound.writes, self.row_limit())?;
         // No policy was applied to these.
-        written.returned.take_if(|_| !bound.granted.remote_policy.tables.is_empty());
+        written.returned.take_if(|_| bound.granted.keeper.has_rules());
         self.count_rows(written.affected.unwrap_or(0));
         Ok(written)
     }
 
     fn statement_of(&mut self, id: u32, values: Vec<Value>) -> Result<Statement> {
         Ok(self.bind(id, &values, Route::Guarded)?.statements.swap_remove(0))
+    }
+
+    fn self_description(&mut self) -> Option<String> {
+        serde_json::to_string(&self.grants.introspection.as_ref()?.describe(&self.grants.published)).ok()
     }
 
     fn recall(&mut self, id: u32) -> Option<String> {

@@ -144,6 +144,7 @@ fn ask(
         Request::Ready | Request::Operate(_) => answer(()),
         Request::About => answer([connect()?.about()?, vec![Fact::new("protections", &protections.words)]].concat()),
         Request::CurrentScope => answer(connect()?.current_scope()?),
+        Request::CatalogStamp => answer(connect()?.catalog_stamp()?),
         Request::Schemas => answer(connect()?.schemas()?),
         Request::Tables => answer(connect()?.tables()?),
         Request::Describe(names, depth) => answer(connect()?.describe(names, *depth)?),

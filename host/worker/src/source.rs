@@ -207,6 +207,10 @@ impl Connection for WorkerConnection {
         self.ask(&Request::CurrentScope, "")
     }
 
+    fn catalog_stamp(&mut self) -> Result<Option<String>> {
+        self.ask(&Request::CatalogStamp, "")
+    }
+
     fn schemas(&mut self) -> Result<Vec<Scope>> {
         self.ask(&Request::Schemas, "")
     }

@@ -35,6 +35,7 @@ pub(crate) enum Request {
     Ready,
     About,
     CurrentScope,
+    CatalogStamp,
     Schemas,
     Tables,
     Describe(Vec<TableName>, Depth),

@@ -14,6 +14,7 @@ mod bindings {
         generate_all,
         with: {
             "sqlmoat:core/types@0.1.0": sqlmoat_contract::types,
+            "sqlmoat:core/name-types@0.1.0": sqlmoat_contract::name_types,
             "sqlmoat:core/sink-types@0.1.0": sqlmoat_contract::sink_types,
             "sqlmoat:core/published-types@0.1.0": sqlmoat_contract::published_types,
             "sqlmoat:core/sqlpad-types@0.1.0": sqlmoat_contract::sqlpad_types,

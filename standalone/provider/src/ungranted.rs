@@ -1,13 +1,14 @@
 //! The capabilities that are not granted.
 
 use sqlmoat_contract::Result;
+use sqlmoat_contract::name_types::{Account, Known, StandIn};
 use sqlmoat_contract::published_types::Publication;
 use sqlmoat_contract::sink_types::{Chunk, Columns, FileKind, Receipt};
 use sqlmoat_contract::sqlpad_types::{Request, Rights};
 use sqlmoat_contract::types::{Error, Fact, Scope, SignIn, Statement, Value, Written};
 
 use crate::Provider;
-use crate::exports::database::{Connection, Rows};
+use crate::exports::database::{Connection, ConnectionBorrow, Rows};
 use crate::exports::*;
 
 pub fn not_granted<T>() -> Result<T> {
@@ -25,6 +26,10 @@ macro_rules! answering {
     };
 }
 
+answering!(names,
+    look_up(ConnectionBorrow<'_>, Vec<String>, Vec<String>) -> Result<Known> = not_granted(),
+    parse(ConnectionBorrow<'_>, String) -> Result<Option<Account>> = not_granted(),
+    declare(StandIn) -> Result<()> = not_granted());
 answering!(files, open(String) -> Result<Connection> = not_granted());
 answering!(adbc, open(String, Scope) -> Result<Connection> = not_granted());
 answering!(servers, open(String, Scope) -> Result<Connection> = not_granted());
@@ -47,10 +52,10 @@ answering!(published,
     read(u32, Vec<Value>) -> Result<Rows> = not_granted(),
     run(u32, Vec<Value>) -> Result<Written> = not_granted(),
     statement_of(u32, Vec<Value>) -> Result<Statement> = not_granted(),
+    self_description() -> Option<String> = None,
     recall(u32) -> Option<String> = None,
     remember(u32, String) -> () = ());
 answering!(caller_state,
-    claims(String) -> Result<Vec<Value>> = Ok(Vec::new()),
     about() -> Vec<Fact> = Vec::new(),
     take_reset() -> Option<String> = None,
     load() -> String = String::new(),

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::{reply, reply_of_list, session};
 use crate::arguments::Arguments;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::problem::Result;
-use crate::source::{self, DEFAULT_SCOPE, Source};
+use crate::source::{self, Source};
 use crate::tools::describe_table;
 use crate::wit::mcp::ToolResult;
 use crate::wit::types::{Column, Scope, TableEntry, TableName};
@@ -15,7 +16,7 @@ const SYSTEM_SCHEMAS: [&str; 3] = ["information_schema", "pg_catalog", "pg_toast
 
 pub(super) fn list_catalogs(arguments: &Arguments) -> Result<ToolResult> {
     let mut catalogs: Vec<_> =
-        session::open(arguments)?.connection.schemas()?.into_iter().filter_map(|scope| scope.catalog).collect();
+        session::open(arguments)?.catalog.schemas()?.into_iter().filter_map(|scope| scope.catalog).collect();
     catalogs.dedup();
     reply_of_list("catalogs", json!({"catalogs": catalogs}))
 }
@@ -23,7 +24,7 @@ pub(super) fn list_catalogs(arguments: &Arguments) -> Result<ToolResult> {
 pub(super) fn list_schemas(arguments: &Arguments) -> Result<ToolResult> {
     let (wanted, include_system) = (arguments.text("catalog")?, arguments.flag("include_system")?);
     let (mut schemas, mut system, mut temporary) = (Vec::new(), 0, 0);
-    for Scope { catalog, schema } in session::open(arguments)?.connection.schemas()? {
+    for Scope { catalog, schema } in session::open(arguments)?.catalog.schemas()? {
         match schema.as_deref().unwrap_or_default() {
             _ if wanted.is_some_and(|wanted| !wanted.eq_ignore_ascii_case(catalog.as_deref().unwrap_or_default())) => {}
             name if name.starts_with("pg_temp_") || name.starts_with("pg_toast_temp_") => temporary += 1,
@@ -52,9 +53,9 @@ pub(super) fn list_tables(arguments: &Arguments) -> Result<ToolResult> {
 
 /// Every table, with its catalog and schema spelt out.
 pub(super) fn tables_in_full(grant: crate::wit::settings::Grant, catalog: Option<&str>) -> Result<Vec<TableEntry>> {
-    let home = Source::open(grant.clone(), &DEFAULT_SCOPE)?.connection.current_scope()?;
+    let home = Source::open(grant.clone(), &DEFAULT_SCOPE)?.catalog.current_scope()?;
     let mut tables =
-        Source::open(grant, &Scope { catalog: catalog.map(Into::into), schema: None })?.connection.tables()?;
+        Source::open(grant, &Scope { catalog: catalog.map(Into::into), schema: None })?.catalog.tables()?;
     tables.iter_mut().for_each(|table| spell_out(&mut table.name.scope, &home));
     Ok(tables)
 }
@@ -87,14 +88,14 @@ pub(super) fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
     let (name, asked, grant) =
         (arguments.required_text("table")?, source::scope(arguments)?, session::grant(arguments)?);
     let look_up =
-        |scope: &Scope| -> Result<_> { Ok(names::look_up(&Source::open(grant.clone(), scope)?.connection, name)?) };
+        |scope: &Scope| -> Result<_> { Ok(names::look_up(&Source::open(grant.clone(), scope)?.catalog, name)?) };
     // With no scope given, the chosen schema comes first and then any other.
     let chosen = (asked == DEFAULT_SCOPE)
-        .then(|| session::open(arguments).ok().and_then(|source| names::look_up(&source.connection, name).ok()));
+        .then(|| session::open(arguments).ok().and_then(|source| names::look_up(&source.catalog, name).ok()));
     let table = chosen.flatten().map_or_else(|| look_up(&asked), Ok)?;
 
     let mut scope = table.entry.name.scope.clone();
-    spell_out(&mut scope, &Source::open(grant.clone(), &DEFAULT_SCOPE)?.connection.current_scope()?);
+    spell_out(&mut scope, &Source::open(grant.clone(), &DEFAULT_SCOPE)?.catalog.current_scope()?);
     let column = |column: &Column| json!({"name": column.name, "type": outline::column_type(column), "nullable": column.nullable, "default": column.default, "comment": column.comment});
     let constraints =
         table.constraints.iter().map(|rule| json!({"type": rule.kind, "columns": rule.columns, "text": rule.sql}));
@@ -109,5 +110,5 @@ pub(super) fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
         "columns": table.columns.iter().map(column).collect::<Vec<_>>(),
         "constraints": constraints.collect::<Vec<_>>(),
     });
-    reply(describe_table::text(&table, Default::default(), None), fields)
+    reply(describe_table::text(&table, names::Writer(&sqlmoat_sql::dialect::DUCKDB), None), fields)
 }

@@ -9,10 +9,11 @@ mod values;
 use serde_json::{Map, Value};
 
 pub use self::session::announce_reset;
+use crate::caps::caps;
 use crate::problem::{Result, bail};
 use crate::render::{clip, markdown_row};
 use crate::tools::spec::{ALWAYS, Argument, CONNECTION, Kind, PARAMS, SQL, Spec, Usable};
-use crate::tools::{self, caps, login_sso};
+use crate::tools::{self, login_sso};
 use crate::wit::mcp::{Effect, Tool, ToolResult};
 use crate::wit::settings::Grant;
 

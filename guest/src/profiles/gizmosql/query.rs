@@ -2,14 +2,15 @@
 
 use arrow_array::RecordBatch;
 use serde_json::{Value, json};
+use sqlmoat_sql::guard;
 
 use super::{ENVELOPE_BYTES, reply, session, values};
 use crate::arguments::Arguments;
-use crate::guard;
+use crate::caps::asked_caps;
 use crate::problem::{Problem, Result};
 use crate::render::{self, Caps, Format, Page};
 use crate::source::Source;
-use crate::tools::{self, asked_caps, execute_statement, explain_query, export_query};
+use crate::tools::{execute_statement, explain_query, export_query};
 use crate::wit::mcp::ToolResult;
 use crate::wit::progress;
 use crate::wit::types::{Scope, Statement};
@@ -32,16 +33,16 @@ fn timed(source: &Source, text: String, mut fields: Value) -> Result<ToolResult>
 pub(super) fn run_query(arguments: &Arguments) -> Result<ToolResult> {
     let (statement, caps) = (statement(arguments)?, asked_caps(arguments, "max_rows")?);
     let source = session::open(arguments)?;
-    let guard = source.guard()?;
+    let used = guard::used_scope(&source.tokens(&statement.sql)?).map(|[catalog, schema]| Scope { catalog, schema });
     let no_rows = |note: &str| json!({"columns": [], "rows": [], "row_count": 0, "truncated": false, "notes": [note]});
-    let (text, fields) = if let Some(wanted) = guard::used_scope(&statement.sql, &guard) {
+    let (text, fields) = if let Some(wanted) = used {
         // A name that stands alone may be a schema or a catalog.
         let as_catalog = wanted.catalog.is_none().then(|| Scope { catalog: wanted.schema.clone(), schema: None });
         let enter = |scope| session::enter(source.grant.clone(), scope);
         let scope = enter(wanted).or_else(|problem| as_catalog.map_or(Err(problem), enter))?;
         let text = format!("Now using {}.", json!([scope.catalog, scope.schema]));
         (text.clone(), no_rows(&text))
-    } else if source.grant.writable && guard::writes(&statement.sql, &guard).unwrap_or(false) {
+    } else if source.grant.writable && source.is_write(&statement.sql) {
         let text = execute_statement::report(source.write(statement, false)?, false);
         (text.clone(), no_rows(text.lines().next().unwrap_or_default()))
     } else {
@@ -56,7 +57,7 @@ fn read(source: &Source, statement: Statement, caps: Caps) -> Result<(String, Va
     let next = || rows.next_batch();
     let mut batches: Vec<RecordBatch> = next()?.into_iter().collect();
     let schema =
-        batches.first().map(RecordBatch::schema).ok_or_else(|| Problem("The engine returned no result.".into()))?;
+        batches.first().map(RecordBatch::schema).ok_or_else(|| Problem::new("The engine returned no result."))?;
     let types: Vec<_> = schema.fields().iter().map(|field| values::type_name(field.data_type())).collect();
 
     let room = caps.bytes.saturating_sub(ENVELOPE_BYTES + types.iter().map(String::len).sum::<usize>());
@@ -67,7 +68,7 @@ fn read(source: &Source, statement: Statement, caps: Caps) -> Result<(String, Va
         Page::fill(format, caps, next)?.with_advice("Aggregate, or page with LIMIT and OFFSET").finish(rows.notes())
     };
     let json = page(Format::Json, Caps { bytes: room, ..caps }, &mut { keep })?.texts.concat();
-    let mut fields: Value = serde_json::from_str(&json).map_err(|error| Problem(error.to_string()))?;
+    let mut fields: Value = serde_json::from_str(&json).map_err(|error| Problem::new(error.to_string()))?;
 
     let (shown, mut again) = (fields["row_count"].as_u64().unwrap_or(0) as usize, batches.into_iter());
     let text = page(Format::Markdown, Caps { rows: shown, ..caps }, &mut || Ok(again.next()))?.texts.concat();
@@ -86,7 +87,7 @@ pub(super) fn explain_query(arguments: &Arguments) -> Result<ToolResult> {
     let source = session::open(arguments)?;
     let sections = explain_query::sections(&source, statement(arguments)?)?;
     // The physical plan is in the reply twice, and its drawing grows when it is escaped.
-    let room = tools::caps().bytes.saturating_sub(ENVELOPE_BYTES) / 3 / sections.len().max(1);
+    let room = crate::caps::caps().bytes.saturating_sub(ENVELOPE_BYTES) / 3 / sections.len().max(1);
     let sections: Vec<_> = sections.into_iter().map(|(key, plan)| (key, render::clip(plan, room))).collect();
     let physical = sections.iter().find(|(key, _)| key == "physical_plan").or(sections.last()).map(|(_, plan)| plan);
     let listed: Vec<_> = sections.iter().map(|(key, plan)| json!({"key": key, "plan": plan})).collect();

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::{reply, reply_of_fields, reply_of_list};
 use crate::arguments::Arguments;
+use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
-use crate::problem::{Result, bail};
+use crate::problem::{Kind, Result, bail};
 use crate::render::cell_text;
-use crate::source::{self, DEFAULT_SCOPE, Source};
+use crate::source::{self, Source};
 use crate::tools::login_sso;
 use crate::wit::caller_state;
 use crate::wit::mcp::ToolResult;
@@ -48,7 +49,7 @@ pub(super) fn open(arguments: &Arguments) -> Result<Source> {
     let [catalog, schema] = chosen.clone().unwrap_or_default();
     let source = Source::open(grant, &Scope { catalog, schema })?;
     if chosen.is_none() {
-        source.connection.traits()?;
+        source.catalog.dialect()?;
         State::update(|state| _ = state.used.entry(source.grant.name.clone()).or_default());
     }
     Ok(source)
@@ -105,7 +106,7 @@ pub(super) fn enter(grant: Grant, mut wanted: Scope) -> Result<Scope> {
     let [chosen_catalog, _] = State::load().used.remove(&grant.name).unwrap_or_default();
     wanted.catalog = wanted.catalog.or(chosen_catalog);
     let source = Source::open(grant, &wanted)?;
-    let scope = source.connection.current_scope()?;
+    let scope = source.catalog.current_scope()?;
     State::update(|state| {
         drop(state.used.insert(source.grant.name.clone(), [scope.catalog.clone(), scope.schema.clone()]))
     });
@@ -118,7 +119,7 @@ pub(super) fn login_sso(arguments: &Arguments) -> Result<ToolResult> {
         Ok(progress @ SignIn::Complete) => (login_sso::report(&progress), "complete", None),
         Ok(ref progress @ SignIn::Pending(ref url)) => (login_sso::report(progress), "pending", Some(url.clone())),
         Err(problem) => {
-            let status = if !grant.sso || problem.0.starts_with("Unavailable") { "unavailable" } else { "error" };
+            let status = if !grant.sso || problem.kind == Kind::Unavailable { "unavailable" } else { "error" };
             (problem.into_text(), status, None)
         }
     };
@@ -128,7 +129,7 @@ pub(super) fn login_sso(arguments: &Arguments) -> Result<ToolResult> {
 /// A failed login is an error here, not a report with gaps.
 pub(super) fn server_info(arguments: &Arguments) -> Result<ToolResult> {
     let source = open(arguments)?;
-    let (facts, grant, caps) = (source.connection.about()?, &source.grant, settings::caps());
+    let (facts, grant, caps) = (source.catalog.about()?, &source.grant, settings::caps());
     let fact = |name: &str| facts.iter().find(|fact| fact.name == name).map(|fact| fact.value.as_str());
     let server_settings = fact("gizmosql").and_then(|_| gizmosql_settings(&source).ok());
     let idle_timeout =

@@ -1,19 +1,19 @@
 //! Running SQL, and reading its results.
 
 use serde_json::{Value, json};
+use sqlmoat_sql::dialect;
 
 use super::reply::{Room, each_text, redact, reply};
 use super::{ask, items};
 use crate::arguments::Arguments;
+use crate::caps::{asked_caps, caps};
 use crate::grants;
-use crate::policy;
 use crate::problem::{Problem, Result};
 use crate::render::{clip, cut_text};
-use crate::source::Source;
-use crate::tools::{asked_caps, caps};
+use crate::source::{self, Source};
 use crate::wit::mcp::ToolResult;
 use crate::wit::sqlpad_types::{Batch, Page, Request};
-use crate::wit::types::{Error, Scope};
+use crate::wit::types::Scope;
 use crate::wit::{progress, settings};
 
 /// The most of a call's time that is kept back from polling, to fetch the results.
@@ -31,8 +31,7 @@ pub fn open(arguments: &Arguments) -> Result<Source> {
 
 pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
     let (source, limit) = (open(arguments)?, asked_caps(arguments, "maxRows")?.rows as u32);
-    let (statements, notes) = source.admit_batch(arguments.required_text("sql")?)?;
-    let statements = statements.into_iter().map(Into::into).collect();
+    let source::Batch { statements, hints, notes } = source.admit_batch(arguments.required_text("sql")?)?;
     let [name, query] = [arguments.text("name")?, arguments.text("queryId")?].map(|text| text.map(Into::into));
     let started = ask(&Request::Start(Batch {
         connection: arguments.required_text("connectionId")?.into(),
@@ -41,13 +40,17 @@ pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
         query,
     }))?;
     let id = started["id"].as_str().unwrap_or_default();
-    let resumable = |Problem(reason)| {
-        Problem(format!("{reason} The batch {id} was started, so do not send it again: use get_batch."))
+    let resumable = |problem: Problem| {
+        problem.advised(Some(format!("The batch {id} was started, so do not send it again: use get_batch.")))
     };
     let mut batch = wait(id, patience()).map_err(resumable)?;
 
     let statements = items(batch["statements"].take());
-    let mut shown: Vec<_> = statements.iter().map(|statement| summary(&source, statement, statements.len())).collect();
+    let mut shown: Vec<_> = statements
+        .iter()
+        .zip(&hints)
+        .map(|(statement, hint)| summary(&source, statement, hint, statements.len()))
+        .collect();
     let room = Room::beside(json!([shown, notes]).to_string().len());
     let with_rows = statements.iter().filter(|statement| statement["rowCount"].as_u64() > Some(0)).count();
     for (statement, shown) in
@@ -80,16 +83,15 @@ fn without_echoes(mut batch: Value) -> Result<Value> {
             batch["statements"].as_array_mut().into_iter().flatten().filter_map(|statement| statement.get_mut("error"))
         {
             each_text(error, &mut |text| {
-                if let Error::Invalid(reason) = policy::without_echo(Error::Invalid(text.clone())) {
-                    *text = reason;
-                }
+                // The batch does not say which dialect it is in.
+                *text = dialect::ALL.iter().fold(text.as_str(), |text, dialect| dialect.without_echo(text)).into();
             });
         }
     }
     Ok(batch)
 }
 
-fn summary(source: &Source, statement: &Value, among: usize) -> Value {
+fn summary(source: &Source, statement: &Value, blocked: &str, among: usize) -> Value {
     let short = |text: &Value| clip(text.as_str().unwrap_or_default().into(), caps().bytes / 4 / among);
     let mut shown = json!({
         "statementId": statement["id"],
@@ -102,8 +104,7 @@ fn summary(source: &Source, statement: &Value, among: usize) -> Value {
     }
     if statement["error"].is_object() {
         let title = short(&statement["error"]["title"]);
-        let sql = statement["statementText"].as_str().unwrap_or_default();
-        shown["error"] = json!({"title": policy::blocked_hint(source, sql) + &title});
+        shown["error"] = json!({"title": format!("{blocked}{title}")});
         if UNPLACED.iter().any(|sign| title.to_lowercase().contains(sign))
             && !title.starts_with("column")
             && !title.starts_with("function")
@@ -115,7 +116,7 @@ fn summary(source: &Source, statement: &Value, among: usize) -> Value {
 }
 
 fn hint(source: &Source) -> String {
-    let schemas = source.connection.schemas().into_iter().flatten().filter_map(|scope| scope.schema);
+    let schemas = source.catalog.schemas().into_iter().flatten().filter_map(|scope| scope.schema);
     let names = schemas.take(MAX_HINTED_SCHEMAS).collect::<Vec<_>>().join(", ");
     let known =
         if names.is_empty() { "get_connection_schema lists them".into() } else { format!("There are: {names}") };

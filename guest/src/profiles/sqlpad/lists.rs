@@ -50,7 +50,6 @@ pub fn connection(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 pub fn test_connection(arguments: &Arguments) -> Result<ToolResult> {
-    let fields =
-        arguments.object("connection")?.ok_or_else(|| Problem("The argument connection is missing.".into()))?;
+    let fields = arguments.object("connection")?.ok_or_else(|| Problem::new("The argument connection is missing."))?;
     reply(json!({"result": ask(&Request::TestConnection(fields.to_string()))?}))
 }

@@ -161,10 +161,10 @@ pub fn refine(tool: &mut Tool, writable: bool) {
 fn ask(request: &Request) -> Result<Value> {
     let grant = grants::find(None)?;
     let answer = sqlpad::ask(&grant.name, request).map_err(|error| match error {
-        Error::NotFound(reason) => Problem(format!("Not found: {reason}.")),
+        Error::NotFound(reason) => Problem::new(format!("Not found: {reason}.")),
         other => source::redacted(&grant, other),
     })?;
-    serde_json::from_str(&answer).map_err(|error| Problem(format!("SQLPad's answer cannot be read: {error}")))
+    serde_json::from_str(&answer).map_err(|error| Problem::new(format!("SQLPad's answer cannot be read: {error}")))
 }
 
 /// Empty for anything but an array.

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
+use crate::caps::caps;
 use crate::grants;
 use crate::problem::{Result, bail};
 use crate::redact::Redactor;
-use crate::tools::caps;
 use crate::wit::mcp::ToolResult;
 
 /// Room for what surrounds a list, and for a note.

@@ -17,16 +17,16 @@ pub fn get_connection_schema(arguments: &Arguments) -> Result<ToolResult> {
     let max_tables = arguments.count_within("maxTables", 100, 500)? as usize;
     let [schema_part, table_part] = [arguments.text("schemaFilter")?, arguments.text("tableFilter")?]
         .map(|part| part.unwrap_or_default().to_lowercase());
-    let connection = open(arguments)?.connection;
-    let current = connection.current_scope()?.schema;
+    let catalog = open(arguments)?.catalog;
+    let current = catalog.current_scope()?.schema;
     let schema_of = |name: &TableName| name.scope.schema.clone().or(current.clone());
-    let mut names: Vec<_> = connection.tables()?.into_iter().map(|entry| entry.name).collect();
+    let mut names: Vec<_> = catalog.tables()?.into_iter().map(|entry| entry.name).collect();
     names.retain(|name| {
         name.name.to_lowercase().contains(&table_part)
             && schema_of(name).unwrap_or_default().to_lowercase().contains(&schema_part)
     });
 
-    let tables = connection
+    let tables = catalog
         .describe(&names[..names.len().min(max_tables)], Depth::Outline)?
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;

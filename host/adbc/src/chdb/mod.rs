@@ -6,21 +6,26 @@ mod session;
 mod types;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_array::RecordBatch;
 use libloading::Library;
-use sqlmoat_catalog::{CLICKHOUSE, Queries};
-use sqlmoat_contract::types::{Dialect, Error, Rendered, Statement, Written};
+use sqlmoat_contract::types::{Error, Rendered, Statement, Written};
 use sqlmoat_contract::{Result, Rows};
+use sqlmoat_sql::Dialect;
+use sqlmoat_sql::dialect::CLICKHOUSE;
+use sqlmoat_sql::script::{Token, Tokens, first_word};
 
 use self::library::{Api, Output};
 use self::session::{Pool, Purpose, Session};
 use crate::access::{Backend, Request};
-use crate::sql::{Token, Tokens, first_word};
 use crate::{Settings, driver};
 
 /// A line of names, a line of types, then a line for each row.
 const ROWS_FORMAT: &str = "JSONCompactEachRowWithNamesAndTypes";
+
+/// How many writes have ended in this worker.
+static WRITES: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) struct Chdb(Arc<Pool>);
 
@@ -32,8 +37,13 @@ impl Chdb {
 }
 
 impl Backend for Chdb {
-    fn queries(&self) -> Option<&'static Queries> {
+    fn dialect(&self) -> Option<&'static Dialect> {
         Some(&CLICKHOUSE)
+    }
+
+    /// Only this process can change the databases.
+    fn catalog_stamp(&self) -> Option<String> {
+        Some(format!("{} {}", std::process::id(), WRITES.load(Ordering::SeqCst)))
     }
 
     fn read(&self, request: &Request, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
@@ -66,7 +76,9 @@ impl Backend for Chdb {
             ));
         }
         let (mut session, bound) = self.0.admit(request, Purpose::Write, statement)?;
-        let [.., written] = session.with(|link| link.query(&bound, "Null"))?.counts();
+        let output = session.with(|link| link.query(&bound, "Null"));
+        WRITES.fetch_add(1, Ordering::SeqCst);
+        let [.., written] = output?.counts();
         Ok(Written { affected: (first_word(&statement.sql) == "insert").then_some(written), returned: None })
     }
 }
@@ -74,8 +86,7 @@ impl Backend for Chdb {
 /// Notes on what rows cannot show.
 fn unusual_output(sql: &str) -> Result<Vec<String>> {
     let lower = sql.to_ascii_lowercase();
-    let Some(Ok(tokens)) =
-        (lower.contains("format") || lower.contains("totals")).then(|| Tokens::of(sql, Dialect::Clickhouse))
+    let Some(Ok(tokens)) = (lower.contains("format") || lower.contains("totals")).then(|| Tokens::of(sql, &CLICKHOUSE))
     else {
         return Ok(Vec::new());
     };

@@ -1,20 +1,22 @@
 //! `$1` as ClickHouse's own kind of parameter, which has a type and is sent apart from the SQL.
 
-use sqlmoat_contract::types::{Dialect, Statement, Value};
+use sqlmoat_contract::types::{Error, Statement, Value};
 use sqlmoat_contract::{Result, parse_decimal};
+use sqlmoat_sql::dialect::CLICKHOUSE;
+use sqlmoat_sql::script::Tokens;
 
 use super::library::Bound;
-use crate::sql::{Tokens, numbered};
 
 pub(super) fn bind(statement: &Statement) -> Result<Bound> {
     if statement.params.is_empty() {
         return Ok(Bound { sql: statement.sql.clone(), params: Vec::new() });
     }
     let mut params = Vec::new();
-    let sql = Tokens::of(&statement.sql, Dialect::Clickhouse)?.replace_placeholders(|number, _| {
+    let sql = Tokens::of(&statement.sql, &CLICKHOUSE)?.replace_placeholders(|number| {
+        let value = number.parse::<usize>().ok().and_then(|number| statement.params.get(number.checked_sub(1)?));
         let name = format!("p{}", params.len());
         let typed = |type_name: &str| format!("{{{name}:{type_name}}}");
-        let (sql, text) = match numbered(number, &statement.params)?.1 {
+        let (sql, text) = match value.ok_or_else(|| Error::Invalid(format!("params has no value for ${number}")))? {
             Value::Null => return Ok("NULL".into()),
             Value::Boolean(truth) => (typed("Bool"), truth.to_string()),
             Value::Integer(number) => (typed("Int64"), number.to_string()),
@@ -28,7 +30,7 @@ pub(super) fn bind(statement: &Statement) -> Result<Bound> {
             }
         };
         params.push((name, text));
-        Ok(sql)
+        Ok::<_, Error>(sql)
     })?;
     Ok(Bound { sql, params })
 }

@@ -9,7 +9,6 @@ use sqlmoat_contract::{Call, Result, StopHook};
 use super::library::{Api, Bound, Link};
 use super::params::bind;
 use crate::access::Request;
-use crate::query::quoted;
 use crate::{Product, Settings};
 
 const MAX_IDLE: usize = 8;
@@ -74,7 +73,7 @@ impl Pool {
                 return Err(Error::Refused("write system.NAME for a system table".into()));
             }
             session.reusable = false;
-            let sql = format!("USE {}", quoted(&database.replace('\\', r"\\")));
+            let sql = format!("USE {}", sqlmoat_sql::dialect::CLICKHOUSE.quoted(database));
             session.with(|link| link.query(&Bound { sql, params: Vec::new() }, "Null"))?;
         }
         let analysis = session.with(|link| Ok(link.classify(&bound.sql)))?;
@@ -93,7 +92,7 @@ impl Pool {
             (1, _, Purpose::Write) => {
                 Err(Error::Refused("this statement reaches beyond a database's own tables".into()))
             }
-            _ => Err(Error::Refused("only one statement that reads can run here".into())),
+            _ => Err(Error::NotARead("only one statement that reads can run here".into())),
         }
     }
 
@@ -176,7 +175,7 @@ fn explain(error: Error) -> Error {
             Error::TooLarge("the query needs more memory than the worker has".into())
         }
         () if reason.contains("Permission denied") => Error::Refused("that file or server is not granted".into()),
-        () if reason.ends_with("(READONLY)") => Error::Refused("only reads run here".into()),
+        () if reason.ends_with("(READONLY)") => Error::NotARead("only reads run here".into()),
         () => Error::Invalid(reason.into()),
     }
 }

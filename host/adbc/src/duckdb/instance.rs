@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use adbc_core::{Database, Driver};
 use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
-use sqlmoat_catalog::DUCKDB;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
+use sqlmoat_sql::dialect::DUCKDB;
 
 use crate::query::{execute, unreachable};
 use crate::{Product, Settings};
@@ -84,9 +84,19 @@ impl Instance {
         let mut connection =
             open.database.new_connection().map_err(|error| unreachable(&self.settings, &error.message))?;
         if let Some(path) = &self.settings.search_path {
-            execute(&mut connection, call, &format!("SET search_path = {}", DUCKDB.literal(path)))?;
+            execute(&mut connection, call, &format!("SET search_path = {}", DUCKDB.string(path)?))?;
         }
         Ok(Session { connection, writable: open.writable, open })
+    }
+
+    /// Every committed change is in a database's file or its log.
+    pub(super) fn stamp(&self) -> String {
+        let files = crate::reach::databases(&self.settings)
+            .flat_map(|path| [path.to_owned(), path.with_added_extension("wal")]);
+        let state = |path: PathBuf| {
+            path.metadata().ok().map(|found| (crate::reach::inode(&path), found.len(), found.modified().ok()))
+        };
+        format!("{:?}", files.map(state).collect::<Vec<_>>())
     }
 
     fn slot(&self, call: &Call) -> Result<MutexGuard<'_, Option<Arc<Open>>>> {
@@ -144,11 +154,15 @@ impl Instance {
             let off = ["autoinstall_known_extensions", "autoload_known_extensions", "allow_persistent_secrets"];
             options.extend(off.map(|name| (name, String::from("false"))));
             let list = |paths: &[PathBuf]| {
-                paths.iter().map(|path| DUCKDB.literal(&path.to_string_lossy())).collect::<Vec<_>>().join(", ")
+                paths
+                    .iter()
+                    .map(|path| DUCKDB.string(&path.to_string_lossy()))
+                    .collect::<Result<Vec<_>, _>>()
+                    .map(|all| all.join(", "))
             };
             statements.extend([
-                format!("SET allowed_directories = [{}]", list(&self.allowed[0])),
-                format!("SET allowed_paths = [{}]", list(&self.allowed[1])),
+                format!("SET allowed_directories = [{}]", list(&self.allowed[0])?),
+                format!("SET allowed_paths = [{}]", list(&self.allowed[1])?),
                 "SET enable_external_access = false".into(),
                 "SET lock_configuration = true".into(),
             ]);

@@ -8,33 +8,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use adbc_driver_manager::ManagedDriver;
 use arrow_array::RecordBatch;
-use sqlmoat_catalog::{DUCKDB, Grid, Queries};
+use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::{Error, Scope, Statement, Value, Written};
 use sqlmoat_contract::{Call, Result, Rows};
+use sqlmoat_sql::dialect::DUCKDB;
+use sqlmoat_sql::script::first_word;
+use sqlmoat_sql::{Dialect, is_in};
 
 use self::instance::{Instance, Session};
 use crate::access::{Backend, Request};
-use crate::query::{Converted, Query, drain, execute, quoted, returned};
-use crate::sql::first_word;
+use crate::query::{Converted, Query, drain, execute, returned};
 use crate::{Product, Settings};
 
-const READS: [&str; 15] = [
-    "call",
-    "desc",
-    "describe",
-    "explain",
-    "from",
-    "pivot",
-    "pivot_longer",
-    "pivot_wider",
-    "pragma",
-    "select",
-    "show",
-    "summarize",
-    "table",
-    "unpivot",
-    "values",
-];
 const ROW_CHANGES: [&str; 6] = ["delete", "insert", "merge", "truncate", "update", "with"];
 
 pub(crate) struct Duckdb {
@@ -53,7 +38,7 @@ impl Duckdb {
     fn enter(&self, request: &Request, writes: bool) -> Result<Session> {
         let mut session = self.instance.connect(&request.call, writes)?;
         let Scope { catalog, schema } = &request.scope;
-        let name: Vec<_> = catalog.iter().chain(schema).map(|part| quoted(part)).collect();
+        let name: Vec<_> = catalog.iter().chain(schema).map(|part| DUCKDB.quoted(part)).collect();
         if !name.is_empty() {
             execute(&mut session.connection, &request.call, &format!("USE {}", name.join(".")))?;
         }
@@ -74,7 +59,7 @@ fn confirm_one_read(session: &mut Session, call: &Call, sql: &str) -> Result<()>
     let may_hide = ["attach", "copy", "export"]
         .iter()
         .any(|word| lower.split(|letter: char| !letter.is_ascii_alphabetic()).any(|own| own == *word));
-    if is_single && !may_hide && (word == "with" || READS.contains(&word.as_str())) {
+    if is_single && !may_hide && is_read(&word) {
         return Ok(());
     }
     let query = ["explain", "analyze"]
@@ -87,8 +72,12 @@ fn confirm_one_read(session: &mut Session, call: &Call, sql: &str) -> Result<()>
     match verdict.rows().next() {
         Some(row) if row.is_true(0) => Ok(()),
         Some(row) if row.is_true(1) => Err(Error::Invalid(format!("Parser Error: {}", row.name(2)))),
-        _ => Err(Error::Refused("only one statement that reads can run here".into())),
+        _ => Err(Error::NotARead("only one statement that reads can run here".into())),
     }
+}
+
+fn is_read(word: &str) -> bool {
+    word == "explain" || is_in(DUCKDB.statements.reads, word)
 }
 
 fn exact<Held: Send>(query: Query, held: Held) -> impl Rows {
@@ -101,7 +90,7 @@ fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) ->
     let (word, names) =
         (first_word(&statement.sql), batch.schema_ref().fields().iter().map(|field| field.name().as_str()));
     Ok(match names.collect::<Vec<_>>().as_slice() {
-        ["Count" | "Success"] if !READS.contains(&word.as_str()) => {
+        ["Count" | "Success"] if (word == "with" || !is_read(&word)) => {
             let mut grid = Grid::default();
             grid.push(batch)?;
             Written { affected: grid.rows().next().and_then(|row| row.name(0).parse().ok()), returned: None }
@@ -111,8 +100,13 @@ fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) ->
 }
 
 impl Backend for Duckdb {
-    fn queries(&self) -> Option<&'static Queries> {
+    fn dialect(&self) -> Option<&'static Dialect> {
         Some(&DUCKDB)
+    }
+
+    /// A script can keep tables in memory, which no file shows.
+    fn catalog_stamp(&self) -> Option<String> {
+        (!self.scripted).then(|| self.instance.stamp())
     }
 
     fn read(&self, request: &Request, statement: &Statement, _limit: Option<u32>) -> Result<Box<dyn Rows>> {

@@ -3,9 +3,9 @@
 mod metadata;
 mod sql;
 
-use sqlmoat_catalog::{DUCKDB, answers, assemble, find_all, is_within, listing};
+use sqlmoat_catalog::{answers, assemble, describing, find_all, is_within, listing};
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::{Depth, Dialect, Error, Fact, Scope, Table, TableEntry, TableName};
+use sqlmoat_contract::types::{Depth, Error, Fact, Scope, Table, TableEntry, TableName};
 
 use crate::fault::{Outcome, optional};
 use crate::results::sql_grid;
@@ -22,7 +22,7 @@ pub(crate) async fn about(session: &Session) -> Outcome<Vec<Fact>> {
         (true, true) => "not verified",
     };
     let facts = [
-        ("dialect", Some(format!("{:?}", server.traits.dialect).replace("Dialect::", "").to_lowercase())),
+        ("dialect", Some(server.traits.dialect.facts().name.into())),
         ("engine", Some(server.name.clone()).filter(|name| !name.is_empty())),
         ("gizmosql", server.gizmosql_version.clone()),
         ("TLS", Some(tls.into())),
@@ -35,9 +35,9 @@ pub(crate) async fn about(session: &Session) -> Outcome<Vec<Fact>> {
 }
 
 pub(crate) async fn schemas(session: &Session) -> Outcome<Vec<Scope>> {
-    let mut schemas = match session.server.traits.dialect {
-        Dialect::Duckdb => sql_grid(&session.link, DUCKDB.schemas).await?.scopes(),
-        _ => match optional(metadata::schemas(session).await)? {
+    let mut schemas = match &session.server.traits.dialect.facts().catalog {
+        Some(queries) => sql_grid(&session.link, queries.schemas).await?.scopes(),
+        None => match optional(metadata::schemas(session).await)? {
             Some(schemas) => schemas,
             None => sql::schemas(session).await?,
         },
@@ -54,9 +54,9 @@ pub(crate) async fn confirm_scope(session: &Session) -> Outcome<Scope> {
 
 /// Every table, with its full name.
 async fn everything(session: &Session) -> Outcome<Vec<TableEntry>> {
-    match session.server.traits.dialect {
-        Dialect::Duckdb => Ok(sql_grid(&session.link, DUCKDB.tables).await?.entries()),
-        _ => match optional(metadata::tables(session).await)? {
+    match &session.server.traits.dialect.facts().catalog {
+        Some(queries) => Ok(sql_grid(&session.link, queries.tables).await?.entries()),
+        None => match optional(metadata::tables(session).await)? {
             Some(tables) => Ok(tables),
             None => sql::tables(session).await,
         },
@@ -76,9 +76,10 @@ pub(crate) async fn describe(
     let all = everything(session).await?;
     let found = find_all(&all, names, scope, &session.current);
     let entries: Vec<_> = found.iter().flatten().copied().collect();
-    let described = if session.server.traits.dialect == Dialect::Duckdb {
+    let dialect = session.server.traits.dialect.facts();
+    let described = if dialect.catalog.is_some() {
         let mut grids = Vec::new();
-        for sql in DUCKDB.describing(&entries, depth) {
+        for sql in describing(dialect, &entries, depth)? {
             grids.push(sql_grid(&session.link, &sql).await?);
         }
         assemble(&entries, &grids)

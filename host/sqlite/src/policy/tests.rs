@@ -357,7 +357,10 @@ fn each_refusal_names_its_cause() {
         ("SELECT * FROM pragma_integrity_check", "the only pragmas are"),
     ] {
         let refusal = ask(ruled.as_mut(), sql).unwrap_err();
-        assert!(matches!(&refusal, Error::Refused(reason) if reason.contains(cause)), "{sql}: {refusal:?}");
+        assert!(
+            matches!(&refusal, Error::Refused(reason) | Error::Blocked(reason) if reason.contains(cause)),
+            "{sql}: {refusal:?}"
+        );
     }
 }
 

@@ -18,15 +18,15 @@ pub fn first_values(
     table: &TableName,
     columns: &[Column],
 ) -> Result<Vec<Vec<String>>> {
-    let dialect = connection.traits()?.dialect;
+    let dialect = connection.traits()?.dialect.facts();
     let names: Vec<_> =
-        columns.iter().filter(|column| is_sampled(column)).map(|column| quoted(dialect, &column.name)).collect();
+        columns.iter().filter(|column| is_sampled(column)).map(|column| dialect.quoted(&column.name)).collect();
     let mut sampled = Vec::new();
     if !names.is_empty() {
         let path = [&table.scope.catalog, &table.scope.schema].into_iter().flatten().chain([&table.name]);
-        let path: Vec<_> = path.map(|part| quoted(dialect, part)).collect();
+        let path: Vec<_> = path.map(|part| dialect.quoted(part)).collect();
         // An unknown dialect may have no LIMIT. The cap on the rows that are taken holds there too.
-        let limit = if dialect == Dialect::Generic { String::new() } else { format!(" LIMIT {ROWS}") };
+        let limit = if dialect.spelling.has_limit { format!(" LIMIT {ROWS}") } else { String::new() };
         sampled = read(connection, format!("SELECT {} FROM {}{limit}", names.join(", "), path.join(".")), Some(ROWS))?;
     }
     let mut sampled = sampled.into_iter();
@@ -56,16 +56,6 @@ pub fn type_name(column: &Column) -> &str {
 fn is_sampled(column: &Column) -> bool {
     let type_name = type_name(column).to_ascii_lowercase();
     !["blob", "bytea", "binary"].iter().any(|bytes| type_name.contains(bytes))
-}
-
-fn quoted(dialect: Dialect, name: &str) -> String {
-    match dialect {
-        Dialect::Mysql | Dialect::Spark => format!("`{}`", name.replace('`', "``")),
-        Dialect::Clickhouse => format!("`{}`", name.replace('\\', r"\\").replace('`', r"\`")),
-        Dialect::Sqlite | Dialect::Datafusion | Dialect::Duckdb | Dialect::Postgresql | Dialect::Generic => {
-            format!("\"{}\"", name.replace('"', "\"\""))
-        }
-    }
 }
 
 /// The result, column by column.

@@ -1,0 +1,150 @@
+//! A row filter, with each table in it named so that no query of the agent's can supply another.
+
+use std::sync::Arc;
+
+use sqlmoat_contract::Result;
+use sqlmoat_sql::catalog::{Access, Catalog, Relation};
+use sqlmoat_sql::policy::{Replacement, replace_tables};
+use sqlmoat_sql::tree::Tree;
+use sqlmoat_sql::{Kind, Tokens, is_in};
+
+use crate::Held;
+use crate::facts::{Facts, Sort};
+use crate::judge::Judged;
+use crate::view::beside;
+
+/// The words that a bracket can follow in a filter that no row can make fail.
+const NEVER_FAIL: &str = "and any coalesce exists from in join lower not on or select upper where";
+
+pub(crate) struct Filter {
+    /// A condition in brackets, with `$1` for the policy's first claim.
+    pub(crate) sql: String,
+    /// The views that `sql` names by their inner names.
+    pub(crate) reads: Vec<Arc<Judged>>,
+    /// Whether some row's values could make it fail.
+    pub(crate) may_fail: bool,
+}
+
+impl Held {
+    /// A subquery sees another table's real columns, and the rows that its filter permits. The inner error ends
+    /// the sentence "its row filter ...", and shows nothing of the filter.
+    pub(crate) fn read_filter(&mut self, facts: &Facts, text: &str) -> Result<Result<Filter, String>> {
+        let (dialect, protection) = (self.dialect()?, self.protection()?);
+        let query = format!("SELECT 1 WHERE ({text}\n)");
+        let tokens = match Tokens::of_any_length(&query, dialect) {
+            Ok(tokens) if tokens.after_brackets(3) == tokens.all().len() => tokens,
+            _ => return Ok(Err("is not one condition that sqlmoat can read".into())),
+        };
+        let condition = 3..tokens.all().len();
+        let may_fail = condition.clone().any(|at| could_fail(&tokens, at));
+        let mut filter = Filter { sql: tokens.written(condition.clone()).into(), reads: Vec::new(), may_fail };
+        if tokens.has_after_in(|_| true) {
+            return Ok(Err("has a name after IN, where it needs a subquery".into()));
+        }
+        let may_name_table = |at: usize| is_in("select table", tokens.word(at));
+        let has_from = |at: usize| tokens.word(at) == "from" && tokens.follows(at, '(');
+        if !condition.clone().any(|at| may_name_table(at) || has_from(at)) {
+            // An engine with such a form also casts where none is written, so it is always used.
+            if let Some(tried) = protection.tried {
+                return Ok(Ok(hiding_failures(filter, tried, &tokens)));
+            }
+            return Ok(Ok(filter));
+        }
+        let Some(tree) = Tree::of(&tokens) else { return Ok(Err("has a subquery that sqlmoat cannot parse".into())) };
+
+        let names: Vec<_> = tree.tables.iter().filter_map(|table| tokens.parts(table.places.clone()).pop()).collect();
+        let candidates = self.facts_named(&names)?;
+        let catalog =
+            Catalog { relations: candidates.iter().map(|facts| named(facts)).collect(), functions: Vec::new() };
+        // The search path is the agent's to choose, so it has no say.
+        let resolve = |parts: &[String]| {
+            let mut elsewhere = catalog
+                .named(parts.last()?)
+                .filter(|other| parts[..parts.len() - 1].iter().all(|part| other.is_within(part)));
+            beside(&catalog, facts, parts, dialect).or_else(|| elsewhere.next().filter(|_| elsewhere.next().is_none()))
+        };
+        let mut failure = None;
+        let replaced = replace_tables(&tokens, &tree, resolve, |_, relation| {
+            let relation = relation.ok_or("names a table that is missing, or that needs its schema")?;
+            let other = &candidates[catalog.relations.element_offset(relation).expect("it is one of them")];
+            self.in_filter(facts, other, &mut filter).unwrap_or_else(|error| {
+                failure = Some(error);
+                Err("could not be read")
+            })
+        });
+        match (failure, replaced) {
+            (Some(error), _) => Err(error),
+            (_, Err(reason)) => Ok(Err(reason.into())),
+            (_, Ok(mut edits)) => {
+                edits.replace(0..condition.start, "");
+                filter.may_fail |= protection.tried.is_some();
+                Ok(Ok(Filter { sql: edits.apply(&tokens), ..filter }))
+            }
+        }
+    }
+
+    fn in_filter(
+        &mut self,
+        own: &Facts,
+        other: &Arc<Facts>,
+        filter: &mut Filter,
+    ) -> Result<Result<Replacement, &'static str>> {
+        let real = self.dialect()?.quoted_path(&other.path);
+        let has_filter = self.rules_of(other).is_some_and(|rules| rules.rows.is_some());
+        if other.path == own.path || own.parents.contains(&other.path) || (!has_filter && other.sort != Sort::View) {
+            return Ok(Ok(Replacement::Respelt(real)));
+        }
+        let judged = self.judge(other)?;
+        Ok(match (&judged.filter, judged.relation.access) {
+            (_, Access::Open) => Ok(Replacement::Respelt(real)),
+            (_, Access::Blocked | Access::Closed) => Err("reads something that is withheld, or that reads it back"),
+            (Some(inner), _) if judged.body.is_none() => {
+                filter.reads.extend(inner.reads.iter().cloned());
+                filter.may_fail |= inner.may_fail;
+                Ok(Replacement::Other(format!("(SELECT * FROM {real} WHERE {})", inner.sql)))
+            }
+            _ => {
+                filter.may_fail = true;
+                filter.reads.push(judged.clone());
+                Ok(Replacement::Other(judged.inner_name.clone()))
+            }
+        })
+    }
+}
+
+/// Enough of a relation to resolve a name.
+fn named(facts: &Facts) -> Relation {
+    let (shown, blocked, key) = Default::default();
+    Relation {
+        path: facts.path.clone(),
+        rank: facts.rank,
+        access: Access::Open,
+        shown,
+        blocked,
+        key,
+        has_children: false,
+        note: None,
+    }
+}
+
+/// Whether the token there could fail on some row: arithmetic, a function, or the cast of a column.
+fn could_fail(tokens: &Tokens<'_>, at: usize) -> bool {
+    let is_constant = |at: usize| matches!(tokens.kind(at), Some(Kind::Text | Kind::Number | Kind::Placeholder(_)));
+    match tokens.kind(at) {
+        Some(Kind::Symbol(':')) => !tokens.follows(at, ':') && !is_constant(at - 1),
+        Some(Kind::Symbol(mark)) => !"()=<>!,.".contains(mark),
+        Some(Kind::Word | Kind::Quoted) if tokens.is(at + 1, '(') => !is_in(NEVER_FAIL, tokens.word(at)),
+        // A subquery that is compared may give several rows, and a column may be a wrong pattern.
+        Some(Kind::Word) if tokens.word(at) == "select" => !is_in("any exists in", tokens.word(at.wrapping_sub(2))),
+        Some(Kind::Word) => is_in("ilike like regexp rlike similar", tokens.word(at)) && !is_constant(at + 1),
+        _ => false,
+    }
+}
+
+/// The form that hides a row on which the filter fails takes no function whose value changes from call to call.
+fn hiding_failures(filter: Filter, tried: fn(&str) -> String, tokens: &Tokens<'_>) -> Filter {
+    match tokens.calls().any(|(_, name)| is_in("error gen_random_uuid nextval random uuid*", name)) {
+        true => Filter { may_fail: true, ..filter },
+        false => Filter { sql: tried(&filter.sql), may_fail: false, ..filter },
+    }
+}

@@ -1,0 +1,261 @@
+//! Judges functions by what the catalog says of them, and what a user wrote by every word in it.
+
+use std::collections::HashSet;
+
+use sqlmoat_contract::Result;
+use sqlmoat_sql::catalog::Function;
+use sqlmoat_sql::dialect::Unlisted;
+use sqlmoat_sql::guard::is_syntax_word;
+use sqlmoat_sql::{Dialect, fold, is_in, mentions};
+
+use crate::Held;
+use crate::facts::{Sort, with_names};
+
+/// A view may read the files that its author chose. A function's caller could choose others.
+const FILE_READERS: &str = "file parquet_scan read_*";
+
+/// A row of `Reach::functions_query`.
+#[derive(Clone)]
+pub(crate) struct Listed {
+    sort: String,
+    gives_table: bool,
+    body: String,
+}
+
+/// SQL that the database's owner wrote.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Written {
+    View,
+    Function,
+}
+
+/// What may be names in SQL that our lexer need not know, such as a procedure's. There are more than the real ones.
+pub(crate) struct Words {
+    all: Vec<String>,
+    called: Vec<String>,
+}
+
+impl Words {
+    pub(crate) fn of(text: &str) -> Self {
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_' || !letter.is_ascii();
+        let (mut all, mut called, mut rest) = (Vec::new(), Vec::new(), text);
+        while let Some(start) = rest.find(is_word) {
+            let length = rest[start..].find(|letter| !is_word(letter) && letter != '$').unwrap_or(rest.len() - start);
+            let word = &rest[start..start + length];
+            rest = &rest[start + length..];
+            all.extend(word.split('$').chain([word]).map(String::from));
+            if rest.trim_start_matches(['"', '`']).trim_start().starts_with(['(', '/', '-']) {
+                called.push(word.to_owned());
+            }
+        }
+        for quote in ['"', '`'] {
+            let pieces: Vec<_> = text.split(quote).collect();
+            for pair in pieces.windows(2).filter(|pair| pair[0].len() <= 256) {
+                all.push(pair[0].into());
+                called.extend(pair[1].trim_start().starts_with('(').then(|| pair[0].to_owned()));
+            }
+        }
+        Self { all, called }
+    }
+}
+
+impl Held {
+    pub(crate) fn judge_functions(&mut self, names: &[String]) -> Result<Vec<Function>> {
+        let reach = &self.dialect()?.reach;
+        let mut functions = Vec::new();
+        for (name, overloads) in self.listed(names)? {
+            let is_described = is_in(reach.describing, &name);
+            let is_cleared = is_in(reach.harmless, &name);
+            let mut function =
+                Function { written: overloads.iter().all(|one| one.sort == "written"), name, ..Function::default() };
+            for one in &overloads {
+                function.gives_table |= one.gives_table;
+                function.gives_value |= !one.gives_table;
+                if one.sort == "written" && self.keeper.has_rules() {
+                    function.telling |= self.may_read_protected(&one.body, Written::Function)?;
+                } else if one.sort != "written" && !one.gives_table && !is_cleared {
+                    function.harmful |= one.sort == "impure" && !is_described;
+                    function.telling |= one.sort != "pure" || is_described;
+                }
+            }
+            functions.push(function);
+        }
+        Ok(functions)
+    }
+
+    /// The name of an operator, cast or domain that the SQL may use, and that may read protected data.
+    pub(crate) fn telling_hook(&mut self, sql: &str) -> Result<Option<String>> {
+        let snapshot = self.snapshot()?;
+        if snapshot.known().hooks.is_none() {
+            self.list(&[])?;
+        }
+        let hooks = snapshot.known().hooks.clone().unwrap_or_default();
+        for (sign, body) in hooks {
+            if fold(sql).contains(&fold(&sign)) && self.may_read_protected(&body, Written::Function)? {
+                return Ok(Some(body));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether any word of `text` names something protected, or a view or function with such a word, at any depth.
+    pub(crate) fn may_read_protected(&mut self, text: &str, written: Written) -> Result<bool> {
+        self.search(text, written, true)
+    }
+
+    /// The same for the functions that a view calls, leaving out the relations that it names itself.
+    pub(crate) fn calls_what_may_read_protected(&mut self, text: &str) -> Result<bool> {
+        self.search(text, Written::View, false)
+    }
+
+    /// Whether `text` may read the table of this name, through views and functions too.
+    pub(crate) fn may_reach(&mut self, text: &str, table: &str) -> Result<bool> {
+        let (mut pending, mut seen) = (vec![text.to_owned()], HashSet::new());
+        while let Some(text) = pending.pop() {
+            if mentions(&text, table) || mentions(&text, "execute") {
+                return Ok(true);
+            }
+            let words = Words::of(&text);
+            let views = self
+                .facts_named(&words.all)?
+                .into_iter()
+                .filter(|facts| facts.sort == Sort::View)
+                .map(|facts| facts.definition.clone());
+            let bodies =
+                self.listed(&words.called)?.into_iter().flat_map(|(_, overloads)| overloads).map(|one| one.body);
+            pending.extend(views.chain(bodies).filter(|text| seen.insert(text.clone())));
+        }
+        Ok(false)
+    }
+
+    fn search(&mut self, text: &str, written: Written, mut follows_relations: bool) -> Result<bool> {
+        let (dialect, keeper) = (self.dialect()?, self.keeper.clone());
+        let mut pending = vec![(text.to_owned(), written)];
+        let mut seen = HashSet::new();
+        while let Some((text, written)) = pending.pop() {
+            let words = Words::of(&text);
+            // SQL that is built at run time can name anything.
+            if written == Written::Function
+                && (mentions(&text, "execute") || text.to_ascii_lowercase().contains("u&\""))
+            {
+                return Ok(true);
+            }
+            let relations = if follows_relations { self.facts_named(&words.all)? } else { Vec::new() };
+            for facts in relations {
+                let is_system = matches!(facts.sort, Sort::System | Sort::Secret);
+                if (is_system && facts.rank.is_none() && !mentions(&text, facts.schema())) || self.is_trusted(&facts) {
+                    continue;
+                } else if !self.is_plain(&facts)? {
+                    return Ok(true);
+                } else if facts.sort == Sort::View && seen.insert(facts.definition.clone()) {
+                    pending.push((facts.definition.clone(), Written::View));
+                }
+            }
+            follows_relations = true;
+            let called = if dialect.reach.dot_calls && written == Written::Function {
+                dotted_too(&text, &words)
+            } else {
+                words.called
+            };
+            let listed = self.listed(&called)?;
+            for name in called.iter().map(|name| fold(name)).filter(|name| !keeper.policy().safe.contains(name)) {
+                let overloads = listed.iter().find(|(listed, _)| *listed == name).map_or(&[][..], |(_, all)| all);
+                if is_telling_built_in(&name, overloads, written, dialect) {
+                    return Ok(true);
+                }
+                let bodies = overloads.iter().filter(|one| one.sort == "written" && seen.insert(one.body.clone()));
+                pending.extend(bodies.map(|one| (one.body.clone(), Written::Function)));
+            }
+        }
+        Ok(false)
+    }
+
+    /// The functions that have these names, by folded name.
+    fn listed(&mut self, names: &[String]) -> Result<Vec<(String, Vec<Listed>)>> {
+        if names.is_empty() || self.dialect()?.reach.functions_query.is_none() {
+            return Ok(Vec::new());
+        }
+        let snapshot = self.snapshot()?;
+        // Each spelling is asked about, since the catalog is searched for the exact one.
+        let missing: Vec<_> = {
+            let known = snapshot.known();
+            names
+                .iter()
+                .filter(|name| !known.has_every_function && !known.functions.contains_key(*name))
+                .cloned()
+                .collect()
+        };
+        if !missing.is_empty() {
+            self.list(&missing)?;
+        }
+        let known = snapshot.known();
+        let mut found = Vec::<(String, Vec<Listed>)>::new();
+        for name in names {
+            let folded = fold(name);
+            let overloads =
+                known.functions.get(if known.has_every_function { &folded } else { name }).cloned().unwrap_or_default();
+            match found.iter_mut().find(|(other, _)| *other == folded) {
+                Some((_, all)) => all.extend(overloads),
+                None if overloads.is_empty() => {}
+                None => found.push((folded, overloads)),
+            }
+        }
+        Ok(found)
+    }
+
+    fn list(&mut self, names: &[String]) -> Result<()> {
+        let (dialect, snapshot) = (self.dialect()?, self.snapshot()?);
+        // Only a query that lists by name lists hooks.
+        let Some(query) = dialect.reach.functions_query.filter(|query| !names.is_empty() || query.contains("'hook'"))
+        else {
+            snapshot.known().hooks.get_or_insert_default();
+            return Ok(());
+        };
+        let grid = self.ask(with_names(query, names, dialect))?;
+        let (mut by_name, mut hooks) = (std::collections::HashMap::<_, Vec<_>>::new(), Vec::new());
+        for row in grid.rows() {
+            match row.name(1) {
+                sort if sort == "hook" => hooks.push((row.name(0), row.name(3))),
+                sort => {
+                    let listed = Listed { sort, gives_table: row.name(2) == "table", body: row.name(3) };
+                    by_name.entry(fold(&row.name(0))).or_default().push(listed);
+                }
+            }
+        }
+        let mut known = snapshot.known();
+        known.hooks = Some(hooks);
+        if query.contains("{names}") {
+            known
+                .functions
+                .extend(names.iter().map(|name| (name.clone(), by_name.get(&fold(name)).cloned().unwrap_or_default())));
+        } else {
+            (known.functions, known.has_every_function) = (by_name, true);
+        }
+        Ok(())
+    }
+}
+
+/// Where `x.f` calls `f`.
+fn dotted_too(text: &str, words: &Words) -> Vec<String> {
+    let dotted = words.all.iter().filter(|word| text.contains(&format!(".{word}")));
+    words.called.iter().chain(dotted).cloned().collect()
+}
+
+fn is_telling_built_in(name: &str, overloads: &[Listed], written: Written, dialect: &Dialect) -> bool {
+    let reach = &dialect.reach;
+    let is_reader = written == Written::View && is_in(FILE_READERS, name);
+    if is_in(reach.harmless, name) || is_in(reach.plain_table_functions, name) || is_syntax_word(name) || is_reader {
+        return false;
+    }
+    let gives_value = overloads.iter().any(|one| !one.gives_table);
+    let is_telling = |one: &Listed| match one.sort.as_str() {
+        "written" => false,
+        // A name that is also a value's function, such as `histogram`, takes its table as a word, which is judged.
+        _ if one.gives_table => !gives_value,
+        sort => sort != "pure",
+    };
+    is_in(reach.harmful, name)
+        || is_in(reach.describing, name)
+        || overloads.iter().any(is_telling)
+        || (overloads.is_empty() && reach.unlisted == Unlisted::Telling)
+}

@@ -1,0 +1,307 @@
+//! The SQL of stand-ins, as entries for the head of a `WITH` list.
+
+use sqlmoat_catalog::Grid;
+use sqlmoat_contract::Result;
+use sqlmoat_contract::name_types::Comparison;
+use sqlmoat_contract::policy::{Mask, REDACTED};
+use sqlmoat_contract::types::{Error, Statement, Value};
+use sqlmoat_sql::catalog::Access;
+use sqlmoat_sql::dialect::{Gate, GateColumn, Protection};
+use sqlmoat_sql::placeholders::Placeholders;
+use sqlmoat_sql::{Dialect, Tokens, fold, is_in};
+
+use crate::Held;
+use crate::judge::{Judged, Shown};
+
+/// What one use of a table can do with.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Narrowing<'a> {
+    pub(crate) comparisons: &'a [Comparison],
+    /// The statement's folded words, if it needs no column that is not among them.
+    pub(crate) words: Option<&'a [String]>,
+}
+
+/// A list of stand-ins, and the same list with no table behind them, which the engine is asked about.
+///
+/// Until it is bound, `$1` in it is the policy's first claim, and the two keys of a hash follow the last.
+pub(crate) struct Definitions {
+    dialect: &'static Dialect,
+    protection: &'static Protection,
+    claim_count: usize,
+    names: Vec<String>,
+    pub(crate) real: Vec<String>,
+    pub(crate) empty: Vec<String>,
+    pub(crate) has_gate: bool,
+    pub(crate) has_filter: bool,
+    /// For each filter that may fail, its table's name and a query that fails if it does.
+    pub(crate) filter_trials: Vec<(String, String)>,
+}
+
+impl Definitions {
+    pub(crate) fn add(&mut self, name: &str, judged: &Judged, narrowing: Narrowing<'_>) {
+        if self.names.iter().any(|known| known == name) {
+            return;
+        }
+        let in_filter = judged.filter.iter().flat_map(|filter| &filter.reads);
+        for read in judged.body.iter().flat_map(|body| &body.reads).chain(in_filter) {
+            self.add(&read.inner_name, read, Narrowing::default());
+        }
+        let source = self.source(judged);
+        if let Some(filter) = judged.filter.as_ref().filter(|filter| filter.may_fail) {
+            let trial = with(&self.real, &format!("SELECT count(*) AS n FROM {source} WHERE {}", filter.sql));
+            self.filter_trials.push((judged.facts.name().into(), trial));
+        }
+        let columns = needed_columns(judged, narrowing);
+        let real = match self.protection.gated.filter(|_| judged.relation.access == Access::Gated) {
+            Some(gated) => self.gated(gated, judged, &source, &columns, narrowing.comparisons),
+            None => (self.protection.merged)(&self.merged(&source, &columns)),
+        };
+        let quoted = self.dialect.quoted(name);
+        self.real.push(format!("{quoted} AS {real}"));
+        self.empty.push(format!("{quoted} AS ({})", self.emptied(judged, &source, &columns)));
+        self.names.push(name.into());
+        self.has_gate |= judged.relation.access == Access::Gated;
+        self.has_filter |= judged.filter.is_some();
+    }
+
+    /// Hides a relation that cannot be read. It is left out of the empty list, so that the engine reports its use.
+    pub(crate) fn hide(&mut self, name: &str) {
+        if !self.names.iter().any(|known| known == name) {
+            let column = self.dialect.quoted("withheld by policy");
+            self.real.push(format!("{} AS (SELECT 1 AS {column} LIMIT 0)", self.dialect.quoted(name)));
+            self.names.push(name.into());
+        }
+    }
+
+    /// Has an open table's name mean that table, whatever the search path is.
+    pub(crate) fn pin(&mut self, judged: &Judged) {
+        let name = judged.facts.name();
+        if !self.names.iter().any(|known| known == name) {
+            let definition = format!("{} AS (SELECT * FROM {})", self.dialect.quoted(name), self.source(judged));
+            self.real.push(definition);
+            self.names.push(name.into());
+        }
+    }
+
+    fn source(&self, judged: &Judged) -> String {
+        let Some(body) = &judged.body else { return self.dialect.quoted_path(&judged.facts.path) };
+        let name = self.dialect.quoted(judged.facts.name());
+        if body.keeps_places && self.protection.with_names_columns {
+            let columns: Vec<_> = judged.facts.columns.iter().map(|(name, _)| self.dialect.quoted(name)).collect();
+            format!(
+                "(WITH sqlmoat_view ({}) AS ({}) SELECT * FROM sqlmoat_view) AS {name}",
+                columns.join(", "),
+                body.sql
+            )
+        } else {
+            format!("({}) AS {name}", body.sql)
+        }
+    }
+
+    fn merged(&self, source: &str, columns: &[&Shown]) -> String {
+        let names: Vec<_> = columns.iter().map(|column| self.dialect.quoted(&column.name)).collect();
+        let values = columns.iter().zip(&names).map(|(column, name)| match column.mask {
+            Some(_) => format!("{} AS {name}", self.value(column)),
+            None => name.clone(),
+        });
+        format!("SELECT {} FROM {source}", values.collect::<Vec<_>>().join(", "))
+    }
+
+    fn gated(
+        &self,
+        gated: fn(&Gate<'_>) -> String,
+        judged: &Judged,
+        source: &str,
+        columns: &[&Shown],
+        asked: &[Comparison],
+    ) -> String {
+        let mut conditions = Vec::from_iter(judged.filter.as_ref().map(|filter| filter.sql.clone()));
+        let mut pinned = Vec::new();
+        // If the filter could fail, picking rows first would tell which of them it fails on.
+        for comparison in asked.iter().filter(|_| !judged.filter.as_ref().is_some_and(|filter| filter.may_fail)) {
+            let Some(condition) = self.safe_condition(judged, comparison) else { continue };
+            conditions.push(condition);
+            if comparison.operator == "=" && matches!(comparison.values[..], [Value::Integer(_)]) {
+                pinned.push(&comparison.column);
+            }
+        }
+        let key = &judged.relation.key;
+        let is_lookup = !key.is_empty() && key.iter().all(|column| pinned.contains(&column));
+        let mut given: Vec<_> = columns.iter().map(|column| self.gate_column(column)).collect();
+        let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
+        let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
+        let order: Vec<_> = match key.is_empty() {
+            _ if is_lookup => Vec::new(),
+            true => given.iter().map(sort_key).collect(),
+            false => of_key.map(|index| sort_key(&given[index])).collect(),
+        };
+        if given.is_empty() {
+            given.push(GateColumn { name: "sqlmoat_row".into(), value: "1".into(), type_name: String::new() });
+        }
+        gated(&Gate { source, conditions: &conditions, columns: &given, order: &order, is_lookup })
+    }
+
+    fn gate_column(&self, column: &Shown) -> GateColumn {
+        GateColumn {
+            name: self.dialect.quoted(&column.name),
+            value: self.value(column),
+            type_name: self.type_of(column).into(),
+        }
+    }
+
+    fn type_of<'a>(&self, column: &'a Shown) -> &'a str {
+        if column.mask.is_some() { self.protection.masks.text_type } else { &column.type_name }
+    }
+
+    /// None unless the column is shown as it is stored, and no row can make the comparison fail.
+    fn safe_condition(&self, judged: &Judged, Comparison { column, operator, values }: &Comparison) -> Option<String> {
+        let column =
+            judged.columns.iter().find(|own| own.name == *column && own.mask.is_none() && judged.body.is_none())?;
+        let family = fold(column.type_name.split(['(', ' ']).next()?);
+        let constant = |value: &Value| match value {
+            Value::Integer(number) if is_in(self.protection.whole_types, &family) => Some(format!("({number})")),
+            Value::Text(text) if is_in(self.protection.text_types, &family) => self.dialect.string(text).ok(),
+            _ => None,
+        };
+        let (name, constants) =
+            (self.dialect.quoted(&column.name), values.iter().map(constant).collect::<Option<Vec<_>>>()?);
+        match (operator.as_str(), constants.as_slice()) {
+            ("=" | "<" | "<=" | ">" | ">=", [only]) => Some(format!("{name} {operator} {only}")),
+            ("=", [_, _, ..]) => Some(format!("{name} IN ({})", constants.join(", "))),
+            _ => None,
+        }
+    }
+
+    fn value(&self, column: &Shown) -> String {
+        let (name, masks) = (self.dialect.quoted(&column.name), &self.protection.masks);
+        let text = (masks.as_text)(&name);
+        match (column.mask, masks.hash) {
+            (None, _) => name,
+            (Some(Mask::Hash), Some(hash)) => {
+                let is_bytes =
+                    is_in("binary blob bytea longblob mediumblob tinyblob varbinary", &fold(&column.type_name));
+                let bytes = if is_bytes { name } else { (hash.bytes_of)(&text) };
+                (hash.keyed)(&bytes, &format!("${}", self.claim_count + 1), &format!("${}", self.claim_count + 2))
+            }
+            (Some(Mask::Null | Mask::Hash), _) => format!("CAST(NULL AS {})", masks.text_type),
+            (Some(Mask::Redact), _) => format!("CAST('{REDACTED}' AS {})", masks.text_type),
+            (Some(Mask::Last4), _) => (masks.after_stars)(&(masks.last_four)(&text)),
+            (Some(Mask::EmailDomain), _) => (masks.after_stars)(&(masks.domain)(&text)),
+        }
+    }
+
+    /// A view keeps its body, so that the engine reports what that reads too.
+    fn emptied(&self, judged: &Judged, source: &str, columns: &[&Shown]) -> String {
+        let value = |column: &&Shown| {
+            let name = self.dialect.quoted(&column.name);
+            match judged.body.is_some() && column.mask.is_none() {
+                true => name,
+                false => format!("{} AS {name}", (self.protection.empty_value)(self.type_of(column))),
+            }
+        };
+        let values =
+            if columns.is_empty() { "1".into() } else { columns.iter().map(value).collect::<Vec<_>>().join(", ") };
+        if judged.body.is_some() { format!("SELECT {values} FROM {source}") } else { format!("SELECT {values}") }
+    }
+}
+
+/// With a key, the rows are sorted by that, so it is needed whenever any column is.
+fn needed_columns<'j>(judged: &'j Judged, narrowing: Narrowing<'_>) -> Vec<&'j Shown> {
+    let Some(words) = narrowing.words.filter(|_| judged.relation.access == Access::Gated) else {
+        return judged.columns.iter().collect();
+    };
+    let is_named = |column: &Shown| words.contains(&fold(&column.name));
+    let needs_key = judged.columns.iter().any(is_named);
+    judged
+        .columns
+        .iter()
+        .filter(|column| is_named(column) || (needs_key && judged.relation.key.contains(&column.name)))
+        .collect()
+}
+
+fn with(definitions: &[String], query: &str) -> String {
+    if definitions.is_empty() { query.into() } else { format!("WITH {} {query}", definitions.join(", ")) }
+}
+
+impl Held {
+    pub(crate) fn definitions(&mut self) -> Result<Definitions> {
+        let (names, real, empty, filter_trials) = Default::default();
+        Ok(Definitions {
+            dialect: self.dialect()?,
+            protection: self.protection()?,
+            claim_count: self.keeper.policy().claims.len(),
+            names,
+            real,
+            empty,
+            has_gate: false,
+            has_filter: false,
+            filter_trials,
+        })
+    }
+
+    /// Has the engine compile a stand-in with nothing around it. A name in it that is no column could otherwise be
+    /// supplied by the agent's query.
+    pub(crate) fn try_alone(&mut self, judged: &Judged) -> Result<()> {
+        if judged.filter.is_none() && judged.body.is_none() {
+            return Ok(());
+        }
+        let mut definitions = self.definitions()?;
+        definitions.add(&judged.inner_name, judged, Narrowing::default());
+        let trial =
+            self.bound(&with(&definitions.real, &format!("SELECT 1 AS n FROM {} LIMIT 0", judged.inner_name)))?;
+        Grid::collect(self.engine.read(&trial, Some(1))?).map(drop)
+    }
+
+    /// A statement of our own, with its claims and keys.
+    pub(crate) fn bound(&mut self, sql: &str) -> Result<Statement> {
+        let mut params = Vec::new();
+        let sql = self.bind(sql, &mut params, self.keeper.settings.through_sqlpad)?;
+        Ok(Statement { sql: self.whole(sql)?, params })
+    }
+
+    /// SQL that SQLPad, if it is on the way, takes for one statement.
+    pub(crate) fn whole(&mut self, sql: String) -> Result<String> {
+        match self.keeper.settings.through_sqlpad {
+            true => Ok(sqlmoat_sql::sqlpad::unsplittable(&sql, self.dialect()?, sqlmoat_sql::sqlpad::Place::Alone)?),
+            false => Ok(sql),
+        }
+    }
+
+    /// Adds the claims and keys that `sql` uses to `params`, and numbers them so. Where the engine can take no
+    /// parameter, claims are written `as_constants`.
+    pub(crate) fn bind(&mut self, sql: &str, params: &mut Vec<Value>, as_constants: bool) -> Result<String> {
+        if !sql.contains('$') {
+            return Ok(sql.into());
+        }
+        let (dialect, policy) = (self.dialect()?, self.keeper.policy());
+        let mut values = self.call.claims().all(&policy.claims)?;
+        values.extend(policy.hash_pads().map(Value::Binary));
+        // A list of definitions is no statement, but the lexer does not mind.
+        let tokens = Tokens::of_any_length(sql, dialect)?;
+        let placeholders = Placeholders::of(&tokens, false)?;
+        let mut texts = vec![None; values.len()];
+        for &(_, index) in placeholders.all() {
+            let value = values
+                .get(index)
+                .ok_or_else(|| Error::Invalid("a filter has a placeholder that is no claim".into()))?;
+            texts[index] = Some(match (texts[index].take(), value) {
+                (Some(text), _) => text,
+                _ if !as_constants => {
+                    params.push(value.clone());
+                    format!("${}", params.len())
+                }
+                (_, Value::Text(text)) => dialect.string(text)?,
+                (_, Value::Integer(number)) => format!("({number})"),
+                (_, Value::Real(number)) if number.is_finite() => format!("({number:?})"),
+                (_, Value::Boolean(truth)) => truth.to_string(),
+                _ => {
+                    return Err(Error::Refused(
+                        "this form of statement cannot read a hashed column. For a PIVOT, list its values with IN"
+                            .into(),
+                    ));
+                }
+            });
+        }
+        Ok(placeholders.rewrite(&tokens, |index| texts[index].clone().unwrap_or_default()))
+    }
+}

@@ -1,0 +1,344 @@
+//! Puts the stand-ins before a statement, and refuses what could get around them.
+//!
+//! It checks twice, and uses no syntax tree of ours. First every word is judged wherever it stands. Then the engine
+//! is asked what the statement reads, so that a mistake of our lexer's is not enough for a leak.
+
+use std::sync::Arc;
+
+use sqlmoat_catalog::parts;
+use sqlmoat_contract::Result;
+use sqlmoat_contract::name_types::StandIn;
+use sqlmoat_contract::types::{Error, Statement};
+use sqlmoat_sql::catalog::{Access, Account, Catalog, Relation};
+use sqlmoat_sql::dialect::{OTHER_READER, Parser};
+use sqlmoat_sql::guard::{self, Guard, Intent, Question, may_be_table};
+use sqlmoat_sql::placeholders::Placeholders;
+use sqlmoat_sql::policy::{RENAMED, RESERVED, asks_for_schema, confirm_readable};
+use sqlmoat_sql::{Edits, Kind, Tokens, fold, is_in, refuse};
+
+use crate::Held;
+use crate::failure::Sent;
+use crate::judge::Judged;
+use crate::stand_in::{Definitions, Narrowing};
+
+/// The guest's rewriting adds to the agent's 256 KiB.
+const MAX_SQL_BYTES: usize = 1 << 20;
+const QUERY_STARTS: &str = "from pivot pivot_longer pivot_wider select table unpivot values with";
+
+/// Where the parts of a statement start.
+struct Head {
+    /// The word before the query, such as `explain`, or an empty one.
+    prefix: String,
+    /// The query or write itself.
+    start: usize,
+    /// Where our definitions go.
+    list: usize,
+    /// Whether they join a `WITH` of the agent's.
+    joins: bool,
+}
+
+impl Held {
+    pub(crate) fn protect(&mut self, statement: &Statement, intent: Intent, declared: &[StandIn]) -> Result<Sent> {
+        if statement.sql.len() > MAX_SQL_BYTES {
+            refuse!(Unsafe, "the SQL is too long");
+        }
+        let dialect = self.dialect()?;
+        let written = Tokens::of_any_length(&statement.sql, dialect)?;
+        let numbered = Placeholders::counted(&written, statement.params.len())?.numbered(&written);
+        let tokens = if numbered == statement.sql { written } else { Tokens::of_any_length(&numbered, dialect)? };
+
+        let mut guard = self.guard()?;
+        let mut question = Question::of(&tokens, &guard);
+        let used: Vec<_> = declared.iter().filter(|stand_in| question.relations.contains(&stand_in.name)).collect();
+        question.relations.extend(used.iter().filter_map(|stand_in| stand_in.path.last().cloned()));
+        let catalog = self.look_up(&question)?;
+        let judged = self.judge_named(&question.relations)?;
+        if intent == Intent::Read && asks_for_schema(&tokens) {
+            guard::check_words(&tokens, &guard, intent, &catalog)?;
+            check_paths(&tokens, &guard)?;
+            return Ok(self.sent(statement.clone(), None));
+        }
+
+        let head = Head::of(&tokens, intent)?;
+        let mut definitions = self.definitions()?;
+        define_declared(&tokens, &used, &judged, &mut definitions)?;
+        let hidden = self.hide_tables(&tokens, &catalog, &judged, &mut definitions)?;
+        guard.reads_stand_in = !definitions.empty.is_empty();
+        guard::check_words(&tokens, &guard, intent, &catalog)?;
+        if let Some(call) = self.telling_hook(tokens.sql)? {
+            refuse!(
+                Unsafe,
+                "an operator, cast or domain may read protected data, by {call}. The operator can list that function as safe"
+            );
+        }
+        if intent != Intent::Read {
+            self.confirm_write(&tokens, &judged)?;
+        }
+        let prefix = self.prefix(&tokens, &head, &definitions)?;
+
+        let is_described = match dialect.reach.parser {
+            Parser::Engines { .. } => self.confirm_by_parser(&tokens, &guard, intent, &hidden)?,
+            Parser::NotNeeded | Parser::Ours => {
+                let sql = head.compose(&tokens, Some(""), &definitions.empty.join(", "));
+                self.confirm_by_trial(&Statement { sql, params: statement.params.clone() })?;
+                true
+            }
+        };
+        // A PIVOT that finds its own columns is several statements, which can have no parameters.
+        let as_constants = self.keeper.settings.through_sqlpad || (!is_described && intent == Intent::Read);
+        let mut params = statement.params.clone();
+        let list = self.bind(&definitions.real.join(", "), &mut params, as_constants)?;
+        let sql = self.whole(head.compose(&tokens, prefix, &list))?;
+        let mut trials = Vec::new();
+        for (table, trial) in &definitions.filter_trials {
+            trials.push((table.clone(), self.bound(trial)?));
+        }
+        Ok(self.sent(Statement { sql, params }, definitions.has_filter.then_some((dialect, trials))))
+    }
+
+    fn guard(&mut self) -> Result<Guard> {
+        let dialect = self.dialect()?;
+        let settings = &self.keeper.settings;
+        Ok(Guard {
+            is_confined: settings.is_confined,
+            allowed: settings.allowed.clone(),
+            safe: Some(settings.policy.safe.clone()),
+            directories: settings.directories.clone(),
+            hosts: settings.hosts.clone(),
+            ..Guard::new(dialect)
+        })
+    }
+
+    /// Gives each word that could name a protected table a stand-in of that name, and refuses it after a schema.
+    /// Returns the folded names that now mean a stand-in.
+    fn hide_tables(
+        &mut self,
+        tokens: &Tokens<'_>,
+        catalog: &Catalog,
+        judged: &[Arc<Judged>],
+        definitions: &mut Definitions,
+    ) -> Result<Vec<String>> {
+        let (with_hides_tables, mut hidden) = (self.protection()?.with_hides_tables, Vec::new());
+        for at in tokens.places() {
+            let Some(name) = tokens.as_name(at) else { continue };
+            let mut suspects = catalog.named(&name.value).filter(|relation| relation.access != Access::Open).peekable();
+            if suspects.peek().is_none() {
+                continue;
+            }
+            if tokens.follows(at, '.') {
+                if let Some(relation) = suspects.find(|relation| may_qualify(tokens, at, relation)) {
+                    confirm_readable(relation)?;
+                    refuse!(Unsafe, "under a data policy, {} cannot have its schema before it here", relation.name());
+                }
+                continue;
+            }
+            let is_no_table = tokens.is(at + 1, '.') || tokens.is_label(at) || !may_be_table(tokens, at);
+            if is_no_table || !with_hides_tables || !suspects.any(|relation| relation.rank.is_some()) {
+                continue;
+            }
+            let Some(meant) = catalog.resolve(std::slice::from_ref(&name.value), tokens.dialect) else { continue };
+            let meant =
+                judged.iter().find(|judged| judged.relation.path == meant.path).expect("both come from the same names");
+            match meant.relation.access {
+                Access::Blocked | Access::Closed => definitions.hide(meant.relation.name()),
+                Access::Replaced | Access::Gated => {
+                    definitions.add(meant.relation.name(), meant, Narrowing::default());
+                    hidden.push(name.folded.clone());
+                }
+                // Another table of this name is protected, and we may be wrong about which the engine takes.
+                Access::Open => {
+                    definitions.pin(meant);
+                    hidden.push(name.folded.clone());
+                }
+            }
+        }
+        Ok(hidden)
+    }
+
+    /// What is written before the query, if not what the agent wrote. A plan could show what a stand-in hides.
+    fn prefix(&mut self, tokens: &Tokens<'_>, head: &Head, definitions: &Definitions) -> Result<Option<&'static str>> {
+        let explain = self.protection()?.explain;
+        let has_inner_plan = (1..tokens.all().len()).any(|at| tokens.word(at) == "explain" && !tokens.is_label(at));
+        let is_plain = tokens.written(0..head.start).eq_ignore_ascii_case("explain");
+        match head.prefix.as_str() {
+            _ if definitions.empty.is_empty() => Ok(None),
+            "" | "summarize" if !has_inner_plan => Ok(None),
+            "desc" | "describe" if explain.is_some() && !has_inner_plan => Ok(None),
+            "explain" if explain.is_some() && is_plain && !definitions.has_gate && !has_inner_plan => Ok(explain),
+            "explain" if explain.is_some() && !definitions.has_gate => {
+                refuse!(Unsafe, "a query that reads a protected table can have only a plain EXPLAIN, with no options")
+            }
+            _ => refuse!(Unsafe, "this query's plan would tell of protected data. Run the query instead"),
+        }
+    }
+
+    /// Returns whether the engine's parser could describe the statement.
+    fn confirm_by_parser(
+        &mut self,
+        tokens: &Tokens<'_>,
+        guard: &Guard,
+        intent: Intent,
+        hidden: &[String],
+    ) -> Result<bool> {
+        let Some(account) = self.parse(&guard::text_to_parse(tokens)?)? else {
+            check_paths(tokens, guard)?;
+            return Ok(false);
+        };
+        let Account { tables, table_functions, functions, .. } = &account;
+        let relations = tables.iter().filter_map(|parts| parts.last().cloned()).collect();
+        // An operator is a function too, with no letters in its name.
+        let is_named = |name: &&String| name.contains(char::is_alphabetic);
+        let functions = functions.iter().chain(table_functions).filter(is_named).cloned().collect();
+        let catalog = self.look_up(&Question { relations, functions })?;
+        guard::check_account(&account, guard, intent, &catalog)?;
+        for (name, qualifiers) in tables.iter().filter_map(|parts| parts.split_last()) {
+            let may_be_meant = |relation: &&Relation| match qualifiers {
+                [] => relation.rank.is_some() && !hidden.contains(&fold(name)),
+                _ => qualifiers.iter().all(|part| relation.is_within(part)),
+            };
+            catalog.named(name).filter(may_be_meant).try_for_each(confirm_open)?;
+        }
+        Ok(true)
+    }
+
+    /// In the trial no stand-in has a table behind it, so whatever the engine reports is read past them.
+    fn confirm_by_trial(&mut self, trial: &Statement) -> Result<()> {
+        let Some(account) = self.engine.account(trial)? else { return Ok(()) };
+        let paths: Vec<Vec<String>> =
+            account.tables.iter().map(|table| parts(table).map(Into::into).collect()).collect();
+        let names: Vec<_> = account.tables.iter().map(|table| table.name.clone()).collect();
+        let judged = self.judge_named(&names)?;
+        let is_read = |relation: &&Relation| paths.iter().any(|path| relation.path.ends_with(path));
+        judged.iter().map(|judged| &judged.relation).filter(is_read).try_for_each(confirm_open)
+    }
+}
+
+fn confirm_open(relation: &Relation) -> Result<()> {
+    confirm_readable(relation)?;
+    if relation.has_stand_in() {
+        refuse!(
+            Unsafe,
+            "the engine says that this would read {} past the policy. Name it plainly after FROM or JOIN",
+            relation.name()
+        );
+    }
+    Ok(())
+}
+
+fn define_declared(
+    tokens: &Tokens<'_>,
+    used: &[&StandIn],
+    judged: &[Arc<Judged>],
+    definitions: &mut Definitions,
+) -> Result<()> {
+    let words: Vec<_> = tokens.places().filter_map(|at| tokens.name(at)).map(String::from).collect();
+    for word in words.iter().filter(|word| word.starts_with(RESERVED) && !word.starts_with(RENAMED)) {
+        if !used.iter().any(|stand_in| stand_in.name == *word) {
+            refuse!(Unsafe, "under a data policy no name can start with {RESERVED}. Pass such text as a parameter");
+        }
+    }
+    // The last that was declared counts.
+    for stand_in in used.iter().rev() {
+        let Some(table) =
+            judged.iter().find(|judged| judged.relation.path == stand_in.path && judged.relation.has_stand_in())
+        else {
+            return Err(Error::NotFound(format!("there is no stand-in for {}", stand_in.path.join("."))));
+        };
+        let narrowing =
+            Narrowing { comparisons: &stand_in.comparisons, words: stand_in.named_columns_only.then_some(&words) };
+        definitions.add(&stand_in.name, table, narrowing);
+    }
+    Ok(())
+}
+
+/// Whether what comes before the dot could lead to this relation. In `city.city` it is only a table's alias.
+fn may_qualify(tokens: &Tokens<'_>, at: usize, relation: &Relation) -> bool {
+    let name = tokens.dotted_name_to(at);
+    // MySQL reads `.t` as a table of the current schema.
+    let is_cut_short = match name.len() {
+        1 => {
+            !tokens.is(at.wrapping_sub(2), ')')
+                && !tokens.is(at.wrapping_sub(2), ']')
+                && !tokens.is(at.wrapping_sub(2), '}')
+        }
+        _ => tokens.follows(name.start, '.') || is_in("from join straight_join table", tokens.word(name.start)),
+    };
+    let qualifiers = tokens.parts(name.start..at);
+    is_cut_short || (name.len() > 1 && qualifiers.iter().all(|part| part.is_empty() || relation.is_within(part)))
+}
+
+/// With no parser's word for it, whatever ends like a data file could be read as one, the database's own too.
+fn check_paths(tokens: &Tokens<'_>, guard: &Guard) -> Result<()> {
+    for at in
+        tokens.places().filter(|at| tokens.name(*at).is_some() && may_be_table(tokens, *at) && !tokens.is(at + 1, '.'))
+    {
+        let folded: Vec<_> = tokens.parts(tokens.dotted_name_to(at)).iter().map(|part| fold(part)).collect();
+        let is_text = tokens.kind(at) == Some(Kind::Text);
+        let is_spelt_out = is_text
+            && (tokens.kind(at + 1) == Some(Kind::Text) || tokens.written(at..at + 1).to_lowercase().starts_with("e'"));
+        let is_file = (tokens.dialect.reach.file_reader)(&folded).is_some_and(|reader| reader != OTHER_READER);
+        if is_spelt_out || (is_file && !guard.safe.iter().flatten().any(|safe| *safe == folded.join("."))) {
+            refuse!(
+                Unsafe,
+                "{} could be a file, which may hold protected data. Pass such text as a parameter",
+                folded.join(".")
+            );
+        }
+    }
+    Ok(())
+}
+
+impl Head {
+    fn of(tokens: &Tokens<'_>, intent: Intent) -> Result<Self> {
+        let (prefix, start) = match tokens.word(0) {
+            "explain" => ("explain", tokens.after_explain()),
+            word @ ("desc" | "describe" | "summarize") => (word, 1),
+            _ => ("", 0),
+        };
+        // PostgreSQL takes no WITH before a query that is all in brackets and has its own.
+        let mut inner = start;
+        while tokens.is(inner, '(') && tokens.after_brackets(inner) + (inner - start) == tokens.all().len() {
+            inner += 1;
+        }
+        let first = (inner..).find(|at| !tokens.is(*at, '(')).unwrap_or(inner);
+        let word = tokens.word(first);
+        match intent {
+            Intent::Read if !is_in(QUERY_STARTS, word) => {
+                refuse!(Unsafe, "under a data policy only queries run, and {} does not start one", word.to_uppercase())
+            }
+            Intent::Write | Intent::DryRun if !prefix.is_empty() || !is_in("delete insert update with", word) => {
+                refuse!(Unsafe, "under a data policy only INSERT, UPDATE and DELETE can write")
+            }
+            _ => {}
+        }
+        let joins = tokens.word(inner) == "with";
+        let is_recursive = tokens.word(inner + 1) == "recursive" && tokens.word(inner + 2) != "as";
+        let list = match word {
+            _ if joins => inner + 1 + usize::from(is_recursive),
+            // Not every engine takes WITH before INSERT, but all do before its query.
+            "insert" => tokens
+                .level_from(inner)
+                .find(|at| is_in("select with", tokens.word(*at)) && !tokens.is_label(*at))
+                .unwrap_or(inner),
+            _ => inner,
+        };
+        let (joins, list) = match !joins && tokens.word(list) == "with" {
+            true => (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive")),
+            false => (joins, list),
+        };
+        Ok(Self { prefix: prefix.into(), start, list, joins })
+    }
+
+    fn compose(&self, tokens: &Tokens<'_>, prefix: Option<&str>, list: &str) -> String {
+        let mut edits = Edits::default();
+        if let Some(prefix) = prefix.filter(|_| self.start > 0) {
+            edits.replace(0..self.start, prefix);
+        }
+        match self.joins {
+            _ if list.is_empty() => {}
+            true => edits.insert(self.list, format!("{list},")),
+            false => edits.insert(self.list, format!("WITH {list}")),
+        }
+        edits.apply(tokens)
+    }
+}

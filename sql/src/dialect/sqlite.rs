@@ -1,0 +1,147 @@
+//! SQLite. In our own process the host holds every wall, so `reach` and `policy` are for SQLite behind SQLPad.
+//! See "SQL As Understood By SQLite".
+
+use sqlparser::dialect::SQLiteDialect;
+
+use super::*;
+
+/// SQLite's SQL.
+pub static SQLITE: Dialect = Dialect {
+    name: "sqlite",
+    grammars: || &[&SQLiteDialect {}],
+    script_grammar: || &SQLiteDialect {},
+    case: Case::Ignored,
+    lexis: Lexis {
+        is_settled: true,
+        backslash_in_strings: Backslash::Plain,
+        settings_may_change_backslash: false,
+        backslash_in_names: Backslash::Plain,
+        double_quotes: DoubleQuotes::Name,
+        backticks: Backticks::Name,
+        brackets: Brackets::Name,
+        dollar_quotes: false,
+        dollar_in_names: true,
+        string_prefixes: "x",
+        number_suffixes: "",
+        strings_can_be_names: true,
+        names_are_cut_at: None,
+        line_comments: LineComments::Dashes,
+        nests_comments: false,
+        code_comments: &[],
+        // These start a name that may run on through brackets and quotes.
+        refused_marks: &[('@', NAMED_PLACEHOLDER), (':', NAMED_PLACEHOLDER), ('#', NAMED_PLACEHOLDER)],
+        question_mark_is_operator: false,
+    },
+    spelling: Spelling {
+        name_quote: "\"",
+        backslash_escapes_names: false,
+        string: plain_string,
+        bytes: |digits| format!("x'{digits}'"),
+        moment: |_, text| format!("'{text}'"),
+        explain: "EXPLAIN QUERY PLAN",
+        plan_is_tree: true,
+        has_limit: true,
+        one_row_in: Some(|rows| format!("random() % {rows} = 0")),
+        types_vary: true,
+        foreign_syntax: ":: extract fetch ilike interval left position right rlike rownum top within",
+    },
+    statements: Statements {
+        reads: "pragma select values with",
+        writes: "alter create delete drop insert replace update",
+        plain_objects: "index table unique view",
+        pragmas: "foreign_key_list index_info index_list index_xinfo table_info table_list table_xinfo",
+    },
+    reach: Reach {
+        dot_calls: false,
+        harmless: "",
+        describing: "changes last_insert_rowid rtreecheck sqlite_offset total_changes",
+        harmful: "edit fts3_tokenizer load_extension readfile writefile",
+        unlisted: Unlisted::Harmless,
+        plain_table_functions: "generate_series json_each json_tree pragma_foreign_key_list pragma_index_* pragma_table_*",
+        describing_table_functions: "",
+        parser: Parser::Ours,
+        file_reader: |_| None,
+        file_advice: "",
+        system_names: "",
+        schema_tables: "main.sqlite_master main.sqlite_schema",
+        describing_tables: "",
+        functions_query: None,
+        check,
+    },
+    catalog: None,
+    policy: Some(Protection {
+        relations_query: Some(RELATIONS),
+        listing_tells_views: false,
+        ties_queries: &[],
+        statistics: "rootpage",
+        shows: "",
+        with_hides_tables: true,
+        with_names_columns: true,
+        groups_by_key: false,
+        merged: |select| format!("({select})"),
+        // With OFFSET a subquery is never flattened, and with LIMIT no condition is pushed into it.
+        gated: Some(|gate| format!("({} LIMIT -1 OFFSET 0)", sorted_rows(gate))),
+        tried: None,
+        empty_value: |_| "NULL".into(),
+        sort_key: |column, _| column.into(),
+        whole_types: "*",
+        text_types: "*",
+        masks: Masks {
+            text_type: "TEXT",
+            as_text: |value| format!("CAST({value} AS TEXT)"),
+            after_stars: |text| format!("'***' || {text}"),
+            last_four: |text| format!("substr({text}, -4, 4 * (length({text}) > 4))"),
+            // Trimming every character but `@` from the right leaves all up to the last one.
+            domain: |text| {
+                let tail = format!("substr({text}, length(rtrim({text}, replace({text}, '@', ''))))");
+                format!(
+                    "substr({tail}, 1, length({text}) * ({tail} GLOB '@*' AND {tail} NOT GLOB '@*[^{DOMAIN_LETTERS}]*'))"
+                )
+            },
+            hash: None,
+        },
+        explain: None,
+    }),
+    errors: ErrorSigns {
+        function: &["no such function: "],
+        ambiguous: &["ambiguous column name: "],
+        table: &["no such table: "],
+        column: &["no such column: "],
+        unrelated: &[],
+        syntax: &["syntax", "unrecognized token"],
+        suggestions: &[],
+        echoes: &[],
+    },
+};
+
+const NAMED_PLACEHOLDER: &str = "a placeholder that is neither ? nor $n";
+
+/// These are tables that no catalog lists, and that need no brackets.
+fn check(tokens: &crate::Tokens<'_>, guard: &crate::guard::Guard, _: crate::guard::Intent) -> crate::Result<()> {
+    const REACHING: &str = "fsdir pragma_* sqlite_dbpage sqlite_stmt zipfile";
+    const MEASURING: &str = "bytecode dbstat tables_used";
+    for name in tokens.places().filter_map(|at| tokens.name(at)) {
+        let is_refused = crate::is_in(REACHING, name) || (guard.safe.is_some() && crate::is_in(MEASURING, name));
+        if is_refused && !crate::is_in(SQLITE.reach.plain_table_functions, name) && !guard.lifts(name) {
+            crate::refuse!(Unsafe, "{name} may read or change more than the tables. The operator can allow it by name");
+        }
+    }
+    Ok(())
+}
+
+/// A virtual table keeps its rows in tables that start with its name. A generated column counts as made from all
+/// that the table's SQL names, and every index holds the row's key, so each can give the rows' order.
+const RELATIONS: &str = "WITH own AS (
+        SELECT name, type, sql, rootpage FROM sqlite_master WHERE type IN ('table', 'view')
+        UNION ALL VALUES ('sqlite_master', 'table', '', 1), ('sqlite_schema', 'table', '', 1)
+    ), named AS (SELECT * FROM own WHERE lower(name) IN ({names}))
+    SELECT NULL AS catalog, 'main' AS schema, name, fact, a, b FROM (
+        SELECT name, CASE WHEN name LIKE 'sqlite^_%' ESCAPE '^' THEN 'system' WHEN type = 'view' THEN 'view'
+            WHEN EXISTS (SELECT 1 FROM own v WHERE v.type = 'table' AND v.rootpage = 0 AND instr(named.name || '_', v.name || '_') = 1)
+            THEN 'opaque' ELSE 'table' END AS fact, '1' AS a, sql AS b, -1 AS place FROM named
+        UNION ALL SELECT named.name, 'column', c.name, c.type, cid FROM named, pragma_table_xinfo(named.name) c WHERE hidden <> 1
+        UNION ALL SELECT named.name, 'derived', c.name, sql, 0 FROM named, pragma_table_xinfo(named.name) c WHERE hidden > 1
+        UNION ALL SELECT named.name, 'stored by', c.name, '', 0 FROM named, pragma_table_xinfo(named.name) c WHERE pk
+        UNION ALL SELECT named.name, 'stored by', coalesce(c.name, sql), '', 0
+        FROM named, pragma_index_list(named.name) i, pragma_index_info(i.name) c
+    ) ORDER BY place";

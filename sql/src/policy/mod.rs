@@ -1,0 +1,47 @@
+//! The rewriting that a policy needs, as a pure function of a statement and a catalog.
+//!
+//! The host puts a stand-in for each protected table at the head of the statement's `WITH` list, under the table's
+//! own name. So a name with no schema is left as it is. The rewriting is for the rest: qualified names, names that
+//! the agent's own `WITH` defines, and uses that can do with a narrower stand-in.
+
+mod references;
+mod rewrite;
+#[cfg(test)]
+pub(crate) mod tests;
+
+pub use self::references::{Replacement, replace_tables};
+pub use self::rewrite::{Rewritten, StandIn, rewrite};
+use crate::catalog::{Access, Relation};
+use crate::{Result, Tokens, is_in, refuse};
+
+/// Starts every name that is ours.
+pub const RESERVED: &str = "sqlmoat_";
+/// Starts the new name of a query of the agent's `WITH` that had a protected table's name.
+pub const RENAMED: &str = "sqlmoat_with_";
+
+/// Refuses a relation that cannot be read at all.
+pub fn confirm_readable(relation: &Relation) -> Result<()> {
+    let name = relation.name();
+    match (relation.access, &relation.note) {
+        (Access::Blocked, _) => refuse!(Blocked, "{name} is blocked by policy"),
+        (Access::Closed, Some(reason)) => refuse!(Unsafe, "{name} may read protected data: {reason}"),
+        (Access::Closed, None) => refuse!(Unsafe, "{name} may read protected data. The operator can list it as safe"),
+        (Access::Open | Access::Replaced | Access::Gated, _) => Ok(()),
+    }
+}
+
+/// Whether the statement only asks for names and types, which no policy hides: `DESCRIBE t`, or a plain `SHOW`.
+pub fn asks_for_schema(tokens: &Tokens<'_>) -> bool {
+    let last = tokens.all().len() - 1;
+    match tokens.word(0) {
+        "desc" | "describe" => {
+            let name = tokens.dotted_name_to(last);
+            tokens.as_name(last).is_some() && name.start == 1 + usize::from(tokens.word(1) == "table")
+        }
+        "show" => {
+            let shows = tokens.dialect.policy.as_ref().map_or("", |policy| policy.shows);
+            is_in(shows, tokens.word(1)) && !tokens.places().any(|at| tokens.is(at, '('))
+        }
+        _ => false,
+    }
+}

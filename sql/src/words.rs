@@ -1,0 +1,31 @@
+//! Small helpers for names.
+
+/// Whether a list with spaces between its words has `name`. A word that ends in `*` is any name that starts so.
+pub fn is_in(list: &str, name: &str) -> bool {
+    list.split_ascii_whitespace().any(|word| match word.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => word == name,
+    })
+}
+
+/// A name in lower case, letter by letter. Two names that any engine takes for the same fold alike.
+pub fn fold(name: &str) -> String {
+    name.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)).collect()
+}
+
+/// Whether `name` stands in `text` as a whole word, in any letter case.
+pub fn mentions(text: &str, name: &str) -> bool {
+    let (text, name) = (fold(text), fold(name));
+    let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let stands_in = |name: &str| {
+        text.match_indices(name)
+            .any(|(at, _)| !text[..at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word))
+    };
+    // Within quotes, a quote is doubled.
+    stands_in(&name) || stands_in(&name.replace('"', "\"\"")) || stands_in(&name.replace('`', "``"))
+}
+
+/// Two lower-case digits for each byte.
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
