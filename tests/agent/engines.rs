@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use crate::support::mysql::{Flavour, Mysql};
 use crate::support::servers::sail;
 use crate::support::{Client, Postgresql, Scratch, assert_contains};
 
@@ -100,4 +101,12 @@ async fn sparks_examples_run_on_sail() {
     let scratch = Scratch::new();
     let (_server, url) = sail(&scratch);
     every_example_runs(&scratch.serve(&[&url, "--timeout", "120"]).await, "spark").await;
+}
+
+#[tokio::test]
+async fn mysqls_examples_run_on_both_servers() {
+    for flavour in [Flavour::Mysql, Flavour::Mariadb] {
+        let server = Mysql::start(flavour, "SELECT 1");
+        every_example_runs(&Scratch::new().serve(&[&server.url("agent")]).await, "mysql").await;
+    }
 }

@@ -85,17 +85,20 @@ impl Held {
 
     /// The name of an operator, cast or domain that the SQL may use, and that may read protected data.
     pub(crate) fn telling_hook(&mut self, sql: &str) -> Result<Option<String>> {
-        let snapshot = self.snapshot()?;
-        if snapshot.known().hooks.is_none() {
-            self.list(&[])?;
-        }
-        let hooks = snapshot.known().hooks.clone().unwrap_or_default();
-        for (sign, body) in hooks {
+        for (sign, body) in self.hooks()? {
             if fold(sql).contains(&fold(&sign)) && self.may_read_protected(&body, Written::Function)? {
                 return Ok(Some(body));
             }
         }
         Ok(None)
+    }
+
+    fn hooks(&mut self) -> Result<Vec<(String, String)>> {
+        let snapshot = self.snapshot()?;
+        if snapshot.known().hooks.is_none() {
+            self.list(&[])?;
+        }
+        Ok(snapshot.known().hooks.clone().unwrap_or_default())
     }
 
     /// Whether any word of `text` names something protected, or a view or function with such a word, at any depth.
@@ -152,6 +155,12 @@ impl Held {
                 }
             }
             follows_relations = true;
+            // One with no sign is judged for every statement.
+            for (sign, body) in self.hooks()? {
+                if !sign.is_empty() && text.contains(&sign) && seen.insert(body.clone()) {
+                    pending.push((body, Written::Function));
+                }
+            }
             let called = if dialect.reach.dot_calls && written == Written::Function {
                 dotted_too(&text, &words)
             } else {
@@ -205,7 +214,6 @@ impl Held {
 
     fn list(&mut self, names: &[String]) -> Result<()> {
         let (dialect, snapshot) = (self.dialect()?, self.snapshot()?);
-        // Only a query that lists by name lists hooks.
         let Some(query) = dialect.reach.functions_query.filter(|query| !names.is_empty() || query.contains("'hook'"))
         else {
             snapshot.known().hooks.get_or_insert_default();

@@ -11,13 +11,23 @@ use sqlmoat_sql::{fold, is_in, mentions};
 
 use crate::Held;
 use crate::facts::{Facts, Sort};
+use crate::functions::Written;
 use crate::filter::Filter;
 use crate::view::{Body, Reading};
 
 const MAX_DEPTH: usize = 40;
 
+impl Shown {
+    /// With no gate, a mask is planned by the statistics of the real values, and an error could quote a hash's key.
+    pub(crate) fn needs_gate(&self) -> bool {
+        matches!(self.mask, Some(Mask::EmailDomain | Mask::Hash | Mask::Last4))
+    }
+}
+
 /// A relation, and what its stand-in is made of.
 pub(crate) struct Judged {
+    /// If not, a gate is needed only where some columns are read.
+    pub(crate) always_needs_gate: bool,
     pub(crate) relation: Relation,
     pub(crate) facts: Arc<Facts>,
     /// The name of its stand-in, for views and filters that read it.
@@ -58,7 +68,7 @@ impl Judged {
             inner_name: String::new(),
             columns: Vec::new(),
             body: None,
-            filter: None,
+            filter: None, always_needs_gate: false,
         }
     }
 
@@ -114,7 +124,7 @@ impl Held {
     /// Whether the relation itself shows nothing protected. A view may still read something that does.
     pub(crate) fn is_plain(&mut self, facts: &Facts) -> Result<bool> {
         let is_known = match facts.sort {
-            Sort::Table => self.child_with_own_rules(facts).is_none(),
+            Sort::Table => self.child_with_own_rules(facts).is_none() && facts.filled_by.is_empty(),
             Sort::View => !facts.definition.is_empty(),
             Sort::System => {
                 is_in(self.dialect()?.reach.schema_tables, &listed_name(facts)) && self.statistics(facts)?.is_empty()
@@ -171,6 +181,12 @@ impl Held {
                         format!("{} has rules that it lacks. The operator can put them on it", child.join("."));
                     return Ok(Judged::closed(facts, reason));
                 }
+                for query in facts.filled_by.iter().filter(|_| !has_named_rule) {
+                    if self.may_read_protected(query, Written::View)? {
+                        let reason = "a materialized view or row security decides its rows. The operator can give it rules, or list it as safe";
+                        return Ok(Judged::closed(facts, reason.to_owned()));
+                    }
+                }
             }
             Sort::View => match self.read_view(facts)? {
                 Reading::Untouched => {}
@@ -215,15 +231,21 @@ impl Held {
         if judged.columns.is_empty() {
             return Ok(Judged::new(facts, Access::Blocked));
         }
+        let mut protected = facts.columns.iter().zip(&treatments).filter(|(_, rule)| rule.is_some());
+        if protected.any(|((name, _), _)| mentions(&facts.bounded_by, name)) {
+            let reason = "a protected column decides which rows this partition holds. Query its parent";
+            return Ok(Judged::closed(facts, reason.to_owned()));
+        }
         let is_as_stored =
             |name: &String| judged.columns.iter().any(|column| column.name == *name && column.mask.is_none());
         if facts.key.iter().all(is_as_stored) {
             judged.relation.key = facts.key.clone();
         }
 
-        // A merged stand-in could give rows in a protected order, and an error could quote its key.
-        let has_hash = judged.columns.iter().any(|column| column.mask == Some(Mask::Hash));
-        if rules.rows.is_some() || has_hash || has_telling_order(facts, &treatments) {
+        // A merged stand-in could give rows in a protected order.
+        judged.always_needs_gate = rules.rows.is_some() || has_telling_order(facts, &treatments);
+        let has_telling_mask = protection.gated.is_some() && judged.columns.iter().any(Shown::needs_gate);
+        if judged.always_needs_gate || has_telling_mask {
             judged.relation.access = Access::Gated;
             if protection.gated.is_none() {
                 return Ok(Judged::closed(

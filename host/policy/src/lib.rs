@@ -8,6 +8,7 @@ mod facts;
 mod failure;
 mod filter;
 mod functions;
+mod harmless;
 mod judge;
 mod kept;
 mod marks;

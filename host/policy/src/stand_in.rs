@@ -11,6 +11,7 @@ use sqlmoat_sql::placeholders::Placeholders;
 use sqlmoat_sql::{Dialect, Tokens, fold, is_in};
 
 use crate::Held;
+use crate::harmless::comparable;
 use crate::judge::{Judged, Shown};
 
 /// What one use of a table can do with.
@@ -19,6 +20,8 @@ pub(crate) struct Narrowing<'a> {
     pub(crate) comparisons: &'a [Comparison],
     /// The statement's folded words, if it needs no column that is not among them.
     pub(crate) words: Option<&'a [String]>,
+    /// The columns that a summary reads, which needs no gate.
+    pub(crate) summed: Option<&'a [&'a Shown]>,
 }
 
 /// A list of stand-ins, and the same list with no table behind them, which the engine is asked about.
@@ -38,29 +41,43 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
+    fn new(dialect: &'static Dialect, protection: &'static Protection, claim_count: usize) -> Self {
+        let (names, real, empty, filter_trials) = Default::default();
+        Self { dialect, protection, claim_count, names, real, empty, has_gate: false, has_filter: false, filter_trials }
+    }
+
     pub(crate) fn add(&mut self, name: &str, judged: &Judged, narrowing: Narrowing<'_>) {
         if self.names.iter().any(|known| known == name) {
             return;
         }
-        let in_filter = judged.filter.iter().flat_map(|filter| &filter.reads);
-        for read in judged.body.iter().flat_map(|body| &body.reads).chain(in_filter) {
+        for read in judged.filter.iter().flat_map(|filter| &filter.reads) {
             self.add(&read.inner_name, read, Narrowing::default());
         }
-        let source = self.source(judged);
+        // Not every engine shows this list to a view's query, so that gets one of its own.
+        let mut inner = Self::new(self.dialect, self.protection, self.claim_count);
+        for read in judged.body.iter().flat_map(|body| &body.reads) {
+            inner.add(&read.inner_name, read, Narrowing::default());
+        }
+        self.has_gate |= inner.has_gate;
+        self.has_filter |= inner.has_filter;
+        self.filter_trials.append(&mut inner.filter_trials);
+        let source = self.source(judged, &inner.real);
         if let Some(filter) = judged.filter.as_ref().filter(|filter| filter.may_fail) {
             let trial = with(&self.real, &format!("SELECT count(*) AS n FROM {source} WHERE {}", filter.sql));
             self.filter_trials.push((judged.facts.name().into(), trial));
         }
-        let columns = needed_columns(judged, narrowing);
-        let real = match self.protection.gated.filter(|_| judged.relation.access == Access::Gated) {
+        let columns = narrowing.summed.map_or_else(|| needed_columns(judged, narrowing), <[_]>::to_vec);
+        let has_telling_mask = columns.iter().any(|column| column.needs_gate());
+        let needs_gate = (judged.always_needs_gate || has_telling_mask) && narrowing.summed.is_none();
+        let real = match self.protection.gated.filter(|_| needs_gate) {
             Some(gated) => self.gated(gated, judged, &source, &columns, narrowing.comparisons),
-            None => (self.protection.merged)(&self.merged(&source, &columns)),
+            None => (self.protection.merged)(&self.merged(judged, &source, &columns)),
         };
         let quoted = self.dialect.quoted(name);
         self.real.push(format!("{quoted} AS {real}"));
-        self.empty.push(format!("{quoted} AS ({})", self.emptied(judged, &source, &columns)));
+        self.empty.push(format!("{quoted} AS ({})", self.emptied(judged, &self.source(judged, &inner.empty), &columns)));
         self.names.push(name.into());
-        self.has_gate |= judged.relation.access == Access::Gated;
+        self.has_gate |= needs_gate;
         self.has_filter |= judged.filter.is_some();
     }
 
@@ -77,34 +94,36 @@ impl Definitions {
     pub(crate) fn pin(&mut self, judged: &Judged) {
         let name = judged.facts.name();
         if !self.names.iter().any(|known| known == name) {
-            let definition = format!("{} AS (SELECT * FROM {})", self.dialect.quoted(name), self.source(judged));
+            let definition = format!("{} AS (SELECT * FROM {})", self.dialect.quoted(name), self.source(judged, &[]));
             self.real.push(definition);
             self.names.push(name.into());
         }
     }
 
-    fn source(&self, judged: &Judged) -> String {
+    /// The table, or a view's query with the stand-ins that it reads.
+    fn source(&self, judged: &Judged, stand_ins: &[String]) -> String {
         let Some(body) = &judged.body else { return self.dialect.quoted_path(&judged.facts.path) };
-        let name = self.dialect.quoted(judged.facts.name());
-        if body.keeps_places && self.protection.with_names_columns {
+        let query = if body.keeps_places && self.protection.with_names_columns {
             let columns: Vec<_> = judged.facts.columns.iter().map(|(name, _)| self.dialect.quoted(name)).collect();
-            format!(
-                "(WITH sqlmoat_view ({}) AS ({}) SELECT * FROM sqlmoat_view) AS {name}",
-                columns.join(", "),
-                body.sql
-            )
+            let view = format!("sqlmoat_view ({}) AS ({})", columns.join(", "), body.sql);
+            with(&[stand_ins, &[view]].concat(), "SELECT * FROM sqlmoat_view")
         } else {
-            format!("({}) AS {name}", body.sql)
-        }
+            with(stand_ins, &format!("SELECT * FROM ({}) AS sqlmoat_view", body.sql))
+        };
+        format!("({query}) AS {}", self.dialect.quoted(judged.facts.name()))
     }
 
-    fn merged(&self, source: &str, columns: &[&Shown]) -> String {
+    fn merged(&self, judged: &Judged, source: &str, columns: &[&Shown]) -> String {
         let names: Vec<_> = columns.iter().map(|column| self.dialect.quoted(&column.name)).collect();
         let values = columns.iter().zip(&names).map(|(column, name)| match column.mask {
             Some(_) => format!("{} AS {name}", self.value(column)),
             None => name.clone(),
         });
-        format!("SELECT {} FROM {source}", values.collect::<Vec<_>>().join(", "))
+        let values = if columns.is_empty() { "1 AS sqlmoat_row".into() } else { values.collect::<Vec<_>>().join(", ") };
+        match &judged.filter {
+            Some(filter) => format!("SELECT {values} FROM {source} WHERE {}", filter.sql),
+            None => format!("SELECT {values} FROM {source}"),
+        }
     }
 
     fn gated(
@@ -157,10 +176,9 @@ impl Definitions {
     fn safe_condition(&self, judged: &Judged, Comparison { column, operator, values }: &Comparison) -> Option<String> {
         let column =
             judged.columns.iter().find(|own| own.name == *column && own.mask.is_none() && judged.body.is_none())?;
-        let family = fold(column.type_name.split(['(', ' ']).next()?);
-        let constant = |value: &Value| match value {
-            Value::Integer(number) if is_in(self.protection.whole_types, &family) => Some(format!("({number})")),
-            Value::Text(text) if is_in(self.protection.text_types, &family) => self.dialect.string(text).ok(),
+        let constant = |value: &Value| match comparable(self.protection, column, value)? {
+            Value::Integer(number) => Some(format!("({number})")),
+            Value::Text(text) => self.dialect.string(&text).ok(),
             _ => None,
         };
         let (name, constants) =
@@ -225,18 +243,7 @@ fn with(definitions: &[String], query: &str) -> String {
 
 impl Held {
     pub(crate) fn definitions(&mut self) -> Result<Definitions> {
-        let (names, real, empty, filter_trials) = Default::default();
-        Ok(Definitions {
-            dialect: self.dialect()?,
-            protection: self.protection()?,
-            claim_count: self.keeper.policy().claims.len(),
-            names,
-            real,
-            empty,
-            has_gate: false,
-            has_filter: false,
-            filter_trials,
-        })
+        Ok(Definitions::new(self.dialect()?, self.protection()?, self.keeper.policy().claims.len()))
     }
 
     /// Has the engine compile a stand-in with nothing around it. A name in it that is no column could otherwise be
@@ -255,8 +262,14 @@ impl Held {
     /// A statement of our own, with its claims and keys.
     pub(crate) fn bound(&mut self, sql: &str) -> Result<Statement> {
         let mut params = Vec::new();
-        let sql = self.bind(sql, &mut params, self.keeper.settings.through_sqlpad)?;
+        let as_constants = self.takes_no_parameters()?;
+        let sql = self.bind(sql, &mut params, as_constants)?;
         Ok(Statement { sql: self.whole(sql)?, params })
+    }
+
+    /// SQLPad binds none, and nor do some of the Flight SQL servers whose catalog is only the protocol's listing.
+    pub(crate) fn takes_no_parameters(&mut self) -> Result<bool> {
+        Ok(self.keeper.settings.through_sqlpad || self.protection()?.relations_query.is_none())
     }
 
     /// SQL that SQLPad, if it is on the way, takes for one statement.

@@ -8,16 +8,17 @@ use std::sync::Arc;
 use sqlmoat_catalog::parts;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::name_types::StandIn;
-use sqlmoat_contract::types::{Error, Statement};
+use sqlmoat_contract::types::{Error, Statement, Value};
 use sqlmoat_sql::catalog::{Access, Account, Catalog, Relation};
 use sqlmoat_sql::dialect::{OTHER_READER, Parser};
 use sqlmoat_sql::guard::{self, Guard, Intent, Question, may_be_table};
 use sqlmoat_sql::placeholders::Placeholders;
-use sqlmoat_sql::policy::{RENAMED, RESERVED, asks_for_schema, confirm_readable};
+use sqlmoat_sql::policy::{RENAMED, RESERVED, Summary, asks_for_schema, confirm_readable};
 use sqlmoat_sql::{Edits, Kind, Tokens, fold, is_in, refuse};
 
 use crate::Held;
 use crate::failure::Sent;
+use crate::harmless::summary_columns;
 use crate::judge::Judged;
 use crate::stand_in::{Definitions, Narrowing};
 
@@ -35,6 +36,8 @@ struct Head {
     list: usize,
     /// Whether they join a `WITH` of the agent's.
     joins: bool,
+    /// What we add to a summary's `ORDER BY`, and where.
+    ordering: Option<(usize, String)>,
 }
 
 impl Held {
@@ -59,8 +62,9 @@ impl Held {
             return Ok(self.sent(statement.clone(), None));
         }
 
-        let head = Head::of(&tokens, intent)?;
+        let mut head = Head::of(&tokens, intent)?;
         let mut definitions = self.definitions()?;
+        head.ordering = self.define_summarised(&tokens, &statement.params, &used, &judged, &mut definitions)?;
         define_declared(&tokens, &used, &judged, &mut definitions)?;
         let hidden = self.hide_tables(&tokens, &catalog, &judged, &mut definitions)?;
         guard.reads_stand_in = !definitions.empty.is_empty();
@@ -73,6 +77,10 @@ impl Held {
         }
         if intent != Intent::Read {
             self.confirm_write(&tokens, &judged)?;
+            let is_before_query = head.list > 1 + usize::from(tokens.word(1) == "recursive");
+            if !definitions.empty.is_empty() && !is_before_query && !self.protection()?.with_starts_writes {
+                refuse!(Unsafe, "on this engine the only write that can read a protected table is INSERT ... SELECT");
+            }
         }
         let prefix = self.prefix(&tokens, &head, &definitions)?;
 
@@ -85,7 +93,7 @@ impl Held {
             }
         };
         // A PIVOT that finds its own columns is several statements, which can have no parameters.
-        let as_constants = self.keeper.settings.through_sqlpad || (!is_described && intent == Intent::Read);
+        let as_constants = self.takes_no_parameters()? || (!is_described && intent == Intent::Read);
         let mut params = statement.params.clone();
         let list = self.bind(&definitions.real.join(", "), &mut params, as_constants)?;
         let sql = self.whole(head.compose(&tokens, prefix, &list))?;
@@ -107,6 +115,25 @@ impl Held {
             hosts: settings.hosts.clone(),
             ..Guard::new(dialect)
         })
+    }
+
+    /// Gives a summary's table a stand-in with no gate, if it needs none. Returns the ordering that it then must have.
+    fn define_summarised(
+        &mut self,
+        tokens: &Tokens<'_>,
+        params: &[Value],
+        used: &[&StandIn],
+        judged: &[Arc<Judged>],
+        definitions: &mut Definitions,
+    ) -> Result<Option<(usize, String)>> {
+        let (Some(summary), [stand_in]) = (Summary::of(tokens), used) else { return Ok(None) };
+        let is_meant = |table: &&Arc<Judged>| table.relation.path == stand_in.path && table.relation.access == Access::Gated;
+        let Some(table) = judged.iter().find(is_meant).filter(|_| tokens.name(summary.table) == Some(&stand_in.name)) else {
+            return Ok(None);
+        };
+        let Some(columns) = summary_columns(self.protection()?, table, &summary, tokens, params) else { return Ok(None) };
+        definitions.add(&stand_in.name, table, Narrowing { summed: Some(&columns), ..Narrowing::default() });
+        Ok(summary.ordering)
     }
 
     /// Gives each word that could name a protected table a stand-in of that name, and refuses it after a schema.
@@ -245,7 +272,7 @@ fn define_declared(
             return Err(Error::NotFound(format!("there is no stand-in for {}", stand_in.path.join("."))));
         };
         let narrowing =
-            Narrowing { comparisons: &stand_in.comparisons, words: stand_in.named_columns_only.then_some(&words) };
+            Narrowing { comparisons: &stand_in.comparisons, words: stand_in.named_columns_only.then_some(&words), summed: None };
         definitions.add(&stand_in.name, table, narrowing);
     }
     Ok(())
@@ -319,20 +346,23 @@ impl Head {
             "insert" => tokens
                 .level_from(inner)
                 .find(|at| is_in("select with", tokens.word(*at)) && !tokens.is_label(*at))
-                .unwrap_or(inner),
-            _ => inner,
+                .unwrap_or(start),
+            _ => start,
         };
         let (joins, list) = match !joins && tokens.word(list) == "with" {
             true => (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive")),
             false => (joins, list),
         };
-        Ok(Self { prefix: prefix.into(), start, list, joins })
+        Ok(Self { prefix: prefix.into(), start, list, joins, ordering: None })
     }
 
     fn compose(&self, tokens: &Tokens<'_>, prefix: Option<&str>, list: &str) -> String {
         let mut edits = Edits::default();
         if let Some(prefix) = prefix.filter(|_| self.start > 0) {
             edits.replace(0..self.start, prefix);
+        }
+        if let Some((at, text)) = &self.ordering {
+            edits.insert(*at, text);
         }
         match self.joins {
             _ if list.is_empty() => {}

@@ -6,7 +6,7 @@ use sqlmoat_contract::{Account, Result};
 use crate::prepare::Attempt;
 use crate::protocol::{Outbox, unexpected};
 use crate::transaction::{Mode, Request};
-use crate::wall::Wall;
+use crate::wall::{ROW_WRITES, Wall, first_word};
 
 /// Parsing locks each relation that a statement names, and those behind its views. This query reads no table, so it
 /// adds no lock: its names come from the server's caches. 1259 is `pg_class`.
@@ -22,7 +22,9 @@ const STAMP: &str = "SELECT pg_catalog.txid_current_snapshot(), pg_catalog.pg_la
 /// The statement is parsed, and never planned or run.
 pub(crate) fn of(request: &Request, statement: &Statement) -> Result<Account> {
     // The server looks into other kinds of statement only when it runs them, so their account would be empty.
-    Wall::around(&statement.sql, Mode::Read, &request.shared.settings)?;
+    if !ROW_WRITES.contains(&first_word(&statement.sql).as_str()) {
+        Wall::around(&statement.sql, Mode::Read, &request.shared.settings)?;
+    }
     let locked = |outbox: &mut Outbox, _: &Attempt<'_>| outbox.run(LOCKED, &[]);
     let (mut transaction, _) = Attempt::new(statement)?.prepare(request, Mode::Read, &Wall::NONE, locked)?;
     let table = |row: Vec<String>| {

@@ -15,7 +15,7 @@ use crate::transaction::{Mode, Transaction};
 
 pub(crate) const QUERIES: [&str; 4] = ["select", "table", "values", "with"];
 const OTHER_READS: [&str; 2] = ["explain", "show"];
-const ROW_WRITES: [&str; 4] = ["delete", "insert", "merge", "update"];
+pub(crate) const ROW_WRITES: [&str; 4] = ["delete", "insert", "merge", "update"];
 /// These would end the transaction, or leave the protocol that we speak.
 const NEVER: [&str; 9] = ["", "abort", "begin", "commit", "copy", "end", "prepare", "rollback", "start"];
 

@@ -110,6 +110,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
         shows: "databases tables",
         // It is not carried into every part of a UNION, and a setting turns it off.
         with_hides_tables: false,
+        with_starts_writes: false,
         with_names_columns: false,
         groups_by_key: false,
         // An alias of the agent's hides a column, or even `equals`, in any subquery but that of `view`.
@@ -125,7 +126,9 @@ pub static CLICKHOUSE: Dialect = Dialect {
             false => column.into(),
         },
         whole_types: "int16 int32 int64 int8 uint16 uint32 uint64 uint8",
-        text_types: "date date32 datetime datetime64 string uuid",
+        text_types: "string",
+        parsed_types: "date date32 datetime datetime64 uuid",
+        exact_types: "bool date date32 datetime datetime( decimal( int16 int32 int64 int8 string uint16 uint32 uint64 uint8",
         masks: Masks {
             text_type: "Nullable(String)",
             as_text: |value| format!("CAST({value} AS Nullable(String))"),
@@ -377,6 +380,9 @@ const RELATIONS: &str = "SELECT NULL AS catalog, schema, relation, fact, a, b FR
         UNION ALL SELECT database, name,
             concat(sorting_key, ' ', partition_key, ' ', extract(create_table_query, ' PROJECTION .*')), '', 1, 'stored by'
         FROM system.tables WHERE lower(name) IN ({names})
+        UNION ALL SELECT t.database, t.name, v.as_select, '', 1, 'filled by' FROM system.tables AS t, system.tables AS v
+        WHERE lower(t.name) IN ({names}) AND v.engine = 'MaterializedView' AND position(
+            replaceAll(v.create_table_query, '`', ''), replaceAll(concat(' TO ', t.database, '.', t.name, ' '), '`', '')) > 0
         UNION ALL SELECT database, table, name, type, position, 'column' FROM system.columns WHERE lower(table) IN ({names})
         UNION ALL SELECT database, table, name, default_expression, 1, 'derived' FROM system.columns
         WHERE lower(table) IN ({names}) AND default_expression != ''

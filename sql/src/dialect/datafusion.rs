@@ -75,6 +75,7 @@ pub static DATAFUSION: Dialect = Dialect {
         statistics: "",
         shows: "columns tables",
         with_hides_tables: true,
+        with_starts_writes: false,
         with_names_columns: true,
         groups_by_key: false,
         merged: |select| format!("({select})"),
@@ -84,6 +85,8 @@ pub static DATAFUSION: Dialect = Dialect {
         sort_key: |column, _| column.into(),
         whole_types: "int16 int32 int64 int8",
         text_types: "largeutf8 utf8 utf8view",
+        parsed_types: "",
+        exact_types: "",
         masks: Masks {
             text_type: "VARCHAR",
             as_text: |value| format!("CAST({value} AS VARCHAR)"),

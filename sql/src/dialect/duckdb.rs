@@ -83,7 +83,9 @@ pub static DUCKDB: Dialect = Dialect {
                     WHEN macro_definition ILIKE '%from %' THEN 'reading' ELSE 'pure' END AS sort,
                 CASE WHEN function_type LIKE 'table%' THEN 'table' ELSE '' END AS place,
                 CASE WHEN NOT internal THEN macro_definition END AS body
-            FROM system.main.duckdb_functions() WHERE function_type <> 'pragma'",
+            FROM system.main.duckdb_functions() WHERE function_type <> 'pragma'
+            UNION ALL SELECT '', 'hook', '', concat(chr(34), function_name, chr(34), '()') FROM system.main.duckdb_functions()
+            WHERE NOT internal AND NOT regexp_matches(function_name, '\\pL')",
         ),
         check: |_, _, _| Ok(()),
     },
@@ -103,6 +105,7 @@ pub static DUCKDB: Dialect = Dialect {
         statistics: "estimated_size reltuples",
         shows: "all databases schemas tables",
         with_hides_tables: true,
+        with_starts_writes: true,
         with_names_columns: true,
         groups_by_key: false,
         merged: |select| format!("NOT MATERIALIZED ({select})"),
@@ -111,7 +114,9 @@ pub static DUCKDB: Dialect = Dialect {
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         whole_types: "bigint hugeint integer smallint tinyint ubigint uinteger usmallint utinyint",
-        text_types: "bigint date integer timestamp uuid varchar",
+        text_types: "varchar",
+        parsed_types: "date timestamp uuid",
+        exact_types: "bigint boolean date decimal( integer smallint timestamp tinyint uuid varchar",
         masks: Masks {
             text_type: "VARCHAR",
             as_text: |value| format!("CAST({value} AS VARCHAR)"),
@@ -225,6 +230,8 @@ const RELATIONS: &str = "WITH relations AS (
         FROM relations
         UNION ALL SELECT database_name, schema_name, table_name, 'column', column_name, data_type, column_index
         FROM system.main.duckdb_columns()
+        UNION ALL SELECT database_name, schema_name, table_name, 'collated', NULL, NULL, 1
+        FROM system.main.duckdb_tables() WHERE sql ILIKE '%collate%' OR current_setting('default_collation') <> ''
         UNION ALL SELECT database_name, schema_name, table_name, 'derived', column_name, column_default, 1
         FROM system.main.duckdb_columns() WHERE column_default IS NOT NULL
         UNION ALL SELECT database_name, schema_name, table_name, 'key', unnest(constraint_column_names), NULL,

@@ -287,6 +287,9 @@ pub struct Protection {
     /// | `derived` | A column, and the SQL that computes it |
     /// | `key`, in order | A column of the primary key |
     /// | `stored by`, `indexed by` | SQL that names the columns whose order rows may come in |
+    /// | `bounded by` | The condition that a partition's rows meet |
+    /// | `filled by` | SQL that decides which rows it has: a materialized view's, or that of row security |
+    /// | `collated` | Nothing. Some column's strings may differ and yet compare as equal |
     /// | `parent`, `child` | The schema and name of a table that holds its rows, or whose rows it holds |
     ///
     /// With None the protocol's own listing is used, and a name that it lacks is refused.
@@ -296,12 +299,14 @@ pub struct Protection {
     /// Rows as above, for a write: `tie` with a schema and a table that it shares a foreign key with, and `trigger`.
     /// The first query that the server knows is used. With none, nothing can be written.
     pub ties_queries: &'static [&'static str],
-    /// The columns of system tables that count rows or bytes.
+    /// The columns of system tables that count rows, bytes or writes, or that hold settings.
     pub statistics: &'static str,
     /// The words after `SHOW` that show only the schema.
     pub shows: &'static str,
     /// Whether the head of a `WITH` list hides a table of the same name in every part of a query.
     pub with_hides_tables: bool,
+    /// Whether a write can start with `WITH`. If not, only the query of an `INSERT` can.
+    pub with_starts_writes: bool,
     /// Whether `WITH name (a, b) AS` names the columns.
     pub with_names_columns: bool,
     /// Whether `GROUP BY` a table's key lets a query select its other columns, but not a subquery's.
@@ -319,8 +324,12 @@ pub struct Protection {
     pub sort_key: fn(&str, &str) -> String,
     /// The types, in lower case and without sizes, that cannot fail when they are compared with a whole number.
     pub whole_types: &'static str,
-    /// The types that cannot fail on a row's account when they are compared with a string.
+    /// The types that cannot fail when they are compared with any string.
     pub text_types: &'static str,
+    /// The types of days, moments and UUIDs that cannot fail when they are compared with a well-formed string.
+    pub parsed_types: &'static str,
+    /// The types whose equal values look the same, and whose sum is the same in any order. `numeric(` has a size.
+    pub exact_types: &'static str,
     /// The SQL of the masks.
     pub masks: Masks,
     /// What takes the place of `EXPLAIN` where a merged stand-in is read, if a plan then shows nothing of what it hides.

@@ -96,11 +96,11 @@ pub static MYSQL: Dialect = Dialect {
             max_data_length max_index_length table_rows update_time",
         shows: "columns databases fields full schemas tables",
         with_hides_tables: true,
+        with_starts_writes: false,
         with_names_columns: true,
         groups_by_key: true,
         merged: |select| format!("({select})"),
-        // With a limit it is copied, in order, and no condition is pushed into it.
-        gated: Some(|gate| format!("({} LIMIT {})", sorted_rows(gate), if gate.is_lookup { 1 } else { u64::MAX - 1 })),
+        gated: Some(gated),
         tried: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, type_name| match is_in("char enum json varchar", type_name) || type_name.ends_with("text") {
@@ -108,7 +108,10 @@ pub static MYSQL: Dialect = Dialect {
             false => column.into(),
         },
         whole_types: "bigint decimal int mediumint smallint tinyint",
-        text_types: "bigint char date datetime int timestamp varchar",
+        text_types: "char varchar",
+        parsed_types: "date datetime timestamp",
+        // The usual collations ignore letter case, so no type of text is among these.
+        exact_types: "bigint date datetime decimal int mediumint smallint tinyint",
         masks: Masks {
             text_type: "CHAR",
             as_text: |value| format!("CAST({value} AS CHAR)"),
@@ -189,6 +192,14 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, intent: Intent) -> Result<()> {
     }
     for at in tokens.places() {
         let (word, next) = (tokens.word(at), tokens.word(at + 1));
+        if guard.safe.is_some() && (word, next) == ("rows", "examined") {
+            refuse!(Unsafe, "ROWS EXAMINED would count rows that a policy hides. Leave it out");
+        }
+        let picks_storage = (word == "partition" && tokens.is(at + 1, '('))
+            || (is_in("force ignore use", word) && is_in("index key", next));
+        if guard.reads_stand_in && picks_storage {
+            refuse!(Unsafe, "a query that reads a protected table cannot name a partition or an index. Use WHERE");
+        }
         let harm = match tokens.name(at) {
             _ if tokens.is(at, '@') && tokens.is(at + 1, '@') => {
                 let name = tokens.name(if tokens.is(at + 3, '.') { at + 4 } else { at + 2 }).unwrap_or_default();
@@ -233,6 +244,23 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, intent: Intent) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// With a limit the rows are copied, in order, and no condition is pushed into the copy. Each `JSON_TABLE` gives one row
+/// and is taken for two or more, so the last limit fixes the estimate by which joins and sorts are planned.
+fn gated(gate: &Gate<'_>) -> String {
+    const ONE_ROW: &str = "JSON_TABLE('[1]', '$[*]' COLUMNS (n FOR ORDINALITY))";
+    if gate.is_lookup {
+        return format!("({} LIMIT 1)", sorted_rows(gate));
+    }
+    let six_of = |table: &str| (0..6).map(|number| format!("{table} AS t{number}")).collect::<Vec<_>>().join(", ");
+    format!(
+        "(SELECT kept.* FROM (WITH sqlmoat_one AS (SELECT 1 AS n FROM {} LIMIT 64) SELECT 1 AS n FROM {} LIMIT 68719476736) AS one \
+         STRAIGHT_JOIN ({} LIMIT 18446744073709551614) AS kept LIMIT 4294967295)",
+        six_of(ONE_ROW),
+        six_of("sqlmoat_one"),
+        sorted_rows(gate)
+    )
 }
 
 /// Every index holds the row's key, so each can give the rows' order.

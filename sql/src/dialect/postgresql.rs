@@ -56,24 +56,25 @@ pub static POSTGRESQL: Dialect = Dialect {
     },
     reach: Reach {
         dot_calls: true,
-        harmless: "age array_sample array_shuffle avg bernoulli clock_timestamp count crypt current_schema* gen_random_* \
-            gen_salt max min pg_basetype pg_char_to_encoding pg_client_encoding pg_collation_for pg_column_is_updatable \
-            pg_column_size pg_describe_object pg_encoding_* pg_get_constraintdef pg_get_expr pg_get_function* \
-            pg_get_indexdef pg_get_keywords pg_get_part* pg_get_ruledef pg_get_serial_sequence \
-            pg_get_statisticsobjdef* pg_get_triggerdef pg_get_userbyid pg_get_viewdef pg_has_role pg_identify_object* \
-            pg_index_* pg_indexam_* pg_input_* pg_options_to_table pg_partition_* pg_relation_is_* pg_size_* pg_sleep* \
-            pg_timezone_* pg_typeof pg_collation_is_visible pg_function_is_visible pg_table_is_visible \
-            pg_type_is_visible random random_normal sum system timeofday unaccent uuid_generate_* uuidv4 uuidv7",
+        harmless: "age array_sample array_shuffle avg bernoulli clock_timestamp count crypt current_schema* \
+            gen_random_* gen_salt max min pg_basetype pg_char_to_encoding pg_client_encoding pg_collation_for \
+            pg_collation_is_visible pg_column_compression pg_column_is_updatable pg_column_size pg_describe_object \
+            pg_encoding_* pg_function_is_visible pg_get_constraintdef pg_get_expr pg_get_function* pg_get_indexdef \
+            pg_get_keywords pg_get_part* pg_get_ruledef pg_get_serial_sequence pg_get_statisticsobjdef* \
+            pg_get_triggerdef pg_get_userbyid pg_get_viewdef pg_has_role pg_identify_object* pg_index_* pg_indexam_* \
+            pg_input_* pg_options_to_table pg_partition_* pg_relation_is_* pg_size_* pg_sleep* pg_table_is_visible \
+            pg_timezone_* pg_trigger_depth pg_type_is_visible pg_typeof random random_normal sum system timeofday \
+            unaccent uuid_generate_* uuidv4 uuidv7",
         describing: "amvalidate current_query currval inet_client_* inet_server_* lastval mxid_age pg_backend_pid \
-            pg_blocking_pids pg_column_* pg_conf_load_time pg_current_snapshot pg_current_wal_* pg_current_xact_id* \
-            pg_database_size pg_filenode_relation pg_get_acl pg_get_catalog_foreign_keys pg_get_object_address \
-            pg_get_replica_identity_index pg_indexes_size pg_is_in_recovery pg_is_other_temp_schema pg_jit_available \
-            pg_last_* pg_listening_channels pg_my_temp_schema pg_notification_queue_usage pg_postmaster_start_time \
-            pg_relation_filenode pg_relation_size pg_sequence_* pg_settings_get_flags pg_snapshot_* \
-            pg_stat_get_blocks_* pg_stat_get_db_* pg_stat_get_dead_tuples pg_stat_get_function_* pg_stat_get_last_* \
-            pg_stat_get_live_tuples pg_stat_get_numscans pg_stat_get_snapshot_timestamp pg_stat_get_tuples_* \
-            pg_stat_get_xact_* pg_stat_have_stats pg_table_size pg_tablespace_size pg_total_relation_size \
-            pg_trigger_depth pg_visible_in_snapshot pg_xact_status txid_*",
+            pg_blocking_pids pg_column_toast_chunk_id pg_conf_load_time pg_current_snapshot pg_current_wal_* \
+            pg_current_xact_id* pg_database_size pg_filenode_relation pg_get_acl pg_get_catalog_foreign_keys \
+            pg_get_object_address pg_get_replica_identity_index pg_indexes_size pg_is_in_recovery \
+            pg_is_other_temp_schema pg_jit_available pg_last_* pg_listening_channels pg_my_temp_schema \
+            pg_notification_queue_usage pg_postmaster_start_time pg_relation_filenode pg_relation_size pg_sequence_* \
+            pg_settings_get_flags pg_snapshot_* pg_stat_get_blocks_* pg_stat_get_db_* pg_stat_get_dead_tuples \
+            pg_stat_get_function_* pg_stat_get_last_* pg_stat_get_live_tuples pg_stat_get_numscans \
+            pg_stat_get_snapshot_timestamp pg_stat_get_tuples_* pg_stat_get_xact_* pg_stat_have_stats pg_table_size \
+            pg_tablespace_size pg_total_relation_size pg_visible_in_snapshot pg_xact_status txid_*",
         harmful: "",
         unlisted: Unlisted::Harmless,
         plain_table_functions: "",
@@ -83,23 +84,24 @@ pub static POSTGRESQL: Dialect = Dialect {
         file_advice: "",
         system_names: "pg_* _pg_* column_options foreign_* user_mapping*",
         schema_tables: "information_schema.* pg_catalog.pg_aggregate pg_catalog.pg_am* pg_catalog.pg_attr* \
-            pg_catalog.pg_cast pg_catalog.pg_class pg_catalog.pg_collation pg_catalog.pg_constraint \
-            pg_catalog.pg_conversion pg_catalog.pg_depend pg_catalog.pg_description pg_catalog.pg_enum \
-            pg_catalog.pg_extension pg_catalog.pg_index* pg_catalog.pg_inherits pg_catalog.pg_language \
-            pg_catalog.pg_matviews pg_catalog.pg_namespace pg_catalog.pg_op* pg_catalog.pg_partitioned_table \
-            pg_catalog.pg_polic* pg_catalog.pg_proc pg_catalog.pg_range pg_catalog.pg_rewrite pg_catalog.pg_rules \
-            pg_catalog.pg_sequence pg_catalog.pg_statistic_ext pg_catalog.pg_tables pg_catalog.pg_timezone_* \
-            pg_catalog.pg_transform pg_catalog.pg_trigger pg_catalog.pg_ts_* pg_catalog.pg_type pg_catalog.pg_views",
-        describing_tables: "pg_catalog.pg_auth_members pg_catalog.pg_available_ext* pg_catalog.pg_cursors \
-            pg_catalog.pg_database pg_catalog.pg_default_acl pg_catalog.pg_event_trigger pg_catalog.pg_group \
-            pg_catalog.pg_init_privs pg_catalog.pg_largeobject_metadata pg_catalog.pg_locks pg_catalog.pg_parameter_acl \
-            pg_catalog.pg_prepared_* pg_catalog.pg_publication* pg_catalog.pg_replication_slots pg_catalog.pg_roles \
-            pg_catalog.pg_seclabel* pg_catalog.pg_sequences pg_catalog.pg_shdep* pg_catalog.pg_shdes* \
-            pg_catalog.pg_stat_all_* pg_catalog.pg_stat_archiver pg_catalog.pg_stat_bgwriter \
-            pg_catalog.pg_stat_checkpointer pg_catalog.pg_stat_database* pg_catalog.pg_stat_io \
-            pg_catalog.pg_stat_progress_* pg_catalog.pg_stat_re* pg_catalog.pg_stat_slru pg_catalog.pg_stat_ssl pg_catalog.pg_stat_sys_* \
-            pg_catalog.pg_stat_user_* pg_catalog.pg_stat_wal pg_catalog.pg_stat_xact_* pg_catalog.pg_statio_* \
-            pg_catalog.pg_stats* pg_catalog.pg_tablespace pg_catalog.pg_user pg_catalog.pg_wait_events",
+            pg_catalog.pg_auth_members pg_catalog.pg_available_ext* pg_catalog.pg_cast pg_catalog.pg_class \
+            pg_catalog.pg_collation pg_catalog.pg_constraint pg_catalog.pg_conversion pg_catalog.pg_database \
+            pg_catalog.pg_default_acl pg_catalog.pg_depend pg_catalog.pg_description pg_catalog.pg_enum \
+            pg_catalog.pg_event_trigger pg_catalog.pg_extension pg_catalog.pg_group pg_catalog.pg_index* \
+            pg_catalog.pg_inherits pg_catalog.pg_init_privs pg_catalog.pg_language pg_catalog.pg_matviews \
+            pg_catalog.pg_namespace pg_catalog.pg_op* pg_catalog.pg_partitioned_table pg_catalog.pg_polic* \
+            pg_catalog.pg_proc pg_catalog.pg_range pg_catalog.pg_rewrite pg_catalog.pg_roles pg_catalog.pg_rules \
+            pg_catalog.pg_sequence pg_catalog.pg_shdep* pg_catalog.pg_shdes* pg_catalog.pg_statistic_ext \
+            pg_catalog.pg_tables pg_catalog.pg_tablespace pg_catalog.pg_timezone_* pg_catalog.pg_transform \
+            pg_catalog.pg_trigger pg_catalog.pg_ts_* pg_catalog.pg_type pg_catalog.pg_user pg_catalog.pg_views",
+        describing_tables: "pg_catalog.pg_cursors pg_catalog.pg_largeobject_metadata pg_catalog.pg_locks \
+            pg_catalog.pg_parameter_acl pg_catalog.pg_prepared_* pg_catalog.pg_publication* \
+            pg_catalog.pg_replication_slots pg_catalog.pg_seclabel* pg_catalog.pg_sequences pg_catalog.pg_stat_all_* \
+            pg_catalog.pg_stat_archiver pg_catalog.pg_stat_bgwriter pg_catalog.pg_stat_checkpointer \
+            pg_catalog.pg_stat_database* pg_catalog.pg_stat_io pg_catalog.pg_stat_progress_* pg_catalog.pg_stat_re* \
+            pg_catalog.pg_stat_slru pg_catalog.pg_stat_ssl pg_catalog.pg_stat_sys_* pg_catalog.pg_stat_user_* \
+            pg_catalog.pg_stat_wal pg_catalog.pg_stat_xact_* pg_catalog.pg_statio_* pg_catalog.pg_stats* \
+            pg_catalog.pg_wait_events",
         functions_query: Some(FUNCTIONS),
         check: check_settings,
     },
@@ -108,9 +110,11 @@ pub static POSTGRESQL: Dialect = Dialect {
         relations_query: Some(RELATIONS),
         listing_tells_views: true,
         ties_queries: &[TIES],
-        statistics: "relallfrozen relallvisible relfrozenxid relminmxid relpages reltuples",
+        statistics: "datfrozenxid datminmxid relallfrozen relallvisible relfrozenxid relminmxid relpages reltuples \
+            rolconfig useconfig",
         shows: "*",
         with_hides_tables: true,
+        with_starts_writes: true,
         with_names_columns: true,
         groups_by_key: true,
         merged: |select| format!("NOT MATERIALIZED ({select})"),
@@ -122,7 +126,9 @@ pub static POSTGRESQL: Dialect = Dialect {
             false => format!("CAST({column} AS text) COLLATE \"C\""),
         },
         whole_types: "bigint integer numeric smallint",
-        text_types: "bigint character citext date integer smallint text timestamp uuid",
+        text_types: "character citext text",
+        parsed_types: "date timestamp uuid",
+        exact_types: "bigint boolean character character( date integer numeric( smallint text timestamp timestamp( uuid",
         masks: Masks {
             text_type: "text",
             as_text: |value| format!("CAST({value} AS text) COLLATE \"default\""),
@@ -206,7 +212,8 @@ fn gated(gate: &Gate<'_>) -> String {
     )
 }
 
-/// A function that reads tables or a session's state is not marked as safe for parallel workers.
+/// A function that reads tables or a session's state is not marked as safe for parallel workers. A cast, a domain's check
+/// and most operators can run with no sign of them in the SQL, so theirs is the empty text.
 const FUNCTIONS: &str = "WITH own AS NOT MATERIALIZED (
         SELECT p.oid, p.proname, p.prokind, p.provolatile, p.proparallel, p.oid < 16384 AS built_in,
             p.oid >= 16384 AND (l.lanname IN ('sql', 'plpgsql') OR p.prokind = 'a') AND NOT EXISTS (
@@ -223,14 +230,17 @@ const FUNCTIONS: &str = "WITH own AS NOT MATERIALIZED (
             SELECT concat_ws('() ', aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn, '')
             FROM pg_catalog.pg_aggregate WHERE aggfnoid = own.oid) END AS body
     FROM own WHERE proname IN ({names})
-    UNION ALL SELECT oprname::text, 'hook', '', oprcode::text || '()'
+    UNION ALL SELECT CASE WHEN oprcom = 0 AND oprnegate = 0
+            AND NOT EXISTS (SELECT FROM pg_catalog.pg_operator WHERE oprname = o.oprname AND oid < 16384)
+            AND NOT EXISTS (SELECT FROM pg_catalog.pg_amop WHERE amopopr = o.oid) THEN oprname::text ELSE '' END,
+        'hook', '', oprcode::text || '()'
     FROM pg_catalog.pg_operator o JOIN own ON own.oid = oprcode WHERE o.oid >= 16384 AND written
     UNION ALL SELECT '', 'hook', '', castfunc::regproc::text || '()'
     FROM pg_catalog.pg_cast c JOIN own ON own.oid = castfunc WHERE c.oid >= 16384 AND written
-    UNION ALL SELECT typname::text, 'hook', '', pg_catalog.pg_get_constraintdef(k.oid)
-    FROM pg_catalog.pg_constraint k JOIN pg_catalog.pg_type t ON t.oid = contypid WHERE contypid >= 16384 AND EXISTS (
+    UNION ALL SELECT '', 'hook', '', pg_catalog.pg_get_constraintdef(k.oid)
+    FROM pg_catalog.pg_constraint k WHERE contypid >= 16384 AND EXISTS (
         SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_constraint'::regclass AND objid = k.oid
-            AND refclassid = 'pg_catalog.pg_proc'::regclass)";
+            AND refclassid IN ('pg_catalog.pg_proc'::regclass, 'pg_catalog.pg_operator'::regclass))";
 
 const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact, a, b
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace, LATERAL (
@@ -246,6 +256,12 @@ const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::
             CASE WHEN c.relkind IN ('v', 'm') AND c.oid >= 16384 THEN pg_catalog.pg_get_viewdef(c.oid) END AS b
         UNION ALL SELECT attnum, 'column', attname::text, pg_catalog.format_type(atttypid, atttypmod)
         FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+        UNION ALL SELECT 1, 'bounded by', pg_catalog.pg_get_partition_constraintdef(c.oid), NULL WHERE c.relispartition
+        UNION ALL SELECT 1, 'filled by', refobjid::regproc::text || '()', NULL
+        FROM pg_catalog.pg_policy p JOIN pg_catalog.pg_depend ON (classid, objid) = (p.tableoid, p.oid)
+        WHERE polrelid = c.oid AND refclassid = 'pg_catalog.pg_proc'::regclass AND pg_catalog.row_security_active(c.oid)
+        UNION ALL SELECT 1, 'collated', NULL, NULL FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_collation l ON l.oid = attcollation
+        WHERE attrelid = c.oid AND NOT collisdeterministic
         UNION ALL SELECT 1, 'derived', attname::text, pg_catalog.pg_get_expr(adbin, adrelid)
         FROM pg_catalog.pg_attrdef JOIN pg_catalog.pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
         WHERE adrelid = c.oid AND attgenerated <> ''
@@ -258,6 +274,8 @@ const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::
             SELECT CASE WHEN indisclustered THEN 'stored by' ELSE 'indexed by' END AS fact,
                 substring(pg_catalog.pg_get_indexdef(indexrelid) FROM ' USING .*') AS a, NULL AS b
             FROM pg_catalog.pg_index WHERE indrelid = member
+            UNION ALL SELECT 'opaque', CASE WHEN pg_catalog.pg_table_is_visible(c.oid) THEN '1' END, NULL
+            FROM pg_catalog.pg_foreign_table WHERE ftrelid = member
             UNION ALL SELECT 'stored by', pg_catalog.pg_get_partkeydef(member), NULL
             FROM pg_catalog.pg_partitioned_table WHERE partrelid = member
             UNION ALL SELECT CASE WHEN member = c.oid THEN 'parent' ELSE 'child' END, nspname::text, relname::text

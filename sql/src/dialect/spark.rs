@@ -83,6 +83,7 @@ pub static SPARK: Dialect = Dialect {
         statistics: "",
         shows: "catalogs databases schemas tables",
         with_hides_tables: true,
+        with_starts_writes: false,
         with_names_columns: true,
         groups_by_key: false,
         merged: |select| format!("({select})"),
@@ -93,6 +94,8 @@ pub static SPARK: Dialect = Dialect {
         sort_key: |column, _| column.into(),
         whole_types: "",
         text_types: "",
+        parsed_types: "",
+        exact_types: "",
         masks: Masks {
             text_type: "STRING",
             as_text: |value| format!("CAST({value} AS STRING)"),

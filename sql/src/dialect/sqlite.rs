@@ -76,16 +76,18 @@ pub static SQLITE: Dialect = Dialect {
         statistics: "rootpage",
         shows: "",
         with_hides_tables: true,
+        with_starts_writes: false,
         with_names_columns: true,
         groups_by_key: false,
         merged: |select| format!("({select})"),
-        // With OFFSET a subquery is never flattened, and with LIMIT no condition is pushed into it.
-        gated: Some(|gate| format!("({} LIMIT -1 OFFSET 0)", sorted_rows(gate))),
+        gated: Some(gated),
         tried: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         whole_types: "*",
         text_types: "*",
+        parsed_types: "",
+        exact_types: "",
         masks: Masks {
             text_type: "TEXT",
             as_text: |value| format!("CAST({value} AS TEXT)"),
@@ -127,6 +129,20 @@ fn check(tokens: &crate::Tokens<'_>, guard: &crate::guard::Guard, _: crate::guar
         }
     }
     Ok(())
+}
+
+/// With OFFSET a subquery is never flattened, and with LIMIT no condition is pushed into it. A recursive query is taken
+/// for billions of rows, so the last limit fixes the estimate by which joins are ordered.
+fn gated(gate: &Gate<'_>) -> String {
+    const ONE_ROW: &str =
+        "(WITH RECURSIVE sqlmoat_one(n) AS (SELECT 1 UNION ALL SELECT 1 FROM sqlmoat_one WHERE 0) SELECT n FROM sqlmoat_one)";
+    match gate.is_lookup {
+        true => format!("({} LIMIT 1 OFFSET 0)", sorted_rows(gate)),
+        false => format!(
+            "(SELECT kept.* FROM {ONE_ROW} CROSS JOIN {ONE_ROW} CROSS JOIN ({} LIMIT -1 OFFSET 0) AS kept LIMIT 2147483647 OFFSET 0)",
+            sorted_rows(gate)
+        ),
+    }
 }
 
 /// A virtual table keeps its rows in tables that start with its name. A generated column counts as made from all

@@ -6,11 +6,13 @@
 
 mod references;
 mod rewrite;
+mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub use self::references::{Replacement, replace_tables};
 pub use self::rewrite::{Rewritten, StandIn, rewrite};
+pub use self::summary::Summary;
 use crate::catalog::{Access, Relation};
 use crate::{Result, Tokens, is_in, refuse};
 
@@ -40,7 +42,8 @@ pub fn asks_for_schema(tokens: &Tokens<'_>) -> bool {
         }
         "show" => {
             let shows = tokens.dialect.policy.as_ref().map_or("", |policy| policy.shows);
-            is_in(shows, tokens.word(1)) && !tokens.places().any(|at| tokens.is(at, '('))
+            // A condition can test columns that are not shown, such as a table's count of rows.
+            is_in(shows, tokens.word(1)) && !tokens.places().any(|at| tokens.is(at, '(') || tokens.word(at) == "where")
         }
         _ => false,
     }

@@ -48,18 +48,19 @@ pub fn rewrite(parsed: &Parsed<'_>, catalog: &Catalog, first_number: usize) -> R
     let mut rewriter = Rewriter { tokens, catalog, protection, first_number, done: Rewritten::default() };
     let has_full_catalog = protection.relations_query.is_some();
     let is_untouched = has_full_catalog && catalog.relations.iter().all(|relation| relation.access == Access::Open);
-    if is_untouched || asks_for_schema(tokens) {
+    if asks_for_schema(tokens) {
         return Ok(Rewritten { sql: tokens.sql.into(), ..Rewritten::default() });
     }
     // sqlparser takes the table in `x IN t` for a value.
     let is_protected = |name: &str| catalog.named(name).any(|relation| relation.access != Access::Open);
-    let mut edits = match parsed.tree().filter(|_| !has_full_catalog || !tokens.has_after_in(is_protected)) {
-        Some(tree) => rewriter.by_tree(tree)?,
-        None if has_full_catalog => rewriter.by_words()?,
-        None => refuse!(
-            Unsafe,
-            "under a data policy this server runs only SQL that sqlmoat can parse. Write it more plainly"
-        ),
+    let mut edits = if is_untouched {
+        Edits::default()
+    } else if let Some(tree) = parsed.tree().filter(|_| !has_full_catalog || !tokens.has_after_in(is_protected)) {
+        rewriter.by_tree(tree)?
+    } else if has_full_catalog {
+        rewriter.by_words()?
+    } else {
+        refuse!(Unsafe, "under a data policy this server runs only SQL that sqlmoat can parse. Write it more plainly")
     };
     // The host's WITH list can stand only before a query.
     if tokens.word(0) == "summarize" && tokens.dotted_name_to(tokens.all().len() - 1).start == 1 {
