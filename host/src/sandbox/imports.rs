@@ -197,8 +197,10 @@ impl database::HostConnection for State {
     }
 
     fn words(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableWords>> {
+        let claims = self.call.claims().clone();
         self.with_connection(&handle, |OpenConnection { held, granted, scope }| {
-            granted.lexicon.words(held.engine.as_mut(), scope, |table| granted.descriptions.annotate(table))
+            let claims = claims.all(&granted.claims)?;
+            granted.lexicon.words(held.engine.as_mut(), scope, &claims, |table| granted.descriptions.annotate(table))
         })
     }
 
