@@ -50,7 +50,8 @@ fn it_signs_in_each_way_and_shows_no_password() {
             (server.url("plain") + "?require_auth=!password", "", "which require_auth rules out"),
             (server.url("agent") + "?channel_binding=require", "", "channel_binding=require needs TLS"),
             (server.url("agent") + "?sslmode=require", "", "does not offer TLS"),
-            (server.url("agent") + "?sslcrl=a.crl", "", "the option sslcrl is not supported"),
+            (server.url("agent") + "?service=a", "", "the option service is not supported"),
+            (server.url("agent") + "?keepalives_idle=5&keepalives_count=2&tcp_user_timeout=9000", "", "|agent|"),
             (server.url("agent").replace("hunter2", "hunter2%zz"), "", "has a % that encodes no character"),
             (server.url("agent").replace("hunter2", "hunter2@x"), "", "has an @ out of place"),
             (server.url("agent").replace("hunter2", "hunter2/x"), "", "has an @ out of place"),
@@ -82,13 +83,28 @@ fn the_first_host_that_fits_is_used_with_its_options() {
 }
 
 /// Writes an authority with a certificate for 127.0.0.1 and one for the user `holder`, and another authority.
+/// Then the user's key under a password, and the authority's revocation lists.
 const CERTIFICATES: &str = "import trustme
 authority = trustme.CA()
 authority.cert_pem.write_to_path('conf/ca.pem')
 trustme.CA().cert_pem.write_to_path('conf/other.pem')
 for name, issued in [('server', authority.issue_cert('127.0.0.1')), ('client', authority.issue_cert('a.test', common_name='holder'))]:
     issued.cert_chain_pems[0].write_to_path(f'conf/{name}.crt')
-    issued.private_key_pem.write_to_path(f'conf/{name}.key')";
+    issued.private_key_pem.write_to_path(f'conf/{name}.key')
+
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization as s
+key = s.load_pem_private_key(Path('conf/client.key').read_bytes(), None)
+Path('conf/locked.key').write_bytes(key.private_bytes(s.Encoding.PEM, s.PrivateFormat.PKCS8, s.BestAvailableEncryption(b'sesame')))
+server = x509.load_pem_x509_certificate(Path('conf/server.crt').read_bytes())
+start, signer = datetime.now(timezone.utc) - timedelta(2), s.load_pem_private_key(authority.private_key_pem.bytes(), None)
+for name, serial, days in [('clean', 1, 9), ('revoked', server.serial_number, 9), ('stale', 1, 1)]:
+    entry = x509.RevokedCertificateBuilder(serial, start).build()
+    draft = x509.CertificateRevocationListBuilder().issuer_name(server.issuer).last_update(start).next_update(start + timedelta(days))
+    signed = draft.add_extension(x509.CRLNumber(1), False).add_revoked_certificate(entry).sign(signer, hashes.SHA256())
+    Path(f'conf/{name}.crl').write_bytes(signed.public_bytes(s.Encoding.PEM))";
 
 #[tokio::test]
 async fn tls_works_as_in_libpq() {
@@ -117,6 +133,16 @@ async fn tls_works_as_in_libpq() {
             ("agent", &format!("sslmode=verify-ca&{misnamed}"), "tls:t"),
             ("agent", &format!("sslmode=verify-full&{misnamed}"), "not valid for name"),
             ("holder", "sslmode=require&sslcert=client.crt&sslkey=client.key", "tls:t"),
+            ("agent", &format!("sslmode=verify-ca&{misnamed}&sslcrl=clean.crl"), "tls:t"),
+            ("agent", &format!("sslmode=verify-full&{misnamed}&sslcrl=clean.crl"), "not valid for name"),
+            ("agent", &format!("sslmode=verify-ca&{misnamed}&sslcrl=revoked.crl"), "Revoked"),
+            ("agent", "sslmode=verify-full&sslrootcert=ca.pem&sslcrl=stale.crl", "revocation list expired"),
+            ("agent", "sslmode=verify-full&sslrootcert=ca.pem&sslcrl=ca.pem", "holds no PEM revocation list"),
+            ("agent", "sslmode=require&sslcrl=clean.crl", "needs an authority's certificate"),
+            ("holder", "sslcert=client.crt&sslkey=locked.key&sslpassword=sesame", "tls:t"),
+            ("holder", "sslcert=client.crt&sslkey=client.key&sslpassword=sesame", "tls:t"),
+            ("holder", "sslcert=client.crt&sslkey=locked.key&sslpassword=barley", "does not decrypt"),
+            ("holder", "sslcert=client.crt&sslkey=locked.key", "not an unencrypted PEM private key"),
             ("holder", "sslmode=require", "requires a valid client certificate"),
         ] {
             assert_contains(&answer(&scratch, &format!("{}?{options}", server.url(user)), "", ENCRYPTED), said);

@@ -3,6 +3,7 @@
 //! Everything here is synchronous, and waits no longer than the [`Call`](sqlmoat_contract::Call) that it is given.
 
 mod bastion;
+mod keepalive;
 mod password;
 mod route;
 mod socket;
@@ -11,6 +12,7 @@ mod tls;
 mod wait;
 
 pub use bastion::Bastion;
+pub use keepalive::Keepalive;
 pub use password::{Password, SignInFault};
 pub use route::{Place, Route};
 pub use stream::Stream;

@@ -5,19 +5,15 @@ use std::net::{TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use socket2::{SockRef, TcpKeepalive};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
 use crate::socket::Socket;
 use crate::wait::on_thread;
-use crate::{Bastion, Stream};
+use crate::{Bastion, Keepalive, Stream};
 
 /// For each of a name's addresses.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Keeps a connection through firewalls that drop idle ones, and notices a peer that has vanished.
-const KEEPALIVE: Duration = Duration::from_secs(60);
 
 /// Where a server listens.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,14 +41,19 @@ pub struct Route {
 impl Route {
     /// Opens a connection. A bastion's failure shows at the first read or write.
     pub fn open(&self, call: &Call) -> Result<Stream> {
+        self.open_with(Keepalive::default(), call)
+    }
+
+    /// The same with other keepalives, which hold only for TCP with no bastion.
+    pub fn open_with(&self, keepalive: Keepalive, call: &Call) -> Result<Stream> {
         let route = self.clone();
-        on_thread(call, move || route.connect())?
+        on_thread(call, move || route.connect(keepalive))?
             .map_err(|error| Error::Unavailable(format!("the server cannot be reached: {error}")))
     }
 
-    fn connect(&self) -> io::Result<Stream> {
+    fn connect(&self, keepalive: Keepalive) -> io::Result<Stream> {
         match (&self.place, &self.bastion) {
-            (Place::Tcp { host, port }, None) => Stream::new(Socket::Tcp(connect_tcp(host, *port)?), None),
+            (Place::Tcp { host, port }, None) => Stream::new(Socket::Tcp(connect_tcp(host, *port, keepalive)?), None),
             #[cfg(unix)]
             (Place::Tcp { host, port }, Some(bastion)) => {
                 // A pair of sockets has no name, so no other process can join it.
@@ -74,13 +75,13 @@ impl Route {
     }
 }
 
-fn connect_tcp(host: &str, port: u16) -> io::Result<TcpStream> {
+fn connect_tcp(host: &str, port: u16, keepalive: Keepalive) -> io::Result<TcpStream> {
     let mut failure = io::Error::other("its name has no address");
     for address in (host, port).to_socket_addrs()? {
         match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
             Ok(socket) => {
                 socket.set_nodelay(true)?;
-                SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+                keepalive.apply(&socket)?;
                 return Ok(socket);
             }
             Err(error) => failure = error,

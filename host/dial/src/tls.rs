@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
+use pkcs8::{EncryptedPrivateKeyInfoRef, LineEnding, SecretDocument};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{WebPkiServerVerifier, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, CertificateRevocationListDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use sqlmoat_contract::types::Error;
 
 /// The authorities that are trusted.
@@ -36,8 +37,24 @@ pub enum Verify {
 pub struct Identity {
     /// The chain, starting with the client's own.
     pub certificate: Vec<u8>,
-    /// The key, which must not be encrypted.
+    /// The key, which must be [`unlocked`](Self::unlocked) if it is encrypted.
     pub key: Vec<u8>,
+}
+
+impl Identity {
+    /// Decrypts a PKCS#8 key. One that is not encrypted stays as it is.
+    pub fn unlocked(self, password: &str) -> Result<Self, String> {
+        let text = String::from_utf8_lossy(&self.key);
+        if !text.contains("ENCRYPTED") {
+            return Ok(self);
+        }
+        let unknown = "the client's key is not PKCS#8 with AES; convert it with openssl pkcs8 -topk8 -v2 aes-256-cbc";
+        let (_, document) = SecretDocument::from_pem(text.trim()).map_err(|_| unknown)?;
+        let encrypted = EncryptedPrivateKeyInfoRef::try_from(document.as_bytes()).map_err(|_| unknown)?;
+        let plain = encrypted.decrypt(password).map_err(|_| "the password does not decrypt the client's key")?;
+        let pem = plain.to_pem("PRIVATE KEY", LineEnding::LF).map_err(|_| unknown)?;
+        Ok(Self { key: pem.as_bytes().into(), ..self })
+    }
 }
 
 /// A client's TLS settings. Clones share the work of loading them.
@@ -45,15 +62,25 @@ pub struct Identity {
 pub struct Tls {
     verify: Verify,
     identity: Option<Identity>,
+    revocations: Option<Vec<u8>>,
     built: Arc<OnceLock<Arc<ClientConfig>>>,
 }
 
 impl Tls {
     /// Fails if a PEM file is unusable. The system's roots are slow to load, so they wait for the first connection.
     pub fn new(verify: Verify, identity: Option<Identity>) -> Result<Self, String> {
+        Self::with_revocations(verify, identity, None)
+    }
+
+    /// `revocations` is the contents of a PEM file, with a current list from each authority in the server's chain.
+    pub fn with_revocations(
+        verify: Verify,
+        identity: Option<Identity>,
+        revocations: Option<Vec<u8>>,
+    ) -> Result<Self, String> {
         let has_files = matches!(verify, Verify::Authority(Roots::Pem(_)) | Verify::Full(Roots::Pem(_)));
-        let tls = Self { verify, identity, built: Arc::default() };
-        if has_files || tls.identity.is_some() {
+        let tls = Self { verify, identity, revocations, built: Arc::default() };
+        if has_files || tls.identity.is_some() || tls.revocations.is_some() {
             tls.config().map_err(|error| error.reason().to_owned())?;
         }
         Ok(tls)
@@ -69,10 +96,14 @@ impl Tls {
     }
 
     fn build(&self) -> Result<ClientConfig, String> {
+        let revocations = self.revocations.as_deref();
         let verifier = match &self.verify {
+            Verify::Nothing if revocations.is_some() => {
+                return Err("a revocation list needs an authority's certificate".into());
+            }
             Verify::Nothing => any_certificate(),
-            Verify::Authority(roots) => Arc::new(Verifier::new(Some(Trusted::load(roots)?), false)),
-            Verify::Full(roots) => Arc::new(Verifier::new(Some(Trusted::load(roots)?), true)),
+            Verify::Authority(roots) => Arc::new(Verifier::new(Some(Trusted::load(roots, revocations)?), false)),
+            Verify::Full(roots) => Arc::new(Verifier::new(Some(Trusted::load(roots, revocations)?), true)),
         };
         let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()
@@ -103,10 +134,12 @@ struct Trusted {
     store: RootCertStore,
     /// A self-signed server shows one of these itself, which rustls would refuse for being an authority.
     listed: Vec<CertificateDer<'static>>,
+    /// rustls consults revocation lists only in a verifier of its own.
+    revoking: Option<Arc<WebPkiServerVerifier>>,
 }
 
 impl Trusted {
-    fn load(roots: &Roots) -> Result<Self, String> {
+    fn load(roots: &Roots, revocations: Option<&[u8]>) -> Result<Self, String> {
         let (mut store, mut listed) = (RootCertStore::empty(), Vec::new());
         let if_none = match roots {
             Roots::System => {
@@ -119,8 +152,24 @@ impl Trusted {
                 "the authority's file holds no PEM certificate"
             }
         };
-        if store.is_empty() { Err(if_none.into()) } else { Ok(Self { store, listed }) }
+        if store.is_empty() {
+            return Err(if_none.into());
+        }
+        let revoking = revocations.map(|pem| revoking(&store, pem)).transpose()?;
+        Ok(Self { store, listed, revoking })
     }
+}
+
+fn revoking(store: &RootCertStore, pem: &[u8]) -> Result<Arc<WebPkiServerVerifier>, String> {
+    let lists = CertificateRevocationListDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().unwrap_or_default();
+    if lists.is_empty() {
+        return Err("the revocation file holds no PEM revocation list".into());
+    }
+    WebPkiServerVerifier::builder_with_provider(store.clone().into(), aws_lc_rs::default_provider().into())
+        .with_crls(lists)
+        .enforce_revocation_expiration()
+        .build()
+        .map_err(|error| format!("the revocation list is unusable: {error}"))
 }
 
 #[derive(Debug)]
@@ -147,13 +196,24 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Checked<ServerCertVerified> {
-        let Some(Trusted { store, listed }) = &self.trusted else { return Ok(ServerCertVerified::assertion()) };
+        let Some(Trusted { store, listed, revoking }) = &self.trusted else {
+            return Ok(ServerCertVerified::assertion());
+        };
         let parsed = ParsedCertificate::try_from(certificate)?;
         match verify_server_cert_signed_by_trust_anchor(&parsed, store, intermediates, now, self.algorithms.all) {
             // The dates are checked first, so an expired certificate never comes to this fault.
-            Err(rustls::Error::InvalidCertificate(rustls::CertificateError::Other(_)))
-                if listed.contains(certificate) => {}
+            Err(rustls::Error::InvalidCertificate(CertificateError::Other(_))) if listed.contains(certificate) => {}
             outcome => outcome?,
+        }
+        if let Some(revoking) = revoking {
+            match revoking.verify_server_cert(certificate, intermediates, name, &[], now) {
+                // It comes to the name only once the chain has passed.
+                Ok(_)
+                | Err(rustls::Error::InvalidCertificate(
+                    CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+                )) => {}
+                Err(error) => return Err(error),
+            }
         }
         if self.checks_name {
             verify_server_name(&parsed, name)?;

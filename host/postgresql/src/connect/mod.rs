@@ -113,7 +113,7 @@ fn negotiated(target: &Target, host: &Host, password: Option<&str>, call: &Call)
         SslMode::Prefer => (Encryption::IfOffered, Some(Encryption::Off)),
         SslMode::Require => (Encryption::Required, None),
     };
-    let mut stream = host.route.open(call)?;
+    let mut stream = host.route.open_with(target.keepalive, call)?;
     let offers_tls = first != Encryption::Off && asks_for_tls(&mut stream, call)?;
     let second = second.filter(|_| first == Encryption::Off || offers_tls);
     let fault = match finish(stream, first, offers_tls, target, host, password, call) {
@@ -125,7 +125,7 @@ fn negotiated(target: &Target, host: &Host, password: Option<&str>, call: &Call)
         Fault::Other(_) => offers_tls && call.check().is_ok(),
     };
     let Some(second) = second.filter(|_| may_help) else { return Err(fault) };
-    let mut stream = host.route.open(call)?;
+    let mut stream = host.route.open_with(target.keepalive, call)?;
     let offers_tls = second != Encryption::Off && asks_for_tls(&mut stream, call)?;
     finish(stream, second, offers_tls, target, host, password, call).map_err(|later| match later {
         Fault::Server(failure) if failure.code != NOT_AUTHORIZED => Fault::Server(failure),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use sqlmoat_contract::types::Error;
-use sqlmoat_dial::{Identity, Password, Place, Roots, Route, Tls, Verify};
+use sqlmoat_dial::{Identity, Keepalive, Password, Place, Roots, Route, Tls, Verify};
 
 use super::url::Options;
 
@@ -14,17 +14,7 @@ const DEFAULT_CONNECT_SECONDS: i64 = 10;
 const SOCKET_DIRECTORIES: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 const METHODS: [&str; 7] = ["none", "password", "md5", "scram-sha-256", "gss", "sspi", "oauth"];
 /// These tune what is fixed here, or serve a sign-in that is refused anyway.
-const WITHOUT_EFFECT: [&str; 9] = [
-    "gssdelegation",
-    "gsslib",
-    "keepalives",
-    "keepalives_count",
-    "keepalives_idle",
-    "keepalives_interval",
-    "krbsrvname",
-    "sslcompression",
-    "tcp_user_timeout",
-];
+const WITHOUT_EFFECT: [&str; 4] = ["gssdelegation", "gsslib", "krbsrvname", "sslcompression"];
 /// Options of which only the values that describe this client can be honoured.
 const FIXED: [(&str, &[&str]); 8] = [
     ("client_encoding", &["UTF8", "UTF-8", "auto"]),
@@ -53,6 +43,7 @@ pub struct Target {
     pub(super) application_name: String,
     pub(super) options: Option<String>,
     pub(super) connect_timeout: Option<Duration>,
+    pub(super) keepalive: Keepalive,
     pub(super) ssl_mode: SslMode,
     pub(super) tls: Tls,
     pub(super) binding: Binding,
@@ -117,7 +108,13 @@ impl Target {
             (None, None) => None,
             _ => return Err("sslcert and sslkey go together; give both".into()),
         };
+        let identity = match (identity, options.take("sslpassword")) {
+            (Some(identity), Some(password)) => Some(identity.unlocked(&password)?),
+            (identity, _) => identity,
+        };
         let (ssl_mode, verify) = encryption(&mut options, resolve)?;
+        let revocations = options.take("sslcrl").filter(|_| ssl_mode != SslMode::Disable);
+        let revocations = revocations.map(|path| read("sslcrl", &resolve(path.as_ref()))).transpose()?;
         let seconds = options.take("connect_timeout").map_or(Ok(DEFAULT_CONNECT_SECONDS), |text| text.parse());
         let seconds = seconds.map_err(|_| "connect_timeout is not a whole number of seconds")?;
         let names = [options.take("application_name"), options.take("fallback_application_name")];
@@ -140,8 +137,9 @@ impl Target {
             application_name: names.into_iter().flatten().next().unwrap_or_else(|| "sqlmoat".into()),
             options: options.take("options"),
             connect_timeout: (seconds > 0).then(|| Duration::from_secs(seconds.unsigned_abs())),
+            keepalive: keepalive(&mut options)?,
             ssl_mode,
-            tls: Tls::new(verify, identity)?,
+            tls: Tls::with_revocations(verify, identity, revocations)?,
             binding: options.choice("channel_binding", &bindings)?.unwrap_or(Binding::Prefer),
             methods: methods(&options.list("require_auth"))?,
             wanted: options.choice("target_session_attrs", &kinds)?.unwrap_or(Wanted::Any),
@@ -219,6 +217,23 @@ fn encryption(options: &mut Options, resolve: &dyn Fn(&Path) -> PathBuf) -> Resu
     Ok((mode, if checks_name { Verify::Full(roots) } else { Verify::Authority(roots) }))
 }
 
+fn keepalive(options: &mut Options) -> Result<Keepalive, String> {
+    let mut number = |name: &str| {
+        let parsed = options.take(name).map(|text| text.parse::<u32>()).transpose();
+        parsed.map_err(|_| format!("{name} is not a whole number"))
+    };
+    let is_off = number("keepalives")? == Some(0);
+    // For the others, zero asks for the default.
+    let mut positive = |name: &str| number(name).map(|given| given.filter(|given| *given > 0));
+    Ok(Keepalive {
+        is_off,
+        idle: positive("keepalives_idle")?.map(|seconds| Duration::from_secs(seconds.into())),
+        interval: positive("keepalives_interval")?.map(|seconds| Duration::from_secs(seconds.into())),
+        count: positive("keepalives_count")?,
+        user_timeout: positive("tcp_user_timeout")?.map(|millis| Duration::from_millis(millis.into())),
+    })
+}
+
 /// `require_auth` lists the methods that may be used, or each after a `!` those that may not.
 fn methods(listed: &[String]) -> Result<Vec<&'static str>, String> {
     let excludes = listed.first().is_none_or(|first| first.starts_with('!'));
@@ -274,9 +289,21 @@ mod tests {
     }
 
     #[test]
+    fn keepalives_have_libpq_s_units() {
+        let given = target("h?keepalives_idle=7&keepalives_interval=0&keepalives_count=2&tcp_user_timeout=9000");
+        let [idle, user_timeout] = [7, 9].map(|seconds| Some(Duration::from_secs(seconds)));
+        assert_eq!(
+            given.unwrap().keepalive,
+            Keepalive { is_off: false, idle, interval: None, count: Some(2), user_timeout }
+        );
+        assert!(target("h?keepalives=0").unwrap().keepalive.is_off);
+    }
+
+    #[test]
     fn what_cannot_be_honoured_is_a_fault_that_shows_no_password() {
         for (rest, fault) in [
-            ("me:hunter2@h?sslcrl=a.crl", "the option sslcrl is not supported"),
+            ("me:hunter2@h?service=a", "the option service is not supported"),
+            ("h?keepalives_idle=hunter2", "keepalives_idle is not a whole number"),
             ("h?gssencmode=require", "gssencmode can only be: disable, prefer"),
             ("h?sslmode=hunter2", "sslmode can only be"),
             ("h?sslmode=verify-full", "add sslrootcert=FILE"),
