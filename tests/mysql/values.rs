@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::mysql::{Flavour, Mysql};
 use crate::support::{Scratch, assert_contains};
 
-on_both!(values_are_exact_both_ways, the_catalog_is_read);
+on_both!(values_are_exact_both_ways, the_catalog_is_read, times_beyond_a_day_keep_their_order);
 
 /// A column's type, and values that must come back as the server's own client prints them.
 const TYPES: [(&str, &[&str]); 16] = [
@@ -62,6 +62,22 @@ async fn values_are_exact_both_ways(flavour: Flavour) {
         assert_eq!(reply.json()["rows"], json!([[expected]]), "{sql}");
     }
     client.query("SELECT nope FROM odd").await.fails_with("Unknown column 'nope'");
+}
+
+async fn times_beyond_a_day_keep_their_order(flavour: Flavour) {
+    let server = Mysql::start(
+        flavour,
+        "CREATE TABLE t (span TIME); INSERT INTO t VALUES ('-01:00:00'), ('-02:00:00'), ('24:00:00'), ('100:00:00'), ('23:00:00')",
+    );
+    let client = Scratch::new().serve(&[&server.url("agent")]).await;
+    let stats = client.call("describe_table", json!({"table": "t", "stats": true})).await.ok();
+    assert_contains(&stats, "|'-02:00:00'|'100:00:00'|");
+    let saved =
+        client.call("run_query", json!({"sql": "SELECT span, HOUR(span) AS hours FROM t", "save_as": "x"})).await.ok();
+    let table = saved.split("as table ").nth(1).unwrap().split(' ').next().unwrap();
+    let sql = format!("SELECT hours FROM {table} ORDER BY span");
+    let sorted = client.call("run_query", json!({"connection": "saved", "sql": sql, "format": "json"})).await;
+    assert_eq!(sorted.json()["rows"], json!([[2], [1], [23], [24], [100]]));
 }
 
 async fn the_catalog_is_read(flavour: Flavour) {

@@ -11,7 +11,7 @@ use mysql_common::constants::ColumnType::*;
 use mysql_common::io::ParseBuf;
 use mysql_common::packets::Column;
 use sqlmoat_contract::Result;
-use sqlmoat_typed::{Shape, batch, column, from_text};
+use sqlmoat_typed::{Order, Shape, batch, column, from_text, ordered};
 
 use crate::fault::garbled;
 
@@ -119,7 +119,12 @@ impl Cells {
                     MYSQL_TYPE_TIME => DataType::Time64(TimeUnit::Microsecond),
                     _ => DataType::Timestamp(TimeUnit::Microsecond, None),
                 };
-                from_text(name, cells.finish(), &Shape::Plain(target))
+                let (field, values) = from_text(name, cells.finish(), &Shape::Plain(target));
+                // A time that is no time of day stays text, in which 100:00:00 would come before 24:00:00.
+                if of.column_type() == MYSQL_TYPE_TIME && values.data_type() == &DataType::Utf8 {
+                    return ordered(name, values, "TIME", &Order::Interval);
+                }
+                (field, values)
             }
             Self::Bytes(mut cells) => {
                 let bytes = cells.finish();
