@@ -5,6 +5,7 @@ mod agent;
 mod audit;
 mod cases;
 mod catalog;
+mod check;
 mod command_line;
 mod components;
 mod export;

@@ -23,7 +23,7 @@ Examples:
   sqlmoat call list_tables shop.db           Call a tool from the shell
   sqlmoat call run_query '{"sql": "SELECT count(*) FROM orders"}'
   sqlmoat scan shop.db > sqlmoat.toml        Propose a policy for what looks personal or secret
-  sqlmoat check --config sqlmoat.toml        Try each connection and show what is granted"#;
+  sqlmoat check --config sqlmoat.toml        Try the connections and the policy, and show what is granted"#;
 
 pub struct Invocation {
     pub action: Action,
@@ -95,7 +95,8 @@ fn command() -> Command {
         .override_usage("sqlmoat call <TOOL> [JSON] [TARGET]... [OPTIONS]")
         .after_help("JSON is an object of arguments, or - to read one from standard input.")
         .arg(Arg::new("tool").value_name("TOOL").required(true).help("Such as run_query or list_tables"));
-    let check = Command::new("check").about("Validate the configuration, try each connection and show what is granted");
+    let check = Command::new("check")
+        .about("Try each connection, rule, filter and published statement, and show what the agent will see");
     let scan = Command::new("scan").about("Propose a policy: print TOML for the columns that look personal or secret");
     let shell = Arg::new("shell").value_name("SHELL").required(true).value_parser(value_parser!(Shell));
     let completions = Command::new("completions").about("Print a shell's completions").arg(shell);

@@ -11,6 +11,7 @@ mod functions;
 mod judge;
 mod kept;
 mod marks;
+mod review;
 mod stand_in;
 mod view;
 mod wall;
@@ -32,6 +33,7 @@ use sqlmoat_sql::guard::{Intent, Question};
 use crate::failure::Sent;
 use crate::judge::Judged;
 use crate::kept::{Snapshot, Snapshots};
+pub use crate::review::{Exposure, FilterTrial, Review, Reviewed, blaming};
 
 /// What the operator set for one connection.
 #[derive(Clone)]
