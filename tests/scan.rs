@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::mysql::{Flavour, Mysql};
 use crate::support::{Finished, Postgresql, Scratch, assert_contains};
 
 const PEOPLE: &str =
@@ -84,8 +85,25 @@ fn a_configuration_keeps_its_keys_and_its_rules() {
     assert_contains(&scratch.run(&["scan"]).stderr, "name what to scan");
 }
 
-#[test]
-fn a_server_is_scanned_by_schema_and_its_password_is_left_out() {
+/// The proposal passes `check`, and hides what it names in the table and in its view.
+async fn assert_holds(scratch: &Scratch, proposal: &str) {
+    // The password was left out.
+    let keys = if proposal.contains("://") { "\npassword_file = 'secret'\nurl = " } else { "\nurl = " };
+    scratch.write("secret", "hunter2").write("s.toml", proposal.replacen("\nurl = ", keys, 1));
+    let checked = scratch.run(&["check", "--config", "s.toml"]);
+    assert_eq!(checked.code, Some(0), "{checked:?}");
+    let client = scratch.serve(&["--config", "s.toml"]).await;
+    for table in ["people", "everyone"] {
+        assert_eq!(
+            client.rows(&format!("SELECT * FROM {table}")).await,
+            json!([[1, "***", "***@example.com", "Oslo"]])
+        );
+    }
+    client.query("SELECT password_hash FROM people").await.fails_with("people.password_hash is blocked by policy");
+}
+
+#[tokio::test]
+async fn a_server_is_scanned_by_schema_and_its_password_is_left_out() {
     let mut server = Postgresql::start(&format!(
         "{PEOPLE} CREATE SCHEMA hr; CREATE TABLE hr.\"Pay\"(year int, salary numeric) PARTITION BY LIST (year);
         CREATE TABLE hr.pay_1 PARTITION OF hr.\"Pay\" DEFAULT"
@@ -100,15 +118,26 @@ fn a_server_is_scanned_by_schema_and_its_password_is_left_out() {
         text,
         &format!("url = \"postgresql://agent@127.0.0.1:{}/postgres?application_name=x\"", server.port),
     );
+    assert_holds(&scratch, text).await;
 
     server.halt();
     assert_contains(proposal(&scratch.run(&["scan", &target]), 1), "# INCOMPLETE: the tables could not be listed");
 }
 
-#[test]
-fn a_duckdb_file_is_scanned() {
+#[tokio::test]
+async fn a_duckdb_file_is_scanned() {
     let scratch = Scratch::new();
     let scanned = scratch.duckdb("t.duckdb", PEOPLE).run(&["scan", "t.duckdb"]);
     let masks = json!({"main.people.name": "redact", "main.people.contact": "email_domain"});
     assert_eq!(rules(proposal(&scanned, 0), "t"), json!({"block": ["main.people.password_hash"], "mask": masks}));
+    assert_holds(&scratch, &scanned.stdout).await;
+}
+
+#[tokio::test]
+async fn mysql_is_scanned() {
+    let (server, scratch) = (Mysql::start(Flavour::Mysql, PEOPLE), Scratch::new());
+    let scanned = scratch.run(&["scan", &format!("t={}", server.url("agent"))]);
+    let masks = json!({"app.people.name": "redact", "app.people.contact": "email_domain"});
+    assert_eq!(rules(proposal(&scanned, 0), "t"), json!({"block": ["app.people.password_hash"], "mask": masks}));
+    assert_holds(&scratch, &scanned.stdout).await;
 }
