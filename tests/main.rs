@@ -7,6 +7,7 @@ mod cases;
 mod catalog;
 mod command_line;
 mod components;
+mod conformance;
 mod export;
 #[cfg(target_os = "linux")]
 mod faults;

@@ -63,11 +63,37 @@ fn open(engine: &str, name: &str) -> Result<Connection, Error> {
     }
 }
 
+/// Declares `{name, table, named?, compare?: [column, operator, value]}`, for the table that this name alone would mean.
+fn declare(connection: &Connection, wanted: &Value) -> Result<(), Error> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let relations = names::look_up(connection, &[text(&wanted["table"])], &[])?.relations;
+    let path = relations.into_iter().find(|relation| relation.rank.is_some()).map(|relation| relation.path);
+    let comparison = wanted["compare"].as_array().map(|parts| name_types::Comparison {
+        column: text(&parts[0]),
+        operator: text(&parts[1]),
+        values: vec![parts[2].as_i64().map_or_else(|| types::Value::Text(text(&parts[2])), types::Value::Integer)],
+    });
+    names::declare(&name_types::StandIn {
+        name: text(&wanted["name"]),
+        path: path.unwrap_or_default(),
+        comparisons: comparison.into_iter().collect(),
+        named_columns_only: wanted["named"] == true,
+    })
+}
+
 fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
     let text = |name: &str| arguments[name].as_str().unwrap_or_default();
     let connect = || open(text("engine"), text("name"));
     let statement = Statement { sql: text("sql").into(), params: Vec::new() };
+    for stand_in in arguments["declare"].as_array().into_iter().flatten() {
+        declare(&connect()?, stand_in)?;
+    }
     Ok(match action {
+        "parse" => format!("{:?}", names::parse(&connect()?, text("sql"))?),
+        "look_up" => {
+            let words: Vec<_> = text("sql").split(' ').map(String::from).collect();
+            format!("{:?}", names::look_up(&connect()?, &words, &words)?)
+        }
         // The batches' own bytes, in which a hidden value could lie unused.
         "read" => {
             let (rows, mut bytes) = (connect()?.read(&statement, None)?, Vec::new());
