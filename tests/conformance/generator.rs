@@ -52,9 +52,10 @@ impl Generator {
 }
 
 impl Iterator for Generator {
-    type Item = String;
+    /// A statement, and the protected table that it names.
+    type Item = (String, String);
 
-    fn next(&mut self) -> Option<String> {
+    fn next(&mut self) -> Option<Self::Item> {
         if self.made >= self.quick_rounds && Instant::now() >= self.end {
             return None;
         }
@@ -77,7 +78,7 @@ impl Iterator for Generator {
             let gap = if self.chance.random_ratio(1, 12) { self.pick("gap").replace('·', " ") } else { " ".into() };
             sql += &format!("{piece}{gap}");
         }
-        Some(sql)
+        Some((sql, name))
     }
 }
 

@@ -45,13 +45,14 @@ pub async fn check([few, many]: [&Database; 2], keywords: &[String], faults: &mu
     }
 
     let (mut generator, mut answers) = (Generator::new(engine, keywords, 100), 0);
-    for (round, sql) in generator.by_ref().enumerate() {
+    for (round, (sql, table)) in generator.by_ref().enumerate() {
         let (action, arguments) = match round % 8 {
             _ if engine.is("sqlite") => ("read", json!({"sql": sql})),
             0 => ("parse", json!({"sql": sql})),
-            1 | 2 => {
-                let declared = json!([{"name": "sqlmoat_1", "table": "orders"}]);
-                ("read", json!({"sql": sql.replacen("plain", "sqlmoat_1", 1), "declare": declared}))
+            1..=4 => {
+                // Where the table is named twice, one name is left to try to get around the stand-in.
+                let declared = json!([{"name": "sqlmoat_1", "table": table}]);
+                ("read", json!({"sql": sql.replacen(&table, "sqlmoat_1", 1), "declare": declared}))
             }
             _ => ("read", json!({"sql": sql})),
         };
@@ -59,10 +60,10 @@ pub async fn check([few, many]: [&Database; 2], keywords: &[String], faults: &mu
         answers += usize::from(action == "read" && outcome.as_ref().is_ok_and(|reply| !reply.is_error));
         faults.add(format!("{action} {arguments}"), outcome.map(drop));
     }
-    // With no guest to rewrite them, qualified names are refused.
+    // With no guest to rewrite them, qualified names are refused, and on ClickHouse all that are not declared.
     let summary = format!("seed {}, {} statements, {answers} answered", generator.seed, generator.made);
     faults.note(&summary);
-    faults.require(answers * 8 > generator.made, summary, "too few are answered");
+    faults.require(answers * 12 > generator.made, summary, "too few are answered");
 
     let [one, other] = hostile.twins;
     tokio::join!(stop(one), stop(other));
