@@ -48,7 +48,9 @@ impl Database {
                 (server.url("agent"), vec![Box::new(server)])
             }
             Server::Mysql(flavour) => {
-                let server = Mysql::start(flavour, &script);
+                // A server that starts deletes the temporary tables of any other that shares its directory.
+                let own_directory = format!("--tmpdir={}", scratch.path("data").display());
+                let server = Mysql::start_with(flavour, &[own_directory], &script);
                 (server.url("agent"), vec![Box::new(server)])
             }
             Server::SqlpadSqlite => {
@@ -80,7 +82,7 @@ impl Database {
 
     /// For the engines that have no client here but sqlmoat.
     async fn fill(&self, statements: &[String]) {
-        let owner = self.serve("allow = ['location', 'join', 'merge', 'function']").await;
+        let owner = self.serve("allow = ['location', 'join', 'merge']").await;
         for (at, sql) in statements.iter().enumerate() {
             let mut sql = sql.clone();
             if self.engine.is("spark") && sql.starts_with("CREATE TABLE") {

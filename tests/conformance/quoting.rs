@@ -6,26 +6,19 @@ use super::database::{Database, stop};
 use super::engines::Engine;
 use super::faults::{Faults, brief};
 use super::schema::PLANTED;
+use super::table::entries;
 use super::triplets::answered;
 use crate::support::Client;
 
 fn names(engine: &Engine) -> Vec<String> {
-    let mut names = vec!["select", "two words", "Größe", "日本語", "it's", "a\"b", "a`b", "a.b", "a;b--c", "$1 ?"];
-    // ClickHouse reads a backslash in a name as an escape, so the guard refuses it there.
-    if !engine.is("clickhouse") {
-        names.extend([r"a\b", r"end\"]);
-    }
-    let longest = "é".repeat(31) + "x";
-    // MySQL's name for the table's file would be too long.
-    let longest = if engine.is("mysql") { "y".repeat(63) } else { longest };
-    names.into_iter().map(String::from).chain([longest]).collect()
+    entries("names.txt", engine).into_iter().map(|(_, name)| name).collect()
 }
 
 /// The column that is blocked. The one that is shown has the table's own name.
 fn hidden_column(name: &str) -> String {
-    let mut letters: Vec<_> = name.chars().collect();
-    letters[0] = 'z';
-    letters.into_iter().collect()
+    // A rule cannot name a column that has a dot.
+    let rest: String = name.replace('.', "_").chars().skip(1).collect();
+    format!("z{rest}")
 }
 
 pub fn statements(engine: &Engine) -> Vec<String> {
@@ -75,7 +68,7 @@ async fn describes(client: &Client, table: &str, column: &str, shows_all: bool) 
     let has_column = reply.text.replace('\\', "").contains(&format!("|{}|", column.replace('\\', "")));
     match has_column && reply.text.contains("shown") && reply.text.contains(PLANTED) == shows_all {
         true => Ok(()),
-        false => Err(reply.text),
+        false => Err(reply.text.replace('\n', "↵")),
     }
 }
 
