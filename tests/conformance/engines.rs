@@ -50,7 +50,7 @@ const fn engine(
 static ENGINES: [Engine; 12] = [
     engine("builtin_sqlite", Server::Sqlite, "main", Some("sqlite"), "sqlite filters hash views params writes"),
     engine("duckdb_file", Server::Duckdb, "main", Some("adbc"), "duckdb filters hash views schemas params writes"),
-    engine("gizmosql", Server::Gizmosql, "main", Some("flight"), "duckdb filters views schemas params writes"),
+    engine("gizmosql", Server::Gizmosql, "main", Some("flight"), "duckdb filters views schemas params"),
     engine("chdb", Server::Chdb, "default", Some("adbc"), "clickhouse filters views schemas params writes"),
     engine("postgresql_15", Server::Postgresql15, "public", Some("servers"), "postgresql filters hash views schemas params writes"),
     engine("postgresql_18", Server::Postgresql18, "public", Some("servers"), "postgresql filters hash views schemas params writes"),
