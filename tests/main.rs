@@ -8,6 +8,7 @@ mod catalog;
 mod check;
 mod command_line;
 mod components;
+mod conformance;
 mod export;
 #[cfg(target_os = "linux")]
 mod faults;
