@@ -26,7 +26,7 @@ impl Shown {
 
 /// A relation, and what its stand-in is made of.
 pub(crate) struct Judged {
-    /// If not, a gate is needed only where some columns are read.
+    /// If not, the order of its rows tells nothing, and only some of its columns need a gate.
     pub(crate) always_needs_gate: bool,
     pub(crate) relation: Relation,
     pub(crate) facts: Arc<Facts>,

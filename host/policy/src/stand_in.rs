@@ -150,7 +150,7 @@ impl Definitions {
         let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
         let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
         let order: Vec<_> = match key.is_empty() {
-            _ if is_lookup => Vec::new(),
+            _ if is_lookup || !judged.always_needs_gate => Vec::new(),
             true => given.iter().map(sort_key).collect(),
             false => of_key.map(|index| sort_key(&given[index])).collect(),
         };
