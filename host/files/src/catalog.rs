@@ -9,7 +9,7 @@ use sqlmoat_contract::{Call, Result};
 use crate::error::in_file;
 use crate::format::{EXTENSIONS, FileName, Format};
 use crate::tree::{Children, Tree, outside};
-use crate::{Context, Pattern};
+use crate::{Context, FileOptions, Pattern};
 
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 100_000;
@@ -28,6 +28,8 @@ pub(crate) struct Location {
     pub(crate) as_text: Vec<String>,
     /// Whether some rows are hidden, so that no type may be worked out from the values.
     pub(crate) filtered: bool,
+    /// What the query says about the files, as in `read_csv(..., header = false)`. It outranks the configuration.
+    pub(crate) options: FileOptions,
 }
 
 #[derive(Clone, PartialEq)]
@@ -220,7 +222,22 @@ impl Location {
                 format!("{} and {other} differ in format, so they are not one table", paths[0]),
             ));
         }
-        Ok(Self { label: label.into(), format, paths, partitioned, sheet: None, as_text: Vec::new(), filtered: false })
+        Ok(Self {
+            label: label.into(),
+            format,
+            paths,
+            partitioned,
+            sheet: None,
+            as_text: Vec::new(),
+            filtered: false,
+            options: FileOptions::default(),
+        })
+    }
+
+    /// The options that hold for one of its files.
+    pub(crate) fn options_for(&self, context: &Context, path: &str) -> FileOptions {
+        let configured = context.shared.settings.options_for(path);
+        FileOptions { protected: self.as_text.clone(), ..self.options.clone().or(configured) }
     }
 
     /// Whether `path` is one of its files, or anything else in its folder.

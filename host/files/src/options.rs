@@ -26,6 +26,24 @@ pub struct FileOptions {
     pub(crate) protected: Vec<String>,
 }
 
+impl FileOptions {
+    /// Takes from `other` what is not set here.
+    pub(crate) fn or(self, mut other: Self) -> Self {
+        other.types.extend(self.types);
+        Self {
+            delimiter: self.delimiter.or(other.delimiter),
+            quoted: self.quoted.or(other.quoted),
+            header: self.header.or(other.header),
+            skip_lines: self.skip_lines.or(other.skip_lines),
+            encoding: self.encoding.or(other.encoding),
+            decimal: self.decimal.or(other.decimal),
+            date_order: self.date_order.or(other.date_order),
+            nulls: self.nulls.or(other.nulls),
+            ..other
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 pub(crate) enum DecimalMark {
     #[serde(rename = ".")]

@@ -6,20 +6,20 @@
 mod csv;
 mod input;
 mod json;
+mod retype;
 mod scan;
 mod types;
 mod xlsx;
 
-use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::datasource::MemTable;
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 pub(crate) use self::csv::make_distinct;
+pub(crate) use self::retype::retype;
 use self::scan::{Extent, Part, Scan};
 pub(crate) use self::types::typed_array;
 use self::types::{Members, Rules};
@@ -27,20 +27,51 @@ pub(crate) use self::xlsx::sheet_names;
 use crate::Context;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
-use crate::error::{external, from_engine, in_file};
-use crate::tables::{Batches, Effort, Loaded, Note, Streamed};
+use crate::error::in_file;
+use crate::tables::{Effort, Note};
 
-/// A streamed file turned out to need other types than its start did.
-#[derive(Debug)]
-pub(crate) struct TypesChanged;
+const TYPES_CHANGED: &str = "a column's type changed far into the file; run the query again";
 
-impl fmt::Display for TypesChanged {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a column's type changed far into the file; run the query again")
-    }
+/// Whether a streamed file turned out to need other types than its start did. `Effort::Whole` finds them.
+pub(crate) fn types_changed(error: &Error) -> bool {
+    error.reason().contains(TYPES_CHANGED)
 }
 
-impl std::error::Error for TypesChanged {}
+/// A table's rows, in the order of its files. Reading them may block.
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A table of text files or sheets, whose types have been worked out.
+#[derive(Clone)]
+pub(crate) struct Table {
+    context: Context,
+    location: Location,
+    read: Arc<TextTable>,
+}
+
+impl Table {
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.read.schema.clone()
+    }
+
+    /// Known once every row has been read, and then the types are final.
+    pub(crate) fn rows(&self) -> Option<u64> {
+        self.read.rows
+    }
+
+    pub(crate) fn notes(&self) -> Vec<Note> {
+        self.read.notes.clone()
+    }
+
+    /// The columns that `wanted` names, from the cache without a copy, or else from the files.
+    pub(crate) fn scan(&self, wanted: SchemaRef) -> Batches {
+        let Some(batches) = self.read.batches.clone() else {
+            return stream(&self.context, &self.location, self.read.clone(), wanted);
+        };
+        let columns: Vec<_> =
+            wanted.fields().iter().filter_map(|field| self.read.schema.index_of(field.name()).ok()).collect();
+        Box::new(batches.into_iter().map(move |batch| Ok(batch.project(&columns)?)))
+    }
+}
 
 struct TextTable {
     members: Members,
@@ -59,15 +90,16 @@ impl Weigh for TextTable {
     }
 }
 
-pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Result<Loaded> {
+pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Result<Table> {
     let cache = &context.shared.cache;
     let versions: Vec<_> =
         location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
     let may_fit = versions.iter().map(|version| version.length).sum::<u64>() < cache.capacity() as u64;
+    let options = serde_json::to_string(&location.options).expect("options are plain data");
     let key = |kind| {
         Key::new(
             format!(
-                "{kind} {:?}",
+                "{kind} {options} {:?}",
                 (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filtered)
             ),
             versions.clone(),
@@ -85,14 +117,7 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
     if effort == Effort::Whole && table.rows.is_none() {
         table = cache.put(&whole, read(context, location, Extent::Whole)?);
     }
-    let provider = match &table.batches {
-        Some(batches) => Arc::new(MemTable::try_new(table.schema.clone(), vec![batches.clone()]).map_err(from_engine)?),
-        None => {
-            let (context, location, table) = (context.clone(), location.clone(), table.clone());
-            Streamed::table(table.schema.clone(), move |wanted| stream(&context, &location, table.clone(), wanted))
-        }
-    };
-    Ok(Loaded { provider, rows: table.rows, notes: table.notes.clone() })
+    Ok(Table { context: context.clone(), location: location.clone(), read: table })
 }
 
 fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTable> {
@@ -154,12 +179,12 @@ fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted:
         let Some(parts) = scan.next_wave()? else { return Ok(None) };
         let fit = parts.iter().all(|part| part.fits(&table.members)) && scan.members().len() == table.members.len();
         let batch = |part: &Part| match fit {
-            true => part.to_batch(&table.members, &wanted, &rules).map_err(external),
-            false => Err(external(TypesChanged)),
+            true => part.to_batch(&table.members, &wanted, &rules),
+            false => Err(Error::Invalid(TYPES_CHANGED.into())),
         };
         Ok(Some(parts.iter().map(batch).collect::<Vec<_>>()))
     };
     let location = location.clone();
-    let failed = move |error| Some(vec![Err(external(crate::policy::conceal(&location, error)))]);
+    let failed = move |error| Some(vec![Err(crate::policy::conceal(&location, error))]);
     Box::new(std::iter::from_fn(move || next_wave().unwrap_or_else(&failed)).flatten())
 }

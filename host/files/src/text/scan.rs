@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::arrow::datatypes::SchemaRef;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use arrow_schema::SchemaRef;
 use indexmap::IndexMap;
 use sqlmoat_contract::Result;
 
@@ -233,8 +233,7 @@ impl Source {
     }
 
     fn open(&self, path: &str) -> Result<Blocks> {
-        let (tree, mut options) = (&self.context.tree, self.context.shared.settings.options_for(path));
-        options.protected = self.location.as_text.clone();
+        let (tree, options) = (&self.context.tree, self.location.options_for(&self.context, path));
         let block_bytes = if self.extent == Extent::Starts { SAMPLE_BYTES } else { BLOCK_BYTES };
         match self.location.format {
             Format::Xlsx => xlsx::blocks(tree, path, self.location.sheet.as_deref(), options, block_bytes),

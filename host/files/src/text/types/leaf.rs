@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    ArrayRef, BooleanArray, BooleanBufferBuilder, Int8Array, PrimitiveArray, StringBuilder,
-};
-use datafusion::arrow::buffer::NullBuffer;
-use datafusion::arrow::datatypes::*;
+use arrow_array::builder::StringBuilder;
+use arrow_array::types::*;
+use arrow_array::{ArrayRef, BooleanArray, Int8Array, PrimitiveArray};
+use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
+use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType};
 
 use super::kind::{Kind, Kinds};
 use super::number::{self, Width};

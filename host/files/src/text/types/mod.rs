@@ -10,8 +10,8 @@ mod time;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow_array::ArrayRef;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use indexmap::IndexMap;
 
 use self::kind::{Kind, Kinds};

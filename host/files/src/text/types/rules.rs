@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
-use datafusion::arrow::compute::nullif;
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, BooleanArray};
+use arrow_select::nullif::nullif;
 use sqlmoat_contract::Result;
 
 use super::kind::{Kind, Kinds};
@@ -36,7 +37,7 @@ pub(in crate::text) struct Rules {
 
 impl Rules {
     pub(in crate::text) fn new(context: &Context, location: &Location) -> Self {
-        let mut options = context.shared.settings.options_for(&location.paths[0]);
+        let mut options = location.options_for(context, &location.paths[0]);
         if location.filtered {
             options.nulls.get_or_insert_default();
             options.decimal.get_or_insert(DecimalMark::Point);

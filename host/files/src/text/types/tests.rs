@@ -1,4 +1,4 @@
-use datafusion::arrow::util::display::array_value_to_string;
+use arrow_cast::display::array_value_to_string;
 
 use super::*;
 use crate::format::Format;
