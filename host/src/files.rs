@@ -2,19 +2,37 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
+use serde::{Deserialize, Serialize};
 use sqlmoat_contract::types::{Dialect, Error};
-use sqlmoat_files::Settings;
+use sqlmoat_files::{LIBRARY_VARIABLES, Settings};
 use sqlmoat_worker::{Launch, WorkerSource};
 
 use crate::config::{Config, ConnectionConfig};
+use crate::private::PrivateDirectory;
 use crate::{memory, worker};
 
 /// More threads than this gain a query little, and each takes memory.
 const MAX_THREADS: usize = 8;
+
+/// All that a worker is told.
+#[derive(Serialize, Deserialize)]
+pub struct Orders {
+    pub settings: Settings,
+    /// A granted Parquet file. DuckDB opens the handle again by its path, which the system must allow.
+    pub reopened: Option<PathBuf>,
+}
+
+struct Scratch(PrivateDirectory);
+
+impl AsRef<Path> for Scratch {
+    fn as_ref(&self) -> &Path {
+        self.0.path()
+    }
+}
 
 /// A directory, which the worker reads through the handle opened here.
 pub fn directory(path: &Path, connection: &ConnectionConfig, config: &Config) -> io::Result<WorkerSource> {
@@ -24,10 +42,11 @@ pub fn directory(path: &Path, connection: &ConnectionConfig, config: &Config) ->
         .filter_map(|own| Some(own.strip_prefix(path).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/")));
     let root_name = path.file_name().unwrap_or_default().to_string_lossy().into();
     let settings = Settings { root_name, hidden: own_files.collect(), ..settings(connection, config) };
-    source(&settings, Some(Dir::open_ambient_dir(path, cap_std::ambient_authority())?.into_std_file()), config)
+    let directory = Dir::open_ambient_dir(path, cap_std::ambient_authority())?.into_std_file();
+    source(&Orders { settings, reopened: None }, Some(directory), config)
 }
 
-/// One file. The host opens it for each request, so the worker can read no path at all.
+/// One file. The host opens it for each request, so the worker needs no directory.
 pub fn single_file(
     path: &Path,
     name: &str,
@@ -36,7 +55,8 @@ pub fn single_file(
 ) -> io::Result<WorkerSource> {
     let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), cap_std::ambient_authority())?;
     let (real_name, name) = (path.file_name().unwrap_or_default().to_owned(), name.to_owned());
-    Ok(source(&settings(connection, config), None, config)?.attaching(move |_| {
+    let reopened = name.to_ascii_lowercase().ends_with(".parquet").then(|| path.to_owned());
+    Ok(source(&Orders { settings: settings(connection, config), reopened }, None, config)?.attaching(move |_| {
         match folder.open_with(&real_name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true)) {
             Ok(file) if file.metadata().is_ok_and(|metadata| metadata.is_file()) => {
                 Ok(vec![(name.clone(), file.into_std())])
@@ -48,33 +68,36 @@ pub fn single_file(
 
 /// With no files of its own, for those that each request brings.
 pub fn handed(config: &Config) -> io::Result<WorkerSource> {
-    source(&settings(&ConnectionConfig::saved(), config), None, config)
+    source(&Orders { settings: settings(&ConnectionConfig::saved(), config), reopened: None }, None, config)
 }
 
 fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {
-    // The rest is for what DataFusion does not count: batches in flight, decoding, and stacks.
+    // The rest is for what DuckDB does not count: batches in flight, decoding, and stacks.
     let memory = config.limits.worker_memory_bytes;
     Settings {
         root_name: String::new(),
         hidden: Vec::new(),
         options: connection.per_file.clone(),
         policy: connection.policy.clone(),
-        working_bytes: memory / 4,
+        working_bytes: memory / 8 * 3,
         cache_bytes: memory / 4,
         spill_bytes: config.limits.spill_bytes,
         threads: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)),
     }
 }
 
-fn source(settings: &Settings, directory: Option<File>, config: &Config) -> io::Result<WorkerSource> {
+fn source(orders: &Orders, directory: Option<File>, config: &Config) -> io::Result<WorkerSource> {
+    let mut environment = memory::worker_environment();
+    environment.extend(LIBRARY_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))));
+    environment.push(("TZ", "UTC".into()));
     let launch = Launch {
         engine: worker::FILES,
         working_directory: Some("/".into()),
         exclusive: false,
-        settings: serde_json::to_vec(settings)?,
+        settings: serde_json::to_vec(orders)?,
         directory,
         memory_bytes: config.limits.worker_memory_bytes,
-        environment: memory::worker_environment(),
+        environment,
     };
-    Ok(WorkerSource::new(Dialect::Datafusion, launch))
+    Ok(WorkerSource::with_scratch(Dialect::Duckdb, launch, Some(|| Ok(Box::new(Scratch(PrivateDirectory::new()?))))))
 }

@@ -1,13 +1,16 @@
-//! The files capability: SQL over granted data files, on DataFusion.
+//! The files capability: SQL over granted data files, on DuckDB.
 //!
 //! `tree` is the only way to a file. `catalog` turns a name into files, `tables` turns files into a
-//! table, with `text` for the formats that have no types, and `query` runs the SQL.
+//! table, with `text` for the formats that have no types, and `policy` puts a stand-in in its place.
+//! `query` runs the SQL, on one of the instances that `engine` keeps.
 
 mod cache;
 mod catalog;
 mod describe;
+mod engine;
 mod error;
 mod format;
+mod handles;
 mod options;
 mod os;
 mod policy;
@@ -17,20 +20,26 @@ mod text;
 mod tree;
 
 use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry, TableName, Traits};
 use sqlmoat_contract::{Call, Connection, Result, Rows};
+pub use sqlmoat_duckdb::{LIBRARY_VARIABLES, load as load_engine};
 
 use crate::cache::Cache;
 use crate::catalog::Catalog;
+use crate::engine::Engine;
 pub use crate::format::{EXTENSIONS, is_data_file};
+use crate::handles::Handles;
 pub use crate::options::{FileOptions, Pattern};
-use crate::query::Engine;
-pub use crate::query::ScratchSupply;
 use crate::tree::{Root, Tree};
+
+/// Starts the name of a handed file that is one of the caller's saved results.
+pub const SAVED_PREFIX: &str = "saved/";
 
 /// What the operator chose for one connection.
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,28 +64,44 @@ pub struct Settings {
 
 /// The engine for one connection.
 pub struct Files {
-    root: Option<Arc<Root>>,
+    directory: Option<(Tree, Handles)>,
     shared: Arc<Shared>,
 }
 
 struct Shared {
     settings: Settings,
     cache: Cache,
-    engine: Engine,
+    engine: Arc<Engine>,
 }
 
 impl Files {
-    /// With no directory, each call can read only the files that it is handed.
-    pub fn new(settings: Settings, directory: Option<File>, scratch: ScratchSupply) -> Result<Self> {
-        let root = directory.map(|directory| Arc::new(Root::new(directory, settings.hidden.clone())));
-        let (cache, engine) = (Cache::new(settings.cache_bytes), Engine::new(&settings, scratch)?);
-        Ok(Self { root, shared: Arc::new(Shared { settings, cache, engine }) })
+    /// With no directory, each call can read only the files that it is handed. Queries spill into `scratch`.
+    ///
+    /// [`load_engine`] must have been called.
+    pub fn new(settings: Settings, directory: Option<File>, scratch: PathBuf) -> io::Result<Self> {
+        let open = |directory: File| -> io::Result<_> {
+            let handles = Handles::beneath(directory.try_clone()?);
+            Ok((Tree::Directory(Arc::new(Root::new(directory, settings.hidden.clone()))), handles))
+        };
+        let directory = directory.map(open).transpose()?;
+        let (cache, engine) = (Cache::new(settings.cache_bytes), Engine::new(&settings, scratch));
+        Ok(Self { directory, shared: Arc::new(Shared { settings, cache, engine }) })
     }
 
     /// Gives one call its access.
     pub fn connect(&self, call: &Call, handed: Vec<(String, File)>) -> Box<dyn Connection> {
-        let tree = self.root.clone().map_or_else(|| Tree::handed(handed), Tree::Directory);
-        Box::new(Context { tree, shared: self.shared.clone(), call: call.clone() })
+        let (mut saved, mut granted) = (Vec::new(), Vec::new());
+        for (name, file) in handed {
+            match name.strip_prefix(SAVED_PREFIX) {
+                Some(name) => saved.push((name.to_owned(), file)),
+                None => granted.push((name, file)),
+            }
+        }
+        let (tree, handles) = self.directory.clone().unwrap_or_else(|| {
+            let handles = Handles::handed(&granted);
+            (Tree::handed(granted), handles)
+        });
+        Box::new(Context { tree, handles, saved: Tree::handed(saved), shared: self.shared.clone(), call: call.clone() })
     }
 }
 
@@ -91,17 +116,20 @@ pub fn rule_names(directory: File, root_name: &str, call: &Call, tables: &[Table
 #[derive(Clone)]
 struct Context {
     tree: Tree,
+    handles: Handles,
+    /// The caller's saved results that the request names.
+    saved: Tree,
     shared: Arc<Shared>,
     call: Call,
 }
 
 impl Connection for Context {
     fn traits(&mut self) -> Result<Traits> {
-        Ok(Dialect::Datafusion.into())
+        Ok(Dialect::Duckdb.into())
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {
-        Ok(vec![Fact { name: "engine".into(), value: format!("DataFusion {}", datafusion::DATAFUSION_VERSION) }])
+        Ok(vec![Fact::new("engine", format!("DuckDB {}", sqlmoat_duckdb::version()?))])
     }
 
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
@@ -113,6 +141,12 @@ impl Connection for Context {
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
-        describe::describe(self, names, depth)
+        let mut tables = describe::describe(self, names, depth)?;
+        for (table, name) in tables.iter_mut().zip(names) {
+            if let Some(saved) = tables::saved(self, &name.name) {
+                *table = saved.map(|saved| Table::new(TableEntry { name: name.clone(), view: false }, saved.columns()));
+            }
+        }
+        Ok(tables)
     }
 }

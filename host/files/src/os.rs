@@ -9,11 +9,6 @@ pub(crate) fn read_at(file: &File, buffer: &mut [u8], position: u64) -> io::Resu
     std::os::unix::fs::FileExt::read_at(file, buffer, position)
 }
 
-#[cfg(unix)]
-pub(crate) fn write_all_at(file: &File, bytes: &[u8], position: u64) -> io::Result<()> {
-    std::os::unix::fs::FileExt::write_all_at(file, bytes, position)
-}
-
 /// When anything about it last changed, since 1970. Unlike the modification time, this cannot be set.
 #[cfg(unix)]
 pub(crate) fn changed(metadata: &Metadata) -> Duration {
@@ -33,12 +28,6 @@ pub(crate) fn read_at(file: &File, buffer: &mut [u8], position: u64) -> io::Resu
     std::os::windows::fs::FileExt::seek_read(file, buffer, position)
 }
 
-#[cfg(windows)]
-pub(crate) fn write_all_at(file: &File, bytes: &[u8], position: u64) -> io::Result<()> {
-    let written = std::os::windows::fs::FileExt::seek_write(file, bytes, position)?;
-    if written == bytes.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
-}
-
 /// Rust gives only the modification time here.
 #[cfg(windows)]
 pub(crate) fn changed(metadata: &Metadata) -> Duration {
@@ -49,4 +38,17 @@ pub(crate) fn changed(metadata: &Metadata) -> Duration {
 pub(crate) fn identity(file: &File, _: &Metadata) -> io::Result<(u64, u64)> {
     use cap_fs_ext::MetadataExt;
     cap_std::fs::Metadata::from_file(file).map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+/// A path that leads to this open file for as long as it is open, whatever has taken its name since.
+#[cfg(unix)]
+pub(crate) fn path_of(file: &File) -> io::Result<String> {
+    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    Ok(format!("{folder}/{}", std::os::fd::AsRawFd::as_raw_fd(file)))
+}
+
+/// Its present path, with no link left in it.
+#[cfg(windows)]
+pub(crate) fn path_of(file: &File) -> io::Result<String> {
+    Ok(winx::file::get_file_path(file)?.to_string_lossy().into())
 }

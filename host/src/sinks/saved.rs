@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::sink_types::Columns;
 use sqlmoat_contract::types::Error;
+use sqlmoat_files::SAVED_PREFIX;
 use sqlmoat_worker::Attachments;
 
 use super::columnar::{self, Container};
@@ -67,7 +68,7 @@ impl Saved {
         named
             .map(|table| {
                 table.last_used = Instant::now();
-                Ok((format!("{}.arrow", table.name), table.stored.file.try_clone().map_err(not_stored)?))
+                Ok((format!("{SAVED_PREFIX}{}.arrow", table.name), table.stored.file.try_clone().map_err(not_stored)?))
             })
             .collect()
     }

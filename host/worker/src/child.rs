@@ -1,10 +1,11 @@
-//! The worker process. One socket brings it requests, and on another it asks for scratch files.
+//! The worker process. One socket brings it requests.
 
 use std::any::Any;
 use std::fs::File;
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use sqlmoat_contract::{Call, CappedRows, Connection, Result};
 
 use crate::os::{self, Socket};
 use crate::wire::{Envelope, Reply, Request, Setup, read_frame, write_frame};
-use crate::{Attachments, Protections, ScratchFiles, Unconfined, out_of_memory};
+use crate::{Attachments, Protections, Unconfined, out_of_memory};
 
 const STACK_BYTES: usize = 8 << 20;
 
@@ -34,8 +35,8 @@ pub struct Start {
     pub settings: Vec<u8>,
     /// The one directory that this process may read.
     pub directory: Option<File>,
-    /// A way to get temporary files.
-    pub scratch: ScratchFiles,
+    /// An empty directory of its own, if its source makes one.
+    pub scratch: Option<PathBuf>,
     /// What the engine must use before it starts a thread.
     pub unconfined: Unconfined,
 }
@@ -63,9 +64,10 @@ struct Worker {
 
 /// Serves the engine that `start` makes until the host is gone. `at_rest` is called when requests have stopped coming.
 pub fn serve(start: impl FnOnce(Start) -> Result<(Box<dyn Engine>, Protections)>, at_rest: fn()) -> io::Result<()> {
-    let [control, scratch] = os::inherited()?;
-    let (scratch, directory) = (ScratchFiles(scratch.into()), os::receive(&control)?.1.pop());
-    let (Setup { memory_bytes }, settings) = read_frame(&control)?;
+    let control = os::inherited()?;
+    let directory = os::receive(&control)?.1.pop();
+    let (Setup { memory_bytes, scratch }, settings) = read_frame(&control)?;
+    let spilled = scratch.clone();
     let started = start(Start { settings, directory, scratch, unconfined: Unconfined { memory_bytes } });
     let worker = Arc::new(Worker { started, memory_bytes });
     // This thread does nothing else, so it sees the host's end however busy the engine is.
@@ -84,9 +86,11 @@ pub fn serve(start: impl FnOnce(Start) -> Result<(Box<dyn Engine>, Protections)>
                     at_rest();
                 }
             }
-            _ => return Ok(()),
+            _ => break,
         }
     }
+    // A host that was killed cannot remove what has spilled. The directory itself is beyond a confined worker.
+    spilled.map_or(Ok(()), std::fs::remove_dir_all).or(Ok(()))
 }
 
 impl Worker {

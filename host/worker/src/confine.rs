@@ -3,6 +3,16 @@
 use std::fs::File;
 use std::path::PathBuf;
 
+/// The files by which an engine sizes itself.
+pub const MACHINE: [&str; 6] = [
+    "/proc/cpuinfo",
+    "/proc/meminfo",
+    "/proc/self/cgroup",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
+    "/dev/urandom",
+];
+
 /// All that a worker may touch.
 #[derive(Default)]
 pub struct Reach<'a> {
@@ -34,6 +44,7 @@ pub struct Unconfined {
 impl Unconfined {
     /// With no reach only the memory is capped, for a driver whose needs are not known.
     pub fn confine(self, reach: Option<&Reach<'_>>) -> Protections {
+        crate::os::allow_many_files();
         let capped = crate::os::cap_memory(self.memory_bytes);
         let memory =
             if capped { format!("memory capped at {} MiB", self.memory_bytes >> 20) } else { "no memory cap".into() };

@@ -9,14 +9,12 @@ mod child;
 mod confine;
 mod os;
 mod process;
-mod scratch;
 mod source;
 mod wire;
 
 pub use child::{Engine, Start, serve};
-pub use confine::{Protections, Reach, Unconfined};
-pub use process::Launch;
-pub use scratch::ScratchFiles;
+pub use confine::{MACHINE, Protections, Reach, Unconfined};
+pub use process::{Launch, Scratch};
 pub use source::WorkerSource;
 
 /// The first argument of a worker process.

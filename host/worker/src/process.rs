@@ -2,18 +2,21 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use crate::ARGUMENT;
 use crate::os::{self, Outlet};
 use crate::wire::{Setup, write_frame};
-use crate::{ARGUMENT, scratch};
 
 /// How much of a worker's standard error is kept, to learn why it died.
 const LAST_WORDS_BYTES: usize = 4096;
+
+/// Makes a directory for one worker, which is removed when the value is dropped.
+pub type Scratch = fn() -> io::Result<Box<dyn AsRef<Path> + Send + Sync>>;
 
 /// How to start a worker.
 pub struct Launch {
@@ -52,10 +55,12 @@ pub(crate) struct Process {
     child: Mutex<Option<(Child, JoinHandle<String>)>>,
     death: OnceLock<Death>,
     pub(crate) requests: AtomicUsize,
+    scratch: Option<Box<dyn AsRef<Path> + Send + Sync>>,
 }
 
 impl Process {
-    pub(crate) fn start(launch: &Launch) -> io::Result<Arc<Self>> {
+    pub(crate) fn start(launch: &Launch, scratch: Option<Scratch>) -> io::Result<Arc<Self>> {
+        let scratch = scratch.map(|make| make()).transpose()?;
         let mut command = Command::new(own_binary()?);
         launch.working_directory.iter().for_each(|directory| _ = command.current_dir(directory));
         command
@@ -63,14 +68,19 @@ impl Process {
             .env_clear()
             .envs(launch.environment.iter().cloned())
             .stderr(Stdio::piped());
-        let (mut child, [control, scratch]) = os::spawn(command)?;
+        let (mut child, control) = os::spawn(command)?;
         let errors = child.stderr.take().expect("it is piped");
         let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
-        let process =
-            Self { control, child: Mutex::new(Some((child, last_words))), death: OnceLock::new(), requests: 0.into() };
-        thread::Builder::new().spawn(move || scratch::supply(scratch))?;
+        let process = Self {
+            control,
+            child: Mutex::new(Some((child, last_words))),
+            death: OnceLock::new(),
+            requests: 0.into(),
+            scratch,
+        };
         process.control.send(None, launch.directory.as_ref().as_slice())?;
-        write_frame(&process.control.0, &Setup { memory_bytes: launch.memory_bytes }, &launch.settings)?;
+        let scratch = process.scratch.as_deref().map(|directory| directory.as_ref().to_owned());
+        write_frame(&process.control.0, &Setup { memory_bytes: launch.memory_bytes, scratch }, &launch.settings)?;
         Ok(Arc::new(process))
     }
 

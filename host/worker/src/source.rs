@@ -12,7 +12,7 @@ use crate::channel::{Channel, Fault};
 use crate::os::MAX_HANDLES;
 use crate::process::{Cause, Death, Process};
 use crate::wire::{Reply, Request};
-use crate::{Attachments, Launch, out_of_memory};
+use crate::{Attachments, Launch, Scratch, out_of_memory};
 
 /// A request is tried this often when workers die under it through no known fault of its own.
 const MAX_ATTEMPTS: usize = 3;
@@ -29,20 +29,28 @@ pub struct WorkerSource {
 struct Shared {
     dialect: Dialect,
     launch: Launch,
+    scratch: Option<Scratch>,
     current: Mutex<Option<Arc<Process>>>,
 }
 
 impl WorkerSource {
     /// Starts nothing yet.
     pub fn new(dialect: Dialect, launch: Launch) -> Self {
+        Self::with_scratch(dialect, launch, None)
+    }
+
+    /// As [`Self::new`], with a directory for each worker that is made only when it starts.
+    pub fn with_scratch(dialect: Dialect, launch: Launch, scratch: Option<Scratch>) -> Self {
         Self {
-            shared: Arc::new(Shared { dialect, launch, current: Mutex::default() }),
+            shared: Arc::new(Shared { dialect, launch, scratch, current: Mutex::default() }),
             attach: Arc::new(|_| Ok(Vec::new())),
         }
     }
 
-    /// `attach` opens the files for one request, given its SQL or the names that it asks about.
+    /// `attach` opens more files for one request, given its SQL or the names that it asks about.
     pub fn attaching(&self, attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static) -> Self {
+        let earlier = self.attach.clone();
+        let attach = move |mentions: &str| Ok(earlier(mentions)?.into_iter().chain(attach(mentions)?).collect());
         Self { shared: self.shared.clone(), attach: Arc::new(attach) }
     }
 
@@ -69,7 +77,7 @@ impl Source for WorkerSource {
 
 impl Shared {
     fn start(&self) -> Result<Arc<Process>> {
-        Process::start(&self.launch)
+        Process::start(&self.launch, self.scratch)
             .map_err(|error| Error::Unavailable(format!("the worker cannot be started: {error}")))
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ const MAX_PART_BYTES: usize = 64 << 20;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(crate) memory_bytes: u64,
+    pub(crate) scratch: Option<PathBuf>,
 }
 
 /// A request, with all that it is made for.

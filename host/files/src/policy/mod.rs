@@ -1,27 +1,25 @@
-//! Column and row policy, by substitution: a protected table is registered as its stand-in.
+//! Column and row policy, by substitution: a protected table is known to the agent's DuckDB only as its stand-in.
 
-mod mask;
+mod filter;
 mod stand_in;
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, ANY_TABLE, TableRules};
 use sqlmoat_contract::types::{Column, Error, TableName};
 
-use self::stand_in::StandIn;
 use crate::catalog::{Catalog, Location};
 use crate::format::Format;
 use crate::tables::{self, Effort, Loaded, Note};
-use crate::{Context, options};
+use crate::{Context, FileOptions, options};
 
 /// What a table is loaded for.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
     Read,
-    /// A plan that is shown and never run.
-    Explain,
+    /// `EXPLAIN ANALYZE`, which would show how long the hidden rows took.
+    Profile,
 }
 
 /// A table as the agent may have it.
@@ -48,6 +46,12 @@ pub(crate) fn load(
     // Which rules for any table it has is known only once it is read, and so it is read as if it had them all.
     let mut possible = own.clone();
     possible.add(&policy.tables.get(ANY_TABLE).cloned().unwrap_or_default());
+    // Another header or delimiter would give a protected column another name.
+    if (possible.rows.is_some() || !possible.columns.is_empty()) && has_own_options(location) {
+        return Err(Error::Refused(format!(
+            "{name} is under a data policy, so only the operator can say how it is read; name it with no options"
+        )));
+    }
     confirm_concealable(context, name, &possible, location)?;
     // Read as text, a protected column has no say in the types of the others.
     let location =
@@ -65,23 +69,29 @@ pub(crate) fn load(
         None if named.is_some() => own,
         None => return Ok(Permitted { loaded: real, marked: None }),
     };
+    if purpose == Purpose::Profile {
+        return Err(Error::Refused("on a table under a data policy use EXPLAIN without ANALYZE".into()));
+    }
     if let Some(fault) = rules.missing_columns(name, columns.iter().map(|column| &column.name)).into_iter().next() {
         return Err(policy::misfit(&[fault]));
     }
-    columns.iter_mut().for_each(|column| column.protect(rules.treatment(&column.name).map(Into::into)));
-    let summary =
-        policy::note(name, columns.iter().map(|column| (&*column.name, column.protection)), rules.rows.is_some());
-    let is_untyped = location.filtered && matches!(location.format, Format::Csv | Format::Xlsx);
-    let summary = summary
-        + if is_untyped { " Its columns are text unless configured: CAST them to compare or sort." } else { "" };
+    let mut loaded = stand_in::of(context, name, &location, real, rules)?;
+    let permitted = loaded.columns();
+    for column in &mut columns {
+        if let Some(shown) = permitted.iter().find(|shown| shown.name == column.name) {
+            column.data_type = shown.data_type.clone();
+        }
+        column.protect(rules.treatment(&column.name).map(Into::into));
+    }
     // Notes about a whole file may quote any column.
-    let about_permitted = |note: &Note| note.column.as_ref().is_some_and(|column| rules.treatment(column).is_none());
-    let loaded = Loaded {
-        provider: Arc::new(StandIn::new(context, name, real.provider, rules, purpose)?),
-        rows: real.rows.filter(|_| rules.rows.is_none()),
-        notes: real.notes.into_iter().filter(about_permitted).chain([Note { column: None, text: summary }]).collect(),
-    };
+    loaded.notes.retain(|note| note.column.as_ref().is_some_and(|column| rules.treatment(column).is_none()));
+    let protections = columns.iter().map(|column| (&*column.name, column.protection));
+    loaded.notes.push(Note { column: None, text: policy::note(name, protections, rules.rows.is_some()) });
     Ok(Permitted { loaded, marked: Some(columns) })
+}
+
+fn has_own_options(location: &Location) -> bool {
+    serde_json::to_value(&location.options).ok() != serde_json::to_value(FileOptions::default()).ok()
 }
 
 /// A protected file can be read only as the table that its rule names: not by a link, a glob or another folder.

@@ -1,212 +1,165 @@
-//! A protected table's permitted columns and rows. The logical plan never holds the real table.
+//! A protected table's permitted columns and rows, as Arrow. The agent's DuckDB is given nothing else of it.
 
-use std::fmt;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use datafusion::arrow::compute::BatchCoalescer;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{Column, DFSchema};
-use datafusion::datasource::provider_as_source;
-use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlanBuilder, TableType, cast, lit};
-use datafusion::physical_plan::empty::EmptyExec;
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
-use futures::{StreamExt, TryStreamExt, stream};
-use sqlmoat_contract::policy::{self, TableRules, Treatment};
-use sqlmoat_contract::types::Value;
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, StringArray};
+use arrow_cast::cast;
+use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use sqlmoat_contract::Result;
+use sqlmoat_contract::policy::{self, Mask, TableRules, Treatment};
+use sqlmoat_contract::types::Error;
+use sqlmoat_duckdb::{Batches, Table};
 
-use super::mask::masked;
-use super::{Purpose, unreadable};
-use crate::Context;
-use crate::error::{external, from_engine};
-use crate::query::scalar;
+use super::{filter, unreadable};
+use crate::cache::{Key, Weigh};
+use crate::catalog::Location;
+use crate::format::Format;
+use crate::tables::{Loaded, Note};
+use crate::{Context, text};
 
-pub(super) struct StandIn {
-    name: String,
-    /// None under `EXPLAIN`. A real scan shows sizes, counts and byte ranges, which also shape the rest of the plan.
-    real: Option<Arc<dyn TableProvider>>,
+/// The permitted rows of a text file, with the types that they alone suggest.
+struct Retyped {
     schema: SchemaRef,
-    /// For each column: its place in the real table, and how it is computed from that.
-    columns: Vec<(usize, Expr)>,
-    /// With a state that plans for one thread, so that the rows keep their order.
-    filter: Option<(Expr, SessionState)>,
+    /// None if they would not fit the cache.
+    batches: Option<Vec<RecordBatch>>,
+    notes: Vec<Note>,
 }
 
-impl StandIn {
-    pub(super) fn new(
-        context: &Context,
-        name: &str,
-        real: Arc<dyn TableProvider>,
-        rules: &TableRules,
-        purpose: Purpose,
-    ) -> sqlmoat_contract::Result<Self> {
-        let (mut fields, mut columns, real_schema) = (Vec::new(), Vec::new(), real.schema());
-        for (place, field) in real_schema.fields().iter().enumerate() {
-            let column = Expr::Column(Column::new_unqualified(field.name()));
-            let (data_type, value) = match rules.treatment(field.name()) {
-                Some(Treatment::Block) => continue,
-                Some(Treatment::Mask(mask)) => {
-                    (DataType::Utf8, masked(column, mask, &context.shared.settings.policy.hash_key))
-                }
-                None if rules.rows.is_none() => (field.data_type().clone(), column),
-                None => {
-                    let fault = || policy::misfit(&[format!("the type of {name}.{} cannot be filtered", field.name())]);
-                    let data_type = self_contained(field.data_type()).ok_or_else(fault)?;
-                    (data_type.clone(), cast(column, data_type))
-                }
-            };
-            fields.push(Field::new(field.name(), data_type, true));
-            columns.push((place, value));
+impl Weigh for Retyped {
+    fn bytes(&self) -> usize {
+        self.schema.fields().size()
+            + self.batches.iter().flatten().map(RecordBatch::get_array_memory_size).sum::<usize>()
+    }
+}
+
+pub(super) fn of(
+    context: &Context,
+    name: &str,
+    location: &Location,
+    real: Loaded,
+    rules: &TableRules,
+) -> Result<Loaded> {
+    let is_shown = |field: &&FieldRef| rules.treatment(field.name()) != Some(Treatment::Block);
+    let columns = Schema::new(real.table.schema.fields().iter().filter(is_shown).cloned().collect::<Vec<_>>());
+    if columns.fields().is_empty() {
+        return Err(policy::blocked(name));
+    }
+    let permitted = match &rules.rows {
+        Some(condition) => filter::apply(context, name, &real, &columns, condition)?,
+        None => {
+            // Where a text file's own batches end depends on the lengths of its protected values.
+            let (context, source) = (context.clone(), real.source());
+            let scan = Arc::new(move |wanted| source.select(&context, wanted, "true", &[]));
+            Table { schema: Arc::new(columns), rows: real.rows, scan }
         }
-        let real_schema = DFSchema::try_from(real_schema).map_err(from_engine)?;
-        let parse = |sql: &String| {
-            let mut state = context.shared.engine.state();
-            state.config_mut().options_mut().execution.target_partitions = 1;
-            let filter =
-                state.create_logical_expr(sql, &real_schema).and_then(|filter| with_claims(filter, context)).ok();
-            let filter =
-                filter.filter(|filter| filter.get_type(&real_schema).is_ok_and(|kind| kind == DataType::Boolean));
-            filter.map(|filter| (filter, state)).ok_or_else(|| policy::misfit(&[policy::bad_filter(name)]))
-        };
-        let filter = rules.rows.as_ref().map(parse).transpose()?;
-        let real = (purpose == Purpose::Read).then_some(real);
-        Ok(Self { name: name.into(), real, schema: Arc::new(Schema::new(fields)), columns, filter })
-    }
-
-    fn behind_gate(
-        &self,
-        plan: Arc<dyn ExecutionPlan>,
-        schema: SchemaRef,
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let gate = Arc::new(Gate { name: self.name.clone(), schema: schema.clone(), plan });
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![gate], None, [], false, limit)?))
-    }
-}
-
-/// A claim is missing only while the rules are checked at the start. For a call the host has refused before.
-fn with_claims(filter: Expr, context: &Context) -> Result<Expr> {
-    let bind = |part: Expr| {
-        let Expr::Placeholder(placeholder) = &part else { return Ok(Transformed::no(part)) };
-        let name = placeholder.id[1..]
-            .parse()
-            .ok()
-            .and_then(|number: usize| context.shared.settings.policy.claims.get(number - 1));
-        let value = name.and_then(|name| context.call.claims().get(name).ok()).unwrap_or(&Value::Null);
-        Ok(Transformed::yes(lit(scalar(value).map_err(external)?)))
     };
-    filter.transform(bind).map(|bound| bound.data)
+    let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
+    if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
+        return retyped(context, location, permitted);
+    }
+    Ok(Loaded::of_arrow(permitted, real.notes))
 }
 
-/// A type whose arrays, once filtered, keep nothing of the other rows, as a dictionary or a view would.
-fn self_contained(data_type: &DataType) -> Option<DataType> {
-    use DataType::*;
-    let member =
-        |field: &FieldRef| Some(Arc::new(field.as_ref().clone().with_data_type(self_contained(field.data_type())?)));
-    Some(match data_type {
-        Utf8View => LargeUtf8,
-        BinaryView => LargeBinary,
-        Dictionary(_, values) => self_contained(values)?,
-        List(item) => List(member(item)?),
-        LargeList(item) => LargeList(member(item)?),
-        FixedSizeList(item, length) => FixedSizeList(member(item)?, *length),
-        Map(entries, sorted) => Map(member(entries)?, *sorted),
-        Struct(fields) => Struct(fields.iter().map(member).collect::<Option<_>>()?),
-        ListView(_) | LargeListView(_) | Union(..) | RunEndEncoded(..) => return None,
-        plain => plain.clone(),
-    })
+fn masked(table: Table, rules: &TableRules, hash_key: &[u8]) -> Table {
+    let (rules, hash_key) = (rules.clone(), hash_key.to_vec());
+    let mask_of = move |field: &Field| match rules.treatment(field.name()) {
+        Some(Treatment::Mask(mask)) => Some(mask),
+        _ => None,
+    };
+    let shown = |field: &FieldRef| {
+        Field::new(
+            field.name(),
+            if mask_of(field).is_some() { DataType::Utf8 } else { field.data_type().clone() },
+            true,
+        )
+    };
+    let schema = Arc::new(Schema::new(table.schema.fields().iter().map(shown).collect::<Vec<_>>()));
+    let rows = table.rows;
+    let scan = move |wanted: SchemaRef| -> Batches {
+        let real = wanted.fields().iter().filter_map(|field| Some(table.schema.fields().find(field.name())?.1.clone()));
+        let batches = (table.scan)(Arc::new(Schema::new(real.collect::<Vec<_>>())));
+        let (masks, hash_key) =
+            (wanted.fields().iter().map(|field| mask_of(field)).collect::<Vec<_>>(), hash_key.clone());
+        Box::new(batches.map(move |batch| {
+            let mut columns = batch?.columns().to_vec();
+            for (column, mask) in columns.iter_mut().zip(&masks) {
+                if let Some(mask) = mask {
+                    *column = apply_mask(column, *mask, &hash_key)?;
+                }
+            }
+            Ok(RecordBatch::try_new(wanted.clone(), columns)?)
+        }))
+    };
+    Table { schema, rows, scan: Arc::new(scan) }
 }
 
-impl fmt::Debug for StandIn {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("StandIn")
+fn apply_mask(values: &ArrayRef, mask: Mask, hash_key: &[u8]) -> Result<ArrayRef> {
+    let masker = mask.masker(hash_key);
+    if matches!(mask, Mask::Null | Mask::Redact) {
+        return Ok(Arc::new(std::iter::repeat_n(masker(None), values.len()).collect::<StringArray>()));
     }
+    let values = if values.data_type().is_binary() { values.clone() } else { cast(values, &DataType::LargeUtf8)? };
+    Ok(Arc::new(cast(&values, &DataType::LargeBinary)?.as_binary::<i64>().iter().map(masker).collect::<StringArray>()))
 }
 
-#[async_trait]
-impl TableProvider for StandIn {
-    fn schema(&self) -> SchemaRef {
-        self.schema.clone()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&[usize]>,
-        _: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let wanted = projection.map_or_else(|| (0..self.columns.len()).collect(), <[usize]>::to_vec);
-        let schema = Arc::new(self.schema.project(&wanted)?);
-        let Some(real) = &self.real else {
-            return self.behind_gate(Arc::new(EmptyExec::new(schema.clone())), schema, limit);
-        };
-        let values = wanted.iter().map(|at| (self.columns[*at].1.clone(), self.schema.field(*at).name().clone()));
-        let Some((filter, state)) = &self.filter else {
-            let places: Vec<_> = wanted.iter().map(|at| self.columns[*at].0).collect();
-            let input = real.scan(session, Some(&places), &[], limit).await?;
-            let schema = DFSchema::try_from(input.schema())?;
-            let compile = |(value, name)| Ok((session.create_physical_expr(value, &schema)?, name));
-            return Ok(Arc::new(ProjectionExec::try_new(values.map(compile).collect::<Result<Vec<_>>>()?, input)?));
-        };
-        let plan = async {
-            let scan = LogicalPlanBuilder::scan("real", provider_as_source(real.clone()), None)?;
-            let permitted = scan.filter(filter.clone())?.project(values.map(|(value, name)| value.alias(name)))?;
-            state.create_physical_plan(&permitted.build()?).await
-        };
-        let plan = plan.await.map_err(|_| external(unreadable(&self.name)))?;
-        self.behind_gate(plan, schema, limit)
-    }
+/// An error, or a panic's message, may quote a protected value.
+fn concealed(name: &str, table: Table) -> Table {
+    let (name, real) = (name.to_owned(), table.scan);
+    let scan = move |wanted: SchemaRef| -> Batches {
+        let (name, real, mut batches) = (name.clone(), real.clone(), None);
+        Box::new(std::iter::from_fn(move || {
+            let next = || batches.get_or_insert_with(|| real(wanted.clone())).next().transpose();
+            match catch_unwind(AssertUnwindSafe(next)) {
+                Ok(Ok(batch)) => batch.map(Ok),
+                Ok(Err(error)) if matches!(error, Error::Timeout | Error::Cancelled) || text::types_changed(&error) => {
+                    Some(Err(error))
+                }
+                _ => Some(Err(unreadable(&name))),
+            }
+        }))
+    };
+    Table { scan: Arc::new(scan), ..table }
 }
 
-/// Runs the filter in a plan of its own, which the agent's expressions cannot be pushed into, nor `EXPLAIN` show.
-struct Gate {
-    name: String,
-    schema: SchemaRef,
-    plan: Arc<dyn ExecutionPlan>,
+fn retyped(context: &Context, location: &Location, texts: Table) -> Result<Loaded> {
+    let cache = &context.shared.cache;
+    let versions = location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
+    let claims: Vec<_> =
+        context.shared.settings.policy.claims.iter().map(|name| context.call.claims().get(name).ok()).collect();
+    let key = Key::new(format!("permitted {:?}", (&location.paths, &location.sheet, claims)), versions);
+    let retyped = cache.get_or_load(&key, &context.call, || retype(context, location, &texts, cache.capacity() / 2))?;
+    let Some(batches) = retyped.batches.clone() else { return Ok(Loaded::of_arrow(texts, retyped.notes.clone())) };
+    let (schema, rows) = (retyped.schema.clone(), batches.iter().map(|batch| batch.num_rows() as u64).sum());
+    let scan = move |wanted: SchemaRef| -> Batches {
+        let columns: Vec<_> = wanted.fields().iter().filter_map(|field| schema.index_of(field.name()).ok()).collect();
+        Box::new(batches.clone().into_iter().map(move |batch| Ok(batch.project(&columns)?)))
+    };
+    let table = Table { schema: retyped.schema.clone(), rows: Some(rows), scan: Arc::new(scan) };
+    Ok(Loaded::of_arrow(table, retyped.notes.clone()))
 }
 
-impl fmt::Debug for Gate {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("Gate")
+fn retype(context: &Context, location: &Location, texts: &Table, room: usize) -> Result<Retyped> {
+    let (mut batches, mut bytes) = (Vec::new(), 0);
+    for batch in (texts.scan)(texts.schema.clone()) {
+        let batch = batch?;
+        bytes += batch.get_array_memory_size();
+        if bytes > room {
+            let note = |field: &FieldRef| {
+                let text = format!(
+                    "{}: the column {} is text, since too many rows are permitted for types to be worked out. \
+                     CAST it to compare or add, or have its type configured.",
+                    location.label,
+                    field.name()
+                );
+                field.data_type().is_string().then(|| Note { column: Some(field.name().clone()), text })
+            };
+            let notes = texts.schema.fields().iter().filter_map(note).collect();
+            return Ok(Retyped { schema: texts.schema.clone(), batches: None, notes });
+        }
+        batches.push(batch);
     }
-}
-
-impl PartitionStream for Gate {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, task: Arc<TaskContext>) -> SendableRecordBatchStream {
-        // Batches of one size, since where they end would tell where hidden rows were.
-        let mut even = BatchCoalescer::new(self.schema.clone(), task.session_config().batch_size());
-        let batches = stream::iter([execute_stream(self.plan.clone(), task)]).try_flatten();
-        let evened = batches.map_ok(Some).chain(stream::iter([Ok(None)])).map(move |batch| {
-            match batch? {
-                Some(batch) => even.push_batch(batch),
-                None => even.finish_buffered_batch(),
-            }?;
-            let full: Vec<_> = std::iter::from_fn(|| even.next_completed_batch().map(Ok)).collect();
-            Ok::<_, DataFusionError>(stream::iter(full))
-        });
-        let name = self.name.clone();
-        // A panic's message can quote a value as well as an error's.
-        let concealed = AssertUnwindSafe(evened.try_flatten()).catch_unwind().map(move |outcome| match outcome {
-            Ok(Ok(batch)) => Ok(batch),
-            Ok(Err::<_, DataFusionError>(_)) | Err(_) => Err(external(unreadable(&name))),
-        });
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), concealed))
-    }
+    let (schema, batches, notes) = text::retype(context, location, &texts.schema, &batches)?;
+    Ok(Retyped { schema, batches: Some(batches), notes })
 }

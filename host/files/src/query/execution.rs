@@ -1,127 +1,135 @@
-//! A query in progress, on threads of its own.
+//! A query in progress.
 //!
-//! Dropping a runtime waits for its tasks. So once this is dropped the query has really stopped, and
+//! Closing a connection waits for its tasks. So once this is dropped the query has really stopped, and
 //! if the drop hangs the host knows to kill the worker.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Schema};
-use datafusion::arrow::error::ArrowError;
-use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, SessionState};
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::physical_plan::execute_stream;
-use futures::StreamExt;
+use arrow_array::RecordBatch;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result, Rows};
-use tokio::runtime::{Builder, Runtime};
+use sqlmoat_contract::{Result, Rows, policy};
+use sqlmoat_duckdb::{Connection, exact};
 
-use crate::error::{external, find_cause, from_engine, in_file};
+use super::names::Names;
+use crate::Context;
+use crate::engine::Sealed;
+use crate::tables::{Note, Parquet};
 
 /// How much of a limited result is gathered before any is handed on, so that it can still be retried.
 const GATHERED_BYTES: usize = 16 << 20;
 
-/// What the result and its errors are labelled with.
-pub(super) struct Presentation {
-    pub(super) names: Vec<String>,
-    pub(super) notes: Vec<String>,
-    /// The Parquet reader's errors do not name the file.
-    pub(super) parquet_labels: Vec<String>,
-}
+/// How DuckDB's error for a full quota of disk can be told from one for memory.
+const DISK_SETTING: &str = "max_temp_directory_size";
 
 pub(crate) struct Execution {
-    stream: Option<SendableRecordBatchStream>,
-    runtime: Runtime,
+    /// Dropped before `names`, which holds its files open.
+    sealed: Sealed,
+    names: Arc<Names>,
+    /// The statement's words and the result's columns, in lower case.
+    mentioned: Vec<String>,
     gathered: VecDeque<RecordBatch>,
-    presentation: Presentation,
-    call: Call,
+    spill_bytes: u64,
+}
+
+pub(super) fn wants_memory(error: &Error) -> bool {
+    let reason = error.reason();
+    (reason.starts_with("Out of Memory Error") || reason.contains("bad_alloc")) && !reason.contains(DISK_SETTING)
 }
 
 impl Execution {
-    pub(super) fn start(
-        state: SessionState,
-        plan: &LogicalPlan,
-        presentation: Presentation,
-        limit: Option<u32>,
-        call: &Call,
-    ) -> Result<Self, DataFusionError> {
-        let runtime = match state.config().target_partitions() {
-            1 => Builder::new_current_thread().enable_time().build(),
-            threads => Builder::new_multi_thread().worker_threads(threads).enable_time().build(),
-        }?;
-        let stream =
-            runtime.block_on(async { execute_stream(state.create_physical_plan(plan).await?, state.task_ctx()) })?;
-        let empty = RecordBatch::new_empty(stream.schema());
-        let mut execution =
-            Self { stream: Some(stream), runtime, gathered: VecDeque::new(), presentation, call: call.clone() };
+    pub(super) fn new(context: &Context, sealed: Sealed, names: Arc<Names>, words: Vec<String>) -> Self {
+        let spill_bytes = context.shared.settings.spill_bytes;
+        Self { sealed, names, mentioned: words, gathered: VecDeque::new(), spill_bytes }
+    }
 
+    pub(super) fn gather(&mut self, limit: Option<u32>) -> Result<()> {
         let (mut rows, mut bytes) = (0, 0);
-        while rows < limit.unwrap_or(1) as usize && bytes < GATHERED_BYTES {
-            let Some(batch) = execution.pull()? else { break };
+        while self.gathered.is_empty() || (rows < limit.unwrap_or(0) as usize && bytes < GATHERED_BYTES) {
+            let Some(batch) = self.pull()? else { break };
             rows += batch.num_rows();
             bytes += batch.get_array_memory_size();
-            execution.gathered.push_back(batch);
+            self.gathered.push_back(batch);
         }
-        if execution.gathered.is_empty() {
-            execution.gathered.push_back(empty);
-        }
-        Ok(execution)
+        let columns = self.gathered.front().into_iter().flat_map(|batch| batch.schema_ref().fields());
+        self.mentioned.extend(columns.map(|field| field.name().to_lowercase()));
+        self.confirm_unchanged()
     }
 
-    fn pull(&mut self) -> Result<Option<RecordBatch>, DataFusionError> {
-        while let Some(stream) = &mut self.stream {
-            self.call.check().map_err(external)?;
-            match self.runtime.block_on(async { tokio::time::timeout(Call::POLL_INTERVAL, stream.next()).await }) {
-                Ok(Some(Ok(batch))) if batch.num_rows() == 0 => {}
-                Ok(Some(batch)) => return batch.map(Some).map_err(|error| self.blame_file(error)),
-                Ok(None) => self.stream = None,
-                Err(_still_working) => {}
-            }
+    fn pull(&mut self) -> Result<Option<RecordBatch>> {
+        match self.sealed.with(Connection::next_batch)? {
+            Some(batch) => exact(batch).map(Some),
+            None => self.confirm_unchanged().map(|()| None),
         }
-        Ok(None)
     }
 
-    fn blame_file(&self, error: DataFusionError) -> DataFusionError {
-        match error.find_root() {
-            root @ (DataFusionError::ParquetError(_) | DataFusionError::ArrowError(..))
-                if root.message().contains("Parquet") && find_cause::<Error>(&error).is_none() =>
-            {
-                external(in_file(&self.presentation.parquet_labels.join(" or "), root.message()))
+    /// DuckDB does not notice that a file was written while it read.
+    fn confirm_unchanged(&self) -> Result<()> {
+        self.parquets().iter().flat_map(|parquet| &parquet.files).try_for_each(|file| file.confirm_unchanged())
+    }
+
+    fn parquets(&self) -> Vec<Arc<Parquet>> {
+        self.names.found().tables.iter().filter_map(|(_, loaded)| loaded.parquet.clone()).collect()
+    }
+
+    fn relevant_notes(&self) -> Vec<Note> {
+        let (found, mut notes) = (self.names.found(), Vec::new());
+        for note in found.tables.iter().flat_map(|(_, loaded)| &loaded.notes) {
+            let is_relevant = note.column.as_ref().is_none_or(|column| self.mentioned.contains(&column.to_lowercase()));
+            if is_relevant && !notes.contains(note) {
+                notes.push(note.clone());
             }
-            _ => error,
         }
+        notes
+    }
+
+    /// Adds what DuckDB cannot know to its error.
+    pub(super) fn explain(&self, error: Error) -> Error {
+        let reason = error.reason();
+        let cause = reason.lines().next().unwrap_or_default();
+        if matches!(error, Error::TooLarge(_)) && reason.contains(DISK_SETTING) {
+            return Error::TooLarge(format!(
+                "the query needs more than {} MiB of disk to spill to",
+                self.spill_bytes >> 20
+            ));
+        }
+        if wants_memory(&error) {
+            return Error::TooLarge(format!(
+                "the query needs more memory than the worker has for it, even with spilling ({cause})"
+            ));
+        }
+        if !matches!(error, Error::Invalid(_)) {
+            return error;
+        }
+        let is_missing = |column: &str| {
+            cause.starts_with("Binder Error")
+                && cause.to_lowercase().contains(&format!("\"{}\"", column.to_lowercase()))
+        };
+        if let Some((table, column)) = self.names.found().blocked.iter().find(|(_, column)| is_missing(column)) {
+            return policy::blocked(&format!("{table}.{column}"));
+        }
+        // A column that stayed text is the usual cause of these.
+        if cause.contains("VARCHAR") || cause.starts_with("Conversion Error") {
+            let notes = self.relevant_notes().into_iter().filter(|note| note.column.is_some());
+            return Error::Invalid(
+                notes.fold(reason.into(), |all, note| format!("{all}\nNote: {}", note.text.trim_end_matches('.'))),
+            );
+        }
+        let blamed = self.parquets().into_iter().map(|parquet| parquet.blame(error.clone()));
+        // A table that names the very file knows better than one that only suspects itself.
+        blamed.filter(|blamed| *blamed != error).min_by_key(|blamed| blamed.reason().contains("/fd/")).unwrap_or(error)
     }
 }
 
 impl Rows for Execution {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(batch) =
-            self.gathered.pop_front().map_or_else(|| self.pull().map_err(from_engine), |batch| Ok(Some(batch)))?
-        else {
-            return Ok(None);
-        };
-        let columns = batch.columns().iter().map(without_views).collect::<Result<Vec<_>, _>>()?;
-        let fields = (batch.schema_ref().fields().iter().zip(&columns).zip(&self.presentation.names)).map(
-            |((field, column), name)| field.as_ref().clone().with_name(name).with_data_type(column.data_type().clone()),
-        );
-        let (schema, options) =
-            (Schema::new(fields.collect::<Vec<_>>()), RecordBatchOptions::new().with_row_count(Some(batch.num_rows())));
-        Ok(Some(RecordBatch::try_new_with_options(Arc::new(schema), columns, &options)?))
+        match self.gathered.pop_front() {
+            Some(batch) => Ok(Some(batch)),
+            None => self.pull().map_err(|error| self.explain(error)),
+        }
     }
 
     fn notes(&mut self) -> Vec<String> {
-        self.presentation.notes.clone()
-    }
-}
-
-/// A view array would carry to the host every page that its values came from.
-fn without_views(column: &ArrayRef) -> Result<ArrayRef, ArrowError> {
-    match column.data_type() {
-        DataType::Utf8View => cast(column, &DataType::LargeUtf8),
-        DataType::BinaryView => cast(column, &DataType::LargeBinary),
-        _ => Ok(column.clone()),
+        self.relevant_notes().into_iter().map(|note| note.text).collect()
     }
 }

@@ -3,38 +3,51 @@
 use std::io::BufReader;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, RecordBatchReader, new_null_array};
-use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
-use datafusion::arrow::ipc::reader::{FileReader, StreamReader};
+use arrow_array::RecordBatchReader;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, FieldRef, Schema, SchemaRef};
 use sqlmoat_contract::Result;
+use sqlmoat_duckdb::{Batches, Table};
 
 use super::merged::Merged;
-use super::{Batches, Loaded, Streamed};
+use super::{Loaded, Note};
 use crate::Context;
 use crate::catalog::Location;
-use crate::error::{external, from_engine, in_file};
+use crate::error::in_file;
 
 const FILE_MAGIC: &[u8] = b"ARROW1";
 
 pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
     let schemas: Vec<_> = location.paths.iter().map(|path| Ok(open(context, path)?.schema())).collect::<Result<_>>()?;
     let merged = Arc::new(Merged::of(location, &schemas)?);
+    let (own, mut notes) = (merged.schema(), merged.notes.clone());
+    let schema = Arc::new(Schema::new(own.fields().iter().map(readable).collect::<Vec<_>>()));
+    for (before, after) in own.fields().iter().zip(schema.fields()) {
+        if before.data_type().is_numeric() && after.data_type().is_string() {
+            let text = format!(
+                "{}: the column {} is text, since it may have more than 38 digits. CAST it to DOUBLE to compare or add.",
+                location.label,
+                before.name()
+            );
+            notes.push(Note { column: Some(before.name().clone()), text });
+        }
+    }
     let (context, paths) = (context.clone(), location.paths.clone());
-    let provider = Streamed::table(merged.schema(), move |wanted| {
+    let scan = move |wanted: SchemaRef| -> Batches {
         let (context, merged) = (context.clone(), merged.clone());
-        Box::new(paths.clone().into_iter().enumerate().flat_map(move |(file, path)| -> Batches {
-            let (merged, wanted) = (merged.clone(), wanted.clone());
-            match open(&context, &path) {
-                Ok(batches) => Box::new(batches.map(move |batch| {
-                    let batch = batch.map_err(|error| in_file(&path, error));
-                    batch.and_then(|batch| adapt(&batch, &wanted, &merged, file)).map_err(external)
-                })),
-                Err(error) => Box::new(std::iter::once(Err(external(error)))),
-            }
-        }))
-    });
-    Ok(Loaded { provider, rows: None, notes: Vec::new() })
+        let files = paths.clone().into_iter().enumerate();
+        Box::new(files.flat_map(move |(file, path)| read(&context, path, file, merged.clone(), wanted.clone())))
+    };
+    Ok(Loaded::of_arrow(Table { schema, rows: None, scan: Arc::new(scan) }, notes))
+}
+
+fn read(context: &Context, path: String, file: usize, merged: Arc<Merged>, wanted: SchemaRef) -> Batches {
+    match open(context, &path) {
+        Ok(batches) => Box::new(
+            batches.map(move |batch| merged.adapt(&batch.map_err(|error| in_file(&path, error))?, &wanted, file)),
+        ),
+        Err(error) => Box::new(std::iter::once(Err(error))),
+    }
 }
 
 fn open(context: &Context, path: &str) -> Result<Box<dyn RecordBatchReader + Send>> {
@@ -47,21 +60,19 @@ fn open(context: &Context, path: &str) -> Result<Box<dyn RecordBatchReader + Sen
     })
 }
 
-/// Gives one file's batch the table's columns.
-fn adapt(batch: &RecordBatch, wanted: &SchemaRef, merged: &Merged, file: usize) -> Result<RecordBatch> {
-    let (keys, values) = (merged.partition_fields(), merged.partition_values(file)?);
-    let column = |field: &FieldRef| match (batch.column_by_name(field.name()), keys.iter().position(|key| key == field))
-    {
-        (Some(column), _) => {
-            Ok(cast_with_options(column, field.data_type(), &CastOptions { safe: false, ..Default::default() })?)
-        }
-        (None, Some(key)) => values[key].to_array_of_size(batch.num_rows()).map_err(from_engine),
-        (None, None) => Ok(new_null_array(field.data_type(), batch.num_rows())),
+/// The nearest type that DuckDB has.
+fn readable(field: &FieldRef) -> FieldRef {
+    use DataType::*;
+    let data_type = match field.data_type() {
+        Float16 => Float32,
+        Decimal256(precision, scale) if *precision <= DECIMAL128_MAX_PRECISION => Decimal128(*precision, *scale),
+        Decimal256(..) => Utf8,
+        List(item) => List(readable(item)),
+        LargeList(item) => LargeList(readable(item)),
+        FixedSizeList(item, length) => FixedSizeList(readable(item), *length),
+        Map(entries, sorted) => Map(readable(entries), *sorted),
+        Struct(members) => Struct(members.iter().map(readable).collect()),
+        other => other.clone(),
     };
-    let columns = wanted.fields().iter().map(column).collect::<Result<_>>()?;
-    Ok(RecordBatch::try_new_with_options(
-        wanted.clone(),
-        columns,
-        &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
-    )?)
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
 }

@@ -1,18 +1,19 @@
-//! Turns a location's files into a table that DataFusion can scan.
+//! Turns a location's files into a table that DuckDB can scan.
 
 mod arrow;
 mod merged;
 mod parquet;
-mod streamed;
 
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
+use arrow_schema::FieldRef;
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::Column;
+use sqlmoat_contract::types::{Column, ColumnType};
+use sqlmoat_duckdb::Table;
 
-pub(crate) use self::streamed::{Batches, Streamed};
-use crate::catalog::Location;
+pub(crate) use self::parquet::Parquet;
+use crate::catalog::{Catalog, Location};
+use crate::engine::Source;
 use crate::format::Format;
 use crate::{Context, text};
 
@@ -27,15 +28,30 @@ pub(crate) enum Effort {
     Whole,
 }
 
+#[derive(Clone)]
 pub(crate) struct Loaded {
-    pub(crate) provider: Arc<dyn TableProvider>,
+    pub(crate) table: Table,
+    /// A faster way to the same rows, for an instance that may read their files.
+    pub(crate) parquet: Option<Arc<Parquet>>,
     pub(crate) rows: Option<u64>,
     pub(crate) notes: Vec<Note>,
 }
 
 impl Loaded {
+    pub(crate) fn of_arrow(table: Table, notes: Vec<Note>) -> Self {
+        Self { rows: table.rows, table, parquet: None, notes }
+    }
+
+    pub(crate) fn source(&self) -> Source {
+        self.parquet.clone().map_or_else(|| Source::Arrow(self.table.clone()), Source::Parquet)
+    }
+
     pub(crate) fn columns(&self) -> Vec<Column> {
-        self.provider.schema().fields().iter().map(|field| Column::of_arrow(field)).collect()
+        let column = |field: &FieldRef| match field.metadata().get("sqlmoat:type").filter(|_| self.parquet.is_some()) {
+            Some(name) => Column { data_type: ColumnType::Declared(name.clone()), ..Column::of_arrow(field) },
+            None => Column::of_arrow(field),
+        };
+        self.table.schema.fields().iter().map(column).collect()
     }
 }
 
@@ -50,6 +66,18 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
     match location.format {
         Format::Parquet => parquet::load(context, location),
         Format::Arrow => arrow::load(context, location),
-        Format::Csv | Format::Json | Format::Xlsx => text::load(context, location, effort),
+        _ => {
+            let text = text::open(context, location, effort)?;
+            let (schema, rows, notes) = (text.schema(), text.rows(), text.notes());
+            Ok(Loaded::of_arrow(Table { schema, rows, scan: Arc::new(move |wanted| text.scan(wanted)) }, notes))
+        }
     }
+}
+
+/// The caller's saved result of exactly this name, if there is one. Any policy was applied before it was saved.
+pub(crate) fn saved(context: &Context, name: &str) -> Option<Result<Loaded>> {
+    let path = format!("{}.arrow", name.to_ascii_lowercase());
+    context.saved.open(&path).ok()?;
+    let context = Context { tree: context.saved.clone(), ..context.clone() };
+    Some(Catalog::new(&context).locate(&[&path]).and_then(|location| arrow::load(&context, &location)))
 }

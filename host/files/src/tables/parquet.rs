@@ -1,188 +1,165 @@
-//! Parquet, scanned by DataFusion through our own handles and cached footers.
+//! Parquet, which DuckDB reads itself, from files that we have opened.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use bytes::Bytes;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::Statistics;
-use datafusion::common::stats::Precision;
-use datafusion::datasource::file_format::parquet::transform_schema_to_view;
-use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{
-    FileGroup, FileScanConfigBuilder, ParquetFileReaderFactory, ParquetSource,
-};
-use datafusion::datasource::source::DataSourceExec;
-use datafusion::datasource::table_schema::TableSchema;
-use datafusion::error::DataFusionError;
-use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::logical_expr::{Expr, TableType};
-use datafusion::object_store::path::Path;
-use datafusion::parquet::arrow::arrow_reader::ArrowReaderOptions;
-use datafusion::parquet::arrow::async_reader::AsyncFileReader;
-use datafusion::parquet::arrow::parquet_to_arrow_schema;
-use datafusion::parquet::errors::ParquetError;
-use datafusion::parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader};
-use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
-use futures::FutureExt;
-use futures::future::{BoxFuture, ready};
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
+use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_cast::display::array_value_to_string;
+use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
+use sqlmoat_duckdb::{Table, exact, literal, quoted};
 
 use super::Loaded;
 use super::merged::Merged;
 use crate::Context;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
-use crate::error::{external, in_file};
-use crate::tree::{Opened, Tree, Version};
+use crate::engine::{Inner, Source};
+use crate::error::in_file;
+use crate::handles::Held;
 
-/// From this many columns it pays to filter first, and decode the others only for the rows that pass.
-const WIDE: usize = 6;
+/// Without `can_have_nan`, a row group's statistics would hide its NaN from a filter.
+const READ_OPTIONS: &str = "hive_partitioning = false, can_have_nan = true";
+
+/// The column in which DuckDB says which file a row is from.
+const FILE_COLUMN: &str = "sqlmoat:file";
+
+pub(crate) struct Parquet {
+    /// Gives the whole table, as long as `files` are open.
+    pub(crate) sql: String,
+    pub(crate) files: Vec<Held>,
+    label: String,
+}
 
 struct Footer {
-    metadata: Arc<ParquetMetaData>,
     schema: SchemaRef,
-    version: Version,
+    rows: u64,
 }
 
 impl Weigh for Footer {
     fn bytes(&self) -> usize {
-        self.metadata.memory_size() + self.schema.fields().size()
+        self.schema.fields().size()
     }
 }
 
 pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
-    let footers: Vec<_> = location.paths.iter().map(|path| footer(context, path)).collect::<Result<_>>()?;
-    let merged = Merged::of(location, &footers.iter().map(|footer| footer.schema.clone()).collect::<Vec<_>>())?;
-    let rows = footers.iter().map(|footer| footer.metadata.file_metadata().num_rows() as usize).sum();
-    let (mut files, mut by_location) = (Vec::new(), HashMap::new());
-    for (index, (path, footer)) in location.paths.iter().zip(footers).enumerate() {
-        let file =
-            PartitionedFile::new(path, footer.version.length).with_partition_values(merged.partition_values(index)?);
-        by_location.insert(file.path().clone(), (path.clone(), footer));
+    let (mut files, mut schemas, mut rows) = (Vec::new(), Vec::new(), 0);
+    for path in &location.paths {
+        context.call.check()?;
+        let file = Held::open(context, path)?;
+        let key = Key::new(format!("footer {path}"), vec![file.opened.version]);
+        let footer = context.shared.cache.get_or_load(&key, &context.call, || read_footer(context, &file))?;
+        schemas.push(footer.schema.clone());
+        rows += footer.rows;
         files.push(file);
     }
-    let schema =
-        TableSchema::builder(merged.columns.clone()).with_table_partition_cols(merged.partition_fields()).build();
-    let readers = Arc::new(Readers { tree: context.tree.clone(), by_location });
-    Ok(Loaded {
-        provider: Arc::new(ParquetTable { schema, files, rows, readers }),
-        rows: Some(rows as u64),
-        notes: Vec::new(),
-    })
+    let merged = Merged::of(location, &schemas)?;
+    let numbers: Vec<_> = (0..files.len()).collect();
+    let runs = numbers.chunk_by(|one, next| schemas[*one] == schemas[*next]);
+    let runs: Vec<_> = runs.map(|run| select(run, &files, &schemas[run[0]], &merged)).collect::<Result<_>>()?;
+    let parquet = Arc::new(Parquet { sql: runs.join(" UNION ALL "), files, label: location.label.clone() });
+
+    let (context, source) = (context.clone(), Source::Parquet(parquet.clone()));
+    let scan = Arc::new(move |wanted| source.select(&context, wanted, "true", &[]));
+    let table = Table { schema: merged.schema(), rows: Some(rows), scan };
+    Ok(Loaded { parquet: Some(parquet), ..Loaded::of_arrow(table, merged.notes.clone()) })
 }
 
-fn footer(context: &Context, path: &str) -> Result<Arc<Footer>> {
-    context.call.check()?;
-    let opened = context.tree.open(path)?;
-    let version = opened.version;
-    context.shared.cache.get_or_load(&Key::new(format!("footer {path}"), vec![version]), &context.call, || {
-        let read = ParquetMetaDataReader::new().with_page_index_policy(PageIndexPolicy::Optional);
-        let mut reader = Reader { path: path.into(), opened, metadata: None };
-        let metadata = futures::executor::block_on(read.load_and_finish(&mut reader, version.length))
-            .map_err(|error| in_file(path, error))?;
-        let about = metadata.file_metadata();
-        let schema = parquet_to_arrow_schema(about.schema_descr(), about.key_value_metadata())
-            .map_err(|error| in_file(path, error))?;
-        Ok(Footer { metadata: Arc::new(metadata), schema: Arc::new(transform_schema_to_view(&schema)), version })
-    })
-}
-
-#[derive(Debug)]
-struct ParquetTable {
-    schema: TableSchema,
-    files: Vec<PartitionedFile>,
-    rows: usize,
-    readers: Arc<Readers>,
-}
-
-#[async_trait]
-impl TableProvider for ParquetTable {
-    fn schema(&self) -> SchemaRef {
-        self.schema.table_schema().clone()
-    }
-
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&[usize]>,
-        _: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
-        let columns = projection.map_or(self.schema.file_schema().fields().len(), <[usize]>::len);
-        let source = ParquetSource::new(self.schema.clone())
-            .with_table_parquet_options(session.table_options().parquet.clone())
-            .with_pushdown_filters(columns >= WIDE)
-            .with_parquet_file_reader_factory(self.readers.clone());
-        let bytes = self.files.iter().map(|file| file.object_meta.size as usize).sum();
-        let statistics = Statistics::new_unknown(self.schema.table_schema())
-            .with_num_rows(Precision::Exact(self.rows))
-            .with_total_byte_size(Precision::Inexact(bytes));
-        let scan = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), Arc::new(source))
-            .with_file_group(FileGroup::new(self.files.clone()))
-            .with_statistics(statistics)
-            .with_projection_indices(projection.map(<[usize]>::to_vec))?
-            .with_limit(limit);
-        Ok(DataSourceExec::from_data_source(scan.build()))
-    }
-}
-
-/// Opens each file when its turn comes, since a table can have more files than a process may hold open.
-struct Readers {
-    tree: Tree,
-    by_location: HashMap<Path, (String, Arc<Footer>)>,
-}
-
-impl fmt::Debug for Readers {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("Readers")
-    }
-}
-
-impl ParquetFileReaderFactory for Readers {
-    fn create_reader(
-        &self,
-        _: usize,
-        file: PartitionedFile,
-        _: Option<usize>,
-        _: &ExecutionPlanMetricsSet,
-    ) -> Result<Box<dyn AsyncFileReader + Send>, DataFusionError> {
-        let (path, footer) = &self.by_location[file.path()];
-        let opened = self.tree.open(path).map_err(external)?;
-        if opened.version != footer.version {
-            return Err(external(in_file(path, "the file changed while it was being read; run the query again")));
+impl Parquet {
+    /// Names the file in an error that DuckDB's reader gave, and leaves any other as it is.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        let Error::Invalid(reason) = &error else { return error };
+        if let Some(changed) = self.files.iter().find_map(|file| file.confirm_unchanged().err()) {
+            return changed;
         }
-        Ok(Box::new(Reader { path: path.clone(), opened, metadata: Some(footer.metadata.clone()) }))
+        // The longest first, since the path of descriptor 1 starts that of descriptor 12.
+        let named = self.files.iter().filter(|file| reason.contains(&file.path)).max_by_key(|file| file.path.len());
+        let is_of_reader = ["TProtocolException", "Parquet", "parquet file"].iter().any(|sign| reason.contains(sign));
+        match named {
+            Some(file) => fault_in(file, &error),
+            None if is_of_reader => in_file(&self.label, reason),
+            None => error,
+        }
     }
 }
 
-struct Reader {
-    path: String,
-    opened: Opened,
-    /// None while the footer itself is being read.
-    metadata: Option<Arc<ParquetMetaData>>,
+fn fault_in(file: &Held, error: &Error) -> Error {
+    match error {
+        // The other lines quote SQL of ours.
+        Error::Invalid(reason) => {
+            in_file(&file.name, reason.lines().next().unwrap_or_default().replace(&file.path, &file.name))
+        }
+        other => other.clone(),
+    }
 }
 
-impl AsyncFileReader for Reader {
-    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
-        let bytes =
-            self.opened.read_range(range).map_err(|error| ParquetError::External(Box::new(in_file(&self.path, error))));
-        ready(bytes.map(Bytes::from)).boxed()
+fn read_footer(context: &Context, file: &Held) -> Result<Footer> {
+    let (mut inner, path) = (Inner::open(context, None)?, literal(&file.path));
+    let mut ask = |sql: String| inner.run(&sql, &[]).map_err(|error| fault_in(file, &error));
+    let count = |batch: RecordBatch| batch.column(0).as_primitive::<Int64Type>().value(0).max(0) as u64;
+    let empty = ask(format!("FROM read_parquet({path}, {READ_OPTIONS}) LIMIT 0"))?;
+    let mut fields = Vec::new();
+    for (index, field) in empty.schema_ref().fields().iter().enumerate() {
+        // DuckDB numbers a name that repeats in any letter case, and a rule for that name would then miss it.
+        if let Some((first, _)) = field.name().rsplit_once('_')
+            && fields.iter().any(|earlier: &Field| earlier.name().eq_ignore_ascii_case(first))
+            && count(ask(format!(
+                "SELECT count(*) FROM parquet_schema({path}) WHERE name = {}",
+                literal(field.name())
+            ))?) == 0
+        {
+            return Err(in_file(&file.name, format!("two columns are named {first}")));
+        }
+        let shown = exact(empty.project(&[index])?).map(|batch| batch.schema_ref().field(0).clone());
+        fields.push(shown.unwrap_or_else(|_| Field::new(field.name(), DataType::Utf8, true)));
     }
+    let rows = count(ask(format!("SELECT num_rows FROM parquet_file_metadata({path})"))?);
+    Ok(Footer { schema: Arc::new(Schema::new(fields)), rows })
+}
 
-    fn get_metadata<'a>(
-        &'a mut self,
-        _: Option<&'a ArrowReaderOptions>,
-    ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
-        ready(self.metadata.clone().ok_or_else(|| ParquetError::General("the footer is not read yet".into()))).boxed()
+/// The query for a run of files that all have the columns `own`.
+fn select(run: &[usize], files: &[Held], own: &Schema, merged: &Merged) -> Result<String> {
+    let paths: Vec<_> = run.iter().map(|file| literal(&files[*file].path)).collect();
+    let mut columns = Vec::new();
+    for field in merged.columns.fields() {
+        let value = match own.fields().iter().find(|own| own.name().to_lowercase() == field.name().to_lowercase()) {
+            Some(own) if own.data_type() == field.data_type() => quoted(own.name()),
+            Some(own) => cast(quoted(own.name()), field.data_type()),
+            None => "NULL".into(),
+        };
+        columns.push(format!("{value} AS {}", quoted(field.name())));
     }
+    let values: Vec<_> = run.iter().map(|file| merged.partitions_of(*file)).collect();
+    for (index, field) in merged.partition_fields().iter().enumerate() {
+        let values: Vec<_> = values.iter().map(|values| constant(&values[index])).collect::<Result<_>>()?;
+        // DuckDB skips the files whose name fails a condition, and so those of other partitions.
+        let value = format!("[{}][list_position([{}], {})]", values.join(", "), paths.join(", "), quoted(FILE_COLUMN));
+        columns.push(format!("{} AS {}", cast(value, field.data_type()), quoted(field.name())));
+    }
+    let naming =
+        if merged.partition_fields().is_empty() { String::new() } else { format!(", filename = '{FILE_COLUMN}'") };
+    Ok(format!("SELECT {} FROM read_parquet([{}], {READ_OPTIONS}{naming})", columns.join(", "), paths.join(", ")))
+}
+
+fn constant(value: &ArrayRef) -> Result<String> {
+    Ok(if value.logical_null_count() > 0 { "NULL".into() } else { literal(&array_value_to_string(value, 0)?) })
+}
+
+/// Nested values are left to the `UNION`, which widens their members itself.
+fn cast(value: String, to: &DataType) -> String {
+    let name = match to {
+        DataType::Boolean => "BOOLEAN".into(),
+        DataType::Int64 => "BIGINT".into(),
+        DataType::Float64 => "DOUBLE".into(),
+        DataType::Decimal128(precision, scale) => format!("DECIMAL({precision}, {scale})"),
+        DataType::Date32 => "DATE".into(),
+        DataType::Timestamp(_, Some(_)) => "TIMESTAMPTZ".into(),
+        DataType::Timestamp(TimeUnit::Nanosecond, None) => "TIMESTAMP_NS".into(),
+        DataType::Timestamp(_, None) => "TIMESTAMP".into(),
+        DataType::Utf8 => "VARCHAR".into(),
+        _ => return value,
+    };
+    format!("CAST({value} AS {name})")
 }

@@ -3,7 +3,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 pub(crate) use std::os::unix::net::UnixStream as Socket;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use sendfd::{RecvWithFd, SendWithFd};
 
@@ -34,25 +34,22 @@ pub(crate) fn receive(from: &Socket) -> io::Result<(Option<Socket>, Vec<File>)> 
     Ok((owned.pop_if(|_| has_socket == [1]).map(Into::into), owned.into_iter().map(Into::into).collect()))
 }
 
-/// The child's ends are its standard input and output.
-pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, [Outlet; 2])> {
-    let ((control, input), (scratch, output)) = (Socket::pair()?, Socket::pair()?);
-    let child = command.arg0("sqlmoat").stdin(OwnedFd::from(input)).stdout(OwnedFd::from(output)).spawn()?;
-    Ok((child, [Outlet(control), Outlet(scratch)]))
+/// The child's end is its standard input.
+pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Outlet)> {
+    let (control, input) = Socket::pair()?;
+    let child = command.arg0("sqlmoat").stdin(OwnedFd::from(input)).stdout(Stdio::null()).spawn()?;
+    Ok((child, Outlet(control)))
 }
 
-/// The child's ends of what [`spawn`] made.
-pub(crate) fn inherited() -> io::Result<[Socket; 2]> {
-    let sockets = [io::stdin().as_fd().try_clone_to_owned()?.into(), io::stdout().as_fd().try_clone_to_owned()?.into()];
-    // Whatever an engine prints must not be taken for a request.
-    // SAFETY: both are open descriptors, and nothing holds a buffer for standard output yet.
-    unsafe { libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO) };
+/// The child's end of what [`spawn`] made.
+pub(crate) fn inherited() -> io::Result<Socket> {
+    let socket = io::stdin().as_fd().try_clone_to_owned()?.into();
     #[cfg(target_os = "linux")]
     // SAFETY: the name is a C string of at most 16 bytes.
     unsafe {
         libc::prctl(libc::PR_SET_NAME, c"sqlmoat-worker".as_ptr())
     };
-    Ok(sockets)
+    Ok(socket)
 }
 
 /// Returns whether the cap holds.
@@ -66,4 +63,17 @@ pub(crate) fn cap_memory(bytes: u64) -> bool {
     set_limit(libc::RLIMIT_CORE, 0);
     // Only Linux counts mapped memory against this limit.
     set_limit(libc::RLIMIT_DATA, bytes) && cfg!(target_os = "linux")
+}
+
+/// A query holds each file of its Parquet tables open.
+pub(crate) fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the pointer is to a live `rlimit`.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            // macOS refuses more, whatever its hard limit says.
+            limit.rlim_cur = if cfg!(target_os = "macos") { limit.rlim_max.min(10_240) } else { limit.rlim_max };
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }

@@ -152,28 +152,28 @@ pub(crate) fn receive(mut from: &Socket) -> io::Result<(Option<Socket>, Vec<File
     Ok((socket, (0..count[0]).map(file).collect::<io::Result<_>>()?))
 }
 
-/// The tickets for the child's ends come on its standard input.
-pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, [Outlet; 2])> {
+/// The ticket for the child's end comes on its standard input.
+pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Outlet)> {
     // Winsock does not start without it.
     command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
     let mut child = command.creation_flags(CREATE_NO_WINDOW).stdin(Stdio::piped()).stdout(Stdio::null()).spawn()?;
     let mut input = child.stdin.take().expect("it is piped");
-    let mut outlet = || {
-        let ((own, theirs), process) = (Socket::pair()?, child.as_handle().try_clone_to_owned()?);
-        input.write_all(&theirs.ticket(&process)?).map(|()| Outlet(own, process.into()))
-    };
-    let outlets = [outlet()?, outlet()?];
-    Ok((child, outlets))
+    let ((own, theirs), process) = (Socket::pair()?, child.as_handle().try_clone_to_owned()?);
+    input.write_all(&theirs.ticket(&process)?)?;
+    Ok((child, Outlet(own, process.into())))
 }
 
-/// The child's ends of what [`spawn`] made.
-pub(crate) fn inherited() -> io::Result<[Socket; 2]> {
+/// The child's end of what [`spawn`] made.
+pub(crate) fn inherited() -> io::Result<Socket> {
     // SAFETY: the pointer is to a live struct.
     unsafe { WSAStartup(0x202, &mut WSADATA::default()) };
-    Ok([Socket::redeem(io::stdin())?, Socket::redeem(io::stdin())?])
+    Socket::redeem(io::stdin())
 }
 
 /// There is no cap here.
 pub(crate) fn cap_memory(_bytes: u64) -> bool {
     false
 }
+
+/// There is no low limit here.
+pub(crate) fn allow_many_files() {}

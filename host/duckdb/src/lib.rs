@@ -1,0 +1,31 @@
+//! DuckDB as it ships with sqlmoat: its library, and queries on Arrow tables through its C interface.
+//!
+//! An [`Instance`] holds no table. Each [`Connection`] brings [`Tables`], which say what the names in its SQL mean.
+
+mod api;
+mod callbacks;
+mod connection;
+mod instance;
+mod library;
+mod parameters;
+mod rows;
+mod scan;
+mod tables;
+mod values;
+
+pub use api::{load, version};
+pub use connection::{Connection, Kind, Statement, Token};
+pub use instance::Instance;
+pub use library::{LIBRARY_VARIABLES, library};
+pub use tables::{Arguments, Batches, FUNCTION, Replacement, Table, Tables};
+pub use values::exact;
+
+/// `text` as a string in SQL.
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// `name` as a name in SQL.
+pub fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

@@ -1,0 +1,116 @@
+//! Queries of our own, on an instance that the agent's SQL never reaches.
+
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchOptions};
+use arrow_cast::{CastOptions, cast_with_options};
+use arrow_schema::{DataType, Schema, SchemaRef};
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::{Error, Value};
+use sqlmoat_duckdb::{Batches, Connection, FUNCTION, Instance, Table, Tables, exact, quoted};
+
+use super::{Engine, MAX_IDLE, is_fatal, lock, options};
+use crate::Context;
+use crate::tables::Parquet;
+
+/// Where a table's rows come from.
+#[derive(Clone)]
+pub(crate) enum Source {
+    /// Our own readers.
+    Arrow(Table),
+    /// DuckDB's reader.
+    Parquet(Arc<Parquet>),
+}
+
+/// One query's use of an inner instance. It has one thread, so rows keep their order.
+pub(crate) struct Inner {
+    connection: Option<Connection>,
+    engine: Arc<Engine>,
+}
+
+impl Inner {
+    pub(crate) fn open(context: &Context, table: Option<Table>) -> Result<Self> {
+        let engine = context.shared.engine.clone();
+        let idle = lock(&engine.inner).pop();
+        let instance = idle.map_or_else(|| Instance::new(&options(1, engine.working_bytes, ""), &[]), Ok)?;
+        let tables = table.map(|table| Arc::new(table) as Arc<dyn Tables>);
+        Ok(Self { connection: Some(instance.connect(tables, &context.call)?), engine })
+    }
+
+    pub(crate) fn with<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let outcome = work(self.connection.as_mut().ok_or(Error::Cancelled)?);
+        self.connection.take_if(|_| outcome.as_ref().is_err_and(is_fatal));
+        outcome
+    }
+
+    /// Starts a query, and gives its first batch.
+    pub(crate) fn run(&mut self, sql: &str, values: &[Value]) -> Result<RecordBatch> {
+        self.with(|connection| {
+            let Ok([statement]) = <[_; 1]>::try_from(connection.parse(sql)?) else {
+                return Err(Error::Invalid("this is not one statement".into()));
+            };
+            connection.start(&statement, values)?;
+            connection.next_batch()?.ok_or(Error::Cancelled)
+        })
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let instance = self.connection.take().map(Connection::close);
+        let mut idle = lock(&self.engine.inner);
+        if idle.len() < MAX_IDLE {
+            idle.extend(instance);
+        }
+    }
+}
+
+impl Source {
+    /// An inner instance, and the query that gives all of the table on it.
+    pub(crate) fn open(&self, context: &Context) -> Result<(Inner, String)> {
+        match self {
+            Self::Arrow(table) => Ok((Inner::open(context, Some(table.clone()))?, format!("FROM {FUNCTION}()"))),
+            Self::Parquet(parquet) => Ok((Inner::open(context, None)?, parquet.sql.clone())),
+        }
+    }
+
+    /// The `wanted` columns of the rows that meet `condition`, copied into batches of one size.
+    pub(crate) fn select(&self, context: &Context, wanted: SchemaRef, condition: &str, values: &[Value]) -> Batches {
+        let started = self.open(context).and_then(|(mut inner, table)| {
+            let first =
+                inner.run(&format!("SELECT {} FROM ({table}) WHERE {condition}", select_list(&wanted)), values)?;
+            Ok((inner, first))
+        });
+        let (mut inner, first) = match started {
+            Ok(started) => started,
+            Err(error) => return Box::new(std::iter::once(Err(self.blame(error)))),
+        };
+        let (source, rest) = (self.clone(), std::iter::from_fn(move || inner.with(Connection::next_batch).transpose()));
+        let batches = std::iter::once(Ok(first)).chain(rest);
+        Box::new(batches.map(move |batch| conform(batch.map_err(|error| source.blame(error))?, &wanted)))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        match self {
+            Self::Arrow(_) => error,
+            Self::Parquet(parquet) => parquet.blame(error),
+        }
+    }
+}
+
+/// What Arrow has no type for, such as a UUID or a geometry, is known as text.
+pub(crate) fn select_list(columns: &Schema) -> String {
+    let column = |field: &arrow_schema::FieldRef| match (quoted(field.name()), field.data_type()) {
+        (name, DataType::Utf8) => format!("CAST({name} AS VARCHAR) AS {name}"),
+        (name, _) => name,
+    };
+    columns.fields().iter().map(column).collect::<Vec<_>>().join(", ")
+}
+
+fn conform(batch: RecordBatch, wanted: &SchemaRef) -> Result<RecordBatch> {
+    let (batch, strictly) = (exact(batch)?, CastOptions { safe: false, ..CastOptions::default() });
+    let columns = batch.columns().iter().zip(wanted.fields());
+    let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strictly));
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(wanted.clone(), columns.collect::<Result<_, _>>()?, &options)?)
+}

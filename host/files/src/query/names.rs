@@ -1,0 +1,126 @@
+//! The tables of one statement, loaded as DuckDB's binder comes upon their names.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use sqlmoat_contract::Result;
+use sqlmoat_contract::types::{Error, Protection};
+use sqlmoat_duckdb::{Arguments, FUNCTION, Replacement, Table, Tables};
+
+use super::arguments::Request;
+use crate::Context;
+use crate::catalog::{Catalog, Location, last_part};
+use crate::engine::Paths;
+use crate::error::in_file;
+use crate::format::FileName;
+use crate::policy::{self, Permitted, Purpose};
+use crate::tables::{self, Effort, Loaded};
+
+pub(super) struct Names {
+    context: Context,
+    effort: Effort,
+    found: Mutex<Found>,
+}
+
+pub(super) struct Found {
+    pub(super) purpose: Purpose,
+    /// The files that the instance may read.
+    pub(super) allowed: Arc<Paths>,
+    /// The files that it would have to be allowed, to read each Parquet table itself.
+    pub(super) needed: Paths,
+    pub(super) tables: Vec<(Request, Loaded)>,
+    /// Each blocked column, after its table.
+    pub(super) blocked: Vec<(String, String)>,
+}
+
+impl Names {
+    pub(super) fn new(context: &Context, effort: Effort) -> Arc<Self> {
+        let found = Found {
+            purpose: Purpose::Read,
+            allowed: Arc::default(),
+            needed: Paths::new(),
+            tables: Vec::new(),
+            blocked: Vec::new(),
+        };
+        Arc::new(Self { context: context.clone(), effort, found: found.into() })
+    }
+
+    pub(super) fn found(&self) -> MutexGuard<'_, Found> {
+        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Gives the table's number. One that is named twice is loaded once, so both see the same rows.
+    fn load(&self, found: &mut Found, request: Request) -> Result<usize> {
+        if let Some(number) = found.tables.iter().position(|(known, _)| *known == request) {
+            return Ok(number);
+        }
+        let name = request.names[0].join(".");
+        let loaded = match tables::saved(&self.context, &name).filter(|_| request.names.len() == 1) {
+            Some(saved) => saved?,
+            None => {
+                let catalog = Catalog::new(&self.context);
+                let location = locate(&catalog, &request)?;
+                let Permitted { loaded, marked } =
+                    policy::load(&self.context, &catalog, &location, self.effort, found.purpose)?;
+                let blocked =
+                    marked.into_iter().flatten().filter(|column| column.protection == Some(Protection::Blocked));
+                found.blocked.extend(blocked.map(|column| (name.clone(), column.name)));
+                loaded
+            }
+        };
+        found.tables.push((request, loaded));
+        Ok(found.tables.len() - 1)
+    }
+}
+
+impl Tables for Names {
+    fn replace(&self, name: &[String]) -> Result<Replacement> {
+        let found = &mut *self.found();
+        let number = self.load(found, Request::of_name(name))?;
+        let mut sql = format!("FROM {FUNCTION}({number})");
+        if let Some(parquet) = &found.tables[number].1.parquet
+            && let Some(paths) = parquet.files.iter().map(|file| file.real_path()).collect::<Option<Paths>>()
+        {
+            if found.allowed.is_superset(&paths) {
+                sql = parquet.sql.clone();
+            }
+            found.needed.extend(paths);
+        }
+        Ok(Replacement { sql, alias: alias(name) })
+    }
+
+    fn open(&self, arguments: Arguments) -> Result<Table> {
+        let found = &mut *self.found();
+        let number = match arguments.positional.first().and_then(|first| first.as_u64()) {
+            Some(number) if number < found.tables.len() as u64 => number as usize,
+            _ => self.load(found, Request::of_call(arguments)?)?,
+        };
+        Ok(found.tables[number].1.table.clone())
+    }
+}
+
+fn locate(catalog: &Catalog<'_>, request: &Request) -> Result<Location> {
+    let locate = |parts: &Vec<String>| catalog.locate(&parts.iter().map(String::as_str).collect::<Vec<_>>());
+    let (first, others) = request.names.split_first().ok_or_else(|| Error::Invalid("no file is named".into()))?;
+    let mut location = locate(first)?;
+    for other in others {
+        let other = locate(other)?;
+        if other.format != location.format {
+            return Err(in_file(
+                &location.label,
+                format!("{} differs in format, so they are not one table", other.label),
+            ));
+        }
+        location.paths.extend(other.paths);
+        location.partitioned = true;
+    }
+    if !others.is_empty() {
+        location.label += " and the others";
+    }
+    Ok(Location { options: request.options()?, ..location })
+}
+
+/// As in DuckDB, the columns of `'sub/sales.csv'` are qualified by `sales`.
+fn alias(name: &[String]) -> String {
+    let (whole, last) = (name.join("."), name.last().map_or("", String::as_str));
+    FileName::parse(&whole).map_or(last, |file| last_part(file.stem)).into()
+}
