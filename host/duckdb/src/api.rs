@@ -134,7 +134,7 @@ functions! {
     instance_create_with_options(Handle, *const Text, *const Text, u64, Out)
     library_version(*mut Text)
     logical_type_get_id(Handle, *mut u32)
-    parse_sql(Handle, *const c_char, bool, Out)
+    parse_sql(Handle, *const c_char, Out)
     qname_get_part(Handle, u64, *mut Text)
     qname_get_part_count(Handle, *mut u64)
     replacement_scan_create(Handle, Out)

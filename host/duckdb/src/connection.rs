@@ -127,7 +127,7 @@ impl Connection {
         let mut statements = Vec::new();
         // SAFETY: the connection is live, and each statement is ours to destroy.
         unsafe {
-            let iterator = make!(parse_sql(self.handle.0, sql.as_ptr(), false), statement_iterator_destroy)?;
+            let iterator = make!(parse_sql(self.handle.0, sql.as_ptr()), statement_iterator_destroy)?;
             loop {
                 let handle = make!(statement_iterator_next(iterator.0), sql_statement_destroy)?;
                 if handle.0.is_null() {
