@@ -50,17 +50,13 @@ async fn no_path_glob_or_symlink_leaves_the_directory() {
     ];
     for path in [&[absolute.as_str(), &url], &climbing[..], &hidden, &linked].concat() {
         client.query(&format!("SELECT * FROM '{path}'")).await.fails_with("outside the grant");
+        for reader in ["read_csv", "read_parquet", "system.main.\"READ_JSON\""] {
+            client.query(&format!("FROM {reader}('{path}')")).await.fails_with("outside the grant");
+        }
+        client.query(&format!("FROM read_csv(['inside.csv', '{path}'])")).await.fails_with("outside the grant");
         client.call("describe_table", json!({"table": path})).await.fails_with("outside the grant");
     }
-    for sql in [
-        "FROM up",
-        "FROM out",
-        "FROM settings",
-        "FROM pipe",
-        "FROM 'pipe.csv'",
-        "FROM 'sub/loop.csv'",
-        "FROM read_csv('../secret.csv')",
-    ] {
+    for sql in ["FROM up", "FROM out", "FROM settings", "FROM pipe", "FROM 'pipe.csv'", "FROM 'sub/loop.csv'"] {
         let reply = client.query(sql).await;
         assert!(reply.is_error && !reply.text.contains("private"), "{sql}: {}", reply.text);
     }
@@ -108,6 +104,40 @@ async fn granting_one_file_grants_that_file_alone() {
 }
 
 #[tokio::test]
+async fn duckdbs_own_ways_to_a_file_are_refused() {
+    let scratch = Scratch::new();
+    let client = scratch.write("d/.env", PRIVATE).write("d/t.csv", PUBLIC).serve(&["d"]).await;
+    let path = scratch.path("d/.env").display().to_string();
+    for function in ["read_text", "read_blob", "\"Read_Text\" /* */ ", "main.sniff_csv", "glob", "query", "query_table"]
+    {
+        client.query(&format!("FROM {function}('{path}')")).await.fails_with("does not run on files");
+        client.query(&format!("PIVOT {function}('{path}') ON 1")).await.fails_with("does not run on files");
+    }
+    client.query(&format!("FROM read_text\u{a0}('{path}')")).await.fails_with("a space that is not ASCII");
+    client.query("SELECT current_setting('temp_directory')").await.fails_with("does not run on files");
+    client.query("WITH c AS (COPY t TO 'x.csv') SELECT 1").await.fails_with("Use SELECT or WITH");
+}
+
+#[tokio::test]
+async fn a_parquet_file_that_is_replaced_is_read_anew() {
+    let scratch = Scratch::new();
+    let replace = |value: u32| {
+        scratch.write("d/.keep", "").duckdb(":memory:", &format!("COPY (SELECT {value} AS a) TO 'new.parquet'"));
+        std::fs::rename(scratch.path("new.parquet"), scratch.path("d/t.parquet")).unwrap();
+    };
+    replace(0);
+    let client = scratch.serve(&["d", "one=d/t.parquet"]).await;
+    for value in 1..3 {
+        replace(value);
+        for connection in ["d", "one"] {
+            let reply =
+                client.call("run_query", json!({"sql": "FROM t", "connection": connection, "format": "csv"})).await;
+            assert_eq!(reply.ok(), format!("a\n{value}"));
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_protections_in_force_are_reported() {
     let scratch = Scratch::new();
     let info = scratch
@@ -117,7 +147,7 @@ async fn the_protections_in_force_are_reported() {
         .call("server_info", json!({}))
         .await
         .ok();
-    assert_contains(&info, "- d (DataFusion): read-only; ready; engine: DataFusion ");
+    assert_contains(&info, "- d (DuckDB): read-only; ready; engine: DuckDB v2");
     for report in [info, scratch.run(&["check", "d"]).stdout] {
         assert_contains(&report, "protections: own process, clean environment, ");
         assert_contains(&report, "Landlock");

@@ -1,5 +1,7 @@
 //! The files capability: how the host starts its worker.
 
+mod saved;
+
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,7 @@ use sqlmoat_contract::types::{Dialect, Error};
 use sqlmoat_files::{LIBRARY_VARIABLES, Settings};
 use sqlmoat_worker::{Launch, WorkerSource};
 
+pub use self::saved::SavedSource;
 use crate::config::{Config, ConnectionConfig};
 use crate::private::PrivateDirectory;
 use crate::{memory, worker};

@@ -1,7 +1,8 @@
 use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
 use super::whole::WholeResult;
-use super::{asked_caps, statement};
+use super::{statement, text_result};
 use crate::arguments::Arguments;
+use crate::caps::asked_caps;
 use crate::grants;
 use crate::problem::Result;
 use crate::render::{Caps, Format, Page, counted};
@@ -34,6 +35,12 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let statement = statement(arguments)?;
     let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
     let source = Source::from_arguments(arguments)?;
+    let is_drop = statement.sql.split_whitespace().next().is_some_and(|first| first.eq_ignore_ascii_case("drop"));
+    if is_drop && source.grant.engine == Engine::Saved {
+        // The host answers this itself, and no engine sees it.
+        saved::open()?.read(&statement, Some(0))?;
+        return Ok(text_result("Dropped.".into()));
+    }
     let can_save = CAN_SAVE(grants::all());
     let caps =
         Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments, "max_rows")? };

@@ -37,6 +37,7 @@ pub(crate) enum Request {
     Ready,
     About,
     CurrentScope,
+    CatalogStamp,
     Schemas,
     Tables,
     Describe(Vec<TableName>, Depth),

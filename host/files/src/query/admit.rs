@@ -106,8 +106,11 @@ pub(super) fn admit(connection: &Connection, given: &types::Statement) -> Result
         _ => statement.kind,
     };
     let is_query = words.get(start).is_some_and(|first| QUERIES.contains(&first.as_str()));
+    if words.get(start).is_some_and(|first| first == "show") {
+        return Err(no_catalog());
+    }
     if !is_query || !matches!(kind, Kind::Select | Kind::Compound) || may_copy(&tokens) {
-        return Err(not_a_query());
+        return Err(Error::NotARead("only queries and EXPLAIN run on files".into()));
     }
     judge(&tokens, &words)?;
     confirm_parameter_count(statement.placeholders.iter().copied().max().unwrap_or(0), given)?;
@@ -120,8 +123,8 @@ fn one_statement(connection: &Connection, sql: &str) -> Result<Statement> {
     one.map(|[statement]| statement).map_err(|_| Error::Refused("send one statement at a time".into()))
 }
 
-fn not_a_query() -> Error {
-    Error::Refused("only queries and EXPLAIN run on files; list_tables and describe_table show the catalog".into())
+fn no_catalog() -> Error {
+    Error::Refused("SQL cannot list files; list_tables and describe_table show the catalog".into())
 }
 
 /// Empty for a string.
@@ -162,7 +165,7 @@ fn judge(tokens: &[Token<'_>], words: &[String]) -> Result<()> {
             return Err(Error::Refused(format!("{} stands as a function's name; write the name plainly", token.text)));
         }
         if CATALOGS.contains(&word.as_str()) {
-            return Err(not_a_query());
+            return Err(no_catalog());
         }
         if is_called && is_withheld(word) {
             return Err(Error::Refused(format!(
