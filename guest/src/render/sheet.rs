@@ -1,4 +1,4 @@
-//! Cells for a spreadsheet. A value that it would round is written as text.
+//! Cells for a spreadsheet. A number is written as text only if it would lose digits before its point.
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, Schema};
@@ -17,6 +17,7 @@ const PART_CELLS: usize = 20_000;
 #[derive(Default)]
 pub struct Sheet {
     long_numbers: u64,
+    rounded_numbers: u64,
 }
 
 impl Sheet {
@@ -50,9 +51,12 @@ impl Sheet {
     }
 
     fn exact_number(&mut self, digits: String) -> SheetCell {
-        let significant = if digits.contains('.') { digits.trim_end_matches('0') } else { &digits };
+        let unsigned = digits.trim_start_matches('-');
+        let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
         match digits.parse() {
-            Ok(number) if significant.trim_start_matches(['-', '0', '.']).replace('.', "").len() <= MAX_DIGITS => {
+            Ok(number) if whole.len() <= MAX_DIGITS && f64::is_finite(number) => {
+                let significant = format!("{whole}{fraction}").trim_matches('0').len();
+                self.rounded_numbers += u64::from(significant > MAX_DIGITS);
                 SheetCell::Number(number)
             }
             _ => {
@@ -63,11 +67,12 @@ impl Sheet {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let note = format!(
-            "{} of more than {MAX_DIGITS} digits went in as text, so as not to be rounded.",
-            counted(self.long_numbers, "number")
-        );
-        (self.long_numbers > 0).then_some(note).into_iter().collect()
+        let fates = [
+            (self.long_numbers, "before the point went in as text, so as not to be rounded"),
+            (self.rounded_numbers, "lost the last places of the fraction. CSV and Parquet keep them"),
+        ];
+        let note = |(count, fate)| format!("{} of more than {MAX_DIGITS} digits {fate}.", counted(count, "number"));
+        fates.into_iter().filter(|(count, _)| *count > 0).map(note).collect()
     }
 }
 
