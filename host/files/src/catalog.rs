@@ -1,5 +1,7 @@
 //! Finds the files that a table's name means. The tree is read afresh on each call.
 
+pub(crate) mod lake;
+
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
@@ -7,12 +9,16 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
 use crate::error::in_file;
-use crate::format::{EXTENSIONS, FileName, Format};
+use crate::format::{EXTENSIONS, FileName, Format, may_be_no_table, why_left_out};
+use crate::tables::Note;
 use crate::tree::{Children, Tree, outside};
-use crate::{Context, FileOptions, Pattern};
+use crate::{Context, FileOptions, Pattern, Settings};
 
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 100_000;
+
+/// The usual name of the column that `filename` adds.
+const FILENAME: &str = "filename";
 
 /// One or more files of one format that make a table.
 #[derive(Clone)]
@@ -30,6 +36,10 @@ pub(crate) struct Location {
     pub(crate) filtered: bool,
     /// What the query says about the files, as in `read_csv(..., header = false)`. It outranks the configuration.
     pub(crate) options: FileOptions,
+    /// The column for each row's file that the configuration asks for.
+    pub(crate) filename: Option<String>,
+    /// Files of its folder or glob that look like data and are not part of it.
+    pub(crate) left_out: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -46,17 +56,19 @@ pub(crate) struct Catalog<'a> {
     tree: &'a Tree,
     root_name: &'a str,
     call: &'a Call,
+    settings: Option<&'a Settings>,
     top: OnceCell<Result<Index>>,
     whole: OnceCell<Result<Index>>,
 }
 
 impl<'a> Catalog<'a> {
     pub(crate) fn new(context: &'a Context) -> Self {
-        Self::of(&context.tree, &context.shared.settings.root_name, &context.call)
+        let settings = &context.shared.settings;
+        Self { settings: Some(settings), ..Self::of(&context.tree, &settings.root_name, &context.call) }
     }
 
     pub(crate) fn of(tree: &'a Tree, root_name: &'a str, call: &'a Call) -> Self {
-        Self { tree, root_name, call, top: OnceCell::new(), whole: OnceCell::new() }
+        Self { tree, root_name, call, settings: None, top: OnceCell::new(), whole: OnceCell::new() }
     }
 
     /// `book.sheet` names a sheet, and `sales.csv` without quotes arrives in two parts too.
@@ -83,7 +95,11 @@ impl<'a> Catalog<'a> {
                 opened => return opened.and_then(|_| self.location(&Item::File(path.into()))),
             }
         }
-        match self.candidates(path)?.as_slice() {
+        let candidates = self.candidates(path)?;
+        if candidates.is_empty() {
+            self.explain_if_left_out(path)?;
+        }
+        match candidates.as_slice() {
             [item] => self.location(item),
             [] if path.contains(['*', '?', '[', '{']) => self.expand(path),
             [] if path.contains('.') && FileName::parse(path).is_none() => {
@@ -94,6 +110,18 @@ impl<'a> Catalog<'a> {
                 let paths: Vec<_> = several.iter().take(5).map(|item| format!("'{}'", item.spelled())).collect();
                 Err(Error::Invalid(format!("{name} is ambiguous; name one of {}", paths.join(", "))))
             }
+        }
+    }
+
+    fn explain_if_left_out(&self, name: &str) -> Result<()> {
+        let left_out = self.tree.children(lake::parent(name)).unwrap_or_default().left_out;
+        let is_meant = |path: &&String| {
+            path.eq_ignore_ascii_case(name)
+                || path.rsplit_once('.').is_some_and(|(stem, _)| stem.eq_ignore_ascii_case(name))
+        };
+        match left_out.iter().find(is_meant).and_then(|path| Some((path, why_left_out(last_part(path))?))) {
+            Some((path, reason)) => Err(in_file(path, format!("this is left out: {reason}"))),
+            None => Ok(()),
         }
     }
 
@@ -114,24 +142,36 @@ impl<'a> Catalog<'a> {
 
     pub(crate) fn location(&self, item: &Item) -> Result<Location> {
         match item {
-            Item::File(path) => Location::of(path, vec![path.clone()], false),
+            Item::File(path) => self.table_of(path, vec![path.clone()], Vec::new(), false),
             Item::Folder(folder) => {
-                let below = self.walk(folder)?;
-                // Such a table's log says which of its files are still part of it.
-                if below.folders.iter().any(|path| last_part(path) == "_delta_log") {
-                    return Err(in_file(
-                        folder,
-                        "this is a Delta table, whose files include deleted rows; it is not supported",
-                    ));
+                let label = if folder.is_empty() { self.root_name } else { folder };
+                if lake::format_of(self.tree, folder).is_some() {
+                    lake::refuse_within(self.tree, label, [folder.as_str()].into_iter())?;
                 }
                 // Spark and others keep what is not data under names like `_SUCCESS` and `_temporary`.
                 let is_data = |path: &String| {
                     !path[folder.len()..].split('/').any(|part| part.starts_with('_') && !part.contains('='))
                 };
-                let label = if folder.is_empty() { self.root_name } else { folder };
-                Location::of(label, below.files.into_iter().filter(is_data).collect(), true)
+                let Children { mut files, mut left_out, .. } = self.walk(folder)?;
+                files.retain(is_data);
+                left_out.retain(is_data);
+                // A README, or the archive that the other files came from, is no part of their table.
+                if !files.iter().all(|path| may_be_no_table(path)) {
+                    left_out.extend(files.extract_if(.., |path| may_be_no_table(path)));
+                }
+                self.table_of(label, files, left_out, true)
             }
         }
+    }
+
+    fn table_of(&self, label: &str, paths: Vec<String>, left_out: Vec<String>, partitioned: bool) -> Result<Location> {
+        let parquet = paths.iter().filter(|path| lake::could_hold_rows(path));
+        let real: Vec<_> = parquet.map(|path| self.tree.resolve(path)).collect::<Result<_>>()?;
+        lake::refuse_within(self.tree, label, real.iter().map(|path| lake::parent(path)))?;
+        let mut location = Location::of(label, paths, partitioned)?;
+        let configured = self.settings.and_then(|settings| settings.options_for(&location.paths[0]).filename);
+        location.filename = configured.and_then(|column| column.name(FILENAME));
+        Ok(Location { left_out, ..location })
     }
 
     fn expand(&self, glob: &str) -> Result<Location> {
@@ -140,7 +180,8 @@ impl<'a> Catalog<'a> {
         let folder = fixed.rsplit_once('/').map_or("", |(folder, _)| folder);
         let flat = !glob[fixed.len()..].contains('/') && !glob.contains("**");
         let below = if flat { self.tree.children(folder)? } else { self.walk(folder)? };
-        Location::of(glob, below.files.into_iter().filter(|path| pattern.matches(path)).collect(), true)
+        let matching = |paths: Vec<String>| paths.into_iter().filter(|path| pattern.matches(path)).collect();
+        self.table_of(glob, matching(below.files), matching(below.left_out), true)
     }
 
     /// All that is below `folder`. A folder that cannot be read counts as empty.
@@ -154,8 +195,9 @@ impl<'a> Catalog<'a> {
                 let children = self.tree.children(next).unwrap_or_default();
                 all.files.extend(children.files);
                 all.folders.extend(children.folders);
+                all.left_out.extend(children.left_out);
             }
-            if all.files.len() + all.folders.len() > MAX_FILES {
+            if all.files.len() + all.folders.len() + all.left_out.len() > MAX_FILES {
                 return Err(Error::TooLarge(format!(
                     "there are more than {MAX_FILES} files and folders to look through"
                 )));
@@ -185,7 +227,9 @@ impl Index {
         let found = self.0.iter().find_map(|names| names.get(&name.to_lowercase())).cloned().unwrap_or_default();
         // A folder can be told from a file of the same stem only by its exact name.
         let exact: Vec<_> = found.iter().filter(|item| item.path() == name).cloned().collect();
-        if exact.is_empty() { found } else { exact }
+        // `sales.txt` and `sales.zip` do not compete with `sales.csv`.
+        let likely = found.iter().filter(|item| !may_be_no_table(item.path())).cloned().collect();
+        [exact, likely].into_iter().find(|items| !items.is_empty()).unwrap_or(found)
     }
 }
 
@@ -231,13 +275,15 @@ impl Location {
             as_text: Vec::new(),
             filtered: false,
             options: FileOptions::default(),
+            filename: None,
+            left_out: Vec::new(),
         })
     }
 
     /// The options that hold for one of its files.
     pub(crate) fn options_for(&self, context: &Context, path: &str) -> FileOptions {
         let configured = context.shared.settings.options_for(path);
-        FileOptions { protected: self.as_text.clone(), ..self.options.clone().or(configured) }
+        FileOptions { protected: self.as_text.clone(), filtered: self.filtered, ..self.options.clone().or(configured) }
     }
 
     /// Whether `path` is one of its files, or anything else in its folder.
@@ -251,9 +297,24 @@ impl Location {
         }
     }
 
-    /// The `key=value` folders on the way to one of the files. Hive writes NULL as a word of its own.
+    /// The note on the files that are left out, if there are any.
+    pub(crate) fn notes(&self) -> Vec<Note> {
+        let named =
+            |path: &String| format!("{path} ({})", why_left_out(last_part(path)).unwrap_or("query it by itself"));
+        let listed: Vec<_> = self.left_out.iter().take(3).map(named).collect();
+        let text = format!("{} leaves out {} file(s): {}.", self.label, self.left_out.len(), listed.join(", "));
+        (!listed.is_empty()).then_some(Note { column: None, text }).into_iter().collect()
+    }
+
+    /// The name of the column that holds each row's file, if there is to be one.
+    pub(crate) fn filename_column(&self) -> Option<String> {
+        self.options.filename.as_ref().map_or_else(|| self.filename.clone(), |column| column.name(FILENAME))
+    }
+
+    /// The columns that a file's path gives: its `key=value` folders, and the path itself if that is asked for.
     pub(crate) fn partitions(&self, path: &str) -> Vec<(String, String)> {
-        let folders = path.rsplit_once('/').filter(|_| self.partitioned).map_or("", |(folders, _)| folders);
+        let folders = if self.partitioned { lake::parent(path) } else { "" };
+        // Hive writes NULL as a word of its own.
         let decode = |text| {
             percent_encoding::percent_decode_str(text).decode_utf8_lossy().replace("__HIVE_DEFAULT_PARTITION__", "")
         };
@@ -261,19 +322,29 @@ impl Location {
             .split('/')
             .filter_map(|folder| folder.split_once('='))
             .map(|(key, value)| (decode(key), decode(value)))
+            .chain(self.filename_column().map(|column| (column, path.into())))
             .collect()
     }
 
-    /// Files are alike if more than half of the narrower one's columns are in the other.
-    pub(crate) fn confirm_alike(&self, first: &[String], path: &str, columns: &[String]) -> Result<()> {
+    /// Checks a file's own columns. Files are alike if more than half of the narrower one's columns are in the other.
+    pub(crate) fn confirm_alike(
+        &self,
+        (first_path, first): (&str, &[String]),
+        (path, columns): (&str, &[String]),
+    ) -> Result<()> {
+        if let Some(added) =
+            self.filename_column().filter(|added| columns.iter().any(|own| own.eq_ignore_ascii_case(added)))
+        {
+            return Err(in_file(
+                path,
+                format!("it has a column {added} already; give another name, as in filename = 'source'"),
+            ));
+        }
         let shared = columns.iter().filter(|name| first.iter().any(|other| other.eq_ignore_ascii_case(name))).count();
         let narrower = first.len().min(columns.len());
         if narrower == 0 || shared * 2 > narrower {
             return Ok(());
         }
-        Err(in_file(
-            &self.label,
-            format!("{} and {path} have different columns, so they are not one table", self.paths[0]),
-        ))
+        Err(in_file(&self.label, format!("{first_path} and {path} have different columns, so they are not one table")))
     }
 }

@@ -4,8 +4,8 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Depth, Scope, Table, TableEntry, TableName};
 
 use crate::Context;
-use crate::catalog::{Catalog, Item, Location, last_part};
-use crate::format::Format;
+use crate::catalog::{Catalog, Item, Location, lake, last_part};
+use crate::format::{FileName, Format};
 use crate::policy::{self, Permitted, Purpose};
 use crate::tables::{self, Effort};
 
@@ -14,27 +14,35 @@ const FILES_COMPARED: usize = 6;
 
 pub(crate) fn list(context: &Context) -> Result<Vec<TableEntry>> {
     let catalog = Catalog::new(context);
-    let (mut items, mut folders) = (Vec::new(), vec![String::new()]);
+    let (mut items, mut names, mut folders) = (Vec::new(), Vec::new(), vec![String::new()]);
     while let Some(folder) = folders.pop() {
         context.call.check()?;
-        let Ok(children) = context.tree.children(&folder) else { continue };
+        let Ok(mut children) = context.tree.children(&folder) else { continue };
         let partitioned = children.folders.iter().any(|path| last_part(path).contains('='));
         let item = Item::Folder(folder);
-        if (partitioned || !item.path().is_empty())
-            && catalog.location(&item).is_ok_and(|location| is_one_table(context, location))
+        // What cannot be read is listed too, and describing it says why.
+        names.extend(children.left_out.into_iter().map(TableName::bare));
+        children.files.retain(|path| !is_prose(context, &catalog, path));
+        if lake::format_of(&context.tree, item.path()).is_some() {
+            items.push(item);
+            items.extend(children.files.into_iter().filter(|path| !lake::could_hold_rows(path)).map(Item::File));
+        } else if (partitioned || !item.path().is_empty())
+            && let Ok(location) = catalog.location(&item)
+            && is_one_table(context, location.clone())
         {
             items.push(item);
+            items.extend(children.files.into_iter().filter(|path| location.left_out.contains(path)).map(Item::File));
         } else {
             items.extend(children.files.into_iter().map(Item::File));
-            folders.extend(children.folders.into_iter().filter(|path| last_part(path) != "_delta_log"));
+            folders.extend(children.folders);
         }
     }
 
-    let mut names = Vec::new();
     for item in items {
         let name = shortest_name(context, &catalog, &item)?;
-        let workbook = matches!(item, Item::File(_)) && catalog.location(&item)?.format == Format::Xlsx;
-        match workbook.then(|| crate::text::sheet_names(context, item.path())) {
+        let is_workbook =
+            matches!(&item, Item::File(path) if FileName::parse(path).is_some_and(|name| name.format == Format::Xlsx));
+        match is_workbook.then(|| crate::text::sheet_names(context, item.path())) {
             Some(Ok(sheets)) if sheets.len() > 1 => {
                 let scope = Scope { catalog: None, schema: Some(name) };
                 names.extend(sheets.iter().map(|sheet| TableName { scope: scope.clone(), name: sheet.clone() }));
@@ -46,7 +54,15 @@ pub(crate) fn list(context: &Context) -> Result<Vec<TableEntry>> {
     Ok(names.into_iter().map(|name| TableEntry { name, view: false }).collect())
 }
 
+/// Whether it is a `.txt` file with no table in it, such as a README.
+fn is_prose(context: &Context, catalog: &Catalog<'_>, path: &str) -> bool {
+    let read = || crate::text::open(context, &catalog.location(&Item::File(path.into()))?, Effort::Sample);
+    FileName::parse(path).is_some_and(|name| name.extension == "txt")
+        && read().is_err_and(|error| error.reason().contains(crate::text::NO_TABLE))
+}
+
 fn is_one_table(context: &Context, mut location: Location) -> bool {
+    location.filename = None;
     if let [only] = location.paths.as_slice() {
         // A file with a name of its own is listed by that.
         return !location.partitions(only).is_empty() || last_part(only).starts_with("part-");

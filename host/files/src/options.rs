@@ -12,18 +12,46 @@ pub struct FileOptions {
     pub(crate) delimiter: Option<Delimiter>,
     /// Whether `"` quotes a field.
     pub(crate) quoted: Option<bool>,
+    /// What stands before a quote within quotes.
+    pub(crate) escape: Option<Escape>,
     pub(crate) header: Option<bool>,
+    /// How many rows the names are joined from.
+    pub(crate) header_rows: Option<usize>,
     /// Lines above the header.
     pub(crate) skip_lines: Option<usize>,
+    /// The line from which on a table is looked for, below any titles.
+    pub(crate) first_line: Option<usize>,
+    /// The line of the table's last row.
+    pub(crate) last_line: Option<usize>,
+    /// Whether fields beyond the header become further columns, or are an error.
+    pub(crate) extra_fields: Option<bool>,
+    /// Whether rows that look like totals are left out. If it is not set, they are kept with a note.
+    pub(crate) skip_totals: Option<bool>,
     pub(crate) encoding: Option<Encoding>,
     pub(crate) decimal: Option<DecimalMark>,
     pub(crate) date_order: Option<DateOrder>,
     /// The words that mean NULL, in every column.
     pub(crate) nulls: Option<Vec<String>>,
     pub(crate) types: BTreeMap<String, ColumnType>,
+    /// Adds a column with the path of each row's file.
+    pub(crate) filename: Option<AddedColumn>,
+    /// The file to read in a zip archive.
+    pub(crate) member: Option<String>,
+    /// The keys that lead to a JSON document's array of rows, with dots between them. Empty for no array.
+    pub(crate) records: Option<String>,
+    pub(crate) sheet: Option<String>,
+    /// Reads a workbook's sheets as one table, and adds a column with each row's sheet.
+    pub(crate) all_sheets: Option<AddedColumn>,
+    /// The Excel Table to read. Empty for the whole sheet.
+    pub(crate) excel_table: Option<String>,
+    /// Whether a number that is merged over several rows stands in each of them.
+    pub(crate) fill_merged: Option<bool>,
     /// The columns that rules name, in lower case. They come from the policy, not from the operator's options.
     #[serde(skip)]
     pub(crate) protected: Vec<String>,
+    /// Whether the policy hides some rows.
+    #[serde(skip)]
+    pub(crate) filtered: bool,
 }
 
 impl FileOptions {
@@ -33,13 +61,59 @@ impl FileOptions {
         Self {
             delimiter: self.delimiter.or(other.delimiter),
             quoted: self.quoted.or(other.quoted),
+            escape: self.escape.or(other.escape),
             header: self.header.or(other.header),
+            header_rows: self.header_rows.or(other.header_rows),
             skip_lines: self.skip_lines.or(other.skip_lines),
+            first_line: self.first_line.or(other.first_line),
+            last_line: self.last_line.or(other.last_line),
+            extra_fields: self.extra_fields.or(other.extra_fields),
+            skip_totals: self.skip_totals.or(other.skip_totals),
             encoding: self.encoding.or(other.encoding),
             decimal: self.decimal.or(other.decimal),
             date_order: self.date_order.or(other.date_order),
             nulls: self.nulls.or(other.nulls),
+            filename: self.filename.or(other.filename),
+            member: self.member.or(other.member),
+            records: self.records.or(other.records),
+            sheet: self.sheet.or(other.sheet),
+            all_sheets: self.all_sheets.or(other.all_sheets),
+            excel_table: self.excel_table.or(other.excel_table),
+            fill_merged: self.fill_merged.or(other.fill_merged),
             ..other
+        }
+    }
+
+    pub(crate) fn protects(&self, column: &str) -> bool {
+        self.protected.iter().any(|name| name.eq_ignore_ascii_case(column.trim()))
+    }
+
+    /// Whether the file may hold protected values.
+    pub(crate) fn is_guarded(&self) -> bool {
+        self.filtered || !self.protected.is_empty()
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Escape {
+    #[serde(rename = "\"")]
+    Quote,
+    #[serde(rename = "\\")]
+    Backslash,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged, expecting = "true, false or a name for the column")]
+pub(crate) enum AddedColumn {
+    Wanted(bool),
+    Named(String),
+}
+
+impl AddedColumn {
+    pub(crate) fn name(&self, usual: &str) -> Option<String> {
+        match self {
+            Self::Wanted(wanted) => wanted.then(|| usual.into()),
+            Self::Named(name) => Some(name.clone()),
         }
     }
 }

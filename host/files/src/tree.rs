@@ -15,7 +15,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 use crate::error::in_file;
-use crate::format::is_data_file;
+use crate::format::{is_data_file, why_left_out};
 use crate::os;
 
 /// Paths in a tree are relative, with `/` between their parts. The root's is empty.
@@ -34,6 +34,8 @@ pub(crate) struct Root {
 pub(crate) struct Children {
     pub(crate) files: Vec<String>,
     pub(crate) folders: Vec<String>,
+    /// Files whose names suggest data of a kind that is not read. They can be named, and never opened.
+    pub(crate) left_out: Vec<String>,
 }
 
 impl Tree {
@@ -54,13 +56,27 @@ impl Tree {
         let mut children = match self {
             Self::Directory(root) => root.children(folder)?,
             Self::Handed(files) if folder.is_empty() => {
-                Children { files: files.iter().map(|(name, _)| name.clone()).collect(), folders: Vec::new() }
+                Children { files: files.iter().map(|(name, _)| name.clone()).collect(), ..Children::default() }
             }
             Self::Handed(_) => return Err(missing(folder)),
         };
         children.files.sort();
         children.folders.sort();
+        children.left_out.sort();
         Ok(children)
+    }
+
+    /// Where `path` really is, with no symlink left in it.
+    pub(crate) fn resolve(&self, path: &str) -> Result<String> {
+        match self {
+            Self::Directory(root) => root.resolve(path),
+            Self::Handed(_) => Ok(path.into()),
+        }
+    }
+
+    /// Whether there is such a folder, even a hidden one.
+    pub(crate) fn has_folder(&self, path: &str) -> bool {
+        matches!(self, Self::Directory(root) if root.dir.is_dir(path))
     }
 }
 
@@ -139,6 +155,8 @@ impl Root {
                 children.folders.push(path);
             } else if is_data_file(&name) && (kind.is_file() || self.open(&path).is_ok()) {
                 children.files.push(path);
+            } else if kind.is_file() && why_left_out(&name).is_some() {
+                children.left_out.push(path);
             }
         }
         Ok(children)

@@ -26,16 +26,16 @@ impl Merged {
         let names = |schema: &Schema| schema.fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
         let first = names(&schemas[0]);
         let mut fields: IndexMap<String, Field> = IndexMap::new();
-        let mut notes = Vec::new();
+        let mut notes = location.notes();
         for (path, schema) in location.paths.iter().zip(schemas) {
-            location.confirm_alike(&first, path, &names(schema))?;
+            location.confirm_alike((&location.paths[0], &first), (path, &names(schema)))?;
             let mut distinct = names(schema);
             text::make_distinct(&mut distinct);
             for (index, (field, name)) in schema.fields().iter().zip(distinct).enumerate() {
                 if schema.index_of(field.name())? != index || (name != *field.name() && schemas.len() > 1) {
                     return Err(in_file(path, format!("two columns are named {}", field.name())));
                 }
-                let merged = fields.entry(name.to_lowercase()).or_insert_with(|| field.as_ref().clone());
+                let merged = fields.entry(name.to_ascii_lowercase()).or_insert_with(|| field.as_ref().clone());
                 merged.set_nullable(field.is_nullable() || schemas.len() > 1);
                 let (ours, theirs) = (merged.data_type().clone(), field.data_type());
                 let conflict =
@@ -51,7 +51,7 @@ impl Merged {
         let mut values: IndexMap<String, Vec<String>> = IndexMap::new();
         for (index, path) in location.paths.iter().enumerate() {
             for (key, value) in location.partitions(path) {
-                if !fields.contains_key(&key.to_lowercase()) {
+                if !fields.contains_key(&key.to_ascii_lowercase()) {
                     values.entry(key).or_insert_with(|| vec![String::new(); schemas.len()])[index] = value;
                 }
             }
@@ -81,8 +81,9 @@ impl Merged {
     pub(crate) fn adapt(&self, batch: &RecordBatch, wanted: &SchemaRef, file: usize) -> Result<RecordBatch> {
         let rows = batch.num_rows();
         let column = |field: &FieldRef| -> Result<ArrayRef> {
-            let name = field.name().to_lowercase();
-            let in_any_case = || batch.schema_ref().fields().iter().position(|own| own.name().to_lowercase() == name);
+            let name = field.name().to_ascii_lowercase();
+            let in_any_case =
+                || batch.schema_ref().fields().iter().position(|own| own.name().to_ascii_lowercase() == name);
             if let Some(own) = batch.column_by_name(field.name()).or_else(|| Some(batch.column(in_any_case()?))) {
                 let strictly = CastOptions { safe: false, ..CastOptions::default() };
                 return Ok(cast_with_options(own, field.data_type(), &strictly)?);

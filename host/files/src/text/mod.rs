@@ -6,10 +6,15 @@
 mod csv;
 mod input;
 mod json;
+mod origin;
+mod pipe;
+mod remark;
 mod retype;
 mod scan;
+mod source;
 mod types;
-mod xlsx;
+mod unpack;
+mod workbook;
 
 use std::sync::Arc;
 
@@ -18,16 +23,19 @@ use arrow_schema::SchemaRef;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
-pub(crate) use self::csv::make_distinct;
+pub(crate) use self::csv::{NO_TABLE, make_distinct};
+use self::origin::Origin;
+use self::remark::Remark;
 pub(crate) use self::retype::retype;
 use self::scan::{Extent, Part, Scan};
 pub(crate) use self::types::typed_array;
 use self::types::{Members, Rules};
-pub(crate) use self::xlsx::sheet_names;
+pub(crate) use self::workbook::sheet_names;
 use crate::Context;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
 use crate::error::in_file;
+use crate::format::{Compression, FileName, Format};
 use crate::tables::{Effort, Note};
 
 const TYPES_CHANGED: &str = "a column's type changed far into the file; run the query again";
@@ -59,7 +67,8 @@ impl Table {
     }
 
     pub(crate) fn notes(&self) -> Vec<Note> {
-        self.read.notes.clone()
+        let remarks = self.read.remarks.iter().map(Remark::note);
+        self.location.notes().into_iter().chain(remarks).chain(self.read.notes.clone()).collect()
     }
 
     /// The columns that `wanted` names, from the cache without a copy, or else from the files.
@@ -76,6 +85,8 @@ impl Table {
 struct TextTable {
     members: Members,
     schema: SchemaRef,
+    remarks: Vec<Remark>,
+    /// About single columns.
     notes: Vec<Note>,
     /// Known once every row has been read, and then the types are final.
     rows: Option<u64>,
@@ -91,6 +102,7 @@ impl Weigh for TextTable {
 }
 
 pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Result<Table> {
+    let location = &Location { format: real_format(context, location)?, ..location.clone() };
     let cache = &context.shared.cache;
     let versions: Vec<_> =
         location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
@@ -99,7 +111,8 @@ pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Re
     let key = |kind| {
         Key::new(
             format!(
-                "{kind} {options} {:?}",
+                "{kind} {options} {:?} {:?}",
+                location.format,
                 (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filtered)
             ),
             versions.clone(),
@@ -118,6 +131,22 @@ pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Re
         table = cache.put(&whole, read(context, location, Extent::Whole)?);
     }
     Ok(Table { context: context.clone(), location: location.clone(), read: table })
+}
+
+/// The name of a zip archive need not say what is in it.
+fn real_format(context: &Context, location: &Location) -> Result<Format> {
+    let path = &location.paths[0];
+    if FileName::parse(path).is_none_or(|name| name.compression != Compression::Zip) {
+        return Ok(location.format);
+    }
+    let (member, origin) =
+        (location.options_for(context, path).member, Origin::new(path, location.format, &location.options));
+    match unpack::format_in_archive(context.tree.open(path)?, path, member.as_deref(), &origin)? {
+        Format::Json if location.filtered => {
+            Err(Error::Refused(format!("{path} holds JSON, which cannot have a row filter")))
+        }
+        format => Ok(format),
+    }
 }
 
 fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTable> {
@@ -147,7 +176,10 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
         if members.is_empty() {
             return Err(in_file(&location.label, "there are no columns in it"));
         }
-        if let Some(column) = rules.typed_columns().find(|column| complete && !members.contains_key(*column)) {
+        if let Some(column) = rules
+            .typed_columns()
+            .find(|column| complete && !members.keys().any(|name| name.eq_ignore_ascii_case(column)))
+        {
             return Err(in_file(
                 &location.label,
                 format!("the configuration gives a type for {column}, which is not a column"),
@@ -158,26 +190,26 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
         return Ok(TextTable {
             batches: (complete && bytes <= room).then(|| batches.collect()).transpose()?,
             rows: complete.then(|| parts.iter().map(|part| part.rows as u64).sum()),
-            notes: few(parts.iter().flat_map(|part| part.notes.clone()))
-                .chain(rules.notes(&members, &location.label))
-                .collect(),
+            remarks: remark::few(parts.iter().flat_map(|part| &part.remarks)),
+            notes: rules.notes(&members),
             members,
             schema,
         });
     }
 }
 
-/// A folder of many files may have the same thing to say about each.
-fn few(texts: impl Iterator<Item = String>) -> impl Iterator<Item = Note> {
-    texts.take(3).map(|text| Note { column: None, text })
-}
-
 fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted: SchemaRef) -> Batches {
     let rules = Rules::new(context, location);
     let mut scan = Scan::new(context, location, Extent::Whole, table.members.clone(), Some(wanted.clone()));
+    let is_guarded = location.filtered || !location.as_text.is_empty();
     let mut next_wave = move || -> Result<_, Error> {
         let Some(parts) = scan.next_wave()? else { return Ok(None) };
-        let fit = parts.iter().all(|part| part.fits(&table.members)) && scan.members().len() == table.members.len();
+        // What the start did not show, such as a total at the end, needs its note as much as a type does.
+        let is_told = |late: &Remark| table.remarks.iter().any(|known| known.shares_topic_with(late));
+        let all_told = is_guarded || table.rows.is_some() || parts.iter().flat_map(|part| &part.remarks).all(is_told);
+        let fit = all_told
+            && parts.iter().all(|part| part.fits(&table.members))
+            && scan.members().len() == table.members.len();
         let batch = |part: &Part| match fit {
             true => part.to_batch(&table.members, &wanted, &rules),
             false => Err(Error::Invalid(TYPES_CHANGED.into())),

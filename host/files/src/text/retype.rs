@@ -57,5 +57,5 @@ pub(crate) fn retype(
         let options = RecordBatchOptions::new().with_row_count(Some(part.rows));
         retyped.push(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?);
     }
-    Ok((schema, retyped, rules.notes(&members, &location.label)))
+    Ok((schema, retyped, rules.notes(&members)))
 }

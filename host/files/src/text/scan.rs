@@ -1,19 +1,18 @@
 //! One pass over a table's files, with its blocks parsed in parallel.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow_schema::SchemaRef;
 use indexmap::IndexMap;
 use sqlmoat_contract::Result;
 
-use super::input::Input;
+use super::remark::Remark;
+use super::source::{Job, Source, Unit};
 use super::types::{Members, Rules, Shape};
-use super::{csv, json, xlsx};
 use crate::Context;
 use crate::catalog::Location;
 use crate::error::in_file;
-use crate::format::Format;
 
 /// Small enough to stay in the processor's cache while it is parsed.
 const BLOCK_BYTES: usize = 512 << 10;
@@ -28,6 +27,12 @@ pub(super) enum Extent {
     Whole,
 }
 
+impl Extent {
+    pub(super) fn block_bytes(self) -> usize {
+        if self == Self::Starts { SAMPLE_BYTES } else { BLOCK_BYTES }
+    }
+}
+
 /// Whole records of a file, not yet parsed.
 pub(super) trait Block: Send {
     fn parse(&self, guide: &Guide<'_>) -> Result<Part>;
@@ -40,17 +45,23 @@ pub(super) struct Guide<'a> {
     pub(super) rules: &'a Rules,
     members: &'a Members,
     wanted: Option<&'a SchemaRef>,
+    ignores_case: bool,
 }
 
 impl Guide<'_> {
     /// The shape to start a column from, or none if it is not to be read.
     pub(super) fn shape(&self, column: &str) -> Option<Shape> {
-        match self.members.get(column) {
-            Some(_) if self.wanted.is_some_and(|wanted| wanted.fields().find(column).is_none()) => None,
-            Some(shape) => Some(shape.clone()),
+        match find_member(self.members, column, self.ignores_case) {
+            Some((name, _)) if self.wanted.is_some_and(|wanted| wanted.fields().find(name).is_none()) => None,
+            Some((_, shape)) => Some(shape.clone()),
             None => Some(self.rules.first_shape(column)),
         }
     }
+}
+
+fn find_member<'m>(members: &'m Members, column: &str, ignores_case: bool) -> Option<(&'m String, &'m Shape)> {
+    let in_any_case = || members.iter().find(|(name, _)| ignores_case && name.eq_ignore_ascii_case(column));
+    members.get_key_value(column).or_else(in_any_case)
 }
 
 /// A parsed block. Each column has the shape that it was read with.
@@ -58,7 +69,7 @@ impl Guide<'_> {
 pub(super) struct Part {
     pub(super) rows: usize,
     pub(super) columns: IndexMap<String, (Shape, ArrayRef)>,
-    pub(super) notes: Vec<String>,
+    pub(super) remarks: Vec<Remark>,
 }
 
 impl Part {
@@ -66,8 +77,23 @@ impl Part {
         self.columns.values().map(|(_, array)| array.get_array_memory_size()).sum()
     }
 
+    fn has(&self, column: &str) -> bool {
+        self.columns.keys().any(|name| name.eq_ignore_ascii_case(column))
+    }
+
     pub(super) fn drop_values(&mut self) {
         self.columns.values_mut().for_each(|(_, array)| *array = new_null_array(array.data_type(), 0));
+    }
+
+    /// Spells its columns as earlier files did, so that `Amount` and `amount` are one.
+    fn respell(&mut self, members: &Members) {
+        for index in 0..self.columns.len() {
+            let own = self.columns.get_index(index).expect("it is in range").0;
+            if let Some((known, _)) = find_member(members, own, true) {
+                // This fails if the part has both spellings, and then they stay apart.
+                let _ = self.columns.replace_index(index, known.clone());
+            }
+        }
     }
 
     /// Whether reading the block with these shapes would give the same values.
@@ -91,26 +117,11 @@ pub(super) struct Scan {
     wanted: Option<SchemaRef>,
     source: Mutex<Source>,
     threads: usize,
-    /// The first file's columns, which the others must be like.
-    first_columns: Option<Vec<String>>,
+    /// Whether there are several files or sheets, which may spell a column's name in different cases.
+    ignores_case: bool,
+    /// The first file and its columns, which the others must be like.
+    first: Option<(String, Vec<String>)>,
     started: bool,
-}
-
-/// The blocks of each file in turn.
-struct Source {
-    context: Context,
-    location: Arc<Location>,
-    extent: Extent,
-    current: Option<Blocks>,
-    files_opened: usize,
-    blocks_taken: usize,
-}
-
-struct Job {
-    order: usize,
-    block: Box<dyn Block>,
-    file: usize,
-    starts_file: bool,
 }
 
 impl Scan {
@@ -121,16 +132,11 @@ impl Scan {
         members: Members,
         wanted: Option<SchemaRef>,
     ) -> Self {
-        let source = Source {
-            context: context.clone(),
-            location: Arc::new(location.clone()),
-            extent,
-            current: None,
-            files_opened: 0,
-            blocks_taken: 0,
-        };
         let (rules, threads) = (Rules::new(context, location), context.shared.settings.threads);
-        Self { rules, members, wanted, source: Mutex::new(source), threads, first_columns: None, started: false }
+        let source = Mutex::new(Source::new(context, location, extent));
+        let ignores_case =
+            location.paths.len() > 1 || location.options_for(context, &location.paths[0]).all_sheets.is_some();
+        Self { rules, members, wanted, source, threads, ignores_case, first: None, started: false }
     }
 
     pub(super) fn members(&self) -> &Members {
@@ -150,11 +156,11 @@ impl Scan {
             (1, 1)
         };
         let (location, end) = (source.location.clone(), source.blocks_taken + blocks);
-        let guide = Guide { rules: &self.rules, members: &self.members, wanted: self.wanted.as_ref() };
+        let guide = self.guide();
         let work = || {
             let next = || self.source.lock().unwrap_or_else(PoisonError::into_inner).next_before(end);
             let parse = |job: Result<Job>| match job {
-                Ok(job) => (job.order, job.parse(&guide, &location).map(|part| (job.file, job.starts_file, part))),
+                Ok(job) => (job.order, job.block.parse(&guide).map(|part| (job.unit, job.starts_unit, part))),
                 Err(error) => (usize::MAX, Err(error)),
             };
             std::iter::from_fn(|| next().transpose()).map(parse).collect::<Vec<_>>()
@@ -170,16 +176,13 @@ impl Scan {
 
         let mut parts = Vec::new();
         for (_, outcome) in parsed {
-            let (file, starts_file, part) = outcome?;
-            if starts_file && self.wanted.is_none() && part.rows > 0 {
-                let keys = location.partitions(&location.paths[file]);
-                let own: Vec<_> =
-                    part.columns.keys().filter(|name| keys.iter().all(|(key, _)| key != *name)).cloned().collect();
-                location.confirm_alike(
-                    self.first_columns.get_or_insert_with(|| own.clone()),
-                    &location.paths[file],
-                    &own,
-                )?;
+            let (unit, starts_unit, mut part) = outcome?;
+            if starts_unit && self.wanted.is_none() && part.rows > 0 {
+                self.confirm_alike(&location, &unit, &part)?;
+            }
+            self.add_constants(&unit, &mut part)?;
+            if self.ignores_case {
+                part.respell(&self.members);
             }
             for (name, (shape, _)) in &part.columns {
                 self.members
@@ -191,54 +194,40 @@ impl Scan {
         }
         Ok(Some(parts).filter(|parts| !parts.is_empty()))
     }
-}
 
-impl Job {
-    fn parse(&self, guide: &Guide<'_>, location: &Location) -> Result<Part> {
-        let (mut part, path) = (self.block.parse(guide)?, &location.paths[self.file]);
-        for (key, value) in location.partitions(path) {
-            if let Some(mut shape) = guide.shape(&key).filter(|_| !part.columns.contains_key(&key)) {
-                let array = shape.leaf().read(&vec![Some(value.as_str()); part.rows], guide.rules, |_| path.clone());
-                let array = array.map_err(|_| in_file(path, format!("{key}={value} is not of the configured type")))?;
-                part.columns.insert(key, (shape, array));
+    fn guide(&self) -> Guide<'_> {
+        Guide {
+            rules: &self.rules,
+            members: &self.members,
+            wanted: self.wanted.as_ref(),
+            ignores_case: self.ignores_case,
+        }
+    }
+
+    fn confirm_alike(&mut self, location: &Location, unit: &Unit, part: &Part) -> Result<()> {
+        let columns: Vec<_> = part.columns.keys().cloned().collect();
+        if let Some(added) = unit.sheet_column.as_ref().filter(|added| part.has(added)) {
+            let fault = format!("it has a column {added} already; give another name, as in all_sheets = 'source'");
+            return Err(in_file(&unit.name, fault));
+        }
+        let (first, first_columns) = self.first.get_or_insert_with(|| (unit.name.clone(), columns.clone()));
+        location.confirm_alike((first, first_columns), (&unit.name, &columns))
+    }
+
+    fn add_constants(&self, unit: &Unit, part: &mut Part) -> Result<()> {
+        // An empty sheet must not put them before the columns of the next.
+        if part.rows == 0 && part.columns.is_empty() {
+            return Ok(());
+        }
+        for (key, value) in &unit.constants {
+            if let Some(mut shape) = self.guide().shape(key).filter(|_| !part.has(key)) {
+                let array =
+                    shape.leaf().read(&vec![Some(value.as_str()); part.rows], &self.rules, |_| unit.name.clone());
+                let array =
+                    array.map_err(|_| in_file(&unit.name, format!("{key}={value} is not of the configured type")))?;
+                part.columns.insert(key.clone(), (shape, array));
             }
         }
-        Ok(part)
-    }
-}
-
-impl Source {
-    /// After an error there is nothing more.
-    fn next_before(&mut self, end: usize) -> Result<Option<Job>> {
-        if self.blocks_taken >= end {
-            return Ok(None);
-        }
-        self.next().inspect_err(|_| self.blocks_taken = usize::MAX / 2)
-    }
-
-    fn next(&mut self) -> Result<Option<Job>> {
-        let mut starts_file = false;
-        loop {
-            self.context.call.check()?;
-            if let Some(blocks) = self.current.as_mut().filter(|_| starts_file || self.extent != Extent::Starts)
-                && let Some(block) = blocks()?
-            {
-                self.blocks_taken += 1;
-                return Ok(Some(Job { order: self.blocks_taken, block, file: self.files_opened - 1, starts_file }));
-            }
-            let Some(path) = self.location.paths.get(self.files_opened) else { return Ok(None) };
-            self.current = Some(self.open(path)?);
-            (self.files_opened, starts_file) = (self.files_opened + 1, true);
-        }
-    }
-
-    fn open(&self, path: &str) -> Result<Blocks> {
-        let (tree, options) = (&self.context.tree, self.location.options_for(&self.context, path));
-        let block_bytes = if self.extent == Extent::Starts { SAMPLE_BYTES } else { BLOCK_BYTES };
-        match self.location.format {
-            Format::Xlsx => xlsx::blocks(tree, path, self.location.sheet.as_deref(), options, block_bytes),
-            Format::Json => Ok(json::blocks(Input::open(tree, path, &options, block_bytes)?)),
-            _ => csv::blocks(Input::open(tree, path, &options, block_bytes)?, &options, Vec::new()),
-        }
+        Ok(())
     }
 }

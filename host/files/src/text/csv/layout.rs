@@ -1,170 +1,252 @@
-//! Works out a file's delimiter, the lines above its table, and its header.
+//! Works out where a file's table lies, and what its columns are called.
 
-use csv_nose::{Quote, SampleSize, Sniffer};
+use std::collections::HashSet;
+use std::ops::Range;
+
+use serde_json::json;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
-use super::make_distinct;
-use super::records::{Dialect, Record, Records};
+use super::bounds::{count_titles, is_comment, second_table};
+use super::header::{self, Verdict, make_distinct};
+use super::records::{Dialect, Quoting, Record, Records};
+use super::sample::{SAMPLE_BYTES, SAMPLED_ROWS, usual_width, values};
 use crate::options::FileOptions;
-use crate::text::input::Input;
-use crate::text::types::{is_marker, looks_like_data};
-
-const DELIMITERS: [u8; 4] = *b",;\t|";
-
-/// Stands for the delimiter of a file with one column.
-const NO_DELIMITER: u8 = 0x1f;
-
-const SNIFFED_BYTES: usize = 16 << 10;
-const SAMPLED_RECORDS: usize = 100;
+use crate::text::input::{Input, Text};
+use crate::text::remark::{Remark, Topic};
 
 pub(super) struct Layout {
     pub(super) dialect: Dialect,
-    pub(super) names: Vec<String>,
+    pub(super) options: FileOptions,
+    /// The empty columns to the left of a sheet's table.
+    pub(super) margin: usize,
+    /// Each column's index among a row's fields, and its name.
+    pub(super) columns: Vec<(usize, String)>,
+    /// How many fields the first row has, with any empty ones at its end.
+    pub(super) fields: usize,
     /// The header as the file has it, if it has one.
     pub(super) header: Vec<String>,
     /// Whether a space follows each delimiter, as in `a, b, c`.
     pub(super) padded: bool,
+    /// Whether the table has protected values, which must not decide anything about the others.
+    pub(super) guarded: bool,
 }
 
 impl Layout {
     /// Leaves `input` at the first row of data.
-    pub(super) fn detect(input: &mut Input, options: &FileOptions, notes: &mut Vec<String>) -> Result<Self> {
-        input.read_more()?;
-        if let Some(lines) = options.skip_lines {
-            input.take(input.ahead.bytes.split_inclusive(|byte| *byte == b'\n').take(lines).map(<[u8]>::len).sum());
-        }
-        let delimiter = options.delimiter.map_or_else(|| sniff(&input.ahead.bytes), |delimiter| delimiter.0);
-        let mut dialect = Dialect { delimiter, quoted: options.quoted.unwrap_or(true) };
-        let length = dialect.whole_records(input)?;
-        // Bad bytes are reported with their line when the block is parsed.
-        let sample = input.ahead.bytes[..length].utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        if sample.len() < length.min(SNIFFED_BYTES) || sample.contains('\0') {
-            input.ahead.as_str()?;
+    pub(super) fn detect(
+        input: &mut Input,
+        dialect: Dialect,
+        options: &FileOptions,
+        remarks: &mut Vec<Remark>,
+    ) -> Result<Self> {
+        let length = sample_length(input, dialect)?;
+        let (text, sample) = (&input.ahead, input.ahead.start_as_str(length)?.to_owned());
+        let records = Records::parse(&sample, dialect).map_err(|quote| quote.explain(text))?;
+        let is_sheet = dialect.quoting == Quoting::Sheet;
+        let starts = records.iter().filter_map(|row| row.filled().next()).map(|(index, _)| index);
+        let margin = if is_sheet { starts.min().unwrap_or(0) } else { 0 };
+        let rows: Vec<_> = records.iter().filter(|row| !row.is_blank()).map(|row| row.without_margin(margin)).collect();
+        let mut layout = Self {
+            dialect,
+            options: options.clone(),
+            margin,
+            columns: Vec::new(),
+            fields: 0,
+            header: Vec::new(),
+            padded: false,
+            guarded: options.filtered,
+        };
+        if rows.is_empty() {
+            return Ok(layout);
         }
 
-        let mut records = Records::parse(sample, dialect, SAMPLED_RECORDS);
-        if options.delimiter.is_none() && has_one_column(&filled_rows(&records)) {
-            dialect.delimiter = NO_DELIMITER;
-            records = Records::parse(sample, dialect, SAMPLED_RECORDS);
+        let mut finder = Finder { text, options, is_sheet, remarks };
+        let header = finder.header(&rows[..rows.len().min(SAMPLED_ROWS)])?;
+        let (names, mut data) = (&rows[header.clone()], &rows[header.end..]);
+        layout.guarded |= names.iter().any(|row| row.fields().any(|name| options.protects(name)));
+        let mut last_line = None;
+        if let Some(names) = names.last().filter(|_| options.last_line.is_none() && !layout.guarded)
+            && let Some(second) = second_table(names, data)
+        {
+            last_line = Some(finder.report_second_table(&data[second]));
+            data = &data[..second];
         }
-        let rows = filled_rows(&records);
-        let titles = if options.skip_lines.is_some() { 0 } else { count_titles(&rows) };
-        let Some((first, below)) = rows[titles..].split_first() else {
-            return Ok(Self { dialect, names: Vec::new(), header: Vec::new(), padded: false });
+        layout.name_columns(names, &data[..data.len().min(SAMPLED_ROWS)], &mut finder);
+        let start = names.last().map_or_else(|| rows[header.start].offset, |last| last.end);
+        input.take(start);
+        if let Some(line) = last_line {
+            input.stop_after_line(line);
+        }
+        Ok(layout)
+    }
+
+    pub(super) fn is_sheet(&self) -> bool {
+        self.dialect.quoting == Quoting::Sheet
+    }
+
+    /// How many fields a row needs to have all the columns.
+    pub(super) fn width(&self) -> usize {
+        self.columns.last().map_or(0, |(index, _)| index + 1)
+    }
+
+    fn name_columns(&mut self, header: &[Record<'_>], data: &[Record<'_>], finder: &mut Finder<'_>) {
+        let first = header.last().unwrap_or_else(|| &data[0]);
+        self.fields = match (self.is_sheet(), header) {
+            (true, _) => header.iter().chain(data).map(Record::len).max().unwrap_or(0),
+            (false, []) if !self.guarded => usual_width(data.iter().map(Record::len)).max(first.len()),
+            (false, _) => header.iter().map(Record::len).fold(first.len(), usize::max),
         };
-        let path = &input.ahead.path;
-        if titles > 0 {
-            notes.push(format!(
-                "{path}: the table starts on line {}, and what is above was skipped.",
-                input.ahead.line_at(first.offset)
-            ));
+        let mut names = header::names(header, self.fields);
+        if !header.is_empty()
+            && !self.is_sheet()
+            && !self.guarded
+            && self.options.extra_fields != Some(true)
+            && has_row_names(self.fields, data)
+        {
+            finder.report_row_names();
+            names.insert(0, String::new());
+            self.fields += 1;
         }
-        // A protected column must keep its name: as `column1` or `ssn_2`, no rule would reach it.
-        let count_named = |name: &String| first.fields().filter(|text| text.trim().eq_ignore_ascii_case(name)).count();
-        let most_named = options.protected.iter().map(count_named).max().unwrap_or(0);
-        if most_named > 1 {
+        // Spreadsheets end rows with delimiters for columns that hold nothing.
+        let is_used =
+            |index: usize| !names[index].is_empty() || data.iter().any(|row| !row.field(index).trim().is_empty());
+        let width = (0..self.fields).rfind(|&index| is_used(index)).map_or(0, |index| index + 1);
+        let indices: Vec<_> = (0..width).filter(|&index| !self.is_sheet() || is_used(index)).collect();
+        let name = |&index: &usize| if names[index].is_empty() { unnamed(index) } else { names[index].clone() };
+        let mut names: Vec<_> = indices.iter().map(name).collect();
+        make_distinct(&mut names);
+        self.columns = indices.into_iter().zip(names).collect();
+        self.header = header.last().map_or(Vec::new(), |row| row.fields().map(str::to_owned).collect());
+        self.padded = width > 1 && (1..width).all(|index| first.field(index).starts_with(' '));
+    }
+}
+
+pub(super) fn unnamed(index: usize) -> String {
+    format!("column{}", index + 1)
+}
+
+/// The length of the whole records that the layout is judged by. Long ones make it longer.
+fn sample_length(input: &mut Input, dialect: Dialect) -> Result<usize> {
+    let mut bytes = SAMPLE_BYTES;
+    loop {
+        input.look_ahead(bytes)?;
+        let Some(start) = input.ahead.bytes.get(..bytes) else { return Ok(input.ahead.bytes.len()) };
+        let length = dialect.last_record_end(start).map_err(|quote| quote.explain(&input.ahead))?;
+        let lines = start[..length].split(|byte| matches!(byte, b'\n' | b'\r'));
+        if lines.filter(|line| line.iter().any(|byte| *byte != dialect.delimiter)).nth(3).is_some() {
+            return Ok(length);
+        }
+        bytes *= 2;
+    }
+}
+
+/// R writes each row's name before its fields, and nothing above it. Such names never repeat.
+fn has_row_names(header_fields: usize, data: &[Record<'_>]) -> bool {
+    let names: HashSet<_> = data.iter().map(|row| row.field(0)).collect();
+    names.len() == data.len()
+        && data.iter().all(|row| row.len() == header_fields + 1)
+        && values(data, header_fields).next().is_some()
+}
+
+struct Finder<'a> {
+    text: &'a Text,
+    options: &'a FileOptions,
+    is_sheet: bool,
+    remarks: &'a mut Vec<Remark>,
+}
+
+impl Finder<'_> {
+    /// Which of the rows are the header. With none, it is the empty range before the first row of data.
+    fn header(&mut self, rows: &[Record<'_>]) -> Result<Range<usize>> {
+        let (options, is_sheet) = (self.options, self.is_sheet);
+        let looks_for_titles = options.skip_lines.is_none();
+        let start = if looks_for_titles { count_titles(rows, |row| if is_sheet { 2 } else { row.len() }) } else { 0 };
+        let two_rows_from =
+            |top: usize| rows.len() > top + 2 && header::is_two_rows(&rows[top], &rows[top + 1], &rows[top + 2..]);
+        let mut header = match (options.header, options.header_rows) {
+            (Some(false), _) => start..start,
+            (_, Some(count)) => start..rows.len().min(start.saturating_add(count)),
+            _ if start > 0 && two_rows_from(start - 1) => start - 1..start + 1,
+            _ if two_rows_from(start) => start..start + 2,
+            _ => start..start + 1,
+        };
+        if let Some(protected) = self.protected_header(&rows[..header.end.max(start + 1)])? {
+            header = if options.header == Some(false) { header } else { protected..protected + 1 };
+        } else if options.header.is_none() && options.header_rows.is_none() {
+            header = self.judge(rows, header);
+        }
+        if header.start > 0 {
+            self.report_titles(&rows[..header.start], &rows[header.start]);
+        }
+        Ok(header)
+    }
+
+    /// A protected column must keep its name: as `column1`, `ssn_2` or `Staff ssn`, no rule would reach it.
+    fn protected_header(&self, rows: &[Record<'_>]) -> Result<Option<usize>> {
+        let names = |row: &Record<'_>| header::names(&[*row], row.len());
+        let Some(found) = rows.iter().rposition(|row| names(row).iter().any(|name| self.options.protects(name))) else {
+            return Ok(None);
+        };
+        let names = names(&rows[found]);
+        let is_repeated = |name: &String| names.iter().filter(|other| other.eq_ignore_ascii_case(name)).count() > 1;
+        if self.options.protected.iter().any(is_repeated) {
+            let path = &self.text.origin.name;
             return Err(Error::Refused(format!("{path} has two columns of a name that policy protects; rename one")));
         }
-        let has_header = options.header.unwrap_or_else(|| most_named > 0 || is_header(first, below));
-        if !has_header && options.header.is_none() {
-            notes.push(format!("{path}: the first row looks like data, not names; if not, set header = true."));
-        }
+        Ok(Some(found))
+    }
 
-        // Spreadsheets end rows with delimiters for columns that hold nothing.
-        let width = rows[titles..].iter().map(extent).max().unwrap_or(0).min(first.len());
-        let name = |(index, text): (usize, &str)| match text.trim() {
-            name if has_header && !name.is_empty() => name.to_owned(),
-            _ => format!("column{}", index + 1),
+    fn judge(&mut self, rows: &[Record<'_>], header: Range<usize>) -> Range<usize> {
+        let first = &rows[header.start];
+        let (doubt, options, header) = match header::judge(first, &rows[header.start + 1..]) {
+            _ if header.len() == 2 => ("the names are joined from two rows", json!({"header_rows": 1}), header),
+            Verdict::Names if is_comment(first) => {
+                let options = json!({"skip_lines": self.text.line_at(first.offset)});
+                ("the line that starts with # is read as the header", options, header)
+            }
+            Verdict::Names => return header,
+            Verdict::ProbablyNames => ("the first row is read as names", json!({"header": false}), header),
+            Verdict::Data => {
+                ("the first row looks like data, not names", json!({"header": true}), header.start..header.start)
+            }
         };
-        let mut names: Vec<_> = first.fields().take(width).enumerate().map(name).collect();
-        make_distinct(&mut names);
-        let header = first.fields().filter(|_| has_header).map(str::to_owned).collect();
-        let padded = width > 1 && first.fields().take(width).skip(1).all(|text| text.starts_with(' '));
-        input.take(if has_header { first.end } else { first.offset });
-        Ok(Self { dialect, names, header, padded })
+        self.remark(Topic::Header, format!("{doubt}; if that is wrong, use {}", self.text.origin.sql(options)));
+        header
     }
-}
 
-fn sniff(bytes: &[u8]) -> u8 {
-    let sample = &bytes[..bytes.len().min(SNIFFED_BYTES)];
-    let present: Vec<_> = DELIMITERS.into_iter().filter(|delimiter| sample.contains(delimiter)).collect();
-    if present.len() < 2 {
-        return present.first().copied().unwrap_or(b',');
-    }
-    let sniffed =
-        Sniffer::new().quote(Quote::Some(b'"')).sample_size(SampleSize::Records(SAMPLED_RECORDS)).sniff_bytes(sample);
-    let sniffed = sniffed.map(|found| found.dialect.delimiter).ok();
-    // Decimal commas can split each row as evenly as the real delimiter does, but not the header too.
-    let evenness = |delimiter: &u8| {
-        let records = Records::parse(
-            &String::from_utf8_lossy(sample),
-            Dialect { delimiter: *delimiter, quoted: true },
-            SAMPLED_RECORDS,
-        );
-        let rows = filled_rows(&records);
-        let width = usual_width(&rows);
-        (rows.iter().filter(|row| width > 1 && row.len() == width).count(), Some(*delimiter) == sniffed)
-    };
-    present.into_iter().rev().max_by_key(evenness).unwrap_or(b',')
-}
-
-fn filled_rows(records: &Records) -> Vec<Record<'_>> {
-    records.iter().filter(|row| !row.is_blank()).collect()
-}
-
-fn usual_width(rows: &[Record<'_>]) -> usize {
-    let widths = || rows.iter().map(Record::len);
-    widths().max_by_key(|width| (widths().filter(|other| other == width).count(), *width)).unwrap_or(0)
-}
-
-fn filled(row: &Record<'_>) -> usize {
-    row.fields().filter(|text| !text.trim().is_empty()).count()
-}
-
-/// How many fields there are up to the last that is filled.
-fn extent(row: &Record<'_>) -> usize {
-    row.fields().enumerate().filter(|(_, text)| !text.trim().is_empty()).last().map_or(0, |(index, _)| index + 1)
-}
-
-fn has_data(row: &Record<'_>) -> bool {
-    row.fields().any(looks_like_data)
-}
-
-/// One name over values that seem to be split, as `1,5` does, is one column too.
-fn has_one_column(rows: &[Record<'_>]) -> bool {
-    let [name, first, ..] = rows else { return false };
-    let split_number = first.len() == 2
-        && first.fields().all(|part| part.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte)));
-    name.len() == 1
-        && (split_number || rows.iter().all(|row| row.len() == 1) || (first.len() == 1 && usual_width(rows) == 1))
-}
-
-/// How many leading rows are titles, comments or labelled facts, not part of the table.
-fn count_titles(rows: &[Record<'_>]) -> usize {
-    let width = usual_width(rows);
-    let fullest = rows.iter().filter(|row| row.len() == width).map(filled).max().unwrap_or(0);
-    let names_follow = rows.iter().find(|row| filled(row) == fullest).is_some_and(|row| !has_data(row));
-    let is_title = |row: &&Record<'_>| match (filled(row), row.field(0).trim()) {
-        (_, first) if first.starts_with("# ") && !first.starts_with("# of ") => true,
-        // pandas leaves the name of its index empty.
-        (count, "") if count + 1 == fullest => false,
-        (count, _) if count * 2 <= fullest => true,
-        (count, first) => {
-            count < fullest && names_follow && (has_data(row) || first.ends_with(':') || row.len() < width)
+    fn report_titles(&mut self, titles: &[Record<'_>], first: &Record<'_>) {
+        let line = self.text.line_at(first.offset);
+        let mut text = format!("the table starts on line {line}, and what is above was skipped");
+        if let Some(split) = titles.iter().find(|row| row.filled().count() > 1) {
+            let options = json!({"skip_lines": self.text.line_at(split.offset) - 1, "last_line": line - 1});
+            text += &format!(". To read that, use {}", self.text.origin.sql(options));
         }
-    };
-    rows.iter().take_while(is_title).count().min(rows.len().saturating_sub(1))
-}
+        self.remark(Topic::Titles, text);
+    }
 
-fn is_header(first: &Record<'_>, below: &[Record<'_>]) -> bool {
-    let is_name = |text: &str| !text.trim().is_empty() && !looks_like_data(text) && !is_marker(text);
-    let names_data =
-        |(index, text)| is_name(text) && below.iter().any(|row| index < row.len() && looks_like_data(row.field(index)));
-    // As in `country,2020,2021`.
-    let years: Vec<_> =
-        first.fields().filter(|text| looks_like_data(text)).map(|text| text.trim().parse().unwrap_or(0)).collect();
-    let is_run_of_years =
-        years.len() > 1 && years.iter().all(|year| (1800..2200).contains(year)) && years.is_sorted_by(|a, b| a < b);
-    years.is_empty() || is_run_of_years || first.fields().enumerate().any(names_data)
+    /// Returns the last line before it.
+    fn report_second_table(&mut self, first: &Record<'_>) -> usize {
+        let line = self.text.line_at(first.offset);
+        let sql = self.text.origin.sql(json!({"first_line": line, "skip_lines": null}));
+        self.remark(
+            Topic::SecondTable,
+            format!("a second table starts on line {line}, and is left out. For it, use {sql}"),
+        );
+        line - 1
+    }
+
+    fn report_row_names(&mut self) {
+        let sql = self.text.origin.sql(json!({"extra_fields": true}));
+        let text = format!(
+            "the header is one field short, so the first column is read as the rows' names. \
+             If it is the last that has no name, use {sql}"
+        );
+        self.remark(Topic::LongRow, text);
+    }
+
+    fn remark(&mut self, topic: Topic, text: String) {
+        let name = &self.text.origin.name;
+        self.remarks.push(Remark::new(topic, name, format!("{name}: {text}.")));
+    }
 }

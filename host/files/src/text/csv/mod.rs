@@ -1,63 +1,116 @@
-//! Delimited text.
+//! Delimited text. A workbook's sheets come this way too.
 
+mod bounds;
+mod dialect;
+mod header;
 mod layout;
 mod records;
+mod rows;
+mod sample;
+mod totals;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde_json::json;
 use sqlmoat_contract::Result;
 
+pub(crate) use self::header::make_distinct;
 use self::layout::Layout;
-use self::records::{Record, Records};
+use self::records::{Dialect, Quoting, Record, Records};
+use self::sample::SAMPLE_BYTES;
 use super::input::{Input, Text};
+use super::remark::{Remark, Topic};
 use super::scan::{Block, Blocks, Guide, Part};
+use crate::error::in_file;
 use crate::options::FileOptions;
 
-pub(super) fn blocks(mut input: Input, options: &FileOptions, mut notes: Vec<String>) -> Result<Blocks> {
-    let layout = Arc::new(Layout::detect(&mut input, options, &mut notes)?);
-    // The first block has the notes, and the columns even if there are no rows.
-    let mut notes = Some(notes);
+/// How the error starts for a `.txt` file that is prose.
+pub(crate) const NO_TABLE: &str = "this text is not split into columns";
+
+pub(super) fn file_blocks(mut input: Input, options: &FileOptions, extension: &str) -> Result<Blocks> {
+    let mut remarks = Vec::new();
+    keep_to_lines(&mut input, options)?;
+    let mut options = options.clone();
+    // Excel reads a first line such as `sep=;` as the delimiter.
+    if let [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] = input.ahead.bytes[..] {
+        options.delimiter = options.delimiter.or(char::from(delimiter).try_into().ok());
+        input.skip_past_line(input.ahead.line_at(0))?;
+    }
+    let dialect = dialect::detect(&input, &options, extension, &mut remarks)?;
+    if extension == "txt" && options.delimiter.is_none() && !dialect::splits_evenly(&input, dialect) {
+        let sql = input.ahead.origin.sql(json!({"delimiter": "|"}));
+        return Err(in_file(
+            &input.ahead.origin.name,
+            format!("{NO_TABLE}; if it is, name the delimiter, as in {sql}"),
+        ));
+    }
+    blocks(input, dialect, &options, remarks)
+}
+
+/// `input` has a line for each row, with commas between cells and text in quotes.
+pub(super) fn sheet_blocks(mut input: Input, options: &FileOptions, remarks: Vec<Remark>) -> Result<Blocks> {
+    keep_to_lines(&mut input, options)?;
+    blocks(input, Dialect { delimiter: b',', quoting: Quoting::Sheet }, options, remarks)
+}
+
+fn keep_to_lines(input: &mut Input, options: &FileOptions) -> Result<()> {
+    if let Some(line) = options.last_line {
+        input.stop_after_line(line);
+    }
+    input.skip_past_line(options.skip_lines.or(options.first_line.map(|line| line.saturating_sub(1))).unwrap_or(0))?;
+    input.look_ahead(SAMPLE_BYTES)
+}
+
+fn blocks(mut input: Input, dialect: Dialect, options: &FileOptions, mut remarks: Vec<Remark>) -> Result<Blocks> {
+    let layout = Arc::new(Layout::detect(&mut input, dialect, options, &mut remarks)?);
+    let mut is_first = true;
     Ok(Box::new(move || {
-        let length = layout.dialect.whole_records(&mut input)?;
-        if length == 0 && notes.is_none() {
+        let length = dialect.whole_records(&mut input)?;
+        // The first block has the remarks, and the columns even if there are no rows.
+        if length == 0 && !is_first {
             return Ok(None);
         }
-        let text = input.take(length);
-        let is_last = input.ended && input.ahead.bytes.is_empty();
-        Ok(Some(Box::new(CsvBlock { text, layout: layout.clone(), notes: notes.take().unwrap_or_default(), is_last })))
+        Ok(Some(Box::new(CsvBlock {
+            text: input.take(length),
+            layout: layout.clone(),
+            remarks: std::mem::take(&mut remarks),
+            is_first: std::mem::take(&mut is_first),
+            is_last: input.ended,
+        })))
     }))
 }
 
 struct CsvBlock {
     text: Text,
     layout: Arc<Layout>,
-    notes: Vec<String>,
+    remarks: Vec<Remark>,
+    is_first: bool,
     is_last: bool,
 }
 
 impl Block for CsvBlock {
     fn parse(&self, guide: &Guide<'_>) -> Result<Part> {
-        let records = Records::parse(self.text.as_str()?, self.layout.dialect, usize::MAX);
-        let rows = self.data_rows(&records)?;
-        let mut part = Part { rows: rows.len(), notes: self.notes.clone(), ..Part::default() };
-        let place = |row: &Record<'_>| format!("{}, line {}", self.text.path, self.text.line_at(row.offset));
-        if let Some(last) = rows.last().filter(|last| self.is_last && is_total(last)) {
-            part.notes.push(format!("{} looks like a total, and is read as a row like the others.", place(last)));
-        }
+        let (layout, mut remarks) = (&self.layout, self.remarks.clone());
+        let records = Records::parse(self.text.as_str()?, layout.dialect).map_err(|quote| quote.explain(&self.text))?;
+        let mut rows = self.data_rows(&records, &mut remarks)?;
+        let late_columns = self.late_columns(&rows, &mut remarks)?;
+        self.handle_totals(&mut rows, &mut remarks);
+
+        let mut part = Part { rows: rows.len(), remarks, ..Part::default() };
         let mut cells = Vec::with_capacity(rows.len());
-        for (index, name) in self.layout.names.iter().enumerate() {
+        for (index, name) in layout.columns.iter().chain(&late_columns) {
             let Some(mut shape) = guide.shape(name) else { continue };
-            let cell =
-                |row| Some(Record::field(row, index)).map(|text| if self.layout.padded { text.trim() } else { text });
+            let texts = rows.iter().map(|row| if layout.padded { row.field(*index).trim() } else { row.field(*index) });
             cells.clear();
-            cells.extend(rows.iter().map(|row| cell(row).filter(|text| !text.is_empty())));
-            let array = shape.leaf().read(&cells, guide.rules, |row| place(&rows[row])).map_err(|row| {
-                self.text.fault(
-                    rows[row].offset,
-                    format!("{:.40} is not of the type configured for {name}", rows[row].field(index)),
-                )
+            cells.extend(texts.map(|text| Some(text).filter(|text| !text.is_empty())));
+            let leaf = shape.leaf();
+            leaf.habits.semicolons |= layout.dialect.delimiter == b';';
+            leaf.habits.text_cells |= layout.is_sheet() && rows.iter().any(|row| row.is_quoted(*index));
+            let array = leaf.read(&cells, guide.rules, |row| self.place(&rows[row])).map_err(|row| {
+                let fault = format!("{:.40} is not of the type configured for {name}", rows[row].field(*index));
+                self.text.fault(rows[row].offset, fault)
             })?;
+            leaf.look_for_versions(&cells);
             part.columns.insert(name.clone(), (shape, array));
         }
         Ok(part)
@@ -65,36 +118,11 @@ impl Block for CsvBlock {
 }
 
 impl CsvBlock {
-    /// Leaves out empty rows, and the repeated headers of files that were joined end to end.
-    fn data_rows<'r>(&self, records: &'r Records) -> Result<Vec<Record<'r>>> {
-        let (width, header) = (self.layout.names.len(), &self.layout.header);
-        let is_header = |row: &Record<'_>| header.len() > 1 && row.field(0) == header[0] && row.fields().eq(header);
-        let mut rows = Vec::with_capacity(records.len());
-        for row in records.iter().filter(|row| !row.is_blank() && !is_header(row)) {
-            if row.len() < width || (width..row.len()).any(|extra| !row.field(extra).trim().is_empty()) {
-                return Err(self
-                    .text
-                    .fault(row.offset, format!("this row has {} field(s), and the table has {width}", row.len())));
-            }
-            rows.push(row);
-        }
-        Ok(rows)
+    fn place(&self, row: &Record<'_>) -> String {
+        self.text.place(row.offset)
     }
-}
 
-fn is_total(row: &Record<'_>) -> bool {
-    let label = row.fields().map(str::trim).find(|text| !text.is_empty()).unwrap_or_default().to_lowercase();
-    ["total", "totals", "grand total", "sum"].contains(&label.trim_end_matches(':'))
-}
-
-/// Numbers the names that repeat an earlier one in any letter case.
-pub(crate) fn make_distinct(names: &mut [String]) {
-    let mut taken: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
-    let mut seen = HashSet::new();
-    for name in names.iter_mut().filter(|name| !seen.insert(name.to_lowercase())) {
-        *name = (2..)
-            .map(|number| format!("{name}_{number}"))
-            .find(|new| taken.insert(new.to_lowercase()))
-            .expect("numbers never run out");
+    fn remark(&self, topic: Topic, text: String) -> Remark {
+        Remark::new(topic, &self.text.origin.name, text)
     }
 }

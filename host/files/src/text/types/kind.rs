@@ -15,11 +15,13 @@ pub(super) enum Kind {
     Time(Order, Precision),
     /// Like `3/4/24`, whose century is not known.
     ShortYear,
+    /// Like `PT36H30M0S`, which stands for a workbook's `36:30:00`.
+    Duration,
     Boolean,
     Text,
 }
 
-const ORDER: [Kind; 25] = {
+const ORDER: [Kind; 26] = {
     use DecimalMark::*;
     use Kind::*;
     use Order::*;
@@ -48,6 +50,7 @@ const ORDER: [Kind; 25] = {
         Time(Known(DateOrder::MonthFirst), Local),
         Time(Known(DateOrder::MonthFirst), Zoned),
         ShortYear,
+        Duration,
         Boolean,
         Text,
     ]
@@ -60,7 +63,12 @@ impl Kind {
 
     /// A number or a time.
     pub(super) fn is_value(self) -> bool {
-        self.is_number() || matches!(self, Self::Time(..) | Self::ShortYear)
+        self.is_number() || matches!(self, Self::Time(..) | Self::ShortYear | Self::Duration)
+    }
+
+    /// The decimal mark that its values show.
+    pub(super) fn evident_mark(self) -> Option<DecimalMark> {
+        if let Self::Number(mark, _) = self { Some(mark) } else { None }
     }
 
     pub(super) fn allowed_with_mark(self, mark: DecimalMark) -> bool {

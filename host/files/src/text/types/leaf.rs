@@ -8,6 +8,7 @@ use arrow_array::{ArrayRef, BooleanArray, Int8Array, PrimitiveArray};
 use arrow_buffer::{BooleanBufferBuilder, NullBuffer};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType};
 
+use super::habits::{Habits, find_versions};
 use super::kind::{Kind, Kinds};
 use super::number::{self, Width};
 use super::rules::Rules;
@@ -37,6 +38,7 @@ pub(in crate::text) struct Leaf {
     /// The value that made text of what had been numbers or dates, and where it is.
     pub(super) misfit: Option<(String, String)>,
     established: bool,
+    pub(in crate::text) habits: Habits,
 }
 
 type Cells<'a> = [Option<&'a str>];
@@ -52,6 +54,7 @@ impl Leaf {
             only_codes: true,
             misfit: None,
             established: false,
+            habits: Habits::default(),
         }
     }
 
@@ -66,6 +69,7 @@ impl Leaf {
         self.markers |= other.markers;
         self.only_codes &= other.only_codes;
         self.established |= other.established;
+        self.habits.merge(&other.habits);
         self.misfit = self.misfit.take().or_else(|| other.misfit.clone());
     }
 
@@ -96,6 +100,7 @@ impl Leaf {
             match self.read_as(kind, cells, &rules.markers) {
                 Ok(array) => {
                     self.established |= kind.is_value() && array.len() - array.null_count() >= ESTABLISHED;
+                    self.note_habits(cells, &array);
                     return Ok(array);
                 }
                 Err(row) => {
@@ -116,6 +121,27 @@ impl Leaf {
             }
         }
         Err(last_failure)
+    }
+
+    fn note_habits(&mut self, cells: &Cells<'_>, array: &ArrayRef) {
+        let mut values = (0..cells.len()).filter(|row| array.is_valid(*row)).filter_map(|row| cells[row]);
+        match self.kind() {
+            Kind::Time(..) => {
+                self.habits.dotted_dates |= values.next().is_some_and(|date| date.matches('.').count() > 1)
+            }
+            kind if kind.is_number() => self.habits.not_all_plus |= values.any(|text| !text.trim().starts_with('+')),
+            _ => {}
+        }
+    }
+
+    /// To be called with the cells that were just read, unless their format says that they are numbers.
+    pub(in crate::text) fn look_for_versions(&mut self, cells: &Cells<'_>) {
+        if self.kind() == Kind::Number(DecimalMark::Point, Width::Double)
+            && !self.forced
+            && self.habits.versions.is_none()
+        {
+            self.habits.versions = find_versions(cells, self.habits.text_cells);
+        }
     }
 
     /// Fails with the first row that is not of this kind.
@@ -159,6 +185,7 @@ impl Leaf {
                 Arc::new(times.with_timezone_opt((precision == Precision::Zoned).then_some("UTC")))
             }
             Kind::ShortYear => column.check(time::has_short_year).map(|()| text(cells))?,
+            Kind::Duration => Arc::new(column.parse::<DurationMicrosecondType>(time::duration)?),
             Kind::Boolean => {
                 let truth = |text: &str| {
                     ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|truth| truth as i8)

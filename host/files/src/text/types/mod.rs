@@ -1,7 +1,9 @@
 //! Finds each column's type from all of its values, and never changes a value to make it fit.
 
+mod habits;
 mod kind;
 mod leaf;
+mod notes;
 mod number;
 mod rules;
 #[cfg(test)]
@@ -17,6 +19,7 @@ use indexmap::IndexMap;
 use self::kind::{Kind, Kinds};
 pub(super) use self::leaf::Leaf;
 pub(super) use self::rules::{Rules, is_marker};
+use crate::options::DecimalMark;
 
 /// What is known of a column so far. More values only ever widen it.
 #[derive(Clone)]
@@ -111,8 +114,19 @@ fn is_value(text: &str) -> bool {
     text.contains(|letter: char| letter.is_ascii_digit()) && Kinds::of(Kind::is_value).iter().any(fits)
 }
 
+/// The number that text stands for with this decimal mark, perhaps rounded.
+pub(super) fn approximate_with(text: &str, mark: DecimalMark) -> Option<f64> {
+    number::double(text.trim(), mark, true)
+}
+
+/// The same with either mark.
+pub(super) fn approximate(text: &str) -> Option<f64> {
+    approximate_with(text, DecimalMark::Point).or_else(|| approximate_with(text, DecimalMark::Comma))
+}
+
 /// The values of a partition column, in the narrowest type that holds them all. An empty one is NULL.
 pub(crate) fn typed_array(values: &[String]) -> ArrayRef {
     let cells: Vec<_> = values.iter().map(|value| Some(value.as_str()).filter(|value| !value.is_empty())).collect();
-    Leaf::new(Kinds::ALL).read(&cells, &Rules::default(), |_| String::new()).expect("anything is text")
+    let rules = Rules::default();
+    rules.any_leaf().read(&cells, &rules, |_| String::new()).expect("anything is text")
 }

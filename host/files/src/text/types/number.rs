@@ -13,6 +13,7 @@ pub(super) enum Width {
 
 /// A double holds any number of this many digits.
 const SAFE_DIGITS: usize = 15;
+const TELEPHONE_LENGTH: usize = 8;
 const MAX_DECIMAL_DIGITS: u32 = 38;
 
 /// These group thousands whichever the decimal mark is.
@@ -21,7 +22,8 @@ const SPACERS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 #[inline]
 pub(super) fn plain_integer(text: &str) -> Option<i64> {
     match text.as_bytes() {
-        [b'0', _, ..] | [b'-', b'0', ..] | [b'+', ..] => None,
+        [b'0', _, ..] | [b'-', b'0', ..] | [b'+', b'0', _, ..] => None,
+        [b'+', digits @ ..] if digits.len() >= TELEPHONE_LENGTH => None,
         // The commonest cell of all, and too short to overflow.
         digits @ [b'0'..=b'9', ..] if digits.len() <= 18 => digits
             .iter()
@@ -108,8 +110,10 @@ fn normalise(text: &str, mark: DecimalMark, forced: bool) -> Option<Cow<'_, str>
         let mut groups = whole.split(|letter| letter == separator || SPACERS.contains(&letter));
         groups.next().is_some_and(is_first_group) && groups.all(is_group)
     };
-    // A zero in front marks a code, and a plus before a whole number a telephone.
-    let is_label = (whole.len() > 1 && whole.starts_with('0')) || (text.starts_with('+') && whole == unsigned);
+    // A zero in front marks a code, and a plus before a long whole number a telephone.
+    let is_telephone =
+        text.starts_with('+') && whole == unsigned && whole.len() >= TELEPHONE_LENGTH && !whole.contains(separator);
+    let is_label = (whole.len() > 1 && whole.starts_with('0')) || is_telephone;
     // `12E3` may be a part number. A program that writes an exponent gives it a sign or the number a fraction.
     let odd_exponent =
         !exponent.is_empty() && fraction.is_empty() && !exponent.contains(['+', '-']) && exponent.starts_with('E');

@@ -14,7 +14,7 @@ use crate::Context;
 use crate::catalog::Location;
 use crate::format::Format;
 use crate::options::{ColumnType, DateOrder, DecimalMark, FileOptions};
-use crate::tables::Note;
+use crate::text::origin::Origin;
 
 /// Words that mean NULL among numbers and dates. In text they may be real values.
 const MARKERS: [&str; 12] = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "\\N", "NaN", "nan", "None", "<NA>", "-"];
@@ -33,6 +33,9 @@ pub(in crate::text) struct Rules {
     as_text: Vec<String>,
     /// The type of a column for which none is configured, if it is not to be worked out.
     assumed: Option<ColumnType>,
+    has_durations: bool,
+    /// How notes name the table.
+    pub(super) origin: Option<Origin>,
 }
 
 impl Rules {
@@ -43,7 +46,8 @@ impl Rules {
             options.decimal.get_or_insert(DecimalMark::Point);
         }
         let assumed = location.filtered.then_some(ColumnType::Text);
-        Self { as_text: location.as_text.clone(), assumed, ..Self::for_format(options, location.format) }
+        let origin = Some(Origin::of_table(location));
+        Self { as_text: location.as_text.clone(), assumed, origin, ..Self::for_format(options, location.format) }
     }
 
     pub(super) fn for_format(options: FileOptions, format: Format) -> Self {
@@ -57,6 +61,8 @@ impl Rules {
             types: options.types,
             as_text: Vec::new(),
             assumed: None,
+            has_durations: format == Format::Xlsx,
+            origin: None,
         }
     }
 
@@ -66,7 +72,8 @@ impl Rules {
 
     pub(in crate::text) fn any_leaf(&self) -> Leaf {
         Leaf::new(Kinds::of(|kind| {
-            self.mark.is_none_or(|mark| kind.allowed_with_mark(mark))
+            (kind != Kind::Duration || self.has_durations)
+                && self.mark.is_none_or(|mark| kind.allowed_with_mark(mark))
                 && self.order.is_none_or(|order| kind.allowed_with_order(order))
         }))
     }
@@ -74,8 +81,10 @@ impl Rules {
     pub(in crate::text) fn first_shape(&self, column: &str) -> Shape {
         let mut leaf = self.any_leaf();
         let is_text = self.as_text.iter().any(|name| name.eq_ignore_ascii_case(column));
-        if let Some(&wanted) = is_text.then_some(&ColumnType::Text).or(self.types.get(column)).or(self.assumed.as_ref())
-        {
+        let in_any_case =
+            || self.types.iter().find(|(name, _)| name.eq_ignore_ascii_case(column)).map(|(_, wanted)| wanted);
+        let configured = self.types.get(column).or_else(in_any_case);
+        if let Some(&wanted) = is_text.then_some(&ColumnType::Text).or(configured).or(self.assumed.as_ref()) {
             // Otherwise 1.234 would become the integer 1234.
             let mark = self.mark.or((wanted == ColumnType::Integer).then_some(DecimalMark::Point));
             leaf.kinds =
@@ -92,7 +101,9 @@ impl Rules {
             .filter_map(|shape| if let Shape::Leaf(leaf) = shape { Some(leaf) } else { None })
             .collect();
         let kinds = || leaves.iter().map(|leaf| leaf.kind());
-        let mark = agreed(kinds().filter_map(|kind| if let Kind::Number(mark, _) = kind { Some(mark) } else { None }));
+        let mark = agreed(kinds().filter_map(Kind::evident_mark));
+        let has_marks = kinds().any(|kind| kind.evident_mark().is_some());
+        let dotted_dates = leaves.iter().any(|leaf| leaf.habits.dotted_dates && leaf.kind().is_value());
         let order = agreed(
             kinds().filter_map(|kind| if let Kind::Time(Order::Known(order), _) = kind { Some(order) } else { None }),
         );
@@ -104,6 +115,18 @@ impl Rules {
             leaf.kinds = match (leaf.kind(), mark, order) {
                 (Kind::EitherMark(own), Some(mark), _) if (own, mark) != (DecimalMark::Point, DecimalMark::Point) => {
                     leaf.kinds.only(|kind| kind.allowed_with_mark(mark))
+                }
+                // Where fields end with semicolons and dates have dots, a point most often groups thousands.
+                (Kind::EitherMark(DecimalMark::Point), ..) if leaf.habits.semicolons && dotted_dates && !has_marks => {
+                    leaf.habits.guessed_thousands = true;
+                    leaf.kinds.only(|kind| kind.allowed_with_mark(DecimalMark::Comma))
+                }
+                (Kind::Integer, ..) if !leaf.habits.not_all_plus && !leaf.forced => {
+                    leaf.habits.only_plus = true;
+                    leaf.kinds.only(|kind| kind == Kind::Text)
+                }
+                (Kind::Number(..), ..) if leaf.habits.text_cells && leaf.habits.versions.is_some() => {
+                    leaf.kinds.only(|kind| kind == Kind::Text)
                 }
                 (Kind::Time(Order::Either, _), _, Some(order)) => {
                     leaf.kinds.only(|kind| kind.allowed_with_order(order))
@@ -136,35 +159,13 @@ impl Rules {
         Ok(nullif(array, &BooleanArray::from_unary(texts, |text| nulls.contains(&text)))?)
     }
 
-    fn words(&self, bits: u32) -> Vec<&str> {
+    pub(super) fn words(&self, bits: u32) -> Vec<&str> {
         self.markers
             .iter()
             .enumerate()
             .filter(|(index, _)| bits >> index.min(&31) & 1 == 1)
             .map(|(_, word)| word.as_str())
             .collect()
-    }
-
-    /// Says why each doubtful column was left as text.
-    pub(in crate::text) fn notes(&self, members: &Members, table: &str) -> Vec<Note> {
-        let note = |(name, shape): (&String, &Shape)| {
-            let Shape::Leaf(leaf) = shape else { return None };
-            let kept = self.words(leaf.markers & !leaf.null_markers);
-            let cause = match (leaf.kind(), &leaf.misfit) {
-                (Kind::Time(Order::Either, _), _) => {
-                    "is text: its dates could be day-first or month-first. Use to_date with a format, or have date_order set".into()
-                }
-                (Kind::ShortYear, _) => "is text: its years have two digits, so the century is not known. Use to_date with a format".into(),
-                (Kind::EitherMark(DecimalMark::Comma), _) => {
-                    "is text: its commas could mark decimals or thousands. Use replace and CAST, or have decimal set".into()
-                }
-                (Kind::Text, Some((value, place))) => format!("is text because of \"{value}\" ({place}). Clean it with replace, or skip such values with TRY_CAST"),
-                (Kind::Text, None) if !kept.is_empty() => format!("holds \"{}\", kept as text since it may be a real value. nullif makes it NULL", kept[0]),
-                _ => return None,
-            };
-            Some(Note { column: Some(name.clone()), text: format!("{table}: the column {name} {cause}.") })
-        };
-        members.iter().filter_map(note).collect()
     }
 }
 

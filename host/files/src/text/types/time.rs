@@ -133,3 +133,13 @@ fn offset_of(zone: &str) -> Option<i64> {
     let minutes = if minutes.is_empty() { 0 } else { number(minutes.trim_start_matches(':'), 2..=2)? };
     Some(i64::from(number(hours, 2..=2)? * 60 + minutes) * if zone.starts_with('-') { -1 } else { 1 })
 }
+
+/// The microseconds in a duration such as `PT36H30M0.5S` or `-PT1H0M0S`.
+pub(super) fn duration(text: &str) -> Option<i64> {
+    let (sign, text) = text.strip_prefix('-').map_or((1, text), |unsigned| (-1, unsigned));
+    let (hours, rest) = text.strip_prefix("PT")?.strip_suffix('S')?.split_once('H')?;
+    let (minutes, seconds) = rest.split_once('M')?;
+    let seconds = seconds.parse().ok().filter(|seconds| (0.0..=60.0_f64).contains(seconds))?;
+    let minutes = i64::from(number(hours, 1..=9)?) * 60 + i64::from(number(minutes, 1..=2)?);
+    Some(sign * (minutes * 60_000_000 + (seconds * 1e6).round() as i64))
+}

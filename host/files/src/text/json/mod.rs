@@ -1,4 +1,7 @@
-//! JSON: an array of records, one record a line, or an object that wraps one array of them.
+//! JSON: an array of records, one record a line, or an object that wraps an array of them.
+
+mod document;
+mod split;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,15 +13,15 @@ use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::Field;
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 use sqlmoat_contract::Result;
 
 use super::input::{Input, Text};
+use super::remark::Remark;
 use super::scan::{Block, Blocks, Guide, Part};
 use super::types::{self, Leaf, Rules, Shape};
-use crate::error::at_line;
-use crate::format::FileName;
+use crate::options::FileOptions;
 
 /// An object with more keys than this is a map, not a record. Nested, it is kept as JSON text.
 const MAX_KEYS: usize = 2000;
@@ -26,102 +29,28 @@ const MAX_KEYS: usize = 2000;
 /// Anything deeper is kept as JSON text.
 const MAX_DEPTH: usize = 16;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Place {
-    Start,
-    InArray,
-    BetweenRecords,
-}
-
-pub(super) fn blocks(mut input: Input) -> Blocks {
-    let (mut place, mut is_first) = (Place::Start, true);
-    Box::new(move || {
-        loop {
-            if !input.ended {
-                input.read_more()?;
-            }
-            let (length, mut records) = whole_records(&input, &mut place)?;
-            let (text, mut notes) = (input.take(length), Vec::new());
-            let is_document =
-                FileName::parse(&text.path).is_some_and(|name| name.extension.eq_ignore_ascii_case("json"));
-            if let ([only], true) =
-                (records.as_slice(), is_document && is_first && input.ended && place == Place::BetweenRecords)
-                && let Some((key, wrapped)) = wrapped_records(text.as_str()?, only.clone())
-            {
-                notes.push(format!("{}: the rows are those of its array {key}.", text.path));
-                records = wrapped;
-            }
+pub(super) fn blocks(mut input: Input, options: &FileOptions, extension: &str) -> Result<Blocks> {
+    let mut remarks = Vec::new();
+    let mut place = document::enter(&mut input, options, matches!(extension, "jsonl" | "ndjson"), &mut remarks)?;
+    let mut is_done = false;
+    Ok(Box::new(move || {
+        while !is_done {
+            let (length, records) = split::whole_records(&input, &mut place)?;
+            is_done = input.ended;
+            let text = input.take(length);
+            input.read_more()?;
             if !records.is_empty() {
-                is_first = false;
-                return Ok(Some(Box::new(JsonBlock { text, records, notes })));
-            } else if input.ended {
-                return Ok(None);
+                return Ok(Some(Box::new(JsonBlock { text, records, remarks: std::mem::take(&mut remarks) })));
             }
         }
-    })
-}
-
-/// What stands where the parser gave up, such as `NaN` or a comment.
-fn quote_at(record: &str, error: &serde_json::Error) -> String {
-    let line = record.lines().nth(error.line() - 1).unwrap_or_default();
-    format!(", at `{:.20}`", &line[line.floor_char_boundary(error.column().saturating_sub(1))..])
-}
-
-/// The records that lie whole ahead, and how far they reach.
-fn whole_records(input: &Input, place: &mut Place) -> Result<(usize, Vec<Range<usize>>)> {
-    let (text, mut at, mut records) = (&input.ahead, 0, Vec::new());
-    while let Some(byte) = text.bytes.get(at) {
-        match (byte, *place) {
-            (b' ' | b'\t' | b'\n' | b'\r', _) | (b',', Place::InArray) => {}
-            (b'[', Place::Start) => *place = Place::InArray,
-            (b']', Place::InArray) => *place = Place::Start,
-            _ => {
-                let mut values = serde_json::Deserializer::from_slice(&text.bytes[at..]).into_iter::<IgnoredAny>();
-                let outcome = values.next().transpose();
-                let end = at + values.byte_offset();
-                match outcome {
-                    // A number at the very end may go on.
-                    Ok(_) if end == text.bytes.len() && !input.ended => break,
-                    Err(error) if error.is_eof() && !input.ended => break,
-                    Err(error) => {
-                        let record = &text.as_str()?[at..];
-                        let reason = error.to_string();
-                        let reason = reason.rsplit_once(" at line ").map_or(&*reason, |(reason, _)| reason);
-                        let line = text.line_at(at) + if error.is_eof() { 0 } else { error.line() - 1 };
-                        let found = if error.is_eof() { String::new() } else { quote_at(record, &error) };
-                        return Err(at_line(&text.path, line, format!("this is not JSON: {reason}{found}")));
-                    }
-                    Ok(_) => records.push(at..end),
-                }
-                if *place == Place::Start {
-                    *place = Place::BetweenRecords;
-                }
-                at = end - 1;
-            }
-        }
-        at += 1;
-    }
-    if input.ended && *place == Place::InArray {
-        return Err(text.fault(at, "the file ends before its array does"));
-    }
-    Ok((at, records))
-}
-
-fn wrapped_records(text: &str, record: Range<usize>) -> Option<(String, Vec<Range<usize>>)> {
-    let Object(members) = serde_json::from_str(&text[record]).ok()?;
-    let mut arrays = members.into_iter().filter_map(|(key, value)| Some((key, items(value.get())?)));
-    let (key, records) = arrays.next().filter(|(_, items)| items.first().is_some_and(|item| item.starts_with('{')))?;
-    let range = |record: &str| {
-        let start = record.as_ptr().addr() - text.as_ptr().addr();
-        start..start + record.len()
-    };
-    arrays.next().is_none().then(|| (key.0.into(), records.into_iter().map(range).collect()))
+        Ok(None)
+    }))
 }
 
 struct JsonBlock {
     text: Text,
     records: Vec<Range<usize>>,
-    notes: Vec<String>,
+    remarks: Vec<Remark>,
 }
 
 /// A value's JSON text, or none for null.
@@ -133,10 +62,10 @@ impl Block for JsonBlock {
         let records: Vec<_> = self.records.iter().map(|record| cell(&text[record.clone()])).collect();
         let too_wide =
             || self.text.fault(self.records[0].start, format!("the records have more than {MAX_KEYS} different keys"));
-        let mut part = Part { rows: records.len(), notes: self.notes.clone(), ..Part::default() };
+        let mut part = Part { rows: records.len(), remarks: self.remarks.clone(), ..Part::default() };
         for (name, cells) in by_key(&records).ok_or_else(too_wide)? {
             let Some(mut shape) = guide.shape(&name) else { continue };
-            let place = |row: usize| format!("{}, line {}", self.text.path, self.text.line_at(self.records[row].start));
+            let place = |row: usize| self.text.place(self.records[row].start);
             let array = read(&cells, &mut shape, guide.rules, 0, &place).map_err(|row| {
                 self.text.fault(self.records[row].start, format!("{name} is not of the type configured for it"))
             })?;

@@ -1,0 +1,133 @@
+//! Works out a file's delimiter, and how it writes a quote within quotes.
+
+use std::borrow::Cow;
+
+use serde_json::json;
+use sqlmoat_contract::Result;
+
+use super::records::{Dialect, Quoting, Record, Records, Unclosed};
+use super::sample::{SAMPLE_BYTES, SAMPLED_ROWS, names_data, usual_width};
+use crate::options::{Escape, FileOptions};
+use crate::text::input::{Input, Text};
+use crate::text::remark::{Remark, Topic};
+
+/// Of two that split a file equally well the earlier wins, since values hold it less often by chance.
+const DELIMITERS: [u8; 4] = *b"\t;,|";
+
+/// Stands for the delimiter of a file with one column.
+const NO_DELIMITER: u8 = 0x1f;
+
+/// `extension` is the file's, which may name a delimiter.
+pub(super) fn detect(
+    input: &Input,
+    options: &FileOptions,
+    extension: &str,
+    remarks: &mut Vec<Remark>,
+) -> Result<Dialect> {
+    let quotings: &[_] = match (options.quoted, options.escape) {
+        (Some(false), _) => &[Quoting::None],
+        (_, Some(Escape::Backslash)) => &[Quoting::Backslash],
+        // One protected value must not change what a backslash means in the others.
+        (_, None) if !options.is_guarded() => &[Quoting::Doubled, Quoting::Backslash],
+        _ => &[Quoting::Doubled],
+    };
+    let (start, is_all) = start_of(input);
+    let try_with = |delimiter| {
+        let dialects = quotings.iter().map(|&quoting| Dialect { delimiter, quoting });
+        dialects.filter_map(|dialect| Some((dialect, Fit::of(&start, is_all, dialect).ok()?))).next()
+    };
+    let plainly = |delimiter| Dialect { delimiter, quoting: quotings[0] };
+    if let Some(delimiter) = options.delimiter {
+        return Ok(try_with(delimiter.0).map_or(plainly(delimiter.0), |(dialect, _)| dialect));
+    }
+
+    let named = match extension {
+        "tsv" | "tab" => Some(b'\t'),
+        "psv" => Some(b'|'),
+        _ => None,
+    };
+    let mut fits = Vec::new();
+    for delimiter in DELIMITERS.into_iter().filter(|delimiter| start.as_bytes().contains(delimiter)) {
+        // With unsound quotes it still competes, so that they are reported if it wins.
+        let unquoted = || Fit::of(&start, is_all, Dialect { delimiter, quoting: Quoting::None }).ok();
+        fits.extend(try_with(delimiter).or_else(|| Some((plainly(delimiter), Fit { is_sound: false, ..unquoted()? }))));
+    }
+    let rank = |(dialect, fit): &&(Dialect, Fit)| (fit.score, fit.is_sound, Some(dialect.delimiter) == named);
+    let Some((dialect, fit)) = fits.iter().rev().max_by_key(rank).filter(|(_, fit)| !fit.is_one_column) else {
+        return Ok(try_with(NO_DELIMITER).map_or(plainly(NO_DELIMITER), |(dialect, _)| dialect));
+    };
+    let is_rival = |(other, theirs): &&(Dialect, Fit)| {
+        other.delimiter != dialect.delimiter && theirs.is_sound && theirs.score == fit.score && fit.score > 0
+    };
+    if let Some((rival, _)) = fits.iter().find(is_rival).filter(|_| Some(dialect.delimiter) != named) {
+        remarks.push(tie(&input.ahead, dialect.delimiter.into(), rival.delimiter.into()));
+    }
+    Ok(*dialect)
+}
+
+/// Whether most of the first rows have the same number of fields, and more than one, as the lines of prose do not.
+pub(super) fn splits_evenly(input: &Input, dialect: Dialect) -> bool {
+    let (start, is_all) = start_of(input);
+    // Unsound quotes are reported when the rows are read.
+    let unquoted = |_| Fit::of(&start, is_all, Dialect { quoting: Quoting::None, ..dialect });
+    Fit::of(&start, is_all, dialect).or_else(unquoted).is_ok_and(|fit| fit.is_even)
+}
+
+/// The sample, and whether it is the whole file. Bad bytes are reported when the rows are read.
+fn start_of(input: &Input) -> (Cow<'_, str>, bool) {
+    let bytes = &input.ahead.bytes;
+    (String::from_utf8_lossy(&bytes[..bytes.len().min(SAMPLE_BYTES)]), bytes.len() <= SAMPLE_BYTES)
+}
+
+fn tie(text: &Text, chosen: char, rival: char) -> Remark {
+    let (name, sql) = (&text.origin.name, text.origin.sql(json!({"delimiter": rival})));
+    let text = format!("{name}: fields are split at {chosen:?}, though {rival:?} fits too. For that, use {sql}.");
+    Remark::new(Topic::Delimiter, name, text)
+}
+
+/// How well a dialect suits the first rows.
+struct Fit {
+    /// A point for each row that it splits, and another if into the usual number of fields.
+    score: usize,
+    is_sound: bool,
+    is_even: bool,
+    is_one_column: bool,
+}
+
+impl Fit {
+    fn of(start: &str, is_all: bool, dialect: Dialect) -> Result<Self, Unclosed> {
+        let length = if is_all { start.len() } else { dialect.last_record_end(start.as_bytes())? };
+        // A first record that is longer than the sample is judged by its start.
+        let records = match length {
+            0 => Records::parse(start, Dialect { quoting: Quoting::None, ..dialect })?,
+            _ => Records::parse(&start[..length], dialect)?,
+        };
+        let rows: Vec<_> = records.iter().filter(|row| !row.is_blank()).take(SAMPLED_ROWS).collect();
+        let width = usual_width(rows.iter().map(Record::len));
+        let is_split = |row: &&Record<'_>| row.len() > 1 && !(dialect.delimiter == b',' && has_decimal_commas(row));
+        let score = rows.iter().filter(is_split).map(|row| 1 + usize::from(row.len() == width)).sum();
+        let even_rows = rows.iter().filter(|row| row.len() == width).count();
+        let is_even = width > 1 && even_rows > 1 && even_rows * 2 > rows.len();
+        Ok(Self { score, is_sound: true, is_even, is_one_column: has_one_column(&rows, width) })
+    }
+}
+
+/// Whether each comma stands between digits, in a line that has another delimiter.
+fn has_decimal_commas(row: &Record<'_>) -> bool {
+    let is_digit = |letter: char| letter.is_ascii_digit();
+    let mut neighbours = row.fields().zip(row.fields().skip(1));
+    row.fields().enumerate().any(|(index, text)| !row.is_quoted(index) && text.contains([';', '\t', '|']))
+        && neighbours.all(|(left, right)| left.ends_with(is_digit) && right.starts_with(is_digit))
+}
+
+/// One name over values that seem to be split, as `1,5` does, is one column too.
+fn has_one_column(rows: &[Record<'_>], width: usize) -> bool {
+    let [name, first, ..] = rows else { return false };
+    let split_number = first.len() == 2
+        && first.fields().all(|part| part.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte)));
+    // Notes can outnumber the rows of a short table, whose header and first row are split alike.
+    let has_table = rows
+        .windows(2)
+        .any(|pair| pair[0].len() > 1 && pair[0].len() == pair[1].len() && names_data(&pair[0], &pair[1..]) > 0);
+    name.len() == 1 && (split_number || (first.len() == 1 && width == 1 && !has_table))
+}

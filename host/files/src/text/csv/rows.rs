@@ -1,0 +1,124 @@
+//! Picks a block's rows of data, and deals with those that are shorter or longer than the header.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+use sqlmoat_contract::Result;
+
+use super::CsvBlock;
+use super::layout::unnamed;
+use super::records::{Record, Records};
+use super::sample::{SAMPLED_ROWS, are_apart, column_is};
+use crate::text::remark::{Remark, Topic};
+use crate::text::types::looks_like_data;
+
+/// More lines than this at the end are part of the table, however they look.
+const MAX_FOOTER_ROWS: usize = 30;
+
+impl CsvBlock {
+    /// Leaves out empty rows, the repeated headers of files that were joined end to end, and a footer.
+    pub(super) fn data_rows<'r>(&self, records: &'r Records<'r>, remarks: &mut Vec<Remark>) -> Result<Vec<Record<'r>>> {
+        let (header, margin) = (&self.layout.header, self.layout.margin);
+        let is_header = |row: &Record<'_>| header.len() > 1 && row.field(0) == header[0] && row.fields().eq(header);
+        if let Some(row) =
+            records.iter().find(|row| margin > 0 && row.filled().next().is_some_and(|(at, _)| at < margin))
+        {
+            let text = format!("{} has a cell to the left of the table, which is left out.", self.place(&row));
+            remarks.push(self.remark(Topic::StrayCell, text));
+        }
+        let rows = records.iter().map(|row| row.without_margin(margin));
+        let mut rows: Vec<_> = rows.filter(|row| !row.is_blank() && !is_header(row)).collect();
+        if let Some(start) = self.is_last.then(|| self.footer_start(&rows)).flatten() {
+            remarks.push(self.report_footer(&rows[start..]));
+            rows.truncate(start);
+        }
+        let width = self.layout.width();
+        if let Some(short) = rows.iter().find(|row| row.len() < width && !self.layout.is_sheet()) {
+            let fault = format!("has {} field(s), and the table has {width}", short.len());
+            // If a field in the middle is missing, a protected value stands in another column.
+            if self.layout.guarded {
+                return Err(self.text.fault(short.offset, format!("this row {fault}")));
+            }
+            let text = format!("{} {fault}. In such rows the last columns are NULL.", self.place(short));
+            remarks.push(self.remark(Topic::ShortRow, text));
+        }
+        Ok(rows)
+    }
+
+    /// Where the lines start that end the file and are no rows, such as `Source: own figures` or `(2 rows)`.
+    fn footer_start(&self, rows: &[Record<'_>]) -> Option<usize> {
+        let layout = &self.layout;
+        let is_cut_short = |row: &Record<'_>| !layout.is_sheet() && row.len() < layout.width();
+        let is_lone_text = |row: &Record<'_>| row.filled().all(|(index, text)| index == 0 && !looks_like_data(text));
+        let could_be_footer = |row: &&Record<'_>| match layout.guarded {
+            true => row.len() == 1 && is_cut_short(row),
+            false => is_lone_text(row) || (row.len() != layout.fields && !layout.is_sheet() && is_sentence(row)),
+        };
+        if layout.columns.len() < 2 || layout.options.last_line.is_some() {
+            return None;
+        }
+        let body = rows.len() - rows.iter().rev().take(MAX_FOOTER_ROWS).take_while(could_be_footer).count();
+        let starts_with_data = column_is(&rows[body.saturating_sub(SAMPLED_ROWS)..body], 0, looks_like_data);
+        (body..rows.len()).find(|&at| {
+            let is_apart = at > 0 && are_apart(&rows[at - 1], &rows[at]);
+            layout.guarded || is_apart || starts_with_data || reads_like_a_note(rows[at].field(0).trim())
+        })
+    }
+
+    fn report_footer(&self, footer: &[Record<'_>]) -> Remark {
+        let last_line = self.text.line_at(footer[footer.len() - 1].offset);
+        let text = format!(
+            "{} (\"{:.40}\") starts a footer, which is left out. To keep it, use {}.",
+            self.place(&footer[0]),
+            footer[0].field(0).trim(),
+            self.text.origin.sql(json!({"last_line": last_line}))
+        );
+        self.remark(Topic::Footer, text)
+    }
+
+    /// The columns that the first rows did not have and these do, such as one for a remark beside a row.
+    pub(super) fn late_columns(&self, rows: &[Record<'_>], remarks: &mut Vec<Remark>) -> Result<Vec<(usize, String)>> {
+        let (layout, width) = (&self.layout, self.layout.width());
+        let is_known = |index: usize| layout.columns.binary_search_by_key(&index, |(index, _)| *index).is_ok();
+        let has_gaps = layout.columns.len() < width;
+        let mut late = BTreeSet::new();
+        for row in rows.iter().filter(|row| has_gaps || row.len() > width) {
+            for (index, text) in row.filled().filter(|(index, _)| !is_known(*index)) {
+                let has_own_place = layout.is_sheet() || index < layout.fields;
+                // A delimiter within a value would have pushed the last column's number or nothing out here.
+                let last = row.field(width - 1).trim();
+                let is_remark = !looks_like_data(text) && (looks_like_data(last) || row.field(width).trim().is_empty());
+                let is_allowed = !layout.guarded && layout.options.extra_fields.unwrap_or(is_remark);
+                if !has_own_place && !is_allowed {
+                    let (fields, sql) = (row.len(), self.text.origin.sql(json!({"extra_fields": true})));
+                    let fault = format!(
+                        "this row has {fields} field(s), and the table has {width}; \
+                         to read the extra ones as further columns, use {sql}"
+                    );
+                    return Err(self.text.fault(row.offset, fault));
+                }
+                if !layout.guarded && late.insert(index) && !has_own_place {
+                    let text =
+                        format!("{} has a field beyond the header, read as {}.", self.place(row), unnamed(index));
+                    remarks.push(self.remark(Topic::LongRow, text));
+                }
+            }
+        }
+        let name = |index| {
+            let is_taken = layout.columns.iter().any(|(_, name)| name.eq_ignore_ascii_case(&unnamed(index)));
+            (index, unnamed(index) + if is_taken { "_unnamed" } else { "" })
+        };
+        Ok(late.into_iter().map(name).collect())
+    }
+}
+
+/// Whether it is text that its own commas split, as in `Source: Statistics Office, 2024`.
+fn is_sentence(row: &Record<'_>) -> bool {
+    reads_like_a_note(row.field(0).trim()) && row.fields().skip(1).all(|text| text.is_empty() || text.starts_with(' '))
+}
+
+/// Whether it has a colon, four words or more, or no letter at its start, as a row's label seldom has.
+fn reads_like_a_note(text: &str) -> bool {
+    !looks_like_data(text)
+        && (text.contains(':') || text.split(' ').count() > 3 || !text.starts_with(char::is_alphabetic))
+}
