@@ -55,7 +55,6 @@ fn respelled(name: &str, value: Value) -> Option<(String, Value)> {
     let (name, value) = match (name, value) {
         ("auto_detect" | "hive_partitioning" | "union_by_name", Value::Bool(true)) | ("sample_size", _) => return None,
         ("format", format) if format == "auto" || format == "array" || format == "newline_delimited" => return None,
-        ("escape", escape) if escape == "\"" => return None,
         ("delim" | "delimiter" | "sep", tab) if tab == "\\t" => ("delimiter", "\t".into()),
         ("delim" | "sep", delimiter) => ("delimiter", delimiter),
         ("skip", lines) => ("skip_lines", lines),
