@@ -14,6 +14,9 @@ const GUEST_TARGET: &str = "wasm32-wasip2";
 /// Enough for the deepest SQL that the guard lets the parser see.
 const GUEST_STACK_BYTES: usize = 8 << 20;
 
+/// Set in `.cargo/config.toml`.
+const SQLITE_FLAGS: &str = "LIBSQLITE3_FLAGS";
+
 fn main() -> Result<()> {
     for input in
         ["../guest", "../sql", "typed/src/order.rs", "../tests/rogue", "../wit", "../Cargo.lock", "../Cargo.toml"]
@@ -24,10 +27,11 @@ fn main() -> Result<()> {
         // Unpacked, they are megabytes that every start must read.
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
-    if env::var_os("LIBSQLITE3_FLAGS").is_none() {
-        println!("cargo::warning=.cargo/config.toml was not read, so SQLite will lack sqrt, median and the like");
-    }
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-env-changed={SQLITE_FLAGS}");
+    if env::var_os(SQLITE_FLAGS).is_none_or(|flags| flags.is_empty()) {
+        link_sqlite_with_our_flags(&out_dir)?;
+    }
     let mut config = engine_config::engine_config(env::var_os("CARGO_CFG_WINDOWS").is_some());
     // Naming the target keeps Cranelift to its baseline CPU features, not this machine's.
     config.target(&env::var("TARGET")?)?;
@@ -49,20 +53,50 @@ fn main() -> Result<()> {
     embed("guest")
 }
 
-fn build_component(name: &str, out_dir: &Path) -> Result<PathBuf> {
-    let profile = if env::var("PROFILE")? == "release" { "guest-release" } else { "guest" };
+/// A cargo of our own, and the directory that it builds in.
+fn nested_cargo(command: &str, out_dir: &Path) -> Result<(Command, PathBuf)> {
     // Beside `debug` and `release`, whose locks the outer cargo holds.
     let target_dir = out_dir.ancestors().nth(4).context("OUT_DIR is not in a target directory")?.join("guest");
-    let status = Command::new(env::var("CARGO")?)
-        .args(["rustc", "--locked", "--package", &format!("sqlmoat-{name}"), "--crate-type", "cdylib"])
-        .args(["--profile", profile, "--target", GUEST_TARGET, "--target-dir"])
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .args([command, "--locked", "--target-dir"])
         .arg(&target_dir)
-        .args(["--", &format!("-Clink-arg=-zstack-size={GUEST_STACK_BYTES}")])
         // These are meant for the host's build, or for clippy.
         .env_remove("CARGO_ENCODED_RUSTFLAGS")
         .env_remove("RUSTFLAGS")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .env("CARGO_BUILD_BUILD_DIR", &target_dir)
+        .env("CARGO_BUILD_BUILD_DIR", &target_dir);
+    Ok((cargo, target_dir))
+}
+
+/// `cargo install --git` does not read `.cargo/config.toml`, and so its SQLite lacks `sqrt`, `median` and the like.
+/// A nested cargo does read it. Its SQLite is linked first and whole, so the linker takes nothing from the other.
+fn link_sqlite_with_our_flags(out_dir: &Path) -> Result<()> {
+    let output = nested_cargo("check", out_dir)?
+        .0
+        .args(["--package", "libsqlite3-sys", "--release", "--message-format=json", "--target", &env::var("TARGET")?])
+        .env_remove(SQLITE_FLAGS)
+        .output()?;
+    ensure!(output.status.success(), "SQLite did not build: {}", String::from_utf8_lossy(&output.stderr));
+    let messages = String::from_utf8(output.stdout)?;
+    let built = messages
+        .lines()
+        .filter(|message| message.contains("libsqlite3-sys"))
+        .find_map(|message| message.split_once(r#""out_dir":""#)?.1.split('"').next())
+        .context("cargo did not say where SQLite was built")?;
+    fs::copy(Path::new(&built.replace(r"\\", r"\")).join("libsqlite3.a"), out_dir.join("flagged_sqlite.a"))?;
+    println!("cargo::rustc-link-search=native={}", out_dir.display());
+    println!("cargo::rustc-link-lib=static:+whole-archive,+verbatim=flagged_sqlite.a");
+    Ok(())
+}
+
+fn build_component(name: &str, out_dir: &Path) -> Result<PathBuf> {
+    let profile = if env::var("PROFILE")? == "release" { "guest-release" } else { "guest" };
+    let (mut cargo, target_dir) = nested_cargo("rustc", out_dir)?;
+    let status = cargo
+        .args(["--package", &format!("sqlmoat-{name}"), "--crate-type", "cdylib"])
+        .args(["--profile", profile, "--target", GUEST_TARGET])
+        .args(["--", &format!("-Clink-arg=-zstack-size={GUEST_STACK_BYTES}")])
         .status()?;
     ensure!(status.success(), "the guest did not build. If its target is missing: rustup target add {GUEST_TARGET}");
     Ok(target_dir.join(GUEST_TARGET).join(profile).join(format!("sqlmoat_{name}.wasm")))

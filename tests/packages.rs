@@ -29,11 +29,12 @@ fn with_data() -> Scratch {
 }
 
 async fn serves(scratch: &Scratch, mut command: Command) {
-    command.current_dir(scratch.path(""));
+    // With an empty cache, DuckDB can come only from the package.
+    command.current_dir(scratch.path("")).env("XDG_CACHE_HOME", scratch.path("cache"));
     let client = Client::start(command).await;
-    assert_eq!(client.rows("SELECT a FROM t").await, json!([[7]]));
+    assert_eq!(client.rows("SELECT a, sqrt(9), median(a) FROM t").await, json!([[7, 3.0, 7.0]]));
     let sum = json!({"connection": "data", "sql": "SELECT sum(amount) FROM sales", "format": "json"});
-    assert_eq!(client.call("run_query", sum).await.json()["rows"], json!([[5]]));
+    assert_eq!(client.call("run_query", sum).await.json()["rows"], json!([["5"]]));
 }
 
 fn on_data(binary: PathBuf) -> Command {

@@ -16,7 +16,7 @@ jobs:
     strategy:
       matrix:
         # The oldest Linux, since a binary needs the glibc that it was built with.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-14, windows-2022]
+        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2022]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
