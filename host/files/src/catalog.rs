@@ -9,7 +9,7 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
 use crate::error::in_file;
-use crate::format::{EXTENSIONS, FileName, Format, may_be_no_table, why_left_out};
+use crate::format::{EXTENSIONS, FileName, Format, may_be_no_table, recognise_any, why_left_out};
 use crate::tables::Note;
 use crate::tree::{Children, Tree, outside};
 use crate::{Context, FileOptions, Pattern, Settings};
@@ -169,9 +169,24 @@ impl<'a> Catalog<'a> {
         let real: Vec<_> = parquet.map(|path| self.tree.resolve(path)).collect::<Result<_>>()?;
         lake::refuse_within(self.tree, label, real.iter().map(|path| lake::parent(path)))?;
         let mut location = Location::of(label, paths, partitioned)?;
+        self.confirm_ending(&location)?;
         let configured = self.settings.and_then(|settings| settings.options_for(&location.paths[0]).filename);
         location.filename = configured.and_then(|column| column.name(FILENAME));
         Ok(Location { left_out, ..location })
+    }
+
+    /// The readers of text and workbooks check for themselves. Those of Parquet and Arrow would only find the file broken.
+    fn confirm_ending(&self, location: &Location) -> Result<()> {
+        let (path, magic): (_, &[u8]) = match (location.paths.as_slice(), location.format) {
+            ([path], Format::Parquet) => (path, b"PAR1"),
+            ([path], Format::Arrow) => (path, b"ARROW1"),
+            _ => return Ok(()),
+        };
+        let start = self.tree.open(path)?.start().map_err(|error| in_file(path, error))?;
+        match recognise_any(&start).filter(|_| !start.starts_with(magic)) {
+            Some(truth) => Err(in_file(path, format!("this is {truth}"))),
+            None => Ok(()),
+        }
     }
 
     fn expand(&self, glob: &str) -> Result<Location> {

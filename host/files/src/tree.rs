@@ -216,6 +216,11 @@ impl Opened {
         Self { position: range.start, ..self.clone() }.read_exact(&mut bytes).map(|()| bytes)
     }
 
+    /// Enough of its first bytes to tell its format by.
+    pub(crate) fn start(&self) -> io::Result<Vec<u8>> {
+        self.read_range(0..self.version.length.min(64))
+    }
+
     /// A file that is replaced, renamed or unlinked changes its change time alone, and still reads whole.
     fn confirm_unchanged(&self) -> io::Result<()> {
         if (Version { changed: self.version.changed, ..Version::of(&self.file)? }) != self.version {

@@ -112,7 +112,7 @@ impl Layout {
         let is_used =
             |index: usize| !names[index].is_empty() || data.iter().any(|row| !row.field(index).trim().is_empty());
         let width = (0..self.fields).rfind(|&index| is_used(index)).map_or(0, |index| index + 1);
-        let indices: Vec<_> = (0..width).filter(|&index| !self.is_sheet() || is_used(index)).collect();
+        let indices: Vec<_> = (0..width).filter(|&index| !self.is_sheet() || self.guarded || is_used(index)).collect();
         let name = |&index: &usize| if names[index].is_empty() { unnamed(index) } else { names[index].clone() };
         let mut names: Vec<_> = indices.iter().map(name).collect();
         make_distinct(&mut names);

@@ -40,7 +40,7 @@ pub(super) struct Cell<'a> {
 impl Book {
     /// Its contents say which kind it is, whatever its ending does.
     pub(super) fn open(file: Opened, path: &str) -> Result<Self> {
-        let start = file.read_range(0..file.version.length.min(64)).map_err(|error| in_file(path, error))?;
+        let start = file.start().map_err(|error| in_file(path, error))?;
         if start.starts_with(b"\xd0\xcf\x11\xe0") {
             return Ok(Self { file, kind: Kind::Xls });
         } else if let Some(truth) = recognise_any(&start).filter(|_| !start.starts_with(b"PK\x03\x04")) {
