@@ -22,6 +22,7 @@ mod packages;
 mod policy;
 mod postgresql;
 mod protocol;
+mod readers;
 mod redaction;
 mod saved;
 mod scan;

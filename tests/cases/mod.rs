@@ -104,7 +104,7 @@ macro_rules! case_files {
 case_files! {
     adbc: chdb chdb_profile duckdb duckdb_profile postgresql published;
     agent: errors finding plots;
-    files: catalog json messy options sql;
+    files: catalog json lakes layout messy options sql;
     flight: gizmosql;
     sqlite: caps catalog guard parameters policy portable values writes;
 }
