@@ -36,7 +36,7 @@ async fn every_format_gives_the_same_rows() {
         "book.\"q1 sales\"",
     ];
     for table in tables {
-        let rows = client.rows(&format!("SELECT zip, amount, day + INTERVAL '1 day' FROM {table}")).await;
+        let rows = client.rows(&format!("SELECT zip, amount, CAST(day + INTERVAL '1 day' AS DATE) FROM {table}")).await;
         assert_eq!(rows, json!([["01234", 1.5, "2024-03-05"], ["56789", null, "2024-03-15"]]), "{table}");
     }
 
@@ -149,7 +149,7 @@ async fn tpch_gives_duckdbs_answers() {
         serde_json::from_value(scratch.python("tpch_answers.py", &["0.02"])).unwrap();
     assert_eq!(expected.len(), 22);
     let number = |cell: &Value| cell.as_f64().or_else(|| cell.as_str()?.parse().ok());
-    // The average of decimals has six places here, and is a double in DuckDB.
+    // A CSV file's prices are doubles.
     let agree = |(ours, theirs): (&Value, &Value)| match (number(ours), number(theirs)) {
         (Some(ours), Some(theirs)) => (ours - theirs).abs() <= 1e-6 + theirs.abs() * 1e-12,
         _ => ours == theirs,
@@ -168,6 +168,43 @@ async fn tpch_gives_duckdbs_answers() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn parquet_values_keep_their_meaning() {
+    let scratch = Scratch::new();
+    let sql = "COPY (SELECT UUID '00000000-0000-0000-0000-000000000001' AS id, INTERVAL '14 months' AS span, x,
+        DATE '9999-12-31' AS last FROM (VALUES (1.0::DOUBLE), ('nan')) v(x)) TO 't.parquet'";
+    scratch.duckdb(":memory:", sql);
+    let client = scratch.serve(&["t.parquet"]).await;
+    let query = "SELECT CAST(span AS TEXT), last FROM t WHERE id = '00000000-0000-0000-0000-000000000001' AND x > 5";
+    assert_eq!(client.rows(query).await, json!([["1 year 2 months", "9999-12-31"]]));
+    assert_contains(&client.query("EXPLAIN FROM read_parquet('t.parquet')").await.ok().to_lowercase(), "parquet");
+}
+
+#[tokio::test]
+async fn a_binary_by_itself_unpacks_duckdb_once_and_only_when_it_is_needed() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "a\n1\n");
+    let run = |arguments: &[&str]| {
+        let mut command = scratch.command(arguments);
+        assert!(
+            command
+                .env_remove("LD_LIBRARY_PATH")
+                .env("XDG_CACHE_HOME", scratch.path("cache"))
+                .status()
+                .unwrap()
+                .success()
+        );
+    };
+    run(&["call", "run_query", r#"{"sql": "SELECT 1"}"#]);
+    assert!(!scratch.path("cache").exists());
+    let unpacked = || {
+        run(&["call", "run_query", r#"{"sql": "FROM t"}"#, "t.csv"]);
+        let library = scratch.list("cache/sqlmoat/duckdb").into_iter().find(|name| name.contains("duckdb")).unwrap();
+        scratch.path("cache/sqlmoat/duckdb").join(library).metadata().unwrap().modified().unwrap()
+    };
+    assert_eq!(unpacked(), unpacked());
 }
 
 #[tokio::test]

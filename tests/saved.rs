@@ -69,7 +69,10 @@ async fn saved_tables_are_never_listed_and_belong_to_their_caller() {
         let reply = ask(&client, sql.into()).await;
         assert!(reply.is_error && !reply.text.contains(&name), "{sql}");
     }
+    ask(&client, "FROM duckdb_tables()".into()).await.fails_with("SQL cannot list files");
     ask(&other, format!("FROM {name}")).await.fails_with("Use the exact name");
+    ask(&other, format!("DROP TABLE {name}")).await.fails_with("there is no saved result");
+    assert_eq!(rows(&client, format!("SELECT a FROM {name}")).await, json!([]));
 }
 
 #[tokio::test]
@@ -81,6 +84,31 @@ async fn saved_tables_have_a_quota_that_expiry_frees() {
     tokio::time::sleep(std::time::Duration::from_millis(2100)).await;
     ask(&client, format!("FROM {name}")).await.fails_with("expired");
     save(&client, "shop", large).await;
+}
+
+#[tokio::test]
+async fn a_saved_result_can_be_dropped_which_frees_its_disk() {
+    let client = Scratch::new().serve(&["--max-saved-mib", "1"]).await;
+    let large = "SELECT zeroblob(3500) FROM orders";
+    let name = save(&client, "shop", large).await;
+    ask(&client, format!("DROP VIEW {name}")).await.fails_with("write DROP TABLE and");
+    assert_eq!(ask(&client, format!("drop table \"{name}\";")).await.ok(), "Dropped.");
+    ask(&client, format!("FROM {name}")).await.fails_with("Use the exact name");
+    ask(&client, format!("DROP TABLE IF EXISTS {name}")).await.ok();
+    save(&client, "shop", large).await;
+}
+
+#[tokio::test]
+async fn the_error_for_a_table_of_another_connection_teaches_the_join() {
+    let scratch = Scratch::new();
+    scratch.write("d/sheet.csv", "id\n1\n").database("db.db", "CREATE TABLE people(id)");
+    let client = scratch.serve(&["db.db", "d"]).await;
+    for (connection, advice) in [("db", "sheet is on the connection d."), ("d", "people is on the connection db.")] {
+        let join = json!({"connection": connection, "sql": "SELECT * FROM people JOIN sheet USING (id)"});
+        let reply = client.call("run_query", join).await;
+        assert_contains(&reply.text, advice);
+        reply.fails_with("save_as");
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -99,5 +127,6 @@ async fn saved_tables_outlive_a_killed_worker_and_leave_no_file() {
 
     process::signal(client.pid, libc::SIGKILL);
     process::wait_until_gone(client.pid).await;
-    assert_eq!(scratch.list(""), [""; 0]);
+    // The worker's directory stays until the next server removes it.
+    assert!(scratch.list("").iter().all(|directory| scratch.list(directory).is_empty()));
 }

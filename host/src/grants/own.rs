@@ -7,12 +7,12 @@ use std::time::{Instant, SystemTime};
 
 use sha2::{Digest, Sha256};
 use sqlmoat_contract::types::Fact;
-use sqlmoat_worker::WorkerSource;
 
 use super::Common;
 use crate::audit::timestamp;
 use crate::caller::Caller;
 use crate::config::Config;
+use crate::files::SavedSource;
 use crate::sinks::Saved;
 
 /// One user may take this fraction of the disk for saved results.
@@ -23,7 +23,7 @@ pub struct Grants {
     pub caller: Caller,
     pub saved: Arc<Saved>,
     /// Reads this caller's saved results, and no other's.
-    pub saved_source: WorkerSource,
+    pub saved_source: SavedSource,
     pub sqlpad_batches: sqlmoat_sqlpad::Ledger,
     started: SystemTime,
     kept: Mutex<Kept>,
@@ -53,8 +53,7 @@ impl Grants {
             None => common.saved_quota.clone(),
         };
         let saved = Saved::new(quota, common.limits.saved_life);
-        let tables = saved.clone();
-        let saved_source = common.saved_worker.attaching(move |sql| tables.named_in(sql));
+        let saved_source = SavedSource::new(&common.saved_worker, &saved);
         let kept = Mutex::new(Kept { last_ended, ..Kept::default() });
         Arc::new(Self {
             common,

@@ -1,10 +1,10 @@
 //! Finds one type for a column whose cells differ, as SQLite's may, that loses none of their values.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Int64Type;
+use arrow_array::types::{Decimal128Type, Int64Type};
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_cast::cast;
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::{ArrowError, DECIMAL128_MAX_PRECISION, DataType};
 use arrow_select::interleave::interleave;
 use sqlmoat_contract::Result;
 
@@ -16,6 +16,8 @@ struct Seen {
     types: Vec<DataType>,
     /// Whether it has an integer that a double cannot hold.
     huge_integer: bool,
+    /// The most digits that any of its decimals has before the point.
+    whole_digits: i32,
 }
 
 impl Unifier {
@@ -35,7 +37,7 @@ impl Unifier {
             let stored = match seen.common_type() {
                 DataType::Float64 => "a double",
                 DataType::Binary => "bytes",
-                DataType::Decimal256(..) => "a wider decimal",
+                DataType::Decimal128(..) | DataType::Decimal256(..) => "a wider decimal",
                 _ => "text",
             };
             format!("the column {name} mixes types, so each cell is stored as {stored}.")
@@ -52,6 +54,11 @@ impl Seen {
         if let Some(integers) = column.as_primitive_opt::<Int64Type>() {
             self.huge_integer |=
                 integers.values().iter().any(|number| number.unsigned_abs() > 1 << f64::MANTISSA_DIGITS);
+        }
+        if let Some(decimals) = column.as_primitive_opt::<Decimal128Type>() {
+            let largest = decimals.iter().flatten().map(i128::unsigned_abs).max().unwrap_or(0);
+            let digits = largest.checked_ilog10().map_or(0, |power| power as i32 + 1);
+            self.whole_digits = self.whole_digits.max(digits - i32::from(decimals.scale()));
         }
         if !column.data_type().is_null() && !self.types.contains(column.data_type()) {
             self.types.push(column.data_type().clone());
@@ -73,7 +80,14 @@ impl Seen {
                     |kind: &DataType| if let DataType::Decimal128(_, scale) = kind { Some(*scale) } else { None };
                 let finest =
                     types.iter().map(scale).collect::<Option<Vec<_>>>().and_then(|scales| scales.into_iter().max());
-                finest.map_or(DataType::Utf8, |scale| DataType::Decimal256(76, scale))
+                match finest {
+                    // DuckDB has no wider decimal than this.
+                    Some(scale) if self.whole_digits + i32::from(scale) <= DECIMAL128_MAX_PRECISION.into() => {
+                        DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale)
+                    }
+                    Some(scale) => DataType::Decimal256(76, scale),
+                    None => DataType::Utf8,
+                }
             }
         }
     }
