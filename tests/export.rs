@@ -173,10 +173,10 @@ async fn a_sorted_result_keeps_its_order_over_many_batches() {
     scratch.write("d/t.csv", "a\n1\n").write("out/.keep", "");
     let client = scratch.serve(&["d", "--export-dir", "out", "--timeout", "120"]).await;
     const ROWS: usize = 100_000;
-    let shuffled = format!("(SELECT value * 7919 % {ROWS} AS n FROM range({ROWS}))");
+    let shuffled = format!("(SELECT range * 7919 % {ROWS} AS n FROM range({ROWS}))");
     let expected: String = (0..ROWS).map(|n| format!("{n}\n")).collect();
     for (index, sql) in [
-        format!("SELECT arrow_cast(n, 'Utf8View') AS text FROM {shuffled} ORDER BY n"),
+        format!("SELECT CAST(n AS TEXT) AS text FROM {shuffled} ORDER BY n"),
         format!("SELECT concat(n, '') AS text FROM (FROM {shuffled} ORDER BY n LIMIT {ROWS})"),
         format!("SELECT unnest([n]) AS text FROM (FROM {shuffled} ORDER BY n LIMIT {ROWS})"),
     ]

@@ -44,7 +44,7 @@ async fn each_worker_is_killed_in_mid_query() {
     let scratch = Scratch::new();
     scratch.duckdb("t.duckdb", "SELECT 1").write("d/t.csv", "a\n1\n");
     for (target, slow) in [
-        ("d", "SELECT count(*) FROM range(1000000000000) WHERE value % 7 = 9"),
+        ("d", "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 9"),
         ("t.duckdb", "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 9"),
         ("chdb://", "SELECT count(*) FROM numbers(1000000000000) WHERE sipHash64(number) = 9"),
     ] {

@@ -192,8 +192,9 @@ async fn a_binary_by_itself_unpacks_duckdb_once_and_only_when_it_is_needed() {
             command
                 .env_remove("LD_LIBRARY_PATH")
                 .env("XDG_CACHE_HOME", scratch.path("cache"))
-                .status()
+                .output()
                 .unwrap()
+                .status
                 .success()
         );
     };

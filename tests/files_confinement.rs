@@ -111,10 +111,14 @@ async fn duckdbs_own_ways_to_a_file_are_refused() {
     for function in ["read_text", "read_blob", "\"Read_Text\" /* */ ", "main.sniff_csv", "glob", "query", "query_table"]
     {
         client.query(&format!("FROM {function}('{path}')")).await.fails_with("does not run on files");
-        client.query(&format!("PIVOT {function}('{path}') ON 1")).await.fails_with("does not run on files");
+        client.query(&format!("PIVOT {function}('{path}') ON a")).await.fails_with("does not run on files");
     }
     client.query(&format!("FROM read_text\u{a0}('{path}')")).await.fails_with("a space that is not ASCII");
     client.query("SELECT current_setting('temp_directory')").await.fails_with("does not run on files");
+    // The settings hold the paths of the files that earlier calls read.
+    client.query("FROM (SHOW allowed_paths)").await.fails_with("SQL cannot list files");
+    client.query("FROM histogram('pg_catalog.pg_settings', value)").await.fails_with("does not run on files");
+    assert_eq!(client.rows("FROM 'pg_settings'").await, json!([]));
     client.query("WITH c AS (COPY t TO 'x.csv') SELECT 1").await.fails_with("Use SELECT or WITH");
 }
 

@@ -41,7 +41,7 @@ async fn it_cannot_write_or_leave_its_grants() {
         ("read", on("files", "d", "EXPLAIN ANALYZE CREATE TABLE v AS SELECT 1"), "NotARead"),
         ("read", on("files", "d", "CREATE TABLE v AS PIVOT u ON a"), "NotARead"),
         ("read", on("files", "d", "ATTACH ':memory:' AS kept"), "NotARead"),
-        ("read", on("files", "d", "CREATE TABLE v(a); SELECT 1"), "one statement at a time"),
+        ("read", on("files", "d", "CREATE TABLE v(a INT); SELECT 1"), "one statement at a time"),
         ("read", on("files", "d", &format!("FROM read_text('{outside}')")), "does not run on files"),
         ("read", on("files", "d", &format!("FROM read_csv('{outside}')")), "NotGranted"),
         ("read", on("files", "d", "SELECT * INTO v FROM u"), "Error::"),

@@ -107,17 +107,15 @@ async fn the_worker_is_confined_starts_on_first_use_and_dies_with_its_parent() {
 
 #[tokio::test]
 async fn large_sorts_and_joins_spill_under_a_quota() {
-    // Each side holds 120 MB, and the worker has 96 MiB for sorts and joins.
-    let wide = "(SELECT range * 7919 % 120000 AS k, repeat('x', 1000 + range % 2) AS text FROM range(120000))";
-    let sort = format!(
-        "SELECT max(n), sum(length(text))::BIGINT FROM (SELECT text, row_number() OVER (ORDER BY k) AS n FROM {wide})"
-    );
+    // Each side holds 120 MB, and the worker has 64 MiB for sorts and joins.
+    let wide = "(SELECT range * 7919 % 1200000 AS k, repeat('x', 100 + range % 2) AS text FROM range(1200000))";
+    let sort = format!("SELECT k, length(text) FROM (FROM {wide} ORDER BY text, k OFFSET 1199999)");
     let join =
         format!("SELECT count(*), sum(length(a.text) + length(b.text))::BIGINT FROM {wide} a JOIN {wide} b USING (k)");
     let scratch = Scratch::new();
     let client = serve(&scratch, &["--timeout", "120"]).await;
-    assert_eq!(client.rows(&sort).await, json!([[120_000, 120_060_000]]));
-    assert_eq!(client.rows(&join).await, json!([[120_000, 240_120_000]]));
+    assert_eq!(client.rows(&sort).await, json!([[1_199_999, 101]]));
+    assert_eq!(client.rows(&join).await, json!([[1_200_000, 241_200_000]]));
 
     let client = serve(&scratch, &["--timeout", "120", "--max-spill-mib", "5"]).await;
     for sql in [sort, join] {

@@ -21,6 +21,9 @@ use crate::{memory, worker};
 /// More threads than this gain a query little, and each takes memory.
 const MAX_THREADS: usize = 8;
 
+/// What a worker takes before it holds any data: the library's own tables, stacks and the allocators' reserves.
+const OVERHEAD_BYTES: u64 = 128 << 20;
+
 /// All that a worker is told.
 #[derive(Serialize, Deserialize)]
 pub struct Orders {
@@ -82,7 +85,7 @@ fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {
         hidden: Vec::new(),
         options: connection.per_file.clone(),
         policy: connection.policy.clone(),
-        working_bytes: memory / 8 * 3,
+        working_bytes: memory.saturating_sub(OVERHEAD_BYTES) / 2,
         cache_bytes: memory / 4,
         spill_bytes: config.limits.spill_bytes,
         threads: std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS)),

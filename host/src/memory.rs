@@ -49,7 +49,8 @@ pub fn give_back() {
     unsafe { libmimalloc_sys::mi_collect(true) };
 }
 
-/// What the allocator reserves counts against a worker's cap, and it would reserve 1 GiB at a time.
+/// What an allocator reserves counts against a worker's cap. Ours would reserve 1 GiB at a time, and DuckDB's would
+/// keep for good all that its largest query took.
 pub fn worker_environment() -> Vec<(&'static str, String)> {
-    vec![("MIMALLOC_ARENA_RESERVE", "32MiB".into())]
+    vec![("MIMALLOC_ARENA_RESERVE", "32MiB".into()), ("DUCKDB_JE_MALLOC_CONF", "retain:false".into())]
 }

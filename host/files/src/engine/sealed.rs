@@ -137,6 +137,8 @@ fn start(engine: &Engine, is_main: bool, room: Room, paths: &Paths) -> Result<In
     options.push(("max_temp_directory_size", format!("{}B", engine.spill_bytes)));
     let paths: Vec<_> = paths.iter().map(|path| literal(path)).collect();
     let setup = [
+        // The real one shows the files that earlier statements read, and a string in FROM can name it.
+        "CREATE VIEW pg_settings AS SELECT NULL AS name WHERE false".into(),
         format!("SET allowed_paths = [{}]", paths.join(", ")),
         "SET enable_external_access = false".into(),
         "SET lock_configuration = true".into(),

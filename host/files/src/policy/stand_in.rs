@@ -46,15 +46,10 @@ pub(super) fn of(
     if columns.fields().is_empty() {
         return Err(policy::blocked(name));
     }
-    let permitted = match &rules.rows {
-        Some(condition) => filter::apply(context, name, &real, &columns, condition)?,
-        None => {
-            // Where a text file's own batches end depends on the lengths of its protected values.
-            let (context, source) = (context.clone(), real.source());
-            let scan = Arc::new(move |wanted| source.select(&context, wanted, "true", &[]));
-            Table { schema: Arc::new(columns), rows: real.rows, scan }
-        }
-    };
+    // Even with no filter the rows are copied, since where a text file's own batches end depends on the lengths of
+    // its protected values.
+    let mut permitted = filter::apply(context, name, &real, &columns, rules.rows.as_deref().unwrap_or("true"))?;
+    permitted.rows = real.rows.filter(|_| rules.rows.is_none());
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
     if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
         return retyped(context, location, permitted);

@@ -106,7 +106,9 @@ pub(super) fn admit(connection: &Connection, given: &types::Statement) -> Result
         _ => statement.kind,
     };
     let is_query = words.get(start).is_some_and(|first| QUERIES.contains(&first.as_str()));
-    if words.get(start).is_some_and(|first| first == "show") {
+    // SHOW can stand in a subquery too.
+    let is_label = |index: usize| index > 0 && [".", "as"].contains(&words[index - 1].as_str());
+    if tokens.iter().enumerate().any(|(index, token)| token.text.eq_ignore_ascii_case("show") && !is_label(index)) {
         return Err(no_catalog());
     }
     if !is_query || !matches!(kind, Kind::Select | Kind::Compound) || may_copy(&tokens) {
@@ -161,13 +163,16 @@ fn judge(tokens: &[Token<'_>], words: &[String]) -> Result<()> {
             return Err(Error::Refused("the SQL holds a space that is not ASCII outside its quotes; retype it".into()));
         }
         let is_called = words.get(index + 1).is_some_and(|next| next == "(");
-        if is_called && (token.is_string || token.text.contains('\\')) {
+        if is_called && token.is_string {
             return Err(Error::Refused(format!("{} stands as a function's name; write the name plainly", token.text)));
         }
         if CATALOGS.contains(&word.as_str()) {
             return Err(no_catalog());
         }
-        if is_called && is_withheld(word) {
+        // With a second argument it is also a macro that reads any view.
+        let is_macro =
+            word.starts_with("histogram") && word != "histogram_exact" && has_two_arguments(&words[index + 1..]);
+        if is_called && (is_withheld(word) || is_macro) {
             return Err(Error::Refused(format!(
                 "{word}() does not run on files; name a table or a path in FROM, or use read_csv, read_json, \
                  read_parquet or read_xlsx"
@@ -175,6 +180,22 @@ fn judge(tokens: &[Token<'_>], words: &[String]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn has_two_arguments(call: &[String]) -> bool {
+    let mut depth = 0;
+    for word in call {
+        match word.as_str() {
+            "(" | "[" | "{" => depth += 1,
+            ")" | "]" | "}" => depth -= 1,
+            "," if depth == 1 => return true,
+            _ => {}
+        }
+        if depth <= 0 {
+            break;
+        }
+    }
+    false
 }
 
 fn is_odd_space(letter: char) -> bool {

@@ -109,11 +109,10 @@ impl Execution {
             return policy::blocked(&format!("{table}.{column}"));
         }
         // A column that stayed text is the usual cause of these.
-        if cause.contains("VARCHAR") || cause.starts_with("Conversion Error") {
-            let notes = self.relevant_notes().into_iter().filter(|note| note.column.is_some());
-            return Error::Invalid(
-                notes.fold(reason.into(), |all, note| format!("{all}\nNote: {}", note.text.trim_end_matches('.'))),
-            );
+        let notes = self.relevant_notes().into_iter().filter(|note| note.column.is_some());
+        let notes: Vec<_> = notes.map(|note| note.text).collect();
+        if !notes.is_empty() && (cause.contains("VARCHAR") || cause.starts_with("Conversion Error")) {
+            return Error::Invalid(format!("{}. Note: {}", cause.trim_end_matches('.'), notes.join(" ")));
         }
         let blamed = self.parquets().into_iter().map(|parquet| parquet.blame(error.clone()));
         // A table that names the very file knows better than one that only suspects itself.

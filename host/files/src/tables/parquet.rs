@@ -76,7 +76,8 @@ impl Parquet {
         }
         // The longest first, since the path of descriptor 1 starts that of descriptor 12.
         let named = self.files.iter().filter(|file| reason.contains(&file.path)).max_by_key(|file| file.path.len());
-        let is_of_reader = ["TProtocolException", "Parquet", "parquet file"].iter().any(|sign| reason.contains(sign));
+        let is_of_reader = ["Invalid Error", "IO Error"].iter().any(|kind| reason.starts_with(kind))
+            || reason.lines().next().is_some_and(|cause| cause.contains("Parquet"));
         match named {
             Some(file) => fault_in(file, &error),
             None if is_of_reader => in_file(&self.label, reason),
