@@ -72,9 +72,11 @@ fn nested_cargo(command: &str, out_dir: &Path) -> Result<(Command, PathBuf)> {
 /// `cargo install --git` does not read `.cargo/config.toml`, and so its SQLite lacks `sqrt`, `median` and the like.
 /// A nested cargo does read it. Its SQLite is linked first and whole, so the linker takes nothing from the other.
 fn link_sqlite_with_our_flags(out_dir: &Path) -> Result<()> {
-    let output = nested_cargo("check", out_dir)?
-        .0
-        .args(["--package", "libsqlite3-sys", "--release", "--message-format=json", "--target", &env::var("TARGET")?])
+    let profile = if env::var("PROFILE")? == "release" { "release" } else { "dev" };
+    let (mut cargo, _) = nested_cargo("check", out_dir)?;
+    let output = cargo
+        .args(["--package", "libsqlite3-sys", "--profile", profile, "--message-format=json"])
+        .args(["--target", &env::var("TARGET")?])
         .env_remove(SQLITE_FLAGS)
         .output()?;
     ensure!(output.status.success(), "SQLite did not build: {}", String::from_utf8_lossy(&output.stderr));

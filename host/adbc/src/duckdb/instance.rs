@@ -147,9 +147,10 @@ impl Instance {
             // The rest is for what DuckDB does not count.
             ("memory_limit", format!("{}B", settings.memory_bytes / 2)),
             ("temp_directory", settings.private.join("spill").to_string_lossy().into()),
-            ("max_temp_directory_size", format!("{}B", settings.spill_bytes)),
         ];
-        let mut statements = setup.clone();
+        // As an option at the start, DuckDB shows it and does not hold to it.
+        let mut statements = vec![format!("SET max_temp_directory_size = '{}B'", settings.spill_bytes)];
+        statements.extend(setup.iter().cloned());
         if !scripted {
             let off = ["autoinstall_known_extensions", "autoload_known_extensions", "allow_persistent_secrets"];
             options.extend(off.map(|name| (name, String::from("false"))));

@@ -128,15 +128,16 @@ impl Drop for Turn {
 }
 
 fn start(engine: &Engine, is_main: bool, room: Room, paths: &Paths) -> Result<Instance> {
-    let mut options = if is_main {
+    let options = if is_main {
         let threads = if room == Room::Frugal { 1 } else { engine.threads };
         options(threads, engine.working_bytes, &engine.scratch.join("spill").to_string_lossy())
     } else {
         options(1, engine.working_bytes / PARTS_OF_MEMORY, "")
     };
-    options.push(("max_temp_directory_size", format!("{}B", engine.spill_bytes)));
     let paths: Vec<_> = paths.iter().map(|path| literal(path)).collect();
     let setup = [
+        // As an option at the start, DuckDB shows it and does not hold to it.
+        format!("SET max_temp_directory_size = '{}B'", engine.spill_bytes),
         // The real one shows the files that earlier statements read, and a string in FROM can name it.
         "CREATE VIEW pg_settings AS SELECT NULL AS name WHERE false".into(),
         format!("SET allowed_paths = [{}]", paths.join(", ")),
