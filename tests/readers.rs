@@ -25,12 +25,49 @@ async fn a_workbook_is_read_as_it_is_shown() {
     assert_noted(&client, "SELECT twice FROM formulas", json!([[null]]), "B2 is a formula with no saved value").await;
     let versions = json!([["3.1", "a\\\"b\nc"], ["3.10", "\\n"]]);
     assert_noted(&client, "SELECT * FROM versions", versions, "is text, as its cells are").await;
+    assert_eq!(client.rows("SELECT * FROM commas").await, json!([[1.5, 1.234]]));
     let stray = "SELECT sum(n)::INT, max(column3) FROM stray";
     assert_noted(&client, stray, json!([[2001, "ask Ann"]]), "XFD1500 lies far to the right").await;
     assert_noted(&client, "SELECT * FROM months", json!([["pan", 1]]), "this is Jan, of its sheets").await;
     let stock = json!([["pan", 1], ["pot", 2]]);
     assert_noted(&client, "SELECT * FROM 'tables.xlsx'", stock, "excel_table = 'Offices'").await;
     assert_eq!(client.rows("SELECT * FROM \"tables\".offices").await, json!([["Aby", 7]]));
+}
+
+#[tokio::test]
+async fn options_settle_a_workbooks_doubts() {
+    let scratch = Scratch::new();
+    let client = serve_messy(&scratch).await;
+    for (sql, rows) in [
+        ("SELECT rent FROM read_xlsx('merged.xlsx', sheet = 'Sheet', fill_merged = true)", json!([[10], [10], [5]])),
+        ("FROM read_xlsx('months.xlsx', all_sheets = true)", json!([["pan", 1, "Jan"], ["pan", 2, "Feb"]])),
+        ("FROM read_xlsx('tables.xlsx', excel_table = 'Offices')", json!([["Aby", 7]])),
+        ("SELECT count(*) FROM read_xlsx('tables.xlsx', excel_table = '')", json!([[3]])),
+        ("SELECT sum(epoch(spent))::INT FROM 'hours.xlsx'", json!([[36 * 3600 + 30 * 60]])),
+    ] {
+        assert_eq!(client.rows(sql).await, rows, "{sql}");
+    }
+}
+
+#[tokio::test]
+async fn parquet_values_keep_their_meaning() {
+    let scratch = Scratch::new();
+    let client = serve_messy(&scratch).await;
+    let types = "SELECT year(until), wait = INTERVAL '14 months', id = '00000000-0000-0000-0000-000000000001'";
+    assert_eq!(client.rows(&format!("{types} FROM spark, typed")).await, json!([[9999, true, true]]));
+    assert_eq!(client.rows("SELECT count(*) FROM spark_nan WHERE x > 5").await, json!([[1]]));
+    let mixed = "SELECT min(n), max(filename) FROM read_parquet('mixed/*.parquet', filename = true)";
+    assert_noted(&client, mixed, json!([[0.5, "mixed/b.parquet"]]), "rounded beyond 15 digits").await;
+}
+
+#[tokio::test]
+async fn an_exported_average_stays_a_number() {
+    let scratch = Scratch::new();
+    scratch.write("data/a.csv", "n\n1\n").write("out/keep", "");
+    let client = scratch.serve(&["data", "--export-dir", "out"]).await;
+    let arguments = json!({"sql": "SELECT 12.5000000000000001::DECIMAL(38, 16) AS mean", "path": "a.xlsx"});
+    assert_contains(&client.call("export_query", arguments).await.ok(), "lost the last places of the fraction");
+    assert_eq!(scratch.python("read_export.py", &["out/a.xlsx"])[1], json!(["n 12.5"]));
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-"""Writes workbooks and archives as people save them, into `data`."""
+"""Writes workbooks, archives and Parquet files as people save them, into `data`."""
 
 import bz2
 import datetime
@@ -7,6 +7,9 @@ import lzma
 import zipfile
 from pathlib import Path
 
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 from openpyxl import Workbook
 from openpyxl.worksheet.table import Table
 from openpyxl.worksheet.worksheet import Worksheet
@@ -39,6 +42,7 @@ def write_workbooks() -> None:
 
     save(sheet_of([["n", "twice"], [1, "=A2*2"]]), "formulas.xlsx")
     save(sheet_of([["version", "text"], ["3.1", 'a\\"b\nc'], ["3.10", "\\n"]]), "versions.xlsm")
+    save(sheet_of([["typed", "real"], ["1,5", 1.234]]), "commas.xlsx")
     save(sheet_of([["spent"], [datetime.timedelta(hours=36)], [datetime.timedelta(minutes=30)]]), "hours.xlsx")
 
     sheet = sheet_of([["item", "n"], *[["pan", 1]] * 2000, ["pot", 1, "ask Ann"]])
@@ -74,6 +78,18 @@ def write_archives() -> None:
     write_archive("bomb.zip", {"a.csv": b"\n" * (65 << 20)})
 
 
+def write_parquet() -> None:
+    until = pa.array([datetime.date(9999, 12, 31)]).cast(pa.timestamp("us"))
+    pq.write_table(pa.table({"until": until}), DATA / "spark.parquet", use_deprecated_int96_timestamps=True)
+    pq.write_table(pa.table({"x": [1.0, float("nan")]}), DATA / "spark_nan.parquet")
+    values = "INTERVAL '14 months' AS wait, '00000000-0000-0000-0000-000000000001'::UUID AS id"
+    duckdb.connect().execute(f"COPY (SELECT {values}) TO '{DATA}/typed.parquet'")
+    (DATA / "mixed").mkdir()
+    pq.write_table(pa.table({"n": [2**53 + 1]}), DATA / "mixed/a.parquet")
+    pq.write_table(pa.table({"N": [0.5]}), DATA / "mixed/b.parquet")
+
+
 DATA.mkdir()
+write_parquet()
 write_workbooks()
 write_archives()

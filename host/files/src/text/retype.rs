@@ -12,6 +12,8 @@ use super::types::{Members, Rules};
 use crate::Context;
 use crate::catalog::Location;
 use crate::error::in_file;
+use crate::format::Format;
+use crate::options::DecimalMark;
 use crate::tables::Note;
 
 /// Works out the types of the text columns of `batches` as if they were all that the file held.
@@ -23,7 +25,12 @@ pub(crate) fn retype(
     schema: &SchemaRef,
     batches: &[RecordBatch],
 ) -> Result<(SchemaRef, Vec<RecordBatch>, Vec<Note>)> {
-    let rules = Rules::new(context, &Location { filtered: false, ..location.clone() });
+    let mut unfiltered = Location { filtered: false, ..location.clone() };
+    // By now a sheet's numbers cannot be told from its text, and they have points.
+    if location.format == Format::Xlsx {
+        unfiltered.options.decimal = Some(DecimalMark::Point);
+    }
+    let rules = Rules::new(context, &unfiltered);
     let texts = schema.fields().iter().filter(|field| *field.data_type() == DataType::Utf8);
     let mut members: Members = texts.map(|field| (field.name().clone(), rules.first_shape(field.name()))).collect();
     let parts = loop {
@@ -36,6 +43,7 @@ pub(crate) fn retype(
                 // A line's number would count the hidden rows.
                 let array = shape.leaf().read(&cells, &rules, |_| location.label.clone());
                 let array = array.map_err(|_| in_file(&location.label, format!("{name} is not of its given type")))?;
+                shape.leaf().look_for_versions(&cells);
                 part.columns.insert(name.clone(), (shape.clone(), array));
             }
             parts.push(part);

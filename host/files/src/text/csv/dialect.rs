@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 
 use serde_json::json;
-use sqlmoat_contract::Result;
 
 use super::records::{Dialect, Quoting, Record, Records, Unclosed};
 use super::sample::{SAMPLE_BYTES, SAMPLED_ROWS, names_data, usual_width};
 use crate::options::{Escape, FileOptions};
 use crate::text::input::{Input, Text};
 use crate::text::remark::{Remark, Topic};
+use crate::text::types::looks_like_data;
 
 /// Of two that split a file equally well the earlier wins, since values hold it less often by chance.
 const DELIMITERS: [u8; 4] = *b"\t;,|";
@@ -18,12 +18,7 @@ const DELIMITERS: [u8; 4] = *b"\t;,|";
 const NO_DELIMITER: u8 = 0x1f;
 
 /// `extension` is the file's, which may name a delimiter.
-pub(super) fn detect(
-    input: &Input,
-    options: &FileOptions,
-    extension: &str,
-    remarks: &mut Vec<Remark>,
-) -> Result<Dialect> {
+pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, remarks: &mut Vec<Remark>) -> Dialect {
     let quotings: &[_] = match (options.quoted, options.escape) {
         (Some(false), _) => &[Quoting::None],
         (_, Some(Escape::Backslash)) => &[Quoting::Backslash],
@@ -38,7 +33,7 @@ pub(super) fn detect(
     };
     let plainly = |delimiter| Dialect { delimiter, quoting: quotings[0] };
     if let Some(delimiter) = options.delimiter {
-        return Ok(try_with(delimiter.0).map_or(plainly(delimiter.0), |(dialect, _)| dialect));
+        return try_with(delimiter.0).map_or(plainly(delimiter.0), |(dialect, _)| dialect);
     }
 
     let named = match extension {
@@ -54,7 +49,11 @@ pub(super) fn detect(
     }
     let rank = |(dialect, fit): &&(Dialect, Fit)| (fit.score, fit.is_sound, Some(dialect.delimiter) == named);
     let Some((dialect, fit)) = fits.iter().rev().max_by_key(rank).filter(|(_, fit)| !fit.is_one_column) else {
-        return Ok(try_with(NO_DELIMITER).map_or(plainly(NO_DELIMITER), |(dialect, _)| dialect));
+        let one_column = try_with(NO_DELIMITER).map(|(dialect, _)| dialect);
+        // Spaces stand in so many values that they need more than an even split to count.
+        let is_spaced = |(_, fit): &(Dialect, Fit)| fit.is_even && (one_column.is_none() || fit.has_named_numbers);
+        let spaced = try_with(b' ').filter(is_spaced).map(|(dialect, _)| dialect);
+        return spaced.or(one_column).unwrap_or(plainly(NO_DELIMITER));
     };
     let is_rival = |(other, theirs): &&(Dialect, Fit)| {
         other.delimiter != dialect.delimiter && theirs.is_sound && theirs.score == fit.score && fit.score > 0
@@ -62,7 +61,7 @@ pub(super) fn detect(
     if let Some((rival, _)) = fits.iter().find(is_rival).filter(|_| Some(dialect.delimiter) != named) {
         remarks.push(tie(&input.ahead, dialect.delimiter.into(), rival.delimiter.into()));
     }
-    Ok(*dialect)
+    *dialect
 }
 
 /// Whether most of the first rows have the same number of fields, and more than one, as the lines of prose do not.
@@ -91,6 +90,8 @@ struct Fit {
     score: usize,
     is_sound: bool,
     is_even: bool,
+    /// Whether all rows have as many fields as the first, which names two or more columns of numbers or dates.
+    has_named_numbers: bool,
     is_one_column: bool,
 }
 
@@ -108,7 +109,12 @@ impl Fit {
         let score = rows.iter().filter(is_split).map(|row| 1 + usize::from(row.len() == width)).sum();
         let even_rows = rows.iter().filter(|row| row.len() == width).count();
         let is_even = width > 1 && even_rows > 1 && even_rows * 2 > rows.len();
-        Ok(Self { score, is_sound: true, is_even, is_one_column: has_one_column(&rows, width) })
+        let has_named_numbers = even_rows == rows.len()
+            && rows.split_first().is_some_and(|(first, below)| {
+                let is_one_value = |row: &Record<'_>| looks_like_data(&start[row.offset..row.end]);
+                names_data(first, below) > 1 && !below.iter().all(is_one_value)
+            });
+        Ok(Self { score, has_named_numbers, is_sound: true, is_even, is_one_column: has_one_column(&rows, width) })
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::bounds::is_comment;
 use super::records::Record;
-use super::sample::{are_apart, column_is, is_name, values};
+use super::sample::{are_apart, column_is, is_name, names_data, values};
 use crate::text::types::{approximate, looks_like_data};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -27,8 +27,8 @@ pub(super) fn judge(first: &Record<'_>, below: &[Record<'_>]) -> Verdict {
     }
     match data.iter().all(|(index, text)| is_period_over_amounts(text, *index, below)) {
         true if data.len() > 1 => Verdict::Names,
-        true => Verdict::ProbablyNames,
-        false => Verdict::Data,
+        true if first.fields().any(is_name) => Verdict::ProbablyNames,
+        _ => Verdict::Data,
     }
 }
 
@@ -55,11 +55,17 @@ pub(super) fn is_two_rows(upper: &Record<'_>, lower: &Record<'_>, below: &[Recor
     let is_title = upper.filled().all(|(index, _)| index == 0) || upper.field(0).trim().ends_with(':');
     // Names that are complete and distinct need nothing from a sparse row above them.
     let is_complete = !repeats(lower) && !lower.field(0).trim().is_empty() && upper.field(0) != lower.field(0);
-    let is_sparse = upper.filled().count() * 2 <= lower.len();
+    let is_sparse = upper.filled().count() < 3 || upper.filled().count() * 2 <= lower.len();
     !(is_title || is_comment(upper) || are_apart(upper, lower) || (is_complete && is_sparse))
         && over_data > 1
         && (repeats(upper) || spans())
         && upper.filled().chain(lower.filled()).all(is_label)
+}
+
+/// Whether the first row has nothing but words, and those only over columns of numbers or dates, as `,kg,EUR` has.
+pub(super) fn starts_with_units(rows: &[Record<'_>]) -> bool {
+    let [first, below @ ..] = rows else { return false };
+    below.len() > 1 && first.field(0).trim().is_empty() && names_data(first, below) == first.filled().count()
 }
 
 /// The name of each of `width` columns, or nothing. A name above others also holds for the columns to its right.

@@ -65,6 +65,11 @@ impl Layout {
         let header = finder.header(&rows[..rows.len().min(SAMPLED_ROWS)])?;
         let (names, mut data) = (&rows[header.clone()], &rows[header.end..]);
         layout.guarded |= names.iter().any(|row| row.fields().any(|name| options.protects(name)));
+        let mut start = names.last().map_or_else(|| rows[header.start].offset, |last| last.end);
+        if names.len() == 1 && options.header_rows.is_none() && !layout.guarded && header::starts_with_units(data) {
+            finder.report_units(&data[0]);
+            (start, data) = (data[0].end, &data[1..]);
+        }
         let mut last_line = None;
         if let Some(names) = names.last().filter(|_| options.last_line.is_none() && !layout.guarded)
             && let Some(second) = second_table(names, data)
@@ -73,7 +78,6 @@ impl Layout {
             data = &data[..second];
         }
         layout.name_columns(names, &data[..data.len().min(SAMPLED_ROWS)], &mut finder);
-        let start = names.last().map_or_else(|| rows[header.start].offset, |last| last.end);
         input.take(start);
         if let Some(line) = last_line {
             input.stop_after_line(line);
@@ -188,10 +192,13 @@ impl Finder<'_> {
         let Some(found) = rows.iter().rposition(|row| names(row).iter().any(|name| self.options.protects(name))) else {
             return Ok(None);
         };
-        let names = names(&rows[found]);
+        let above: Vec<_> = rows[..found].iter().flat_map(names).filter(|name| self.options.protects(name)).collect();
+        let (names, path) = (names(&rows[found]), &self.text.origin.name);
+        if !above.iter().all(|name| names.contains(name)) {
+            return Err(Error::Refused(format!("{path} has names that policy protects in two rows; put them in one")));
+        }
         let is_repeated = |name: &String| names.iter().filter(|other| other.eq_ignore_ascii_case(name)).count() > 1;
         if self.options.protected.iter().any(is_repeated) {
-            let path = &self.text.origin.name;
             return Err(Error::Refused(format!("{path} has two columns of a name that policy protects; rename one")));
         }
         Ok(Some(found))
@@ -234,6 +241,14 @@ impl Finder<'_> {
             format!("a second table starts on line {line}, and is left out. For it, use {sql}"),
         );
         line - 1
+    }
+
+    fn report_units(&mut self, units: &Record<'_>) {
+        let (line, sql) = (self.text.line_at(units.offset), self.text.origin.sql(json!({"header_rows": 2})));
+        self.remark(
+            Topic::Header,
+            format!("line {line} looks like units, and is left out. To add them to the names, use {sql}"),
+        );
     }
 
     fn report_row_names(&mut self) {

@@ -22,7 +22,7 @@ use super::input::{Input, Text};
 use super::remark::{Remark, Topic};
 use super::scan::{Block, Blocks, Guide, Part};
 use crate::error::in_file;
-use crate::options::FileOptions;
+use crate::options::{DecimalMark, FileOptions};
 
 /// How the error starts for a `.txt` file that is prose.
 pub(crate) const NO_TABLE: &str = "this text is not split into columns";
@@ -36,7 +36,10 @@ pub(super) fn file_blocks(mut input: Input, options: &FileOptions, extension: &s
         options.delimiter = options.delimiter.or(char::from(delimiter).try_into().ok());
         input.skip_past_line(input.ahead.line_at(0))?;
     }
-    let dialect = dialect::detect(&input, &options, extension, &mut remarks)?;
+    if options.delimiter.is_none() && starts_like_json(&input.ahead.bytes) {
+        return Err(in_file(&input.ahead.origin.name, "this is JSON; rename it to end in .json"));
+    }
+    let dialect = dialect::detect(&input, &options, extension, &mut remarks);
     if extension == "txt" && options.delimiter.is_none() && !dialect::splits_evenly(&input, dialect) {
         let sql = input.ahead.origin.sql(json!({"delimiter": "|"}));
         return Err(in_file(
@@ -45,6 +48,11 @@ pub(super) fn file_blocks(mut input: Input, options: &FileOptions, extension: &s
         ));
     }
     blocks(input, dialect, &options, remarks)
+}
+
+fn starts_like_json(bytes: &[u8]) -> bool {
+    let start: Vec<_> = bytes.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(3).collect();
+    matches!(start[..], [b'{', b'"', _] | [b'[', b'{', b'"'])
 }
 
 /// `input` has a line for each row, with commas between cells and text in quotes.
@@ -105,7 +113,13 @@ impl Block for CsvBlock {
             cells.extend(texts.map(|text| Some(text).filter(|text| !text.is_empty())));
             let leaf = shape.leaf();
             leaf.habits.semicolons |= layout.dialect.delimiter == b';';
-            leaf.habits.text_cells |= layout.is_sheet() && rows.iter().any(|row| row.is_quoted(*index));
+            if layout.is_sheet() {
+                leaf.habits.text_cells |= rows.iter().any(|row| row.is_quoted(*index));
+                let has_fractions = rows.iter().any(|row| !row.is_quoted(*index) && row.field(*index).contains('.'));
+                if let Some(mark) = has_fractions.then_some(DecimalMark::Point).or(layout.options.decimal) {
+                    leaf.keep_to_mark(mark);
+                }
+            }
             let array = leaf.read(&cells, guide.rules, |row| self.place(&rows[row])).map_err(|row| {
                 let fault = format!("{:.40} is not of the type configured for {name}", rows[row].field(*index));
                 self.text.fault(rows[row].offset, fault)

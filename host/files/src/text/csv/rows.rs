@@ -61,7 +61,7 @@ impl CsvBlock {
         let starts_with_data = column_is(&rows[body.saturating_sub(SAMPLED_ROWS)..body], 0, looks_like_data);
         (body..rows.len()).find(|&at| {
             let is_apart = at > 0 && are_apart(&rows[at - 1], &rows[at]);
-            layout.guarded || is_apart || starts_with_data || reads_like_a_note(rows[at].field(0).trim())
+            layout.guarded || is_apart || starts_with_data || reads_like_a_note(&rows[at], is_cut_short(&rows[at]))
         })
     }
 
@@ -114,11 +114,13 @@ impl CsvBlock {
 
 /// Whether it is text that its own commas split, as in `Source: Statistics Office, 2024`.
 fn is_sentence(row: &Record<'_>) -> bool {
-    reads_like_a_note(row.field(0).trim()) && row.fields().skip(1).all(|text| text.is_empty() || text.starts_with(' '))
+    reads_like_a_note(row, true) && row.fields().skip(1).all(|text| text.is_empty() || text.starts_with(' '))
 }
 
-/// Whether it has a colon, four words or more, or no letter at its start, as a row's label seldom has.
-fn reads_like_a_note(text: &str) -> bool {
+/// A row's label seldom has a colon or starts with a star. Without the table's fields, less is enough.
+fn reads_like_a_note(row: &Record<'_>, is_uneven: bool) -> bool {
+    let text = row.field(0).trim();
+    let is_wordy = text.split(' ').count() > 3 || !text.starts_with(char::is_alphabetic);
     !looks_like_data(text)
-        && (text.contains(':') || text.split(' ').count() > 3 || !text.starts_with(char::is_alphabetic))
+        && (text.contains(": ") || text.ends_with(':') || text.starts_with('*') || (is_uneven && is_wordy))
 }

@@ -59,7 +59,7 @@ pub(super) fn enter(
 
         let mut arrays = Vec::new();
         find_arrays(bytes, start, "", 1, &mut arrays);
-        let chosen = choose(&arrays, options);
+        let chosen = choose(&arrays, bytes.len(), options);
         if chosen.is_none() && !input.ended && !is_broken && !is_followed {
             continue;
         }
@@ -73,16 +73,17 @@ pub(super) fn enter(
     }
 }
 
-/// Of the outermost arrays of objects, the longest.
-fn choose<'a>(arrays: &'a [Array], options: &FileOptions) -> Option<&'a Array> {
+/// Of the outermost arrays of objects, the longest. One in an inner object must be over a third of the `file_bytes`.
+fn choose<'a>(arrays: &'a [Array], file_bytes: usize, options: &FileOptions) -> Option<&'a Array> {
     if let Some(wanted) = &options.records {
         return arrays.iter().find(|array| array.path == *wanted);
     }
     // The length of protected values must not decide, and a protected member's own keys must not become columns.
     let length =
         |array: &Array| if options.is_guarded() { 0 } else { array.end.map_or(usize::MAX, |end| end - array.start) };
-    let is_open = |array: &Array| !array.path.split('.').any(|key| options.protects(key));
-    let candidates = arrays.iter().filter(|array| array.holds_objects && is_open(array));
+    let is_main = |array: &Array| array.depth == 1 || length(array) > file_bytes / 3;
+    let candidates =
+        arrays.iter().filter(|array| array.holds_objects && is_main(array) && !options.protects(&array.path));
     candidates.min_by_key(|array| (array.depth, std::cmp::Reverse(length(array))))
 }
 

@@ -73,6 +73,10 @@ impl Leaf {
         self.misfit = self.misfit.take().or_else(|| other.misfit.clone());
     }
 
+    pub(in crate::text) fn keep_to_mark(&mut self, mark: DecimalMark) {
+        self.kinds = self.kinds.only(|kind| kind.allowed_with_mark(mark));
+    }
+
     /// JSON says what a value is by its first byte: `"5"` is no number.
     pub(in crate::text) fn saw_json(&mut self, first: u8) {
         if !self.forced {

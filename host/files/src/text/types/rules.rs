@@ -55,8 +55,12 @@ impl Rules {
         Self {
             markers_configured: options.nulls.is_some(),
             markers: options.nulls.unwrap_or_else(|| usual.collect()),
-            // These formats have numbers of their own, and write them with a point.
-            mark: if format == Format::Csv { options.decimal } else { Some(DecimalMark::Point) },
+            mark: match format {
+                Format::Csv => options.decimal,
+                // A sheet's own numbers have points, so a comma can hold only for some of its columns.
+                Format::Xlsx => options.decimal.filter(|mark| *mark == DecimalMark::Point),
+                _ => Some(DecimalMark::Point),
+            },
             order: options.date_order,
             types: options.types,
             as_text: Vec::new(),

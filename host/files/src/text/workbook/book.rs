@@ -41,7 +41,9 @@ impl Book {
     /// Its contents say which kind it is, whatever its ending does.
     pub(super) fn open(file: Opened, path: &str) -> Result<Self> {
         let start = file.start().map_err(|error| in_file(path, error))?;
-        if start.starts_with(b"\xd0\xcf\x11\xe0") {
+        if start.is_empty() {
+            return Err(in_file(path, "the file is empty"));
+        } else if start.starts_with(b"\xd0\xcf\x11\xe0") {
             return Ok(Self { file, kind: Kind::Xls });
         } else if let Some(truth) = recognise_any(&start).filter(|_| !start.starts_with(b"PK\x03\x04")) {
             return Err(in_file(path, format!("this is {truth}")));
