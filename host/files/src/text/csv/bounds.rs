@@ -4,11 +4,15 @@ use super::records::Record;
 use super::sample::{SAMPLED_ROWS, are_apart, column_is, has_data, is_row_of_names, names_data, usual_width};
 use crate::text::types::{approximate, looks_like_data};
 
+/// More rows of two columns than this are a table.
+const MAX_FACTS: usize = 20;
+
 /// How many leading rows are titles, comments or labelled facts, not part of the table.
 ///
 /// `width_of` gives a row's number of fields, which in a sheet is the same for all.
 pub(super) fn count_titles(rows: &[Record<'_>], width_of: impl Fn(&Record<'_>) -> usize) -> usize {
-    let start = count_sparse_rows(rows, width_of);
+    let facts = count_facts(rows);
+    let start = facts + count_sparse_rows(&rows[facts..], width_of);
     let (above, first, below) = (&rows[..start], &rows[start], &rows[start + 1..]);
     let is_header = !has_data(first) && names_data(first, below) > 0;
     if !is_header && above.last().is_some_and(|last| is_commented_header(last, first)) {
@@ -20,6 +24,17 @@ pub(super) fn count_titles(rows: &[Record<'_>], width_of: impl Fn(&Record<'_>) -
     let has_rows = start > names + 1 && above[names..].iter().all(|row| row.len() == above[names].len());
     let goes_on = is_joined && !is_header && (has_rows || names_data(&rows[names], &rows[names + 1..]) > 0);
     if goes_on || (!is_joined && is_table(&above[names..], rows.len() - start)) { names } else { start }
+}
+
+/// How many leading rows are a label and a value, above an empty line and a wider header. They may outnumber its rows.
+fn count_facts(rows: &[Record<'_>]) -> usize {
+    let count = rows.iter().take_while(|row| row.filled().count() <= 2).count();
+    match &rows[count.saturating_sub(1)..] {
+        [last, names, _, ..] if count <= MAX_FACTS && are_apart(last, names) && is_row_of_names(names) && count > 0 => {
+            count
+        }
+        _ => 0,
+    }
 }
 
 fn count_sparse_rows(rows: &[Record<'_>], width_of: impl Fn(&Record<'_>) -> usize) -> usize {

@@ -19,6 +19,9 @@ const WORDS: [&str; 33] = [
 const LABEL_COLUMNS: usize = 3;
 const MAX_LABEL_BYTES: usize = 60;
 
+/// A labelled total may differ by this share from the sum of terms that were rounded.
+const ROUNDING: f64 = 0.005;
+
 /// With no word to go by, a total must be that of this many rows.
 const MIN_UNLABELLED_TERMS: usize = 3;
 
@@ -63,8 +66,8 @@ impl CsvBlock {
         };
         let labelled: Vec<_> =
             rows.iter().map(label_of).enumerate().filter(|(_, label)| *label != Label::Other).collect();
-        // Such a word in most rows is one of the table's values.
-        if labelled.len() > 1 && labelled.len() * 2 > rows.len() {
+        // Such a word in nearly all rows is one of the table's values.
+        if labelled.len() > 1 && labelled.len() * 4 > rows.len() * 3 {
             return Vec::new();
         }
         let is_whole_file = self.is_first && self.is_last;
@@ -73,9 +76,9 @@ impl CsvBlock {
             let above = &rows[position.checked_sub(1).map_or(0, |before| labelled[before].0 + 1)..at];
             let below = &rows[at + 1..labelled.get(position + 1).map_or(rows.len(), |(next, _)| *next)];
             let is_at_an_end = (self.is_first && at == 0) || (self.is_last && at + 1 == rows.len());
-            let adds_up = |terms| count_sums(&rows[at], terms).0 > 0;
+            let adds_up = |terms| count_sums(&rows[at], terms, ROUNDING).0 > 0;
             // Some of the terms may lie in another block, or be totals themselves.
-            let cannot_tell = is_at_an_end && (!is_whole_file || !totals.is_empty());
+            let cannot_tell = is_at_an_end && (!is_whole_file || labelled.len() > 1);
             if label == Label::Word || (!layout.guarded && (cannot_tell || adds_up(above) || adds_up(below))) {
                 totals.push(at);
             }
@@ -83,7 +86,7 @@ impl CsvBlock {
         if totals.is_empty() && is_whole_file && !layout.guarded && rows.len() > MIN_UNLABELLED_TERMS {
             let last = rows.len() - 1;
             let is_total = |(at, terms): &(usize, &[Record<'_>])| {
-                let (sums, numbers) = count_sums(&rows[*at], terms);
+                let (sums, numbers) = count_sums(&rows[*at], terms, 1e-9);
                 sums * 2 > numbers && numbers < layout.columns.len()
             };
             totals.extend([(0, &rows[1..]), (last, &rows[..last])].into_iter().find(is_total).map(|(at, _)| at));
@@ -110,14 +113,14 @@ fn label(text: &str) -> Label {
 }
 
 /// How many of the row's numbers are the sum of their column in `terms`, and how many numbers it has.
-fn count_sums(row: &Record<'_>, terms: &[Record<'_>]) -> (usize, usize) {
+fn count_sums(row: &Record<'_>, terms: &[Record<'_>], tolerance: f64) -> (usize, usize) {
     let is_sum = |index: usize, mark: DecimalMark| {
         let Some(total) = approximate_with(row.field(index), mark).filter(|total| *total != 0.0) else { return false };
         let numbers = terms.iter().filter_map(|term| approximate_with(term.field(index), mark));
         let (sum, largest) =
             numbers.fold((0.0, 0.0), |(sum, largest), number| (sum + number, number.abs().max(largest)));
         // One term and zeros are no sum, unless there is only one row to add.
-        (sum - total).abs() <= total.abs() * 1e-6 && (largest != total.abs() || terms.len() == 1)
+        (sum - total).abs() <= total.abs() * tolerance && (largest != total.abs() || terms.len() == 1)
     };
     let numbers: Vec<_> = row.filled().filter(|(_, text)| approximate(text).is_some()).collect();
     let sums =
