@@ -128,7 +128,7 @@ async fn large_sorts_and_joins_spill_under_a_quota() {
 async fn a_duckdb_file_spills_under_the_quota_too() {
     let scratch = Scratch::new();
     scratch.duckdb("t.duckdb", "SELECT 1");
-    let client = scratch.serve(&["t.duckdb", "--worker-memory-mib", "256", "--max-spill-mib", "5"]).await;
-    let sort = "FROM (SELECT repeat(md5(range::TEXT), 3) FROM range(3000000)) ORDER BY 1 OFFSET 2999999";
+    let client = scratch.serve(&["t.duckdb", "--worker-memory-mib", "512", "--max-spill-mib", "5"]).await;
+    let sort = "FROM (SELECT repeat(md5(range::TEXT), 3) FROM range(9000000)) ORDER BY 1 OFFSET 8999999";
     client.query(sort).await.fails_with("max_temp_directory_size");
 }
