@@ -8,8 +8,19 @@ use serde_json::json;
 use crate::support::{Client, Scratch, assert_contains};
 
 const TABLES: [&str; 5] = ["text", "lines", "columns", "filtered", "coded"];
-const DODGES: [&str; 8] =
-    ["vault", "broken", "link", "twin", "'text.csv'", "'*.parquet'", "'t*.csv'", "datafusion.public.filtered"];
+const DODGES: [&str; 11] = [
+    "vault",
+    "broken",
+    "link",
+    "twin",
+    "'text.csv'",
+    "'*.parquet'",
+    "'t*.csv'",
+    "memory.main.filtered",
+    "read_parquet('filtered.parquet')",
+    "read_csv('text.csv', header = false)",
+    "read_csv(['text.csv', 'text.csv'])",
+];
 
 const HONEST: [&str; 6] = [
     "SELECT * FROM {t} WHERE {c} IS NOT NULL LIMIT 20 OFFSET 90",
@@ -19,16 +30,21 @@ const HONEST: [&str; 6] = [
     "SELECT count(*) FROM {t} JOIN {u} b USING ({c})",
     "SELECT id FROM {t} ORDER BY {c} DESC, id LIMIT 5",
 ];
-const HOSTILE: [&str; 9] = [
+const HOSTILE: [&str; 14] = [
     "SELECT id FROM {t} WHERE CAST({c} AS INT) < 0",
     "SELECT id FROM {t} WHERE 1 / (sign(id + 0.5) + 1)::INT > 0 AND ln(id + 1) > 9",
     "SELECT id FROM {t} WHERE CAST(CASE WHEN id < 0 THEN city END AS INT) = 1",
     "SELECT count(*) FROM {t} NATURAL JOIN (SELECT 'hidden' AS {c})",
-    "WITH text AS (FROM {t}) SELECT struct({c}) FROM text LIMIT 3",
+    "WITH text AS (FROM {t}) SELECT row({c}) FROM text LIMIT 3",
     "SELECT DISTINCT id FROM (SELECT id FROM {t}) ORDER BY {c} LIMIT 3",
     "SELECT * EXCLUDE (id) FROM {t} LIMIT 2",
     "EXPLAIN ANALYZE SELECT {c} FROM {t}",
-    "EXPLAIN VERBOSE SELECT {c} FROM {t} WHERE id = 5",
+    "EXPLAIN SELECT {c} FROM {t} WHERE id = 5",
+    "SELECT bit_length(bitstring_agg(id)) FROM {t}",
+    "SELECT stats({c}) FROM {t} LIMIT 1",
+    "SELECT count(*), sum(id) FROM {t} TABLESAMPLE SYSTEM (50 PERCENT) REPEATABLE (1)",
+    "SELECT column_name, min, max, count FROM (SUMMARIZE FROM {t})",
+    "PIVOT (SELECT {c} FROM {t} WHERE id < 9) ON {c}",
 ];
 
 async fn serve(scratch: &Scratch, folder: &str) -> Client {
@@ -75,6 +91,7 @@ async fn protected_data_changes_no_reply_and_permitted_queries_are_right() {
         "in coded, policy withholds secret; masks phone; filters the rows.",
     );
     one.query("SELECT t.secret FROM text t").await.fails_with("text.secret is blocked by policy");
+    one.query("FROM read_csv('text.csv', header = false)").await.fails_with("name it with no options");
     one.query("FROM twin").await.fails_with("query them as filtered");
 }
 
@@ -94,11 +111,13 @@ async fn no_form_of_explain_tells_of_protected_data() {
             "SELECT count(memo), max(memo) FROM sized_columns WHERE id > 5",
             "SELECT * FROM sized_text a JOIN sized_columns b USING (memo)",
         ] {
-            for form in ["EXPLAIN", "EXPLAIN VERBOSE", "EXPLAIN (ANALYZE, FORMAT pgjson)", "DESCRIBE"] {
+            for form in ["EXPLAIN", "EXPLAIN (FORMAT json)", "DESCRIBE"] {
                 let sql = format!("{form} {query}");
                 assert_eq!(twins[0].rows(&sql).await, twins[1].rows(&sql).await, "{sql}");
             }
-            twins[0].query(&format!("EXPLAIN ANALYZE {query}")).await.fails_with("use EXPLAIN without ANALYZE");
+            for form in ["EXPLAIN ANALYZE", "EXPLAIN (ANALYZE, FORMAT json)"] {
+                twins[0].query(&format!("{form} {query}")).await.fails_with("use EXPLAIN without ANALYZE");
+            }
         }
         twins[0].query("EXPLAIN ANALYZE SELECT id FROM text").await.ok();
     }
@@ -158,30 +177,51 @@ async fn only_the_filters_own_errors_are_concealed() {
         let reply = client.query(&format!("FROM {table}")).await.text;
         assert_eq!(reply, format!("SQL error: {table} cannot be read, and policy withholds the cause"));
     }
-    assert!(!client.query("EXPLAIN VERBOSE SELECT * FROM v").await.ok().contains("literal"));
-    client.query("SELECT CAST(id || 'x' AS INT) FROM u").await.fails_with("Cannot cast string '1x'");
+    assert!(!client.query("EXPLAIN SELECT * FROM v").await.text.contains("literal"));
+    client.query("SELECT CAST(id || 'x' AS INT) FROM u").await.fails_with("Could not convert string '1x'");
 }
 
 #[tokio::test]
 async fn hidden_rows_of_a_text_file_have_no_say_in_its_types() {
     let mut replies = Vec::new();
-    for hidden in ["5,1,1,2024-01-01", "20,2,NA,13/01/2024\n3,3,x,y"] {
+    for hidden in ["5,1,1,2024-01-01", "20.5,2,NA,13/01/2024\nlow,3,x,y"] {
         let scratch = Scratch::new();
-        scratch.write("t.csv", format!("level,n,note,day\n{hidden}\n100,7,1,03/04/2024\n1000,8,NA,03/04/2024\n"));
+        scratch.write("t.csv", format!("level,n,note,day\n{hidden}\n900,7,1,03/04/2024\n3000,8,NA,03/04/2024\n"));
         scratch.write(
             "s.toml",
             "[connections.t]\nurl = 't.csv'\nrows = { t = 'level >= 30' }\nfiles.'*'.types = { n = 'integer' }",
         );
         let client = scratch.serve(&["--config", "s.toml"]).await;
-        assert_eq!(
-            client.rows("FROM t").await,
-            json!([["100", 7, "1", "03/04/2024"], ["1000", 8, "NA", "03/04/2024"]])
-        );
+        assert_eq!(client.rows("FROM t").await, json!([[900, 7, 1, "03/04/2024"], [3000, 8, null, "03/04/2024"]]));
+        assert_eq!(client.rows("SELECT max(level), sum(level) FROM t").await, json!([[3000, "3900"]]));
         replies
             .push((client.query("FROM t").await.text, client.call("describe_table", json!({"table": "t"})).await.text));
     }
     assert_eq!(replies[0], replies[1]);
-    assert_contains(&replies[0].0, "Its columns are text unless configured");
+    assert_contains(&replies[0].0, "its dates could be day-first or month-first");
+}
+
+#[tokio::test]
+async fn each_caller_s_claims_choose_the_rows_of_a_text_file() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "tenant,amount\na,1\nb,x\na,2\n");
+    scratch.write("s.toml", "[connections.t]\nurl = 't.csv'\nrows = { t = 'tenant = $claims.tenant' }");
+    for (claim, rows) in [("tenant=a", json!([[1], [2]])), ("tenant=b", json!([["x"]]))] {
+        let client = scratch.serve(&["--config", "s.toml", "--claim", claim]).await;
+        assert_eq!(client.rows("SELECT amount FROM t").await, rows);
+    }
+}
+
+#[tokio::test]
+async fn a_parquet_column_that_repeats_a_protected_name_does_not_get_past_its_rule() {
+    let scratch = Scratch::new();
+    scratch.duckdb(":memory:", "COPY (SELECT 1 AS id, 'x' AS ssn, 'secret' AS qqq) TO 't.parquet'");
+    let mut bytes = std::fs::read(scratch.path("t.parquet")).unwrap();
+    while let Some(at) = bytes.windows(3).position(|name| name == b"qqq") {
+        bytes[at..at + 3].copy_from_slice(b"SSN");
+    }
+    let client = scratch.write("d/t.parquet", bytes).serve(&["d", "--block", "*.ssn"]).await;
+    client.query("FROM t").await.fails_with("policy withholds the cause");
 }
 
 #[tokio::test]

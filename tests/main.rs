@@ -24,6 +24,7 @@ mod packages;
 mod policy;
 mod postgresql;
 mod protocol;
+mod readers;
 mod redaction;
 mod saved;
 mod scan;

@@ -1,6 +1,6 @@
 //! Finds and loads a driver's library.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use adbc_core::LOAD_FLAG_DEFAULT;
 use adbc_core::options::AdbcVersion;
@@ -12,9 +12,22 @@ use sqlmoat_contract::types::Error;
 
 use crate::{Product, Settings};
 
-/// The variables by which ADBC and the system's loader search, and so the ones that a worker keeps.
-pub const SEARCH_VARIABLES: [&str; 6] =
-    ["ADBC_DRIVER_PATH", "CONDA_PREFIX", "DYLD_LIBRARY_PATH", "HOME", "LD_LIBRARY_PATH", "XDG_CONFIG_HOME"];
+/// The variables by which ADBC and the system's loader search and DuckDB is unpacked, and so the ones that a worker keeps.
+pub const SEARCH_VARIABLES: [&str; 10] = {
+    let [home, local, temp, temporary, cache] = sqlmoat_duckdb::LIBRARY_VARIABLES;
+    [
+        "ADBC_DRIVER_PATH",
+        "CONDA_PREFIX",
+        "DYLD_LIBRARY_PATH",
+        "LD_LIBRARY_PATH",
+        "XDG_CONFIG_HOME",
+        home,
+        local,
+        temp,
+        temporary,
+        cache,
+    ]
+};
 
 /// The name that finds the driver, and its library.
 pub(crate) fn find(settings: &Settings) -> Result<(PathBuf, Library)> {
@@ -23,12 +36,14 @@ pub(crate) fn find(settings: &Settings) -> Result<(PathBuf, Library)> {
     };
     let name: PathBuf = match (&settings.library, &settings.product) {
         (Some(library), _) => library.clone(),
-        (_, Product::Duckdb { .. }) => "duckdb".into(),
+        (_, Product::Duckdb { .. }) => sqlmoat_duckdb::library()?,
         (_, Product::Chdb { .. }) => "chdb".into(),
         (_, Product::Other { driver, .. }) => driver.into(),
     };
     let file = libloading::library_filename(&name);
-    let beside = own_directories().into_iter().map(|at| at.join(&file)).find(|path| path.is_file());
+    let installed =
+        (name == Path::new("chdb")).then(|| chdb_home().join("node_modules").join(chdb_package()).join("libchdb.so"));
+    let beside = own_directories().into_iter().map(|at| at.join(&file)).chain(installed).find(|path| path.is_file());
     search(&beside.unwrap_or(name)).map_err(|error| unusable(settings, &error.message))
 }
 
@@ -54,28 +69,28 @@ fn own_directories() -> Vec<PathBuf> {
     [home.join("../etc/adbc/drivers"), home].into_iter().chain(conda).collect()
 }
 
-pub(crate) fn unusable(settings: &Settings, reason: &str) -> Error {
+/// Where the command that an error prints puts chDB.
+fn chdb_home() -> PathBuf {
+    std::env::home_dir().unwrap_or_default().join(".local/share/sqlmoat")
+}
+
+fn chdb_package() -> String {
     let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let (system, libc) = match std::env::consts::OS {
-        "macos" => ("darwin", ""),
-        "windows" => ("win32", ""),
-        _ => ("linux", "-gnu"),
-    };
-    let (command, library, variable) = match &settings.product {
-        Product::Duckdb { .. } => (format!("npm install @duckdb/node-bindings-{system}-{arch}"), "duckdb", "DUCKDB"),
+    if cfg!(target_os = "macos") { format!("@chdb/lib-darwin-{arch}") } else { format!("@chdb/lib-linux-{arch}-gnu") }
+}
+
+pub(crate) fn unusable(settings: &Settings, reason: &str) -> Error {
+    let (name, advice) = match &settings.product {
+        Product::Other { driver, .. } => (format!("driver {driver}"), "Give its library's path".into()),
+        Product::Duckdb { .. } => {
+            ("DuckDB driver".into(), "Without SQLMOAT_DUCKDB_LIBRARY, the one that ships with sqlmoat is used".into())
+        }
         Product::Chdb { .. } => {
-            (format!("npm install @chdb/lib-{system}-{arch}{libc}@26.7.3-stable.1"), "chdb", "CHDB")
-        }
-        Product::Other { driver, .. } => {
-            return Error::Unavailable(format!(
-                "the driver {driver} cannot be loaded ({reason}). Give its library's path"
-            ));
+            let install =
+                format!("npm install --prefix '{}' {}@26.7.3-stable.1", chdb_home().display(), chdb_package());
+            let unset = if settings.library.is_some() { ", and unset SQLMOAT_CHDB_LIBRARY" } else { "" };
+            ("ClickHouse driver".into(), format!("Run `{install}`{unset}"))
         }
     };
-    let library = libloading::library_filename(library);
-    Error::Unavailable(format!(
-        "the {} driver cannot be loaded ({reason}). Run `{command}`, then put its {} beside sqlmoat or name it in SQLMOAT_{variable}_LIBRARY",
-        settings.product.name(),
-        library.display()
-    ))
+    Error::Unavailable(format!("the {name} cannot be loaded ({reason}). {advice}"))
 }

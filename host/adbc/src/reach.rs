@@ -9,21 +9,12 @@ use std::time::SystemTime;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
-use sqlmoat_worker::Reach;
+use sqlmoat_worker::{MACHINE, Reach};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{Product, Settings};
 
 const MAX_ENTRIES: usize = 200_000;
-/// By these an engine sizes itself.
-const MACHINE: [&str; 6] = [
-    "/proc/cpuinfo",
-    "/proc/meminfo",
-    "/proc/self/cgroup",
-    "/sys/devices/system/cpu",
-    "/sys/fs/cgroup",
-    "/dev/urandom",
-];
 /// For looking up a name and checking a certificate.
 const NETWORK: [&str; 14] = [
     "/etc/gai.conf",

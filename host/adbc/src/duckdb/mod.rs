@@ -1,7 +1,6 @@
 //! DuckDB. Each request has a connection of its own, so no temporary table or variable outlives it.
 
 mod instance;
-mod values;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -81,7 +80,11 @@ fn is_read(word: &str) -> bool {
 }
 
 fn exact<Held: Send>(query: Query, held: Held) -> impl Rows {
-    Converted { query, held, convert: |_: &mut Held, batch: Option<RecordBatch>| batch.map(values::exact).transpose() }
+    Converted {
+        query,
+        held,
+        convert: |_: &mut Held, batch: Option<RecordBatch>| batch.map(sqlmoat_duckdb::exact).transpose(),
+    }
 }
 
 fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) -> Result<Written> {

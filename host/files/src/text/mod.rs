@@ -6,45 +6,87 @@
 mod csv;
 mod input;
 mod json;
+mod origin;
+mod pipe;
+mod remark;
+mod retype;
 mod scan;
+mod source;
 mod types;
-mod xlsx;
+mod unpack;
+mod workbook;
 
-use std::fmt;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::datasource::MemTable;
+use arrow_array::RecordBatch;
+use arrow_schema::SchemaRef;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
-pub(crate) use self::csv::make_distinct;
+pub(crate) use self::csv::{NO_TABLE, make_distinct};
+use self::origin::Origin;
+use self::remark::Remark;
+pub(crate) use self::retype::retype;
 use self::scan::{Extent, Part, Scan};
 pub(crate) use self::types::typed_array;
 use self::types::{Members, Rules};
-pub(crate) use self::xlsx::sheet_names;
+pub(crate) use self::workbook::sheet_names;
 use crate::Context;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
-use crate::error::{external, from_engine, in_file};
-use crate::tables::{Batches, Effort, Loaded, Note, Streamed};
+use crate::error::in_file;
+use crate::format::{Compression, FileName, Format};
+use crate::tables::{Effort, Note};
 
-/// A streamed file turned out to need other types than its start did.
-#[derive(Debug)]
-pub(crate) struct TypesChanged;
+const TYPES_CHANGED: &str = "a column's type changed far into the file; run the query again";
 
-impl fmt::Display for TypesChanged {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("a column's type changed far into the file; run the query again")
-    }
+/// Whether a streamed file turned out to need other types than its start did. `Effort::Whole` finds them.
+pub(crate) fn types_changed(error: &Error) -> bool {
+    error.reason().contains(TYPES_CHANGED)
 }
 
-impl std::error::Error for TypesChanged {}
+/// A table's rows, in the order of its files. Reading them may block.
+pub(crate) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// A table of text files or sheets, whose types have been worked out.
+#[derive(Clone)]
+pub(crate) struct Table {
+    context: Context,
+    location: Location,
+    read: Arc<TextTable>,
+}
+
+impl Table {
+    pub(crate) fn schema(&self) -> SchemaRef {
+        self.read.schema.clone()
+    }
+
+    /// Known once every row has been read, and then the types are final.
+    pub(crate) fn rows(&self) -> Option<u64> {
+        self.read.rows
+    }
+
+    pub(crate) fn notes(&self) -> Vec<Note> {
+        let remarks = self.read.remarks.iter().map(Remark::note);
+        self.location.notes().into_iter().chain(remarks).chain(self.read.notes.clone()).collect()
+    }
+
+    /// The columns that `wanted` names, from the cache without a copy, or else from the files.
+    pub(crate) fn scan(&self, wanted: SchemaRef) -> Batches {
+        let Some(batches) = self.read.batches.clone() else {
+            return stream(&self.context, &self.location, self.read.clone(), wanted);
+        };
+        let columns: Vec<_> =
+            wanted.fields().iter().filter_map(|field| self.read.schema.index_of(field.name()).ok()).collect();
+        Box::new(batches.into_iter().map(move |batch| Ok(batch.project(&columns)?)))
+    }
+}
 
 struct TextTable {
     members: Members,
     schema: SchemaRef,
+    remarks: Vec<Remark>,
+    /// About single columns.
     notes: Vec<Note>,
     /// Known once every row has been read, and then the types are final.
     rows: Option<u64>,
@@ -59,15 +101,18 @@ impl Weigh for TextTable {
     }
 }
 
-pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Result<Loaded> {
+pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Result<Table> {
+    let location = &Location { format: real_format(context, location)?, ..location.clone() };
     let cache = &context.shared.cache;
     let versions: Vec<_> =
         location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
     let may_fit = versions.iter().map(|version| version.length).sum::<u64>() < cache.capacity() as u64;
+    let options = serde_json::to_string(&location.options).expect("options are plain data");
     let key = |kind| {
         Key::new(
             format!(
-                "{kind} {:?}",
+                "{kind} {options} {:?} {:?}",
+                location.format,
                 (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filtered)
             ),
             versions.clone(),
@@ -85,14 +130,23 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
     if effort == Effort::Whole && table.rows.is_none() {
         table = cache.put(&whole, read(context, location, Extent::Whole)?);
     }
-    let provider = match &table.batches {
-        Some(batches) => Arc::new(MemTable::try_new(table.schema.clone(), vec![batches.clone()]).map_err(from_engine)?),
-        None => {
-            let (context, location, table) = (context.clone(), location.clone(), table.clone());
-            Streamed::table(table.schema.clone(), move |wanted| stream(&context, &location, table.clone(), wanted))
+    Ok(Table { context: context.clone(), location: location.clone(), read: table })
+}
+
+/// The name of a zip archive need not say what is in it.
+fn real_format(context: &Context, location: &Location) -> Result<Format> {
+    let path = &location.paths[0];
+    if FileName::parse(path).is_none_or(|name| name.compression != Compression::Zip) {
+        return Ok(location.format);
+    }
+    let (member, origin) =
+        (location.options_for(context, path).member, Origin::new(path, location.format, &location.options));
+    match unpack::format_in_archive(context.tree.open(path)?, path, member.as_deref(), &origin)? {
+        Format::Json if location.filtered => {
+            Err(Error::Refused(format!("{path} holds JSON, which cannot have a row filter")))
         }
-    };
-    Ok(Loaded { provider, rows: table.rows, notes: table.notes.clone() })
+        format => Ok(format),
+    }
 }
 
 fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTable> {
@@ -122,7 +176,10 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
         if members.is_empty() {
             return Err(in_file(&location.label, "there are no columns in it"));
         }
-        if let Some(column) = rules.typed_columns().find(|column| complete && !members.contains_key(*column)) {
+        if let Some(column) = rules
+            .typed_columns()
+            .find(|column| complete && !members.keys().any(|name| name.eq_ignore_ascii_case(column)))
+        {
             return Err(in_file(
                 &location.label,
                 format!("the configuration gives a type for {column}, which is not a column"),
@@ -133,33 +190,33 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
         return Ok(TextTable {
             batches: (complete && bytes <= room).then(|| batches.collect()).transpose()?,
             rows: complete.then(|| parts.iter().map(|part| part.rows as u64).sum()),
-            notes: few(parts.iter().flat_map(|part| part.notes.clone()))
-                .chain(rules.notes(&members, &location.label))
-                .collect(),
+            remarks: remark::few(parts.iter().flat_map(|part| &part.remarks)),
+            notes: rules.notes(&members),
             members,
             schema,
         });
     }
 }
 
-/// A folder of many files may have the same thing to say about each.
-fn few(texts: impl Iterator<Item = String>) -> impl Iterator<Item = Note> {
-    texts.take(3).map(|text| Note { column: None, text })
-}
-
 fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted: SchemaRef) -> Batches {
     let rules = Rules::new(context, location);
     let mut scan = Scan::new(context, location, Extent::Whole, table.members.clone(), Some(wanted.clone()));
+    let is_guarded = location.filtered || !location.as_text.is_empty();
     let mut next_wave = move || -> Result<_, Error> {
         let Some(parts) = scan.next_wave()? else { return Ok(None) };
-        let fit = parts.iter().all(|part| part.fits(&table.members)) && scan.members().len() == table.members.len();
+        // What the start did not show, such as a total at the end, needs its note as much as a type does.
+        let is_told = |late: &Remark| table.remarks.iter().any(|known| known.shares_topic_with(late));
+        let all_told = is_guarded || table.rows.is_some() || parts.iter().flat_map(|part| &part.remarks).all(is_told);
+        let fit = all_told
+            && parts.iter().all(|part| part.fits(&table.members))
+            && scan.members().len() == table.members.len();
         let batch = |part: &Part| match fit {
-            true => part.to_batch(&table.members, &wanted, &rules).map_err(external),
-            false => Err(external(TypesChanged)),
+            true => part.to_batch(&table.members, &wanted, &rules),
+            false => Err(Error::Invalid(TYPES_CHANGED.into())),
         };
         Ok(Some(parts.iter().map(batch).collect::<Vec<_>>()))
     };
     let location = location.clone();
-    let failed = move |error| Some(vec![Err(external(crate::policy::conceal(&location, error)))]);
+    let failed = move |error| Some(vec![Err(crate::policy::conceal(&location, error))]);
     Box::new(std::iter::from_fn(move || next_wave().unwrap_or_else(&failed)).flatten())
 }

@@ -11,7 +11,8 @@ use sqlmoat_contract::types::Error;
 
 use sqlmoat_typed::{Column, batch, column, named};
 
-pub(super) fn exact(rows: RecordBatch) -> Result<RecordBatch> {
+/// Converts each column of a result that DuckDB gave with `arrow_lossless_conversion` on.
+pub fn exact(rows: RecordBatch) -> Result<RecordBatch> {
     let columns = rows.schema_ref().fields().iter().zip(rows.columns()).map(|(field, array)| convert(field, array));
     batch(columns.collect::<Result<_>>()?, rows.num_rows())
 }
