@@ -60,6 +60,8 @@ impl Dialect {
     pub(super) fn last_record_end(self, bytes: &[u8]) -> Result<usize, Unclosed> {
         // A carriage return at the very end may be half of a line's ending.
         let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+        // A line that is cut short could seem to have unsound quotes.
+        let bytes = &bytes[..memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1)];
         let last_in =
             |range: Range<usize>| memchr::memrchr2(b'\n', b'\r', &bytes[range.clone()]).map(|at| range.start + at + 1);
         let (mut end, mut at) = (0, 0);
