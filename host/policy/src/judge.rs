@@ -11,8 +11,8 @@ use sqlmoat_sql::{fold, is_in, mentions};
 
 use crate::Held;
 use crate::facts::{Facts, Sort};
-use crate::functions::Written;
 use crate::filter::Filter;
+use crate::functions::Written;
 use crate::view::{Body, Reading};
 
 const MAX_DEPTH: usize = 40;
@@ -68,7 +68,8 @@ impl Judged {
             inner_name: String::new(),
             columns: Vec::new(),
             body: None,
-            filter: None, always_needs_gate: false,
+            filter: None,
+            always_needs_gate: false,
         }
     }
 

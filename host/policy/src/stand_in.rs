@@ -75,7 +75,8 @@ impl Definitions {
         };
         let quoted = self.dialect.quoted(name);
         self.real.push(format!("{quoted} AS {real}"));
-        self.empty.push(format!("{quoted} AS ({})", self.emptied(judged, &self.source(judged, &inner.empty), &columns)));
+        self.empty
+            .push(format!("{quoted} AS ({})", self.emptied(judged, &self.source(judged, &inner.empty), &columns)));
         self.names.push(name.into());
         self.has_gate |= needs_gate;
         self.has_filter |= judged.filter.is_some();

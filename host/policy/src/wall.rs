@@ -127,11 +127,15 @@ impl Held {
         definitions: &mut Definitions,
     ) -> Result<Option<(usize, String)>> {
         let (Some(summary), [stand_in]) = (Summary::of(tokens), used) else { return Ok(None) };
-        let is_meant = |table: &&Arc<Judged>| table.relation.path == stand_in.path && table.relation.access == Access::Gated;
-        let Some(table) = judged.iter().find(is_meant).filter(|_| tokens.name(summary.table) == Some(&stand_in.name)) else {
+        let is_meant =
+            |table: &&Arc<Judged>| table.relation.path == stand_in.path && table.relation.access == Access::Gated;
+        let Some(table) = judged.iter().find(is_meant).filter(|_| tokens.name(summary.table) == Some(&stand_in.name))
+        else {
             return Ok(None);
         };
-        let Some(columns) = summary_columns(self.protection()?, table, &summary, tokens, params) else { return Ok(None) };
+        let Some(columns) = summary_columns(self.protection()?, table, &summary, tokens, params) else {
+            return Ok(None);
+        };
         definitions.add(&stand_in.name, table, Narrowing { summed: Some(&columns), ..Narrowing::default() });
         Ok(summary.ordering)
     }
@@ -271,8 +275,11 @@ fn define_declared(
         else {
             return Err(Error::NotFound(format!("there is no stand-in for {}", stand_in.path.join("."))));
         };
-        let narrowing =
-            Narrowing { comparisons: &stand_in.comparisons, words: stand_in.named_columns_only.then_some(&words), summed: None };
+        let narrowing = Narrowing {
+            comparisons: &stand_in.comparisons,
+            words: stand_in.named_columns_only.then_some(&words),
+            summed: None,
+        };
         definitions.add(&stand_in.name, table, narrowing);
     }
     Ok(())

@@ -134,8 +134,7 @@ fn check(tokens: &crate::Tokens<'_>, guard: &crate::guard::Guard, _: crate::guar
 /// With OFFSET a subquery is never flattened, and with LIMIT no condition is pushed into it. A recursive query is taken
 /// for billions of rows, so the last limit fixes the estimate by which joins are ordered.
 fn gated(gate: &Gate<'_>) -> String {
-    const ONE_ROW: &str =
-        "(WITH RECURSIVE sqlmoat_one(n) AS (SELECT 1 UNION ALL SELECT 1 FROM sqlmoat_one WHERE 0) SELECT n FROM sqlmoat_one)";
+    const ONE_ROW: &str = "(WITH RECURSIVE sqlmoat_one(n) AS (SELECT 1 UNION ALL SELECT 1 FROM sqlmoat_one WHERE 0) SELECT n FROM sqlmoat_one)";
     match gate.is_lookup {
         true => format!("({} LIMIT 1 OFFSET 0)", sorted_rows(gate)),
         false => format!(
