@@ -41,7 +41,11 @@ def write_flights(path: Path) -> str:
     return str(db.execute("SELECT sql FROM sqlite_schema WHERE name = 'flights'").fetchone()[0])
 
 
-def postgresql(stack: ExitStack, home: Path, port: int) -> None:
+def other_tables(start: int, end: int) -> list[str]:
+    return [f"CREATE TABLE other_{number} (id INT, amount INT)" for number in range(start, end)]
+
+
+def postgresql(stack: ExitStack, home: Path, port: int, others: int) -> None:
     programs, create = (TOOLS / "postgresql-18").resolve(), write_flights(home / "flights.tsv")
     access = ["--auth-local=trust", "--auth-host=scram-sha-256", "--username=postgres"]
     run(programs / "initdb", "--no-sync", "--encoding=UTF8", *access, home / "data", user=USER)
@@ -56,11 +60,13 @@ def postgresql(stack: ExitStack, home: Path, port: int) -> None:
         "VACUUM ANALYZE",
         "CREATE USER bench PASSWORD 'bench'; GRANT SELECT ON flights TO bench",
     ]
+    for start in range(0, others, 500):
+        steps.append(";".join(other_tables(start, min(start + 500, others))))
     client = [programs / "psql", "-X", "-vON_ERROR_STOP=1", "-h", home, "-p", port, "-Upostgres"]
     run(*client, *(f"--command={step}" for step in steps))
 
 
-def mysql(stack: ExitStack, home: Path, port: int) -> None:
+def mysql(stack: ExitStack, home: Path, port: int, others: int) -> None:
     programs, create = (TOOLS / "mysql").resolve(), write_flights(home / "flights.tsv")
     server = [programs / "mysqld", "--no-defaults", f"--datadir={home / 'data'}", f"--log-error={home / 'log'}"]
     run(*server, "--initialize-insecure", user=USER)
@@ -75,21 +81,29 @@ def mysql(stack: ExitStack, home: Path, port: int) -> None:
         "CREATE USER bench IDENTIFIED BY 'bench'; GRANT SELECT ON bench.* TO bench",
     ]
     run(programs / "mysql", "--no-defaults", socket, "-uroot", "-e", "; ".join(steps))
+    for start in range(0, others, 500):
+        tables = other_tables(start, min(start + 500, others))
+        run(programs / "mysql", "--no-defaults", socket, "-uroot", "bench", "-e", ";".join(tables))
 
 
 def main() -> None:
     engines = {"postgresql": postgresql, "mysql": mysql}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("engine", choices=engines)
+    parser.add_argument("suite", choices=[*engines, *(f"policy-{engine}" for engine in engines)])
+    parser.add_argument("--other-tables", type=int, default=0, help="add this many empty tables")
     options, for_the_suite = parser.parse_known_args()
     with ExitStack() as stack:
         home, port = Path(stack.enter_context(tempfile.TemporaryDirectory())), free_port()
         if USER:
             shutil.chown(home, USER)
-        engines[options.engine](stack, home, port)
-        here = Path(__file__).parent
-        command = [sys.executable, str(here / "run.py"), str(here / f"{options.engine}.toml"), *for_the_suite]
-        subprocess.run(command, check=True, env=os.environ | {"DATABASE_PORT": str(port)})
+        engine = options.suite.removeprefix("policy-")
+        engines[engine](stack, home, port, options.other_tables)
+        url, rules = f"{engine}://bench:bench@127.0.0.1:{port}/bench", home / "rows.toml"
+        rules.write_text(f'[connections.data]\nurl = "{url}"\nrows = {{ flights = "year = 2013" }}\n')
+        here, suite = Path(__file__).parent, engine if options.suite == engine else "policy-server"
+        command = [sys.executable, str(here / "run.py"), str(here / f"{suite}.toml"), *for_the_suite]
+        settings = {"DATABASE_PORT": str(port), "DATABASE_URL": url, "FILTERED": str(rules)}
+        subprocess.run(command, check=True, env=os.environ | settings)
 
 
 if __name__ == "__main__":

@@ -143,3 +143,14 @@ fn a_settings_screen_names_servers_in_variables_and_leaves_the_rest_blank() {
     assert!(checked.status.success() && checked.stdout.starts_with(b"far: Flight SQL server"), "{checked:?}");
     assert_contains(&scratch.run(&["completions", "zsh"]).stdout, "--max-rows");
 }
+
+#[test]
+fn a_grant_inside_a_lake_table_stops_the_start() {
+    let scratch = Scratch::new();
+    scratch.write("lake/_delta_log/0.json", "{}").write("lake/year=2024/part.parquet", "");
+    for target in ["lake/year=2024", "lake/year=2024/part.parquet"] {
+        let ran = scratch.run(&["call", "list_tables", target]);
+        assert_eq!(ran.code, Some(2));
+        assert_contains(&ran.stderr, "is part of a Delta table");
+    }
+}

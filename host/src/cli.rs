@@ -9,7 +9,7 @@ use clap_complete::Shell;
 
 use crate::config::{Given, HTTP_SETTINGS, SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
 
-const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., chdb://[DIR], sqlpad+https://..., or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
+const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., mysql://..., chdb://[DIR], sqlpad+https://..., or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
 
 const EXAMPLES: &str = r#"Each option is also a variable (SQLMOAT_MAX_ROWS) and a key of the configuration file.

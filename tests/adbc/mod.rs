@@ -1,4 +1,4 @@
-//! DuckDB, chDB and PostgreSQL, on their real libraries and a real server.
+//! DuckDB, chDB and other drivers, on their real libraries.
 
 mod chdb;
 mod drivers;

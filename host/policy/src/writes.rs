@@ -10,6 +10,7 @@ use sqlmoat_sql::{Tokens, fold, is_in, refuse};
 
 use crate::Held;
 use crate::facts::{Sort, path_of, related, with_names};
+use crate::functions::Written;
 use crate::judge::Judged;
 
 /// Any of these within a write could be another statement.
@@ -78,6 +79,12 @@ impl Held {
             if row.name(3) == "trigger" {
                 refuse!(Unsafe, "under a data policy {name} cannot be changed, since it has a trigger");
             }
+            if row.name(3) == "runs" {
+                if self.may_read_protected(&row.name(4), Written::View)? {
+                    refuse!(Unsafe, "under a data policy {name} cannot be changed, since a default or check may read protected data");
+                }
+                continue;
+            }
             let path = related(row);
             let tied = self.judge_named(&path[path.len() - 1..])?;
             if tied.iter().any(|other| other.facts.path == path && other.relation.access != Access::Open)
@@ -85,7 +92,7 @@ impl Held {
             {
                 refuse!(
                     Unsafe,
-                    "under a data policy {name} cannot be changed, since a foreign key ties it to a protected table"
+                    "under a data policy {name} cannot be changed, since a foreign key or a sequence ties it to a protected table"
                 );
             }
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sqlmoat_adbc::Product;
 use sqlmoat_contract::types::Dialect;
-use sqlmoat_files::{EXTENSIONS, is_data_file};
+use sqlmoat_files::{EXTENSIONS, is_data_file, lake_table_above};
 
 use super::adbc::AdbcTarget;
 use super::server::{self, Server};
@@ -65,6 +65,9 @@ impl Target {
 
     fn at(given: &Path) -> anyhow::Result<Self> {
         let (path, name) = (given.canonicalize()?, given.file_name().unwrap_or_default().to_string_lossy());
+        if let Some(format) = lake_table_above(&path) {
+            anyhow::bail!("is part of {format} table, whose files include deleted rows; it is not supported");
+        }
         if path.is_dir() {
             path.read_dir()?;
             return Ok(Self::Directory(path));

@@ -103,7 +103,9 @@ pub static CLICKHOUSE: Dialect = Dialect {
         listing_tells_views: true,
         ties_queries: &[
             "SELECT NULL AS catalog, database, name, 'trigger' AS fact, '' AS a, '' AS b FROM system.tables
-            WHERE lower(name) IN ({names}) AND notEmpty(dependencies_table)",
+            WHERE lower(name) IN ({names}) AND notEmpty(dependencies_table)
+            UNION ALL SELECT NULL, database, table, 'runs', default_expression, '' FROM system.columns
+            WHERE lower(table) IN ({names}) AND default_expression != ''",
         ],
         statistics: "active_on_fly_* active_parts compressed_bytes data_compressed_bytes data_length \
             data_uncompressed_bytes index_length lifetime_* marks_bytes parts serialization_hint table_rows total_*",
@@ -207,6 +209,9 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, _: Intent) -> Result<()> {
                         "this SHOW may tell of other callers or the machine. The operator can allow {form}"
                     );
                 }
+            }
+            Some("outfile") if tokens.word_before(at) == "into" => {
+                refuse!(Unsafe, "INTO OUTFILE writes a file on the server. The operator can allow outfile")
             }
             Some("engine") if is_in("alter create", tokens.word(0)) => check_engine(tokens, at, guard)?,
             Some("settings") if tokens.word(0) != "show" => check_settings(tokens, at, guard)?,

@@ -296,7 +296,8 @@ pub struct Protection {
     pub relations_query: Option<&'static str>,
     /// Whether that listing can tell a view from a table.
     pub listing_tells_views: bool,
-    /// Rows as above, for a write: `tie` with a schema and a table that it shares a foreign key with, and `trigger`.
+    /// Rows as above, for a write: `tie` with a schema and a table that it shares a foreign key with, `trigger`,
+    /// and `runs` with SQL that writing to it runs.
     /// The first query that the server knows is used. With none, nothing can be written.
     pub ties_queries: &'static [&'static str],
     /// The columns of system tables that count rows, bytes or writes, or that hold settings.

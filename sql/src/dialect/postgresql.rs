@@ -286,7 +286,8 @@ const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::
     ) AS facts
     WHERE c.relkind NOT IN ('i', 'I', 'c') AND lower(c.relname) IN ({names}) ORDER BY place";
 
-/// A write reaches the partitions of a table, and through cascades the tables that refer to those.
+/// A write reaches the partitions of a table, and through cascades the tables that refer to those. It runs what their
+/// defaults, checks and indexes call, and a sequence ties it to any other table that draws from the same one.
 const TIES: &str = "WITH RECURSIVE edge(source, target) AS (
         SELECT confrelid, conrelid FROM pg_catalog.pg_constraint WHERE contype = 'f' AND (confdeltype <> 'a' OR confupdtype <> 'a')
         UNION SELECT inhparent, inhrelid FROM pg_catalog.pg_inherits
@@ -297,7 +298,22 @@ const TIES: &str = "WITH RECURSIVE edge(source, target) AS (
         SELECT own, 'tie', unnest(ARRAY[conrelid, confrelid]) FROM reached
         JOIN pg_catalog.pg_constraint ON contype = 'f' AND other IN (conrelid, confrelid)
         UNION SELECT own, 'trigger', other FROM reached JOIN pg_catalog.pg_trigger ON tgrelid = other AND NOT tgisinternal
-        UNION SELECT own, 'trigger', other FROM reached JOIN pg_catalog.pg_rewrite ON ev_class = other)
+        UNION SELECT own, 'trigger', other FROM reached JOIN pg_catalog.pg_rewrite ON ev_class = other
+        UNION SELECT own, 'tie', theirs.adrelid FROM reached JOIN pg_catalog.pg_attrdef ours ON adrelid = other
+        JOIN pg_catalog.pg_depend a ON (a.classid, a.objid) = (ours.tableoid, ours.oid) AND a.deptype = 'n' AND a.refobjsubid = 0
+        JOIN pg_catalog.pg_depend b ON (b.classid, b.refclassid, b.refobjid) = (a.classid, 'pg_catalog.pg_class'::regclass, a.refobjid)
+        JOIN pg_catalog.pg_attrdef theirs ON theirs.oid = b.objid
+    ), parts(own, class, id) AS (
+        SELECT own, d.classid, d.objid FROM reached
+        JOIN pg_catalog.pg_depend d ON (refclassid, refobjid) = ('pg_catalog.pg_class'::regclass, other) AND deptype IN ('a', 'i')
+        UNION SELECT own, 'pg_catalog.pg_type'::regclass, atttypid FROM reached JOIN pg_catalog.pg_attribute ON attrelid = other)
+    SELECT current_database()::text AS catalog, nspname::text AS schema, relname::text AS name, 'runs' AS fact,
+        CASE WHEN refclassid = 'pg_catalog.pg_proc'::regclass THEN refobjid::regproc::text || '()'
+            ELSE refobjid::regoperator::text END AS a, '' AS b
+    FROM parts JOIN pg_catalog.pg_depend ON (classid, objid) = (class, id) AND deptype = 'n'
+        JOIN pg_catalog.pg_class c ON c.oid = own JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+    WHERE refclassid IN ('pg_catalog.pg_proc'::regclass, 'pg_catalog.pg_operator'::regclass)
+    UNION ALL
     SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact,
         s.nspname::text AS a, r.relname::text AS b
     FROM facts JOIN pg_catalog.pg_class c ON c.oid = own JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

@@ -1,13 +1,17 @@
 //! Delta, Iceberg and Hudi tables. Their folders keep deleted rows, and only a log says which files still count.
 
 use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
 
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
 use sqlmoat_contract::Result;
 
 use crate::catalog::last_part;
 use crate::error::in_file;
 use crate::format::{FileName, Format};
-use crate::tree::Tree;
+use crate::tree::{Root, Tree};
 
 /// The format of the table that `folder` is the top of, if it is one.
 pub(crate) fn format_of(tree: &Tree, folder: &str) -> Option<&'static str> {
@@ -24,6 +28,17 @@ pub(crate) fn format_of(tree: &Tree, folder: &str) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// The format of a table that a grant lies within. A worker cannot see above its grant, so the host asks this.
+pub fn lake_table_above(granted: &Path) -> Option<&'static str> {
+    if !granted.is_dir() && !could_hold_rows(&granted.file_name()?.to_string_lossy()) {
+        return None;
+    }
+    granted.ancestors().skip(1).find_map(|folder| {
+        let opened = Dir::open_ambient_dir(folder, ambient_authority()).ok()?.into_std_file();
+        format_of(&Tree::Directory(Arc::new(Root::new(opened, Vec::new()))), "")
+    })
 }
 
 /// Iceberg names them `v1.metadata.json` or `00001-UUID.metadata.json`.
