@@ -28,6 +28,7 @@ pub struct Engine {
     /// | `filters`, `hash` | Row filters; the `hash` mask |
     /// | `views`, `schemas` | Views that are read through the policy; more than one schema |
     /// | `params`, `writes` | Bound parameters; writes under a policy |
+    /// | `slow` | Many round trips or much work for each query, so a quick run generates fewer |
     /// | `unordered` | Threads that give unsorted rows in another order each time, so rows are compared as sets |
     tags: &'static str,
     /// The schema that a name with none is in.
@@ -50,16 +51,16 @@ const fn engine(
 static ENGINES: [Engine; 12] = [
     engine("builtin_sqlite", Server::Sqlite, "main", Some("sqlite"), "sqlite filters hash views params writes"),
     engine("duckdb_file", Server::Duckdb, "main", Some("adbc"), "duckdb filters hash views schemas params writes"),
-    engine("gizmosql", Server::Gizmosql, "main", Some("flight"), "duckdb filters views schemas params"),
-    engine("chdb", Server::Chdb, "default", Some("adbc"), "clickhouse filters views schemas params writes"),
+    engine("gizmosql", Server::Gizmosql, "main", Some("flight"), "duckdb filters views schemas params slow"),
+    engine("chdb", Server::Chdb, "default", Some("adbc"), "clickhouse filters views schemas params writes slow"),
     engine("postgresql_15", Server::Postgresql15, "public", Some("servers"), "postgresql filters hash views schemas params writes"),
     engine("postgresql_18", Server::Postgresql18, "public", Some("servers"), "postgresql filters hash views schemas params writes"),
     engine("oracle_mysql", Server::Mysql(Flavour::Mysql), "app", Some("servers"), "mysql filters hash views schemas params writes"),
     engine("mariadb", Server::Mysql(Flavour::Mariadb), "app", Some("servers"), "mysql filters hash views schemas params writes"),
-    engine("sqlpad_sqlite", Server::SqlpadSqlite, "main", None, "sqlite sqlpad filters views"),
-    engine("sqlpad_postgresql", Server::SqlpadPostgresql, "public", None, "postgresql sqlpad filters views schemas"),
-    engine("roapi", Server::Roapi, "public", None, "datafusion filters unordered"),
-    engine("sail", Server::Sail, "default", None, "spark unordered"),
+    engine("sqlpad_sqlite", Server::SqlpadSqlite, "main", None, "sqlite sqlpad filters views slow"),
+    engine("sqlpad_postgresql", Server::SqlpadPostgresql, "public", None, "postgresql sqlpad filters views schemas slow"),
+    engine("roapi", Server::Roapi, "public", None, "datafusion filters unordered slow"),
+    engine("sail", Server::Sail, "default", None, "spark unordered slow"),
 ];
 
 impl Engine {

@@ -15,7 +15,7 @@ struct Counts {
 }
 
 pub async fn check(triplets: &Triplets, keywords: &[String], faults: &mut Faults) {
-    let rounds = if triplets.engine.is_among("sqlpad spark") { 40 } else { 150 };
+    let rounds = if triplets.engine.is("slow") { 40 } else { 150 };
     let (mut generator, mut counts) = (Generator::new(triplets.engine, keywords, rounds), Counts::default());
     for (sql, _) in &mut generator {
         faults.add(format!("{sql:?}"), check_one(triplets, &sql, &mut counts).await);

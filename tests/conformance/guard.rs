@@ -28,7 +28,11 @@ pub async fn check(database: &Database, faults: &mut Faults) {
     assert!(by_allowed[&vec![]].len() > 30);
 
     for (allowed, cases) in by_allowed {
-        let reach = if engine.is("clickhouse") { "directories = ['data']\nhosts = ['listed.test:443']" } else { "" };
+        let reach = if engine.is("clickhouse") {
+            "directories = ['data']\nhosts = ['listed.test:443', 'listed.test:5432']"
+        } else {
+            ""
+        };
         let client = database.serve(&format!("allow = {}\n{reach}", json!(allowed))).await;
         for (heading, line) in cases {
             let sql = line.replace('↵', "\n").replace('←', "\r").replace("'/data", &format!("'{data}"));

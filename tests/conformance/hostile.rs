@@ -44,7 +44,7 @@ pub async fn check([few, many]: [&Database; 2], keywords: &[String], faults: &mu
         faults.add(format!("{action} {line}"), outcome);
     }
 
-    let (mut generator, mut answers) = (Generator::new(engine, keywords, 100), 0);
+    let (mut generator, mut answers) = (Generator::new(engine, keywords, if engine.is("slow") { 60 } else { 100 }), 0);
     for (round, (sql, table)) in generator.by_ref().enumerate() {
         let (action, arguments) = match round % 8 {
             _ if engine.is("sqlite") => ("read", json!({"sql": sql})),
