@@ -8,9 +8,11 @@ mod facts;
 mod failure;
 mod filter;
 mod functions;
+mod harmless;
 mod judge;
 mod kept;
 mod marks;
+mod review;
 mod stand_in;
 mod view;
 mod wall;
@@ -32,6 +34,7 @@ use sqlmoat_sql::guard::{Intent, Question};
 use crate::failure::Sent;
 use crate::judge::Judged;
 use crate::kept::{Snapshot, Snapshots};
+pub use crate::review::{Exposure, FilterTrial, Review, Reviewed, blaming};
 
 /// What the operator set for one connection.
 #[derive(Clone)]
