@@ -48,7 +48,7 @@ async fn all_of_it_works_on_every_engine_and_under_policy() {
     }
     let urls = [
         ("sqlite", "t.db"),
-        ("datafusion", "data"),
+        ("duckdb", "data"),
         ("duckdb", "t.duckdb"),
         ("postgresql", &postgresql.url("agent")),
         ("clickhouse", "chdb://kept"),
@@ -72,10 +72,9 @@ async fn all_of_it_works_on_every_engine_and_under_policy() {
         }
         open.cancel().await;
 
-        let typed = if dialect == "datafusion" { "files.'*'.types = { amount = 'double' }" } else { "" };
         let rules = "block = ['sales.pin']\nrows.sales = \"city = 'Oslo'\"\ndescriptions = { 'sales.amount' = 'Revenue in euros' }";
         let client = scratch
-            .write("s.toml", format!("[connections.c]\nurl = '{url}'\n{rules}\n{typed}"))
+            .write("s.toml", format!("[connections.c]\nurl = '{url}'\n{rules}"))
             .serve(&["--config", "s.toml"])
             .await;
         let stats =

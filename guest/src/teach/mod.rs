@@ -1,5 +1,6 @@
 //! Adds to an error what the next call needs.
 
+mod elsewhere;
 mod names;
 mod position;
 
@@ -29,14 +30,21 @@ pub fn improve(catalog: &Catalog, grant: &Grant, sql: &str, problem: Problem) ->
     let mut tokens = Vec::new();
     let _ = Tokenizer::new(&GenericDialect {}, sql).tokenize_with_location_into_buf(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let missing = match problem.kind {
+        Kind::NotFound => missing_table(&tokens, &problem.message),
+        Kind::Invalid => {
+            fault(&problem.message, dialect).filter(|(fault, _)| *fault == Fault::Table).map(|(_, name)| name)
+        }
+        _ => None,
+    };
+    if let Some(advice) = missing.as_ref().and_then(|name| elsewhere::for_table(grant, name)) {
+        return problem.advised(Some(advice));
+    }
     match problem.kind {
         Kind::Refused | Kind::NotARead => refusal(grant, &tokens, problem),
         Kind::Blocked => problem.advised(Some("list_tables marks what is blocked; the rest can be read.".into())),
         Kind::Invalid => invalid(catalog, dialect, sql, &tokens, problem),
-        Kind::NotFound => {
-            let advice = missing_table(&tokens, &problem.message).and_then(|name| names::for_table(catalog, &name));
-            problem.advised(advice)
-        }
+        Kind::NotFound => problem.advised(missing.and_then(|name| names::for_table(catalog, &name))),
         Kind::Unavailable | Kind::Other => problem,
     }
 }

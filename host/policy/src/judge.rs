@@ -11,8 +11,8 @@ use sqlmoat_sql::{fold, is_in, mentions};
 
 use crate::Held;
 use crate::facts::{Facts, Sort};
-use crate::functions::Written;
 use crate::filter::Filter;
+use crate::functions::Written;
 use crate::view::{Body, Reading};
 
 const MAX_DEPTH: usize = 40;
@@ -26,7 +26,7 @@ impl Shown {
 
 /// A relation, and what its stand-in is made of.
 pub(crate) struct Judged {
-    /// If not, a gate is needed only where some columns are read.
+    /// If not, the order of its rows tells nothing, and only some of its columns need a gate.
     pub(crate) always_needs_gate: bool,
     pub(crate) relation: Relation,
     pub(crate) facts: Arc<Facts>,
@@ -68,7 +68,8 @@ impl Judged {
             inner_name: String::new(),
             columns: Vec::new(),
             body: None,
-            filter: None, always_needs_gate: false,
+            filter: None,
+            always_needs_gate: false,
         }
     }
 

@@ -107,7 +107,7 @@ impl Target {
     pub fn dialect(&self) -> Dialect {
         match self {
             Self::Sample | Self::Sqlite(_) => Dialect::Sqlite,
-            Self::Directory(_) | Self::DataFile { .. } | Self::Saved => Dialect::Datafusion,
+            Self::Directory(_) | Self::DataFile { .. } | Self::Saved => Dialect::Duckdb,
             Self::Flight(settings) => settings.dialect.unwrap_or(Dialect::Generic),
             Self::Adbc(target) => target.settings.product.dialect(),
             Self::Server(server) => server.dialect(),
@@ -118,7 +118,7 @@ impl Target {
     pub fn product(&self) -> &'static str {
         match self {
             Self::Sample | Self::Sqlite(_) => "SQLite",
-            Self::Directory(_) | Self::DataFile { .. } | Self::Saved => "DataFusion",
+            Self::Directory(_) | Self::DataFile { .. } | Self::Saved => "DuckDB",
             Self::Flight(_) => "Flight SQL",
             Self::Adbc(target) => target.settings.product.name(),
             Self::Server(server) => server.product(),

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::sink_types::Columns;
 use sqlmoat_contract::types::Error;
-use sqlmoat_worker::Attachments;
+use sqlmoat_files::SAVED_PREFIX;
+use sqlmoat_worker::{Attachments, WorkerSource};
 
 use super::columnar::{self, Container};
 use super::quota::{Metered, Quota};
@@ -42,7 +43,7 @@ impl Saved {
     pub fn create(self: &Arc<Self>, label: &str, columns: Columns) -> Result<Sink> {
         if self.unexpired().len() >= MAX_TABLES {
             return Err(Error::Refused(format!(
-                "{MAX_TABLES} results are saved already; each expires {} s after its last use",
+                "{MAX_TABLES} results are saved already; DROP TABLE on the connection saved frees one, and each expires {} s after its last use",
                 self.life.as_secs()
             )));
         }
@@ -57,8 +58,13 @@ impl Saved {
         Ok(Sink(Some((columnar::encoder(file, Container::Arrow, columns)?, Box::new(publish)))))
     }
 
-    /// The tables that `text` names. A worker is handed no others.
-    pub fn named_in(&self, text: &str) -> Result<Attachments> {
+    /// The same worker, which with each request is handed the tables that it names, and no others.
+    pub fn lend_to(self: &Arc<Self>, worker: &WorkerSource) -> WorkerSource {
+        let saved = self.clone();
+        worker.attaching(move |text| saved.named_in(text))
+    }
+
+    fn named_in(&self, text: &str) -> Result<Attachments> {
         let text = text.to_ascii_lowercase();
         let mut words: Vec<_> = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').collect();
         words.sort_unstable();
@@ -67,9 +73,17 @@ impl Saved {
         named
             .map(|table| {
                 table.last_used = Instant::now();
-                Ok((format!("{}.arrow", table.name), table.stored.file.try_clone().map_err(not_stored)?))
+                Ok((format!("{SAVED_PREFIX}{}.arrow", table.name), table.stored.file.try_clone().map_err(not_stored)?))
             })
             .collect()
+    }
+
+    /// Frees its disk, once no query is reading it.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let mut tables = self.unexpired();
+        let place = tables.iter().position(|table| table.name.eq_ignore_ascii_case(name));
+        tables.remove(place.ok_or_else(|| Error::NotFound(format!("there is no saved result {name}")))?);
+        Ok(())
     }
 
     fn unexpired(&self) -> MutexGuard<'_, Vec<Table>> {
