@@ -60,7 +60,8 @@ const WITHHELD_STARTS: [&str; 16] = [
     "remove_grammar_",
     "truncate_duckdb_",
 ];
-const WITHHELD_NAMES: [&str; 9] = [
+const WITHHELD_NAMES: [&str; 12] = [
+    "check_peg_parser",
     "checkpoint",
     "current_setting",
     "force_checkpoint",
@@ -69,6 +70,8 @@ const WITHHELD_NAMES: [&str; 9] = [
     "query_table",
     "seq_scan",
     "sniff_csv",
+    "sql_auto_complete",
+    "sql_tokenize",
     "which_secret",
 ];
 const HARMLESS: [&str; 3] = ["duckdb_functions", "duckdb_keywords", FUNCTION];
