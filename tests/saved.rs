@@ -111,6 +111,19 @@ async fn the_error_for_a_table_of_another_connection_teaches_the_join() {
     }
 }
 
+#[tokio::test]
+async fn a_query_on_files_reads_a_saved_result() {
+    let scratch = Scratch::new();
+    scratch.write("d/sheet.csv", "id,city\n1,Oslo\n").database("db.db", "CREATE TABLE t AS SELECT 1 AS id, 7 AS n");
+    let client = scratch.serve(&["db.db", "d", "one=d/sheet.csv"]).await;
+    let name = save(&client, "db", "SELECT * FROM t").await;
+    for connection in ["d", "one"] {
+        let sql = format!("SELECT city, n FROM sheet JOIN {name} USING (id)");
+        let reply = client.call("run_query", json!({"connection": connection, "sql": sql, "format": "csv"})).await;
+        assert_eq!(reply.ok(), "city,n\nOslo,7");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn saved_tables_outlive_a_killed_worker_and_leave_no_file() {

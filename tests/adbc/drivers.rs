@@ -3,24 +3,27 @@ use serde_json::json;
 use crate::support::{Client, Postgresql, Scratch, assert_contains, installed};
 
 #[test]
-fn a_driver_is_found_each_way_or_its_install_command_is_given() {
-    let (scratch, library) = (Scratch::new(), installed("drivers/libduckdb.so"));
+fn duckdb_needs_no_install_and_chdb_is_found_after_the_command_that_its_error_gives() {
+    let scratch = Scratch::new();
     scratch.duckdb("db.duckdb", "SELECT 1");
-    scratch.write("manifests/duckdb.toml", format!("[Driver]\nshared = '{}'", library.display()));
-    let check = |variable: &str, value: &std::path::Path| {
-        let output =
-            scratch.command(&["check", "db.duckdb"]).env_remove("LD_LIBRARY_PATH").env(variable, value).output();
+    let check = |target: &str, variable: &str, value: &std::path::Path| {
+        let output = scratch.command(&["check", target]).env_remove("LD_LIBRARY_PATH").env(variable, value).output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     };
-    assert_contains(&check("SQLMOAT_DUCKDB_LIBRARY", &library), "engine: DuckDB");
-    assert_contains(&check("ADBC_DRIVER_PATH", &scratch.path("manifests")), "engine: DuckDB");
-    assert_contains(&check("ADBC_DRIVER_PATH", &scratch.path("none")), "Run `npm install @duckdb/node-bindings-");
+    let (home, broken) = (scratch.path("home"), scratch.path("db.duckdb"));
+    assert_contains(&check("db.duckdb", "HOME", &home), "engine: DuckDB");
+    assert_contains(
+        &check("db.duckdb", "SQLMOAT_DUCKDB_LIBRARY", &installed("drivers/libduckdb.so")),
+        "engine: DuckDB",
+    );
+    assert_contains(&check("db.duckdb", "SQLMOAT_DUCKDB_LIBRARY", &broken), "the one that ships with sqlmoat");
 
-    std::os::unix::fs::symlink(&library, scratch.path("libduckdb.so")).unwrap();
-    let (binary, copy) = (env!("CARGO_BIN_EXE_sqlmoat"), scratch.path("sqlmoat"));
-    std::fs::hard_link(binary, &copy).or_else(|_| std::fs::copy(binary, &copy).map(drop)).unwrap();
-    let beside = std::process::Command::new(copy).env_clear().arg("check").arg(scratch.path("db.duckdb")).output();
-    assert_contains(&String::from_utf8(beside.unwrap().stdout).unwrap(), "engine: DuckDB");
+    let error = check("chdb://", "HOME", &home);
+    let (prefix, package) = error.split_once("`npm install --prefix '").unwrap().1.split_once("' ").unwrap();
+    let folder = std::path::Path::new(prefix).join("node_modules").join(package.split_once("@26").unwrap().0);
+    std::fs::create_dir_all(&folder).unwrap();
+    std::os::unix::fs::symlink(installed("drivers/libchdb.so"), folder.join("libchdb.so")).unwrap();
+    assert_contains(&check("chdb://", "HOME", &home), "engine: ClickHouse");
 }
 
 #[tokio::test]

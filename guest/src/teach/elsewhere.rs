@@ -9,7 +9,8 @@ use crate::wit::settings::{Engine, Grant};
 /// A saved result's name ends in this many hexadecimal digits.
 const SECRET_DIGITS: usize = 20;
 
-const HOW_TO_JOIN: &str = "To join across connections, keep each side with save_as, then query the connection saved.";
+const HOW_TO_JOIN: &str =
+    "To join across connections, keep one side with save_as. A connection of data files can read it, and so can saved.";
 
 pub(super) fn for_table(here: &Grant, typed: &str) -> Option<String> {
     let can_save = CAN_SAVE(grants::all());

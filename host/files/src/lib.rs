@@ -32,8 +32,8 @@ pub use sqlmoat_duckdb::{LIBRARY_VARIABLES, load as load_engine};
 
 use crate::cache::Cache;
 use crate::catalog::Catalog;
-use crate::engine::Engine;
 pub use crate::catalog::lake::lake_table_above;
+use crate::engine::Engine;
 pub use crate::format::{EXTENSIONS, is_data_file};
 use crate::handles::Handles;
 pub use crate::options::{FileOptions, Pattern};

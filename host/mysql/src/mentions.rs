@@ -90,12 +90,17 @@ impl<'a> Text<'a> {
 
     /// The SQL with `suffix` after each of `names`.
     pub(crate) fn renamed(&self, names: &[Range<usize>], suffix: &str) -> String {
-        let mut ends: Vec<_> = names.iter().map(|name| self.places[name.end]).collect();
-        ends.sort_unstable();
-        ends.dedup();
+        let mut spans: Vec<_> = names.iter().map(|name| (self.places[name.end], self.places[name.start])).collect();
+        spans.sort_unstable();
+        spans.dedup_by_key(|(end, _)| *end);
         let (mut sql, mut from) = (String::new(), 0);
-        for end in ends {
-            sql.extend([&self.sql[from..end], suffix]);
+        for (end, start) in spans {
+            // A name has at most 64 characters, so in a long one the suffix takes the place of the last few.
+            let name = &self.sql[start..end];
+            let has_plain_end =
+                name.bytes().rev().take(suffix.len()).all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+            let cut = if name.chars().count() + suffix.len() > 64 && has_plain_end { suffix.len() } else { 0 };
+            sql.extend([&self.sql[from..(end - cut).max(from)], suffix]);
             from = end;
         }
         sql + &self.sql[from..]

@@ -32,6 +32,8 @@ struct Head {
     prefix: String,
     /// The query or write itself.
     start: usize,
+    /// How many pairs of brackets are around all of it.
+    brackets: usize,
     /// Where our definitions go.
     list: usize,
     /// Whether they join a `WITH` of the agent's.
@@ -329,7 +331,7 @@ impl Head {
             word @ ("desc" | "describe" | "summarize") => (word, 1),
             _ => ("", 0),
         };
-        // PostgreSQL takes no WITH before a query that is all in brackets and has its own.
+        // Engines differ on which side of brackets around the whole query WITH can stand, so those are left out.
         let mut inner = start;
         while tokens.is(inner, '(') && tokens.after_brackets(inner) + (inner - start) == tokens.all().len() {
             inner += 1;
@@ -353,20 +355,25 @@ impl Head {
             "insert" => tokens
                 .level_from(inner)
                 .find(|at| is_in("select with", tokens.word(*at)) && !tokens.is_label(*at))
-                .unwrap_or(start),
-            _ => start,
+                .unwrap_or(inner),
+            _ => inner,
         };
         let (joins, list) = match !joins && tokens.word(list) == "with" {
             true => (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive")),
             false => (joins, list),
         };
-        Ok(Self { prefix: prefix.into(), start, list, joins, ordering: None })
+        Ok(Self { prefix: prefix.into(), start, brackets: inner - start, list, joins, ordering: None })
     }
 
     fn compose(&self, tokens: &Tokens<'_>, prefix: Option<&str>, list: &str) -> String {
         let mut edits = Edits::default();
         if let Some(prefix) = prefix.filter(|_| self.start > 0) {
             edits.replace(0..self.start, prefix);
+        }
+        if self.brackets > 0 {
+            let end = tokens.all().len();
+            edits.replace(self.start..self.start + self.brackets, "");
+            edits.replace(end - self.brackets..end, "");
         }
         if let Some((at, text)) = &self.ordering {
             edits.insert(*at, text);

@@ -81,7 +81,10 @@ impl Held {
             }
             if row.name(3) == "runs" {
                 if self.may_read_protected(&row.name(4), Written::View)? {
-                    refuse!(Unsafe, "under a data policy {name} cannot be changed, since a default or check may read protected data");
+                    refuse!(
+                        Unsafe,
+                        "under a data policy {name} cannot be changed, since a default or check may read protected data"
+                    );
                 }
                 continue;
             }

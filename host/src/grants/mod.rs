@@ -56,6 +56,8 @@ pub struct Granted {
     pub claims: Vec<String>,
     /// The requests beyond its databases, which only their profile is granted.
     pub sqlpad: Option<Sqlpad>,
+    /// For data files, the same source, to which each caller lends its saved results.
+    pub files: Option<WorkerSource>,
 }
 
 impl Granted {
@@ -109,14 +111,16 @@ impl Common {
 }
 
 fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
-    let mut sqlpad = None;
+    let (mut sqlpad, mut files) = (None, None);
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
         Target::Sample | Target::Sqlite(_) => {
             (Engine::Sqlite, Box::new(connection.sqlite_source(connection.writable).context("not SQLite")?))
         }
-        Target::Directory(path) => (Engine::Files, Box::new(files::directory(path, connection, config)?)),
+        Target::Directory(path) => {
+            (Engine::Files, Box::new(files.insert(files::directory(path, connection, config)?).clone()))
+        }
         Target::DataFile { path, name } => {
-            (Engine::Files, Box::new(files::single_file(path, name, connection, config)?))
+            (Engine::Files, Box::new(files.insert(files::single_file(path, name, connection, config)?).clone()))
         }
         Target::Flight(settings) => {
             (Engine::FlightSql, Box::new(FlightSource::new(settings.as_ref().clone(), config.limits.timeout)))
@@ -168,6 +172,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         keeper: Keeper::new(source.clone(), settings),
         source,
         sqlpad,
+        files,
         descriptions: connection.descriptions.clone(),
         lexicon: Lexicon::default(),
         claims: connection.claims(),

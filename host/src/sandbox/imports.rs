@@ -33,8 +33,12 @@ impl State {
         self.call.check()?;
         let granted = self.grants.find(engine, name)?;
         self.trail.iter().for_each(|trail| trail.opened(name));
-        let source: &dyn Source =
-            if engine == Engine::Saved { &self.grants.saved_source } else { granted.source.as_ref() };
+        let with_saved = granted.files.as_ref().map(|files| self.grants.saved.lend_to(files));
+        let source: &dyn Source = match &with_saved {
+            Some(files) => files,
+            None if engine == Engine::Saved => &self.grants.saved_source,
+            None => granted.source.as_ref(),
+        };
         self.call.claims().all(&granted.claims)?;
         let held = granted.keeper.hold(source.connect(&self.call, scope)?, &self.call, scope);
         self.hand_over(OpenConnection { held, granted: granted.clone(), scope: scope.clone() })

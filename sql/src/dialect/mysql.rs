@@ -17,7 +17,8 @@ pub static MYSQL: Dialect = Dialect {
     lexis: Lexis {
         is_settled: true,
         backslash_in_strings: Backslash::Escapes,
-        settings_may_change_backslash: true,
+        // Our client takes NO_BACKSLASH_ESCAPES out of each session's mode.
+        settings_may_change_backslash: false,
         backslash_in_names: Backslash::Plain,
         double_quotes: DoubleQuotes::Either,
         backticks: Backticks::Name,

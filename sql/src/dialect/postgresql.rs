@@ -306,6 +306,7 @@ const TIES: &str = "WITH RECURSIVE edge(source, target) AS (
     ), parts(own, class, id) AS (
         SELECT own, d.classid, d.objid FROM reached
         JOIN pg_catalog.pg_depend d ON (refclassid, refobjid) = ('pg_catalog.pg_class'::regclass, other) AND deptype IN ('a', 'i')
+            AND d.classid <> 'pg_catalog.pg_trigger'::regclass
         UNION SELECT own, 'pg_catalog.pg_type'::regclass, atttypid FROM reached JOIN pg_catalog.pg_attribute ON attrelid = other)
     SELECT current_database()::text AS catalog, nspname::text AS schema, relname::text AS name, 'runs' AS fact,
         CASE WHEN refclassid = 'pg_catalog.pg_proc'::regclass THEN refobjid::regproc::text || '()'

@@ -21,7 +21,7 @@ pub fn replace_tables<'c, E>(
     resolve: impl Fn(&[String]) -> Option<&'c Relation>,
     mut replacement: impl FnMut(&TableUse, Option<&'c Relation>) -> Result<Replacement, E>,
 ) -> Result<Edits, E> {
-    let (mut edits, mut replaced) = (Edits::default(), Vec::new());
+    let (mut edits, mut replaced, mut aliased) = (Edits::default(), Vec::new(), Vec::new());
     for table in tree.tables.iter().filter(|table| !table.is_defined) {
         let relation = resolve(&tokens.parts(table.places.clone()));
         let text = match replacement(table, relation)? {
@@ -35,6 +35,7 @@ pub fn replace_tables<'c, E>(
             edits.replace(table.places.clone(), text);
         }
         replaced.extend(relation);
+        aliased.extend(relation.zip(table.alias.and_then(|at| tokens.name(at))));
     }
     // A column such as `public.staff.name` loses its schema, which a stand-in does not have.
     for at in
@@ -42,7 +43,13 @@ pub fn replace_tables<'c, E>(
     {
         let name = tokens.dotted_name_to(at);
         let is_table = tree.tables.iter().any(|table| table.places.contains(&at));
-        if !is_table && resolve(&tokens.parts(name.clone())).is_some_and(|meant| replaced.contains(&meant)) {
+        // MySQL writes a schema before a view's alias too.
+        let schema = tokens.parts(name.start..at);
+        let is_alias = aliased.iter().any(|(relation, alias)| {
+            tokens.name(at) == Some(alias) && schema.iter().all(|part| relation.is_within(part))
+        });
+        let is_replaced = resolve(&tokens.parts(name.clone())).is_some_and(|meant| replaced.contains(&meant));
+        if !is_table && (is_replaced || is_alias) {
             edits.replace(name.start..at, "");
         }
     }
