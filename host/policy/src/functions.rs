@@ -14,6 +14,8 @@ use crate::facts::{Sort, with_names};
 /// A view may read the files that its author chose. A function's caller could choose others.
 const FILE_READERS: &str = "file parquet_scan read_*";
 
+const WRITING_WORDS: [&str; 8] = ["alter", "copy", "delete", "drop", "insert", "merge", "truncate", "update"];
+
 /// A row of `Reach::functions_query`.
 #[derive(Clone)]
 pub(crate) struct Listed {
@@ -143,6 +145,9 @@ impl Held {
             {
                 return Ok(true);
             }
+            if written == Written::Function && may_write(&text) {
+                return Ok(true);
+            }
             let relations = if follows_relations { self.facts_named(&words.all)? } else { Vec::new() };
             for facts in relations {
                 let is_system = matches!(facts.sort, Sort::System | Sort::Secret);
@@ -241,6 +246,14 @@ impl Held {
         }
         Ok(())
     }
+}
+
+/// A write can set off triggers, defaults and cascades, which the function's own text does not show.
+fn may_write(text: &str) -> bool {
+    let folded = text.strip_prefix("CREATE OR REPLACE").unwrap_or(text).to_ascii_lowercase();
+    let is_statement = |after: &str| !after.starts_with('_') && !after.trim_start().starts_with('(');
+    let replaces_rows = mentions(&folded, "replace") && folded.split("replace").skip(1).any(is_statement);
+    replaces_rows || WRITING_WORDS.iter().any(|word| mentions(text, word))
 }
 
 /// Where `x.f` calls `f`.

@@ -212,9 +212,21 @@ fn gated(gate: &Gate<'_>) -> String {
     )
 }
 
+/// Joins each function that a stored expression calls, itself or through an operator, as `called`.
+macro_rules! calls_in {
+    ($tree:literal) => {
+        concat!(
+            " CROSS JOIN pg_catalog.regexp_matches(",
+            $tree,
+            ", ':(?:op)?funcid ([0-9]+)', 'g') AS found JOIN pg_catalog.pg_proc called ON called.oid = found[1]::oid "
+        )
+    };
+}
+
 /// A function that reads tables or a session's state is not marked as safe for parallel workers. A cast, a domain's check
 /// and most operators can run with no sign of them in the SQL, so theirs is the empty text.
-const FUNCTIONS: &str = "WITH own AS NOT MATERIALIZED (
+const FUNCTIONS: &str = concat!(
+    "WITH own AS NOT MATERIALIZED (
         SELECT p.oid, p.proname, p.prokind, p.provolatile, p.proparallel, p.oid < 16384 AS built_in,
             p.oid >= 16384 AND (l.lanname IN ('sql', 'plpgsql') OR p.prokind = 'a') AND NOT EXISTS (
                 SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_proc'::regclass AND objid = p.oid AND deptype = 'e'
@@ -237,12 +249,13 @@ const FUNCTIONS: &str = "WITH own AS NOT MATERIALIZED (
     FROM pg_catalog.pg_operator o JOIN own ON own.oid = oprcode WHERE o.oid >= 16384 AND written
     UNION ALL SELECT '', 'hook', '', castfunc::regproc::text || '()'
     FROM pg_catalog.pg_cast c JOIN own ON own.oid = castfunc WHERE c.oid >= 16384 AND written
-    UNION ALL SELECT '', 'hook', '', pg_catalog.pg_get_constraintdef(k.oid)
-    FROM pg_catalog.pg_constraint k WHERE contypid >= 16384 AND EXISTS (
-        SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_constraint'::regclass AND objid = k.oid
-            AND refclassid IN ('pg_catalog.pg_proc'::regclass, 'pg_catalog.pg_operator'::regclass))";
+    UNION ALL SELECT '', 'hook', '', quote_ident(called.proname) || '()' FROM pg_catalog.pg_constraint",
+    calls_in!("conbin::text"),
+    "WHERE contypid >= 16384 AND (called.oid >= 16384 OR called.provolatile <> 'i')"
+);
 
-const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact, a, b
+const RELATIONS: &str = concat!(
+    "SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact, a, b
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace, LATERAL (
         SELECT 0 AS place,
             CASE WHEN n.nspname = 'information_schema' AND c.relname ~ '^_pg_|_options$' THEN 'secret'
@@ -257,9 +270,9 @@ const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::
         UNION ALL SELECT attnum, 'column', attname::text, pg_catalog.format_type(atttypid, atttypmod)
         FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
         UNION ALL SELECT 1, 'bounded by', pg_catalog.pg_get_partition_constraintdef(c.oid), NULL WHERE c.relispartition
-        UNION ALL SELECT 1, 'filled by', refobjid::regproc::text || '()', NULL
-        FROM pg_catalog.pg_policy p JOIN pg_catalog.pg_depend ON (classid, objid) = (p.tableoid, p.oid)
-        WHERE polrelid = c.oid AND refclassid = 'pg_catalog.pg_proc'::regclass AND pg_catalog.row_security_active(c.oid)
+        UNION ALL SELECT 1, 'filled by', quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_policy",
+    calls_in!("concat(polqual, polwithcheck)"),
+    "WHERE polrelid = c.oid AND pg_catalog.row_security_active(c.oid)
         UNION ALL SELECT 1, 'collated', NULL, NULL FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_collation l ON l.oid = attcollation
         WHERE attrelid = c.oid AND NOT collisdeterministic
         UNION ALL SELECT 1, 'derived', attname::text, pg_catalog.pg_get_expr(adbin, adrelid)
@@ -284,11 +297,13 @@ const RELATIONS: &str = "SELECT current_database()::text AS catalog, n.nspname::
                 WITH RECURSIVE above(oid) AS (SELECT member UNION SELECT inhparent FROM pg_catalog.pg_inherits, above WHERE inhrelid = oid)
                 TABLE above))) AS family
     ) AS facts
-    WHERE c.relkind NOT IN ('i', 'I', 'c') AND lower(c.relname) IN ({names}) ORDER BY place";
+    WHERE c.relkind NOT IN ('i', 'I', 'c') AND lower(c.relname) IN ({names}) ORDER BY place"
+);
 
 /// A write reaches the partitions of a table, and through cascades the tables that refer to those. It runs what their
 /// defaults, checks and indexes call, and a sequence ties it to any other table that draws from the same one.
-const TIES: &str = "WITH RECURSIVE edge(source, target) AS (
+const TIES: &str = concat!(
+    "WITH RECURSIVE edge(source, target) AS (
         SELECT confrelid, conrelid FROM pg_catalog.pg_constraint WHERE contype = 'f' AND (confdeltype <> 'a' OR confupdtype <> 'a')
         UNION SELECT inhparent, inhrelid FROM pg_catalog.pg_inherits
     ), reached(own, other) AS (
@@ -303,22 +318,26 @@ const TIES: &str = "WITH RECURSIVE edge(source, target) AS (
         JOIN pg_catalog.pg_depend a ON (a.classid, a.objid) = (ours.tableoid, ours.oid) AND a.deptype = 'n' AND a.refobjsubid = 0
         JOIN pg_catalog.pg_depend b ON (b.classid, b.refclassid, b.refobjid) = (a.classid, 'pg_catalog.pg_class'::regclass, a.refobjid)
         JOIN pg_catalog.pg_attrdef theirs ON theirs.oid = b.objid
-    ), parts(own, class, id) AS (
-        SELECT own, d.classid, d.objid FROM reached
-        JOIN pg_catalog.pg_depend d ON (refclassid, refobjid) = ('pg_catalog.pg_class'::regclass, other) AND deptype IN ('a', 'i')
-            AND d.classid <> 'pg_catalog.pg_trigger'::regclass
-        UNION SELECT own, 'pg_catalog.pg_type'::regclass, atttypid FROM reached JOIN pg_catalog.pg_attribute ON attrelid = other)
-    SELECT current_database()::text AS catalog, nspname::text AS schema, relname::text AS name, 'runs' AS fact,
-        CASE WHEN refclassid = 'pg_catalog.pg_proc'::regclass THEN refobjid::regproc::text || '()'
-            ELSE refobjid::regoperator::text END AS a, '' AS b
-    FROM parts JOIN pg_catalog.pg_depend ON (classid, objid) = (class, id) AND deptype = 'n'
-        JOIN pg_catalog.pg_class c ON c.oid = own JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-    WHERE refclassid IN ('pg_catalog.pg_proc'::regclass, 'pg_catalog.pg_operator'::regclass)
-    UNION ALL
+    ), trees(own, tree) AS (
+        SELECT own, tree FROM reached, LATERAL (
+            SELECT adbin::text FROM pg_catalog.pg_attrdef
+            WHERE adrelid = other AND pg_catalog.pg_get_expr(adbin, adrelid) !~ '^nextval[(]''[^'']*''::regclass[)]$'
+            UNION ALL SELECT conbin::text FROM pg_catalog.pg_constraint WHERE conrelid = other
+            UNION ALL SELECT concat(indexprs, indpred) FROM pg_catalog.pg_index WHERE indrelid = other
+            UNION ALL SELECT partexprs::text FROM pg_catalog.pg_partitioned_table
+            WHERE partrelid IN (SELECT pg_catalog.pg_partition_ancestors(other))
+            UNION ALL SELECT typdefaultbin::text FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
+            WHERE attrelid = other) AS parts(tree))
+    SELECT DISTINCT current_database()::text AS catalog, nspname::text AS schema, relname::text AS name, 'runs' AS fact,
+        quote_ident(called.proname) || '()' AS a, '' AS b
+    FROM trees JOIN pg_catalog.pg_class c ON c.oid = own JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace",
+    calls_in!("tree"),
+    "UNION ALL
     SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact,
         s.nspname::text AS a, r.relname::text AS b
     FROM facts JOIN pg_catalog.pg_class c ON c.oid = own JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-        JOIN pg_catalog.pg_class r ON r.oid = other JOIN pg_catalog.pg_namespace s ON s.oid = r.relnamespace";
+        JOIN pg_catalog.pg_class r ON r.oid = other JOIN pg_catalog.pg_namespace s ON s.oid = r.relnamespace"
+);
 
 /// Selects from the tables that are named, as `c` in the schema `n`.
 macro_rules! of_tables {
