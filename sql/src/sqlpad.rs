@@ -51,7 +51,8 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
     let tokens = Tokens::of_any_length(sql, dialect)?;
     let sql = &sql[..tokens.span(tokens.places()).end];
     let may_escape = dialect.lexis.settings_may_change_backslash;
-    if place == Place::Alone && !sql.contains(';') && !sql.contains("\\g") && !(may_escape && sql.contains("\\'")) {
+    let could_be_split = sql.contains(';') || sql.contains("\\g") || (may_escape && sql.contains("\\'"));
+    if place == Place::Alone && !could_be_split {
         return Ok(sql.into());
     }
     let (mut plain, mut copied) = (String::new(), 0);
