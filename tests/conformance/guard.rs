@@ -45,7 +45,13 @@ pub async fn check(database: &Database, faults: &mut Faults) {
                 if heading.split([' ', ':']).any(|word| word == "read") { "run_query" } else { "execute_statement" };
             let reply = client.call(tool, arguments).await;
             let wanted = if heading.ends_with("passes") { "but params has 99" } else { "Refused: " };
-            faults.require(reply.text.contains(wanted), format!("{heading}: {line}"), brief(&reply.text));
+            // DuckDB's parser is asked before anything runs, and its refusal is passed on.
+            let is_unparsed = !heading.ends_with("passes") && reply.text.starts_with("SQL error: Parser Error");
+            faults.require(
+                reply.text.contains(wanted) || is_unparsed,
+                format!("{heading}: {line}"),
+                brief(&reply.text),
+            );
         }
         stop(client).await;
     }

@@ -140,7 +140,7 @@ async fn a_saved_result_keeps_the_order_of_its_values() {
         (client.call("run_query", arguments).await.json()["rows"][0].take(), saved)
     };
     let select = "SELECT min(span), max(span), min(price), max(price),
-        first_value(address ORDER BY address_order DESC NULLS LAST), first_value(size ORDER BY size_order)";
+        first(address ORDER BY address_order DESC NULLS LAST), first(size ORDER BY size_order)";
     let (row, reply) = on_saved("TABLE t", select).await;
     assert_eq!(row, json!(["8 days 28800 seconds", "10 days", "-20.00", "1000.00", "10.0.0.1", "small"]));
     assert_contains(&reply, "order by size_order");
