@@ -67,7 +67,7 @@ impl database::GuestConnection for Open {
     fn words(&self) -> Result<Vec<TableWords>> {
         // It knows a schema by its text, so one serves for every source.
         static LEXICON: LazyLock<Lexicon> = LazyLock::new(Lexicon::default);
-        LEXICON.words(self.0.borrow_mut().as_mut(), &Scope::DEFAULT, |_| {})
+        LEXICON.words(self.0.borrow_mut().as_mut(), &Scope::DEFAULT, &[], |_| {})
     }
 
     fn describe(&self, names: Vec<TableName>, depth: Depth) -> Result<Vec<Result<Table>>> {
