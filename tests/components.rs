@@ -62,8 +62,8 @@ fn each_component_imports_only_this() {
     let streams = "wasi:cli/environment wasi:cli/exit wasi:cli/stderr wasi:cli/stdin wasi:cli/stdout wasi:cli/terminal-input \
         wasi:cli/terminal-output wasi:cli/terminal-stderr wasi:cli/terminal-stdin wasi:cli/terminal-stdout";
     let io = "wasi:io/error wasi:io/poll wasi:io/streams wasi:random/insecure-seed";
-    let own = "adbc caller-state database diagnostics export-directory files flight-sql mcp progress published published-types \
-        saved settings sink-types sinks sqlite sqlpad sqlpad-types types";
+    let own = "adbc caller-state database diagnostics export-directory files flight-sql mcp name-types names progress published published-types \
+        saved servers settings sink-types sinks sqlite sqlpad sqlpad-types types";
     let own: String = own.split(' ').map(|name| format!("sqlmoat:core/{name} ")).collect();
     assert_eq!(imports("guest"), format!("{own}{streams} {io}"));
     let files = "wasi:clocks/monotonic-clock wasi:clocks/wall-clock wasi:filesystem/preopens wasi:filesystem/types";
