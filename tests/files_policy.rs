@@ -202,6 +202,15 @@ async fn hidden_rows_of_a_text_file_have_no_say_in_its_types() {
 }
 
 #[tokio::test]
+async fn a_filtered_file_with_semicolons_keeps_its_thousands() {
+    let scratch = Scratch::new();
+    scratch.write("t.csv", "day;city;amount\n31.12.2023;A;126.329\n30.12.2023;A;1.500\n29.12.2023;B;12.000\n");
+    scratch.write("s.toml", "[connections.t]\nurl = 't.csv'\nrows = { t = \"city = 'A'\" }");
+    let client = scratch.serve(&["--config", "s.toml"]).await;
+    assert_eq!(client.rows("SELECT amount FROM t").await, json!([[126_329], [1500]]));
+}
+
+#[tokio::test]
 async fn each_caller_s_claims_choose_the_rows_of_a_text_file() {
     let scratch = Scratch::new();
     scratch.write("t.csv", "tenant,amount\na,1\nb,x\na,2\n");

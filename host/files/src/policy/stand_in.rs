@@ -52,7 +52,7 @@ pub(super) fn of(
     permitted.rows = real.rows.filter(|_| rules.rows.is_none());
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
     if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
-        return retyped(context, location, permitted);
+        return retyped(context, location, permitted, real.has_semicolons);
     }
     Ok(Loaded::of_arrow(permitted, real.notes))
 }
@@ -118,13 +118,14 @@ fn concealed(name: &str, table: Table) -> Table {
     Table { scan: Arc::new(scan), ..table }
 }
 
-fn retyped(context: &Context, location: &Location, texts: Table) -> Result<Loaded> {
+fn retyped(context: &Context, location: &Location, texts: Table, has_semicolons: bool) -> Result<Loaded> {
     let cache = &context.shared.cache;
     let versions = location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
     let claims: Vec<_> =
         context.shared.settings.policy.claims.iter().map(|name| context.call.claims().get(name).ok()).collect();
     let key = Key::new(format!("permitted {:?}", (&location.paths, &location.sheet, claims)), versions);
-    let retyped = cache.get_or_load(&key, &context.call, || retype(context, location, &texts, cache.capacity() / 2))?;
+    let retyped = cache
+        .get_or_load(&key, &context.call, || retype(context, location, &texts, has_semicolons, cache.capacity() / 2))?;
     let Some(batches) = retyped.batches.clone() else { return Ok(Loaded::of_arrow(texts, retyped.notes.clone())) };
     let (schema, rows) = (retyped.schema.clone(), batches.iter().map(|batch| batch.num_rows() as u64).sum());
     let scan = move |wanted: SchemaRef| -> Batches {
@@ -135,7 +136,7 @@ fn retyped(context: &Context, location: &Location, texts: Table) -> Result<Loade
     Ok(Loaded::of_arrow(table, retyped.notes.clone()))
 }
 
-fn retype(context: &Context, location: &Location, texts: &Table, room: usize) -> Result<Retyped> {
+fn retype(context: &Context, location: &Location, texts: &Table, has_semicolons: bool, room: usize) -> Result<Retyped> {
     let (mut batches, mut bytes) = (Vec::new(), 0);
     for batch in (texts.scan)(texts.schema.clone()) {
         let batch = batch?;
@@ -155,6 +156,6 @@ fn retype(context: &Context, location: &Location, texts: &Table, room: usize) ->
         }
         batches.push(batch);
     }
-    let (schema, batches, notes) = text::retype(context, location, &texts.schema, &batches)?;
+    let (schema, batches, notes) = text::retype(context, location, &texts.schema, &batches, has_semicolons)?;
     Ok(Retyped { schema, batches: Some(batches), notes })
 }

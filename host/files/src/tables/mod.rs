@@ -35,11 +35,13 @@ pub(crate) struct Loaded {
     pub(crate) parquet: Option<Arc<Parquet>>,
     pub(crate) rows: Option<u64>,
     pub(crate) notes: Vec<Note>,
+    /// Whether it is text with semicolons between its fields, which tells how its numbers are written.
+    pub(crate) has_semicolons: bool,
 }
 
 impl Loaded {
     pub(crate) fn of_arrow(table: Table, notes: Vec<Note>) -> Self {
-        Self { rows: table.rows, table, parquet: None, notes }
+        Self { rows: table.rows, table, parquet: None, notes, has_semicolons: false }
     }
 
     pub(crate) fn source(&self) -> Source {
@@ -69,7 +71,9 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
         _ => {
             let text = text::open(context, location, effort)?;
             let (schema, rows, notes) = (text.schema(), text.rows(), text.notes());
-            Ok(Loaded::of_arrow(Table { schema, rows, scan: Arc::new(move |wanted| text.scan(wanted)) }, notes))
+            let has_semicolons = text.has_semicolons();
+            let table = Table { schema, rows, scan: Arc::new(move |wanted| text.scan(wanted)) };
+            Ok(Loaded { has_semicolons, ..Loaded::of_arrow(table, notes) })
         }
     }
 }

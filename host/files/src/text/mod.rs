@@ -66,6 +66,10 @@ impl Table {
         self.read.rows
     }
 
+    pub(crate) fn has_semicolons(&self) -> bool {
+        self.read.members.values().any(|shape| matches!(shape, types::Shape::Leaf(leaf) if leaf.habits.semicolons))
+    }
+
     pub(crate) fn notes(&self) -> Vec<Note> {
         let remarks = self.read.remarks.iter().map(Remark::note);
         self.location.notes().into_iter().chain(remarks).chain(self.read.notes.clone()).collect()

@@ -24,6 +24,7 @@ pub(crate) fn retype(
     location: &Location,
     schema: &SchemaRef,
     batches: &[RecordBatch],
+    has_semicolons: bool,
 ) -> Result<(SchemaRef, Vec<RecordBatch>, Vec<Note>)> {
     let mut unfiltered = Location { filtered: false, ..location.clone() };
     // By now a sheet's numbers cannot be told from its text, and they have points.
@@ -40,6 +41,7 @@ pub(crate) fn retype(
             let mut part = Part { rows: batch.num_rows(), ..Part::default() };
             for (name, shape) in &mut members {
                 let cells: Vec<_> = batch.column(schema.index_of(name)?).as_string::<i32>().iter().collect();
+                shape.leaf().habits.semicolons |= has_semicolons;
                 // A line's number would count the hidden rows.
                 let array = shape.leaf().read(&cells, &rules, |_| location.label.clone());
                 let array = array.map_err(|_| in_file(&location.label, format!("{name} is not of its given type")))?;
