@@ -235,8 +235,11 @@ impl Edits {
         for (places, text) in self.0 {
             let span = tokens.span(places);
             if span.start >= copied {
-                // The spaces keep the new text from running into its neighbours.
-                sql.extend([&tokens.sql[copied..span.start], " ", &text, " "]);
+                // Spaces keep the new text from running into its neighbours. MySQL's headings would show needless ones.
+                sql.push_str(&tokens.sql[copied..span.start]);
+                let before = if sql.ends_with([' ', '\n', '(']) { "" } else { " " };
+                let after = if tokens.sql[span.end..].starts_with([' ', '\n', ')', ',']) { "" } else { " " };
+                sql.extend([before, &text, after]);
                 copied = span.end;
             }
         }

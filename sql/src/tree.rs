@@ -118,6 +118,10 @@ fn their_tokens(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Vec<TokenWithSp
         match token.kind {
             Kind::Word => push(Their::make_word(&token.value, None)),
             Kind::Quoted => push(Their::make_word(&token.value, Some('"'))),
+            // sqlparser does not say where a string stands, even one that names a table.
+            Kind::Text if tokens.dialect.lexis.strings_can_be_names && is_in("from join", tokens.word_before(at)) => {
+                push(Their::make_word(&token.value, Some('"')))
+            }
             Kind::Text => push(Their::SingleQuotedString(token.value.clone())),
             Kind::Number => push(Their::Number(token.value.clone(), false)),
             Kind::Placeholder(None) if tokens.dialect.lexis.question_mark_is_operator => push(Their::Arrow),

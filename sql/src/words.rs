@@ -25,6 +25,11 @@ pub fn mentions(text: &str, name: &str) -> bool {
     stands_in(&name) || stands_in(&name.replace('"', "\"\"")) || stands_in(&name.replace('`', "``"))
 }
 
+/// A type's name in lower case, without its size or options: `varchar` for `VARCHAR(80) COLLATE x`.
+pub fn type_family(type_name: &str) -> String {
+    fold(type_name.split(['(', ' ']).next().unwrap_or_default())
+}
+
 /// Two lower-case digits for each byte.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()

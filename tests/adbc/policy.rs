@@ -1,6 +1,8 @@
-//! Damaged SQL under a policy. `tests/conformance` has SQL that is well formed.
+//! Damaged SQL and odd macros under a policy. `tests/conformance` has the rest.
 
 use std::collections::BTreeSet;
+
+use serde_json::json;
 
 use crate::support::{Scratch, mutate};
 
@@ -42,4 +44,17 @@ fn no_damaged_query_gets_past_the_rewriting() {
     // Most damage leaves no valid SQL.
     assert!(answered > 0);
     runtime.block_on(async { drop((one, other)) });
+}
+
+#[tokio::test]
+async fn a_macro_with_a_built_in_name_shows_nothing() {
+    for name in ["\"~~\"", "lower", "array_extract", "string_split"] {
+        let scratch = twin(1);
+        scratch.duckdb("memory.duckdb", &format!("CREATE MACRO {name}(a, b) AS (SELECT max(secret) FROM t)"));
+        let client = scratch.serve(&["--config", "s.toml"]).await;
+        let refusal = client.query("SELECT id FROM plain").await;
+        assert!(refusal.is_error && refusal.text.contains("redefined built-in"), "{name}: {}", refusal.text);
+        let described = client.call("describe_table", json!({"table": "plain"})).await;
+        assert!(!described.is_error && !described.text.contains("hidden"), "{name}: {}", described.text);
+    }
 }

@@ -37,6 +37,8 @@ pub(crate) struct Facts {
     pub(crate) columns: Vec<(String, String)>,
     /// A column, and the SQL that computes it.
     pub(crate) derived: Vec<(String, String)>,
+    pub(crate) computed_on_read: Vec<String>,
+    pub(crate) unlisted: Vec<String>,
     pub(crate) key: Vec<String>,
     pub(crate) stored_by: Vec<String>,
     pub(crate) indexed_by: Vec<String>,
@@ -66,6 +68,8 @@ impl Facts {
             "definition" => return self.definition = second,
             "column" => return self.columns.push((first, second)),
             "derived" => return self.derived.push((first, second)),
+            "computed on read" => return self.computed_on_read.push(first),
+            "unlisted" => return self.unlisted.push(first),
             "key" => return self.key.push(first),
             "stored by" => return self.stored_by.push(first),
             "indexed by" => return self.indexed_by.push(first),

@@ -6,7 +6,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::policy::{Replacement, replace_tables};
 use sqlmoat_sql::tree::Tree;
-use sqlmoat_sql::{Kind, Tokens, is_in};
+use sqlmoat_sql::{Kind, Tokens, is_in, mentions};
 
 use crate::Held;
 use crate::facts::{Facts, Sort};
@@ -36,7 +36,8 @@ impl Held {
             _ => return Ok(Err("is not one condition that sqlmoat can read".into())),
         };
         let condition = 3..tokens.all().len();
-        let may_fail = condition.clone().any(|at| could_fail(&tokens, at));
+        let may_fail = condition.clone().any(|at| could_fail(&tokens, at))
+            || facts.computed_on_read.iter().any(|column| mentions(text, column));
         let mut filter = Filter { sql: tokens.written(condition.clone()).into(), reads: Vec::new(), may_fail };
         if tokens.has_after_in(|_| true) {
             return Ok(Err("has a name after IN, where it needs a subquery".into()));

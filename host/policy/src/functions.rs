@@ -6,7 +6,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_sql::catalog::Function;
 use sqlmoat_sql::dialect::Unlisted;
 use sqlmoat_sql::guard::is_syntax_word;
-use sqlmoat_sql::{Dialect, fold, is_in, mentions};
+use sqlmoat_sql::{Dialect, fold, is_in, mentions, refuse};
 
 use crate::Held;
 use crate::facts::{Sort, with_names};
@@ -85,14 +85,18 @@ impl Held {
         Ok(functions)
     }
 
-    /// The name of an operator, cast or domain that the SQL may use, and that may read protected data.
-    pub(crate) fn telling_hook(&mut self, sql: &str) -> Result<Option<String>> {
-        for (sign, body) in self.hooks()? {
-            if fold(sql).contains(&fold(&sign)) && self.may_read_protected(&body, Written::Function)? {
-                return Ok(Some(body));
+    /// Refuses SQL that may call, with no sign of it, a function that may read protected data.
+    pub(crate) fn confirm_hooks(&mut self, sql: &str) -> Result<()> {
+        for (sign, call) in self.hooks()? {
+            if fold(sql).contains(&fold(&sign)) && self.may_read_protected(&call, Written::Function)? {
+                refuse!(
+                    Unsafe,
+                    "an operator, cast, domain or redefined built-in may read protected data, by {call}. \
+                     The operator can list that function as safe"
+                );
             }
         }
-        Ok(None)
+        Ok(())
     }
 
     fn hooks(&mut self) -> Result<Vec<(String, String)>> {
@@ -157,6 +161,7 @@ impl Held {
                     return Ok(true);
                 } else if facts.sort == Sort::View && seen.insert(facts.definition.clone()) {
                     pending.push((facts.definition.clone(), Written::View));
+                    pending.extend(facts.filled_by.iter().map(|call| (call.clone(), Written::View)));
                 }
             }
             follows_relations = true;

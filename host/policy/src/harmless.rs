@@ -5,14 +5,14 @@ use sqlmoat_contract::types::Value;
 use sqlmoat_sql::dialect::Protection;
 use sqlmoat_sql::policy::Summary;
 use sqlmoat_sql::tree::Operand;
-use sqlmoat_sql::{Kind, Tokens, fold, is_in};
+use sqlmoat_sql::{Kind, Tokens, fold, is_in, type_family};
 
 use crate::judge::{Judged, Shown};
 
 /// The constant as it can be compared with the column, if that fails on no row. An engine may convert a string only
 /// when a row needs it, so one that is no date would fail just if a hidden row got that far.
 pub(crate) fn comparable(protection: &Protection, column: &Shown, value: &Value) -> Option<Value> {
-    let family = fold(column.type_name.split(['(', ' ']).next()?);
+    let family = type_family(&column.type_name);
     let is_whole = is_in(protection.whole_types, &family);
     let Value::Text(text) = value else {
         return (is_whole && matches!(value, Value::Integer(_))).then(|| value.clone());
@@ -57,7 +57,8 @@ pub(crate) fn summary_columns<'j>(
     }
     let column = |name: &String| {
         let has_twin = judged.facts.columns.iter().filter(|(own, _)| fold(own) == *name).count() > 1;
-        judged.columns.iter().find(|own| fold(&own.name) == *name && own.mask.is_none() && !has_twin)
+        let column = judged.columns.iter().find(|own| fold(&own.name) == *name)?;
+        (column.mask.is_none() && !has_twin && !judged.may_fail_to_read(column)).then_some(column)
     };
     let mut columns = Vec::new();
     for name in &summary.counted {

@@ -79,6 +79,11 @@ impl Judged {
         judged
     }
 
+    /// Whether merely reading this column could fail on a hidden row.
+    pub(crate) fn may_fail_to_read(&self, column: &Shown) -> bool {
+        self.filter.is_some() && self.facts.computed_on_read.contains(&column.name)
+    }
+
     /// Whether its rows, or those that it reads, are filtered.
     pub(crate) fn hides_rows(&self) -> bool {
         self.filter.is_some() || self.body.iter().flat_map(|body| &body.reads).any(|read| read.hides_rows())
@@ -239,7 +244,7 @@ impl Held {
         }
         let is_as_stored =
             |name: &String| judged.columns.iter().any(|column| column.name == *name && column.mask.is_none());
-        if facts.key.iter().all(is_as_stored) {
+        if facts.key.iter().all(|name| is_as_stored(name) && !facts.unlisted.contains(name)) {
             judged.relation.key = facts.key.clone();
         }
 
@@ -307,7 +312,11 @@ impl Held {
             let is_derived = |name: &String| {
                 let is_safe = self.keeper.policy().is_safe(&[borrowed(&facts.path), vec![name]].concat());
                 let mut sources = facts.derived.iter().filter(|(column, _)| column == name);
-                !is_safe && sources.any(|(_, sql)| protected.iter().any(|other| mentions(sql, other)))
+                // With no key to fetch it by, it would be computed for hidden rows too.
+                let meets_hidden_rows =
+                    rules.rows.is_some() && facts.key.is_empty() && facts.computed_on_read.contains(name);
+                !is_safe
+                    && (meets_hidden_rows || sources.any(|(_, sql)| protected.iter().any(|other| mentions(sql, other))))
             };
             match facts.columns.iter().zip(&treatments).position(|((name, _), rule)| rule.is_none() && is_derived(name))
             {

@@ -9,10 +9,12 @@ mod failure;
 mod filter;
 mod functions;
 mod harmless;
+mod head;
 mod judge;
 mod kept;
 mod marks;
 mod review;
+mod spelling;
 mod stand_in;
 mod view;
 mod wall;
@@ -35,6 +37,7 @@ use crate::failure::Sent;
 use crate::judge::Judged;
 use crate::kept::{Snapshot, Snapshots};
 pub use crate::review::{Exposure, FilterTrial, Review, Reviewed, blaming};
+use crate::spelling::Spelling;
 
 /// What the operator set for one connection.
 #[derive(Clone)]
@@ -132,10 +135,11 @@ impl Held {
         if !self.keeper.has_rules() {
             return self.engine.read(statement, limit);
         }
-        let sent = self.protect(statement, Intent::Read, declared)?;
+        let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
+        let sent = self.protect(statement, Intent::Read, declared).map_err(|error| spelling.error(error, dialect))?;
         match self.engine.read(&sent.statement, limit) {
-            Ok(rows) => Ok(sent.watching(rows)),
-            Err(error) => Err(sent.explain(error)),
+            Ok(rows) => Ok(spelling.rows(sent.watching(rows))),
+            Err(error) => Err(spelling.error(sent.explain(error), dialect)),
         }
     }
 

@@ -226,7 +226,7 @@ impl Held {
         };
         let mut definitions = self.definitions()?;
         for read in &filter.reads {
-            definitions.add(&read.inner_name, read, Narrowing::default());
+            definitions.add(&read.inner_name, read, Narrowing::for_reader(&filter.sql));
         }
         let head =
             if definitions.real.is_empty() { String::new() } else { format!("WITH {} ", definitions.real.join(", ")) };

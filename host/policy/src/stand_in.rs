@@ -8,20 +8,32 @@ use sqlmoat_contract::types::{Error, Statement, Value};
 use sqlmoat_sql::catalog::Access;
 use sqlmoat_sql::dialect::{Gate, GateColumn, Protection};
 use sqlmoat_sql::placeholders::Placeholders;
-use sqlmoat_sql::{Dialect, Tokens, fold, is_in};
+use sqlmoat_sql::{Dialect, Tokens, fold, is_in, mentions, type_family};
 
 use crate::Held;
 use crate::harmless::comparable;
 use crate::judge::{Judged, Shown};
+use crate::view::Body;
+
+const BYTE_TYPES: &str = "binary blob bytea longblob mediumblob tinyblob varbinary";
 
 /// What one use of a table can do with.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Narrowing<'a> {
+    /// The SQL that reads it. A column that `*` leaves out is there only if this names it.
+    pub(crate) reader: &'a str,
     pub(crate) comparisons: &'a [Comparison],
     /// The statement's folded words, if it needs no column that is not among them.
     pub(crate) words: Option<&'a [String]>,
     /// The columns that a summary reads, which needs no gate.
     pub(crate) summed: Option<&'a [&'a Shown]>,
+}
+
+impl<'a> Narrowing<'a> {
+    /// For a use that may need all of it.
+    pub(crate) fn for_reader(reader: &'a str) -> Self {
+        Self { reader, ..Self::default() }
+    }
 }
 
 /// A list of stand-ins, and the same list with no table behind them, which the engine is asked about.
@@ -36,27 +48,44 @@ pub(crate) struct Definitions {
     pub(crate) empty: Vec<String>,
     pub(crate) has_gate: bool,
     pub(crate) has_filter: bool,
+    /// Columns that `*` leaves out of their table, and would not leave out of its stand-in.
+    pub(crate) unlisted: Vec<String>,
     /// For each filter that may fail, its table's name and a query that fails if it does.
     pub(crate) filter_trials: Vec<(String, String)>,
 }
 
 impl Definitions {
     fn new(dialect: &'static Dialect, protection: &'static Protection, claim_count: usize) -> Self {
-        let (names, real, empty, filter_trials) = Default::default();
-        Self { dialect, protection, claim_count, names, real, empty, has_gate: false, has_filter: false, filter_trials }
+        let (names, real, empty, unlisted, filter_trials) = Default::default();
+        Self {
+            dialect,
+            protection,
+            claim_count,
+            names,
+            real,
+            empty,
+            has_gate: false,
+            has_filter: false,
+            unlisted,
+            filter_trials,
+        }
     }
 
     pub(crate) fn add(&mut self, name: &str, judged: &Judged, narrowing: Narrowing<'_>) {
         if self.names.iter().any(|known| known == name) {
             return;
         }
-        for read in judged.filter.iter().flat_map(|filter| &filter.reads) {
-            self.add(&read.inner_name, read, Narrowing::default());
+        if let Some(filter) = &judged.filter {
+            for read in &filter.reads {
+                self.add(&read.inner_name, read, Narrowing::for_reader(&filter.sql));
+            }
         }
         // Not every engine shows this list to a view's query, so that gets one of its own.
         let mut inner = Self::new(self.dialect, self.protection, self.claim_count);
-        for read in judged.body.iter().flat_map(|body| &body.reads) {
-            inner.add(&read.inner_name, read, Narrowing::default());
+        if let Some(body) = &judged.body {
+            for read in &body.reads {
+                inner.add(&read.inner_name, read, Narrowing::for_reader(&body.sql));
+            }
         }
         self.has_gate |= inner.has_gate;
         self.has_filter |= inner.has_filter;
@@ -67,6 +96,8 @@ impl Definitions {
             self.filter_trials.push((judged.facts.name().into(), trial));
         }
         let columns = narrowing.summed.map_or_else(|| needed_columns(judged, narrowing), <[_]>::to_vec);
+        let unlisted = columns.iter().find(|column| judged.facts.unlisted.contains(&column.name));
+        self.unlisted.extend(unlisted.map(|column| column.name.clone()));
         let has_telling_mask = columns.iter().any(|column| column.needs_gate());
         let needs_gate = (judged.always_needs_gate || has_telling_mask) && narrowing.summed.is_none();
         let real = match self.protection.gated.filter(|_| needs_gate) {
@@ -109,15 +140,27 @@ impl Definitions {
             let view = format!("sqlmoat_view ({}) AS ({})", columns.join(", "), body.sql);
             with(&[stand_ins, &[view]].concat(), "SELECT * FROM sqlmoat_view")
         } else {
-            with(stand_ins, &format!("SELECT * FROM ({}) AS sqlmoat_view", body.sql))
+            with(stand_ins, &format!("SELECT {} FROM ({}) AS sqlmoat_view", self.as_declared(judged, body), body.sql))
         };
         format!("({query}) AS {}", self.dialect.quoted(judged.facts.name()))
+    }
+
+    /// All of a view's columns, with the types that it declares.
+    fn as_declared(&self, view: &Judged, body: &Body) -> String {
+        if body.converted.is_empty() {
+            return "*".into();
+        }
+        let value = |column: &Shown| match self.dialect.quoted(&column.name) {
+            name if body.converted.contains(&column.name) => format!("CAST({name} AS {}) AS {name}", column.type_name),
+            name => name,
+        };
+        view.columns.iter().map(value).collect::<Vec<_>>().join(", ")
     }
 
     fn merged(&self, judged: &Judged, source: &str, columns: &[&Shown]) -> String {
         let names: Vec<_> = columns.iter().map(|column| self.dialect.quoted(&column.name)).collect();
         let values = columns.iter().zip(&names).map(|(column, name)| match column.mask {
-            Some(_) => format!("{} AS {name}", self.value(column)),
+            Some(_) => format!("{} AS {name}", self.value(judged, column)),
             None => name.clone(),
         });
         let values = if columns.is_empty() { "1 AS sqlmoat_row".into() } else { values.collect::<Vec<_>>().join(", ") };
@@ -147,7 +190,7 @@ impl Definitions {
         }
         let key = &judged.relation.key;
         let is_lookup = !key.is_empty() && key.iter().all(|column| pinned.contains(&column));
-        let mut given: Vec<_> = columns.iter().map(|column| self.gate_column(column)).collect();
+        let mut given: Vec<_> = columns.iter().map(|column| self.gate_column(judged, column)).collect();
         let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
         let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
         let order: Vec<_> = match key.is_empty() {
@@ -161,10 +204,10 @@ impl Definitions {
         gated(&Gate { source, conditions: &conditions, columns: &given, order: &order, is_lookup })
     }
 
-    fn gate_column(&self, column: &Shown) -> GateColumn {
+    fn gate_column(&self, judged: &Judged, column: &Shown) -> GateColumn {
         GateColumn {
             name: self.dialect.quoted(&column.name),
-            value: self.value(column),
+            value: self.value(judged, column),
             type_name: self.type_of(column).into(),
         }
     }
@@ -177,6 +220,9 @@ impl Definitions {
     fn safe_condition(&self, judged: &Judged, Comparison { column, operator, values }: &Comparison) -> Option<String> {
         let column =
             judged.columns.iter().find(|own| own.name == *column && own.mask.is_none() && judged.body.is_none())?;
+        if judged.may_fail_to_read(column) {
+            return None;
+        }
         let constant = |value: &Value| match comparable(self.protection, column, value)? {
             Value::Integer(number) => Some(format!("({number})")),
             Value::Text(text) => self.dialect.string(&text).ok(),
@@ -191,22 +237,34 @@ impl Definitions {
         }
     }
 
-    fn value(&self, column: &Shown) -> String {
-        let (name, masks) = (self.dialect.quoted(&column.name), &self.protection.masks);
-        let text = (masks.as_text)(&name);
-        match (column.mask, masks.hash) {
-            (None, _) => name,
+    fn value(&self, judged: &Judged, column: &Shown) -> String {
+        let (stored, masks) = (self.stored_value(judged, column), &self.protection.masks);
+        let text = (masks.as_text)(&stored);
+        let masked = match (column.mask, masks.hash) {
+            (None, _) => return stored,
+            (Some(Mask::Null), _) | (Some(Mask::Hash), None) => return format!("CAST(NULL AS {})", masks.text_type),
             (Some(Mask::Hash), Some(hash)) => {
-                let is_bytes =
-                    is_in("binary blob bytea longblob mediumblob tinyblob varbinary", &fold(&column.type_name));
-                let bytes = if is_bytes { name } else { (hash.bytes_of)(&text) };
+                let is_bytes = is_in(BYTE_TYPES, &type_family(&column.type_name));
+                let bytes = if is_bytes { stored } else { (hash.bytes_of)(&text) };
                 (hash.keyed)(&bytes, &format!("${}", self.claim_count + 1), &format!("${}", self.claim_count + 2))
             }
-            (Some(Mask::Null | Mask::Hash), _) => format!("CAST(NULL AS {})", masks.text_type),
             (Some(Mask::Redact), _) => format!("CAST('{REDACTED}' AS {})", masks.text_type),
             (Some(Mask::Last4), _) => (masks.after_stars)(&(masks.last_four)(&text)),
             (Some(Mask::EmailDomain), _) => (masks.after_stars)(&(masks.domain)(&text)),
+        };
+        (masks.like_column)(&masked, &column.type_name)
+    }
+
+    /// A column that could fail on a hidden row is fetched by the key, once its row has passed the filter.
+    fn stored_value(&self, judged: &Judged, column: &Shown) -> String {
+        let name = self.dialect.quoted(&column.name);
+        if !judged.may_fail_to_read(column) || judged.facts.key.is_empty() {
+            return name;
         }
+        let table = self.dialect.quoted_path(&judged.facts.path);
+        let is_same = |part: &String| format!("sqlmoat_again.{0} = {table}.{0}", self.dialect.quoted(part));
+        let is_same_row = judged.facts.key.iter().map(is_same).collect::<Vec<_>>().join(" AND ");
+        format!("(SELECT {name} FROM {table} AS sqlmoat_again WHERE {is_same_row})")
     }
 
     /// A view keeps its body, so that the engine reports what that reads too.
@@ -227,7 +285,9 @@ impl Definitions {
 /// With a key, the rows are sorted by that, so it is needed whenever any column is.
 fn needed_columns<'j>(judged: &'j Judged, narrowing: Narrowing<'_>) -> Vec<&'j Shown> {
     let Some(words) = narrowing.words.filter(|_| judged.relation.access == Access::Gated) else {
-        return judged.columns.iter().collect();
+        let is_wanted =
+            |column: &&Shown| !judged.facts.unlisted.contains(&column.name) || mentions(narrowing.reader, &column.name);
+        return judged.columns.iter().filter(is_wanted).collect();
     };
     let is_named = |column: &Shown| words.contains(&fold(&column.name));
     let needs_key = judged.columns.iter().any(is_named);

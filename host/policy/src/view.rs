@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::guard::is_syntax_word;
 use sqlmoat_sql::policy::{Replacement, replace_tables};
@@ -35,16 +36,19 @@ pub(crate) struct Body {
     pub(crate) masked: Vec<String>,
     /// Whether `sql` gives every column of the view, in order, whatever it calls them.
     pub(crate) keeps_places: bool,
+    /// The columns to which the view gives another type than `sql` does.
+    pub(crate) converted: Vec<String>,
 }
 
 impl Held {
     pub(crate) fn read_view(&mut self, facts: &Facts) -> Result<Reading> {
         let impossible = |reason: &str| Ok(Reading::Impossible(reason.into()));
+        let with_calls = format!("{} {}", facts.definition, facts.filled_by.join(" "));
         if facts.definition.is_empty() {
             return impossible("this account cannot see its definition");
-        } else if !self.may_read_protected(&facts.definition, Written::View)? {
+        } else if !self.may_read_protected(&with_calls, Written::View)? {
             return Ok(Reading::Untouched);
-        } else if self.calls_what_may_read_protected(&facts.definition)? {
+        } else if self.calls_what_may_read_protected(&with_calls)? {
             return impossible("it calls a function that may");
         }
         let dialect = self.dialect()?;
@@ -123,11 +127,30 @@ impl Held {
             let own = read.columns.iter().filter(|column| column.mask.is_some()).map(|column| fold(&column.name));
             own.chain(read.body.iter().flat_map(|body| body.masked.clone()))
         });
-        let body = Body { sql: edits.apply(&tokens), masked: masked.collect(), reads, lost, keeps_places };
+        let masked = masked.collect();
+        if is_sorted_with_no_limit(&tokens) {
+            edits.insert(tokens.all().len(), self.protection()?.keeps_inner_order);
+        }
+        let converted = self.converted_columns(query, facts)?;
+        let body = Body { sql: edits.apply(&tokens), masked, reads, lost, keeps_places, converted };
         match self.parser_agrees(&body.sql, facts)? {
             true => Ok(Reading::Through(body)),
             false => impossible("the engine finds a table in it that sqlmoat did not"),
         }
+    }
+
+    fn converted_columns(&mut self, query: &str, view: &Facts) -> Result<Vec<String>> {
+        let Some(types_of) = self.protection()?.types_of_query else { return Ok(Vec::new()) };
+        let given = match self.ask(types_of(query)) {
+            Ok(given) => given,
+            // A view that cannot be read at all fails its trial.
+            Err(Error::Invalid(_)) => return Ok(Vec::new()),
+            Err(error) => return Err(error),
+        };
+        let is_converted = |(name, type_name): &&(String, String)| {
+            given.rows().any(|row| row.name(0) == *name && row.name(1) != *type_name)
+        };
+        Ok(view.columns.iter().filter(is_converted).map(|(name, _)| name.clone()).collect())
     }
 
     /// Whether the engine's own parser, if it has one, finds only open tables in a view's SQL.
@@ -135,7 +158,7 @@ impl Held {
         let dialect = self.dialect()?;
         let account = match self.parse(sql) {
             Ok(account) => account.unwrap_or_default(),
-            Err(sqlmoat_contract::types::Error::Invalid(_)) => return Ok(false),
+            Err(Error::Invalid(_)) => return Ok(false),
             Err(error) => return Err(error),
         };
         for parts in account.tables {
@@ -151,6 +174,11 @@ impl Held {
         }
         Ok(true)
     }
+}
+
+fn is_sorted_with_no_limit(tokens: &Tokens<'_>) -> bool {
+    let has = |words: &str| tokens.level_from(0).any(|at| is_in(words, tokens.word(at)) && !tokens.is_label(at));
+    has("order") && !has("fetch limit offset")
 }
 
 /// Whether a `WITH` of this SQL defines the name, and nothing else has it.

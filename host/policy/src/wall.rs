@@ -14,33 +14,18 @@ use sqlmoat_sql::dialect::{OTHER_READER, Parser};
 use sqlmoat_sql::guard::{self, Guard, Intent, Question, may_be_table};
 use sqlmoat_sql::placeholders::Placeholders;
 use sqlmoat_sql::policy::{RENAMED, RESERVED, Summary, asks_for_schema, confirm_readable};
-use sqlmoat_sql::{Edits, Kind, Tokens, fold, is_in, refuse};
+use sqlmoat_sql::{Kind, Tokens, fold, is_in, refuse};
 
 use crate::Held;
 use crate::failure::Sent;
 use crate::harmless::summary_columns;
+use crate::head::Head;
 use crate::judge::Judged;
+use crate::spelling::NAME_IT_PLAINLY;
 use crate::stand_in::{Definitions, Narrowing};
 
 /// The guest's rewriting adds to the agent's 256 KiB.
 const MAX_SQL_BYTES: usize = 1 << 20;
-const QUERY_STARTS: &str = "from pivot pivot_longer pivot_wider select table unpivot values with";
-
-/// Where the parts of a statement start.
-struct Head {
-    /// The word before the query, such as `explain`, or an empty one.
-    prefix: String,
-    /// The query or write itself.
-    start: usize,
-    /// How many pairs of brackets are around all of it.
-    brackets: usize,
-    /// Where our definitions go.
-    list: usize,
-    /// Whether they join a `WITH` of the agent's.
-    joins: bool,
-    /// What we add to a summary's `ORDER BY`, and where.
-    ordering: Option<(usize, String)>,
-}
 
 impl Held {
     pub(crate) fn protect(&mut self, statement: &Statement, intent: Intent, declared: &[StandIn]) -> Result<Sent> {
@@ -71,16 +56,12 @@ impl Held {
         let hidden = self.hide_tables(&tokens, &catalog, &judged, &mut definitions)?;
         guard.reads_stand_in = !definitions.empty.is_empty();
         guard::check_words(&tokens, &guard, intent, &catalog)?;
-        if let Some(call) = self.telling_hook(tokens.sql)? {
-            refuse!(
-                Unsafe,
-                "an operator, cast or domain may read protected data, by {call}. The operator can list that function as safe"
-            );
-        }
+        self.confirm_hooks(tokens.sql)?;
+        confirm_stars(&tokens, &definitions)?;
         if intent != Intent::Read {
             self.confirm_write(&tokens, &judged)?;
-            let is_before_query = head.list > 1 + usize::from(tokens.word(1) == "recursive");
-            if !definitions.empty.is_empty() && !is_before_query && !self.protection()?.with_starts_writes {
+            if !definitions.empty.is_empty() && !head.is_within_write(&tokens) && !self.protection()?.with_starts_writes
+            {
                 refuse!(Unsafe, "on this engine the only write that can read a protected table is INSERT ... SELECT");
             }
         }
@@ -175,7 +156,7 @@ impl Held {
             match meant.relation.access {
                 Access::Blocked | Access::Closed => definitions.hide(meant.relation.name()),
                 Access::Replaced | Access::Gated => {
-                    definitions.add(meant.relation.name(), meant, Narrowing::default());
+                    definitions.add(meant.relation.name(), meant, Narrowing::for_reader(tokens.sql));
                     hidden.push(name.folded.clone());
                 }
                 // Another table of this name is protected, and we may be wrong about which the engine takes.
@@ -249,11 +230,16 @@ impl Held {
 fn confirm_open(relation: &Relation) -> Result<()> {
     confirm_readable(relation)?;
     if relation.has_stand_in() {
-        refuse!(
-            Unsafe,
-            "the engine says that this would read {} past the policy. Name it plainly after FROM or JOIN",
-            relation.name()
-        );
+        refuse!(Unsafe, "the engine says that this would read {} past the policy. {NAME_IT_PLAINLY}", relation.name());
+    }
+    Ok(())
+}
+
+/// A stand-in cannot keep a column out of `*`.
+fn confirm_stars(tokens: &Tokens<'_>, definitions: &Definitions) -> Result<()> {
+    let takes_all = |at: usize| tokens.is(at, '*') && (tokens.is(at + 1, ',') || tokens.word(at + 1) == "from");
+    if let Some(column) = definitions.unlisted.first().filter(|_| tokens.places().any(takes_all)) {
+        refuse!(Unsafe, "* leaves out {column}, so under a data policy a query that names it must list its columns");
     }
     Ok(())
 }
@@ -278,6 +264,7 @@ fn define_declared(
             return Err(Error::NotFound(format!("there is no stand-in for {}", stand_in.path.join("."))));
         };
         let narrowing = Narrowing {
+            reader: tokens.sql,
             comparisons: &stand_in.comparisons,
             words: stand_in.named_columns_only.then_some(&words),
             summed: None,
@@ -322,67 +309,4 @@ fn check_paths(tokens: &Tokens<'_>, guard: &Guard) -> Result<()> {
         }
     }
     Ok(())
-}
-
-impl Head {
-    fn of(tokens: &Tokens<'_>, intent: Intent) -> Result<Self> {
-        let (prefix, start) = match tokens.word(0) {
-            "explain" => ("explain", tokens.after_explain()),
-            word @ ("desc" | "describe" | "summarize") => (word, 1),
-            _ => ("", 0),
-        };
-        // Engines differ on which side of brackets around the whole query WITH can stand, so those are left out.
-        let mut inner = start;
-        while tokens.is(inner, '(') && tokens.after_brackets(inner) + (inner - start) == tokens.all().len() {
-            inner += 1;
-        }
-        let first = (inner..).find(|at| !tokens.is(*at, '(')).unwrap_or(inner);
-        let word = tokens.word(first);
-        match intent {
-            Intent::Read if !is_in(QUERY_STARTS, word) => {
-                refuse!(Unsafe, "under a data policy only queries run, and {} does not start one", word.to_uppercase())
-            }
-            Intent::Write | Intent::DryRun if !prefix.is_empty() || !is_in("delete insert update with", word) => {
-                refuse!(Unsafe, "under a data policy only INSERT, UPDATE and DELETE can write")
-            }
-            _ => {}
-        }
-        let joins = tokens.word(inner) == "with";
-        let is_recursive = tokens.word(inner + 1) == "recursive" && tokens.word(inner + 2) != "as";
-        let list = match word {
-            _ if joins => inner + 1 + usize::from(is_recursive),
-            // Not every engine takes WITH before INSERT, but all do before its query.
-            "insert" => tokens
-                .level_from(inner)
-                .find(|at| is_in("select with", tokens.word(*at)) && !tokens.is_label(*at))
-                .unwrap_or(inner),
-            _ => inner,
-        };
-        let (joins, list) = match !joins && tokens.word(list) == "with" {
-            true => (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive")),
-            false => (joins, list),
-        };
-        Ok(Self { prefix: prefix.into(), start, brackets: inner - start, list, joins, ordering: None })
-    }
-
-    fn compose(&self, tokens: &Tokens<'_>, prefix: Option<&str>, list: &str) -> String {
-        let mut edits = Edits::default();
-        if let Some(prefix) = prefix.filter(|_| self.start > 0) {
-            edits.replace(0..self.start, prefix);
-        }
-        if self.brackets > 0 {
-            let end = tokens.all().len();
-            edits.replace(self.start..self.start + self.brackets, "");
-            edits.replace(end - self.brackets..end, "");
-        }
-        if let Some((at, text)) = &self.ordering {
-            edits.insert(*at, text);
-        }
-        match self.joins {
-            _ if list.is_empty() => {}
-            true => edits.insert(self.list, format!("{list},")),
-            false => edits.insert(self.list, format!("WITH {list}")),
-        }
-        edits.apply(tokens)
-    }
 }

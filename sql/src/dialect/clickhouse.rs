@@ -114,6 +114,8 @@ pub static CLICKHOUSE: Dialect = Dialect {
         with_hides_tables: false,
         with_starts_writes: false,
         with_names_columns: false,
+        keeps_inner_order: "",
+        types_of_query: Some(|query| format!("DESCRIBE ({query})")),
         groups_by_key: false,
         // An alias of the agent's hides a column, or even `equals`, in any subquery but that of `view`.
         merged: |select| format!("(SELECT * FROM view({select}))"),
@@ -137,6 +139,11 @@ pub static CLICKHOUSE: Dialect = Dialect {
             after_stars: |text| format!("concat('***', {text})"),
             last_four: |text| format!("if(lengthUTF8({text}) <= 4, '', rightUTF8({text}, 4))"),
             domain: |text| format!("extract({text}, '@[{DOMAIN_LETTERS}]*$')"),
+            like_column: |mask, type_name| match is_in("Dynamic Variant*", type_name) || type_name.contains("Nullable")
+            {
+                true => mask.into(),
+                false => format!("assumeNotNull({mask})"),
+            },
             // It writes parameters into the text that its errors quote.
             hash: None,
         },
@@ -388,9 +395,12 @@ const RELATIONS: &str = "SELECT NULL AS catalog, schema, relation, fact, a, b FR
         UNION ALL SELECT t.database, t.name, v.as_select, '', 1, 'filled by' FROM system.tables AS t, system.tables AS v
         WHERE lower(t.name) IN ({names}) AND v.engine = 'MaterializedView' AND position(
             replaceAll(v.create_table_query, '`', ''), replaceAll(concat(' TO ', t.database, '.', t.name, ' '), '`', '')) > 0
-        UNION ALL SELECT database, table, name, type, position, 'column' FROM system.columns WHERE lower(table) IN ({names})
+        UNION ALL SELECT database, table, name, type, position, 'column' FROM system.columns
+        WHERE lower(table) IN ({names}) AND default_kind != 'EPHEMERAL'
         UNION ALL SELECT database, table, name, default_expression, 1, 'derived' FROM system.columns
         WHERE lower(table) IN ({names}) AND default_expression != ''
+        UNION ALL SELECT database, table, name, '', 1, 'unlisted' FROM system.columns
+        WHERE lower(table) IN ({names}) AND default_kind IN ('ALIAS', 'MATERIALIZED')
     ) ORDER BY place";
 
 /// ClickHouse's system tables. Its databases are schemas, in no catalog.

@@ -77,6 +77,8 @@ pub static DATAFUSION: Dialect = Dialect {
         with_hides_tables: true,
         with_starts_writes: false,
         with_names_columns: true,
+        keeps_inner_order: "",
+        types_of_query: None,
         groups_by_key: false,
         merged: |select| format!("({select})"),
         gated: Some(gated),
@@ -93,6 +95,7 @@ pub static DATAFUSION: Dialect = Dialect {
             after_stars: |text| format!("'***' || {text}"),
             last_four: |text| format!("right({text}, CASE WHEN length({text}) > 4 THEN 4 ELSE 0 END)"),
             domain: |text| format!("regexp_match({text}, '(@[{DOMAIN_LETTERS}]*$|$)')[1]"),
+            like_column: |mask, _| mask.into(),
             hash: None,
         },
         // A plan shows the sizes of files.

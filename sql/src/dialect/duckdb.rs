@@ -1,4 +1,7 @@
 //! DuckDB, in our own worker or behind GizmoSQL. See "Securing DuckDB" and "DuckDB_% Metadata Functions" in its manual.
+//!
+//! A user's macro can take the name of a built-in function or operator. So the queries on the catalog write `system.main.`
+//! before each function, and use no operator that is a function, such as `LIKE`, `||` or `[a, b]`.
 
 use sqlparser::dialect::{DuckDbDialect, GenericDialect, PostgreSqlDialect};
 
@@ -77,16 +80,7 @@ pub static DUCKDB: Dialect = Dialect {
             pg_catalog.pg_views main.duckdb_co* main.duckdb_databases main.duckdb_indexes main.duckdb_schemas \
             main.duckdb_t* main.duckdb_views main.sqlite_*",
         describing_tables: "pg_catalog.* main.pragma_database_list",
-        functions_query: Some(
-            "SELECT DISTINCT function_name AS name,
-                CASE WHEN NOT internal AND macro_definition IS NOT NULL THEN 'written' WHEN has_side_effects THEN 'impure'
-                    WHEN macro_definition ILIKE '%from %' THEN 'reading' ELSE 'pure' END AS sort,
-                CASE WHEN function_type LIKE 'table%' THEN 'table' ELSE '' END AS place,
-                CASE WHEN NOT internal THEN macro_definition END AS body
-            FROM system.main.duckdb_functions() WHERE function_type <> 'pragma'
-            UNION ALL SELECT '', 'hook', '', concat(chr(34), function_name, chr(34), '()') FROM system.main.duckdb_functions()
-            WHERE NOT internal AND NOT regexp_matches(function_name, '\\pL')",
-        ),
+        functions_query: Some(FUNCTIONS),
         check: |_, _, _| Ok(()),
     },
     catalog: Some(CATALOG),
@@ -98,7 +92,7 @@ pub static DUCKDB: Dialect = Dialect {
             concat!(
                 foreign_keys!(),
                 " UNION ALL SELECT database_name, schema_name, table_name, 'trigger', '', ''
-                FROM system.main.duckdb_triggers() WHERE lower(table_name) IN ({names})"
+                FROM system.main.duckdb_triggers() WHERE system.main.lower(table_name) IN ({names})"
             ),
             foreign_keys!(),
         ],
@@ -107,6 +101,8 @@ pub static DUCKDB: Dialect = Dialect {
         with_hides_tables: true,
         with_starts_writes: true,
         with_names_columns: true,
+        keeps_inner_order: "",
+        types_of_query: None,
         groups_by_key: false,
         merged: |select| format!("NOT MATERIALIZED ({select})"),
         gated: Some(gated),
@@ -121,12 +117,12 @@ pub static DUCKDB: Dialect = Dialect {
             text_type: "VARCHAR",
             as_text: |value| format!("CAST({value} AS VARCHAR)"),
             after_stars: |text| format!("'***' || {text}"),
-            last_four: |text| format!("system.right({text}, CASE WHEN system.length({text}) > 4 THEN 4 ELSE 0 END)"),
-            domain: |text| format!("system.regexp_extract({text}, '@[{DOMAIN_LETTERS}]*$', 0)"),
-            hash: Some(Hash { bytes_of: |text| format!("system.encode({text})"), keyed: |bytes, inner, outer| {
-                let inner = format!("system.unhex(system.sha256(CAST({inner} AS BLOB) || {bytes}))");
-                format!("system.left(system.sha256(CAST({outer} AS BLOB) || {inner}), 32)")
-} }),
+            last_four: |text| {
+                format!("system.main.right({text}, CASE WHEN system.main.length({text}) > 4 THEN 4 ELSE 0 END)")
+            },
+            domain: |text| format!("system.main.regexp_extract({text}, '@[{DOMAIN_LETTERS}]*$', 0)"),
+            like_column: |mask, _| mask.into(),
+            hash: Some(Hash { bytes_of: |text| format!("system.main.encode({text})"), keyed: keyed_hash }),
         },
         explain: Some("EXPLAIN"),
     }),
@@ -142,6 +138,11 @@ pub static DUCKDB: Dialect = Dialect {
     },
 };
 
+fn keyed_hash(bytes: &str, inner: &str, outer: &str) -> String {
+    let inner = format!("system.main.unhex(system.sha256(CAST({inner} AS BLOB) || {bytes}))");
+    format!("system.main.left(system.sha256(CAST({outer} AS BLOB) || {inner}), 32)")
+}
+
 /// DuckDB joins a name's parts with dots, and reads the file of that name if there is no such table.
 fn file_reader(parts: &[String]) -> Option<&'static str> {
     let name = parts.join(".");
@@ -153,7 +154,7 @@ fn file_reader(parts: &[String]) -> Option<&'static str> {
 
 fn ask_for_tree(sql: &str) -> Result<String> {
     Ok(format!(
-        "SELECT CAST(system.json_serialize_sql({}, skip_empty := true) AS VARCHAR) AS tree",
+        "SELECT CAST(system.main.json_serialize_sql({}, skip_empty := true) AS VARCHAR) AS tree",
         DUCKDB.string(sql)?
     ))
 }
@@ -204,17 +205,32 @@ fn read_tree(rows: &[String]) -> Result<Option<Account>> {
 fn gated(gate: &Gate<'_>) -> String {
     let members: Vec<_> = gate.columns.iter().map(|column| format!("{0} := sorted.{0}", column.name)).collect();
     let rows = format!(
-        "SELECT unnest([system.struct_pack({})], max_depth := 2) FROM ({}) AS sorted",
+        "SELECT unnest([system.main.struct_pack({})], max_depth := 2) FROM ({}) AS sorted",
         members.join(", "),
         sorted_rows(gate)
     );
     match gate.is_lookup {
         true => format!("({rows} LIMIT 1)"),
         false => format!(
-            "(SELECT kept.* FROM ({rows}) AS kept, (FROM system.range(1000000000000) LIMIT (SELECT 1)) LIMIT 999999999999)"
+            "(SELECT kept.* FROM ({rows}) AS kept, (FROM system.main.range(1000000000000) LIMIT (SELECT 1)) LIMIT 999999999999)"
         ),
     }
 }
+
+/// SQL can call a macro with no sign of it if it has the name of an operator or a built-in function, as `x[1]` calls
+/// `array_extract`.
+const FUNCTIONS: &str = "WITH functions AS MATERIALIZED (
+        SELECT function_name, function_type, internal, has_side_effects, macro_definition
+        FROM system.main.duckdb_functions() WHERE function_type <> 'pragma')
+    SELECT DISTINCT function_name AS name,
+        CASE WHEN NOT internal AND macro_definition IS NOT NULL THEN 'written' WHEN has_side_effects THEN 'impure'
+            WHEN system.main.regexp_matches(macro_definition, '(?i)from ') THEN 'reading' ELSE 'pure' END AS sort,
+        CASE WHEN system.main.starts_with(function_type, 'table') THEN 'table' ELSE '' END AS place,
+        CASE WHEN NOT internal THEN macro_definition END AS body
+    FROM functions
+    UNION ALL SELECT '', 'hook', '', system.main.concat('\"', function_name, '\"()') FROM functions
+    WHERE NOT internal AND (NOT system.main.regexp_matches(function_name, '\\pL')
+        OR system.main.lower(function_name) IN (SELECT system.main.lower(function_name) FROM functions WHERE internal))";
 
 /// A generated column has its expression as its default.
 const RELATIONS: &str = "WITH relations AS (
@@ -223,51 +239,54 @@ const RELATIONS: &str = "WITH relations AS (
         FROM system.main.duckdb_views()
     ), facts AS (
         SELECT database_name, schema_name, table_name, fact,
-            CASE WHEN NOT in_search_path(database_name, schema_name) THEN NULL WHEN database_name = 'system' THEN '4'
-                WHEN database_name = 'temp' THEN '1'
-                WHEN (database_name, schema_name) = (current_database(), current_schema()) THEN '2' ELSE '3' END AS a,
+            CASE WHEN NOT system.main.in_search_path(database_name, schema_name) THEN NULL
+                WHEN database_name = 'system' THEN '4' WHEN database_name = 'temp' THEN '1'
+                WHEN database_name = system.main.current_database() AND schema_name = system.main.current_schema() THEN '2'
+                ELSE '3' END AS a,
             sql AS b, 0 AS place
         FROM relations
         UNION ALL SELECT database_name, schema_name, table_name, 'column', column_name, data_type, column_index
         FROM system.main.duckdb_columns()
-        UNION ALL SELECT database_name, schema_name, table_name, 'collated', NULL, NULL, 1
-        FROM system.main.duckdb_tables() WHERE sql ILIKE '%collate%' OR current_setting('default_collation') <> ''
+        UNION ALL SELECT database_name, schema_name, table_name, 'collated', NULL, NULL, 1 FROM system.main.duckdb_tables()
+        WHERE system.main.regexp_matches(sql, '(?i)collate') OR system.main.current_setting('default_collation') <> ''
         UNION ALL SELECT database_name, schema_name, table_name, 'derived', column_name, column_default, 1
         FROM system.main.duckdb_columns() WHERE column_default IS NOT NULL
         UNION ALL SELECT database_name, schema_name, table_name, 'key', unnest(constraint_column_names), NULL,
-            generate_subscripts(constraint_column_names, 1)
+            unnest(system.main.generate_series(1, system.main.len(constraint_column_names)))
         FROM system.main.duckdb_constraints() WHERE constraint_type = 'PRIMARY KEY')
-    SELECT database_name, schema_name, table_name, fact, a, b FROM facts WHERE lower(table_name) IN ({names}) ORDER BY place";
+    SELECT database_name, schema_name, table_name, fact, a, b FROM facts
+    WHERE system.main.lower(table_name) IN ({names}) ORDER BY place";
 
 /// A key cannot leave its schema, and does not cascade.
 macro_rules! foreign_keys {
     () => {
         "SELECT database_name, schema_name, own, 'tie', schema_name AS a, other FROM (
-            SELECT *, unnest([table_name, referenced_table]) AS own, unnest([referenced_table, table_name]) AS other
-            FROM system.main.duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY') WHERE lower(own) IN ({names})"
+            SELECT *, unnest(system.main.list_value(table_name, referenced_table)) AS own,
+                unnest(system.main.list_value(referenced_table, table_name)) AS other
+            FROM system.main.duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY') WHERE system.main.lower(own) IN ({names})"
     };
 }
 use foreign_keys;
 
 /// DuckDB's catalog functions.
 const CATALOG: CatalogQueries = CatalogQueries {
-    current: "SELECT current_database(), current_schema()",
-    schemas: "SELECT database_name, schema_name FROM duckdb_schemas()",
-    tables: "SELECT database_name, schema_name, table_name, 'TABLE' FROM duckdb_tables()
-        UNION ALL SELECT database_name, schema_name, view_name, 'VIEW' FROM duckdb_views()",
+    current: "SELECT system.main.current_database(), system.main.current_schema()",
+    schemas: "SELECT database_name, schema_name FROM system.main.duckdb_schemas()",
+    tables: "SELECT database_name, schema_name, table_name, 'TABLE' FROM system.main.duckdb_tables()
+        UNION ALL SELECT database_name, schema_name, view_name, 'VIEW' FROM system.main.duckdb_views()",
     columns:
         "SELECT database_name, schema_name, table_name, column_name, data_type, is_nullable, column_default, comment
-        FROM duckdb_columns() WHERE table_name IN ({names}) ORDER BY column_index",
+        FROM system.main.duckdb_columns() WHERE table_name IN ({names}) ORDER BY column_index",
     // A key cannot leave its schema.
     constraints:
         "SELECT database_name, schema_name, table_name, constraint_type, constraint_column_names, constraint_text,
             referenced_table, referenced_column_names, schema_name AS referenced_schema
-        FROM duckdb_constraints() WHERE table_name IN ({names}) ORDER BY constraint_index",
+        FROM system.main.duckdb_constraints() WHERE table_name IN ({names}) ORDER BY constraint_index",
     details: "FROM (
-            SELECT database_name, schema_name, table_name, comment, estimated_size, sql FROM duckdb_tables()
-            UNION ALL SELECT database_name, schema_name, view_name, comment, NULL, sql FROM duckdb_views()
+            SELECT database_name, schema_name, table_name, comment, estimated_size, sql FROM system.main.duckdb_tables()
+            UNION ALL SELECT database_name, schema_name, view_name, comment, NULL, sql FROM system.main.duckdb_views()
         ) WHERE table_name IN ({names})",
     indexes: "SELECT database_name, schema_name, table_name, index_name, is_unique,
-            string_split(trim(CAST(expressions AS VARCHAR), '[]'), ', '), sql
-        FROM duckdb_indexes() WHERE table_name IN ({names}) ORDER BY index_name",
+            system.main.string_split(system.main.trim(CAST(expressions AS VARCHAR), '[]'), ', '), sql
+        FROM system.main.duckdb_indexes() WHERE table_name IN ({names}) ORDER BY index_name",
 };

@@ -285,10 +285,12 @@ pub struct Protection {
     /// | `definition` | Nothing, and a view's SQL where the row above lacks it |
     /// | `column`, in order | Its name and type |
     /// | `derived` | A column, and the SQL that computes it |
+    /// | `computed on read` | A column that is worked out, and so may fail, before any condition has passed its row |
+    /// | `unlisted` | A column that `*` leaves out |
     /// | `key`, in order | A column of the primary key |
     /// | `stored by`, `indexed by` | SQL that names the columns whose order rows may come in |
     /// | `bounded by` | The condition that a partition's rows meet |
-    /// | `filled by` | SQL that decides which rows it has: a materialized view's, or that of row security |
+    /// | `filled by` | SQL that decides what it holds: a materialized view's, that of row security, or a call that a view makes |
     /// | `collated` | Nothing. Some column's strings may differ and yet compare as equal |
     /// | `parent`, `child` | The schema and name of a table that holds its rows, or whose rows it holds |
     ///
@@ -310,6 +312,11 @@ pub struct Protection {
     pub with_starts_writes: bool,
     /// Whether `WITH name (a, b) AS` names the columns.
     pub with_names_columns: bool,
+    /// What must follow a subquery's `ORDER BY`, on an engine that otherwise ignores it.
+    pub keeps_inner_order: &'static str,
+    /// Where a view converts its query's values to the types that it declares: a query that gives the name and the type
+    /// of each of a query's columns.
+    pub types_of_query: Option<fn(&str) -> String>,
     /// Whether `GROUP BY` a table's key lets a query select its other columns, but not a subquery's.
     pub groups_by_key: bool,
     /// What follows `AS` to define a stand-in that the engine may merge into the query, given its `SELECT`.
@@ -373,6 +380,8 @@ pub struct Masks {
     pub last_four: fn(&str) -> String,
     /// The `@` and the domain that end it, and otherwise nothing.
     pub domain: fn(&str) -> String,
+    /// A mask that is never NULL for a value, given the type of its column, from which it takes the collation or the lack of NULLs.
+    pub like_column: fn(&str, &str) -> String,
     /// The keyed hash, where a key can be kept from the agent.
     pub hash: Option<Hash>,
 }

@@ -5,7 +5,7 @@ use sqlparser::dialect::{ClickHouseDialect, MySqlDialect};
 
 use super::*;
 use crate::guard::{Guard, Intent};
-use crate::{Result, Tokens, is_in, refuse};
+use crate::{Result, Tokens, is_in, refuse, type_family};
 
 /// MySQL's and MariaDB's SQL.
 pub static MYSQL: Dialect = Dialect {
@@ -99,12 +99,14 @@ pub static MYSQL: Dialect = Dialect {
         with_hides_tables: true,
         with_starts_writes: false,
         with_names_columns: true,
+        keeps_inner_order: "LIMIT 18446744073709551614",
+        types_of_query: None,
         groups_by_key: true,
         merged: |select| format!("({select})"),
         gated: Some(gated),
         tried: None,
         empty_value: |_| "NULL".into(),
-        sort_key: |column, type_name| match is_in("char enum json varchar", type_name) || type_name.ends_with("text") {
+        sort_key: |column, type_name| match is_in(SORTED_LOOSELY, &type_family(type_name)) {
             true => format!("{column}, CAST({column} AS BINARY)"),
             false => column.into(),
         },
@@ -119,10 +121,8 @@ pub static MYSQL: Dialect = Dialect {
             after_stars: |text| format!("CONCAT('***', {text})"),
             last_four: |text| format!("RIGHT({text}, IF(CHAR_LENGTH({text}) > 4, 4, 0))"),
             domain: |text| format!(r"REGEXP_SUBSTR({text}, '(?-i)@[{DOMAIN_LETTERS}]*\\z|\\z')"),
-            hash: Some(Hash { bytes_of: |text| format!("CAST({text} AS BINARY)"), keyed: |bytes, inner, outer| {
-                let inner = format!("UNHEX(SHA2(CONCAT(CAST({inner} AS BINARY), {bytes}), 256))");
-                format!("LEFT(SHA2(CONCAT(CAST({outer} AS BINARY), {inner}), 256), 32)")
-} }),
+            like_column: with_collation,
+            hash: Some(Hash { bytes_of: |text| format!("CAST({text} AS BINARY)"), keyed: keyed_hash }),
         },
         // Its row estimates come from the size of what is hidden.
         explain: None,
@@ -138,6 +138,21 @@ pub static MYSQL: Dialect = Dialect {
         echoes: &[],
     },
 };
+
+/// Their values can differ and yet sort as equal.
+const SORTED_LOOSELY: &str = "char enum json longtext mediumtext text tinytext varchar";
+
+/// A collation's name starts with that of its character set.
+fn with_collation(mask: &str, type_name: &str) -> String {
+    let Some((_, collation)) = type_name.split_once(" COLLATE ") else { return mask.into() };
+    let character_set = collation.split('_').next().unwrap_or_default();
+    format!("CONVERT({mask} USING {}) COLLATE {}", MYSQL.quoted(character_set), MYSQL.quoted(collation))
+}
+
+fn keyed_hash(bytes: &str, inner: &str, outer: &str) -> String {
+    let inner = format!("UNHEX(SHA2(CONCAT(CAST({inner} AS BINARY), {bytes}), 256))");
+    format!("LEFT(SHA2(CONCAT(CAST({outer} AS BINARY), {inner}), 256), 32)")
+}
 
 const BUILT_IN: &str = "abs acos add_months adddate addtime aes_* against any_value ascii asin atan atan2 avg bin bin_to_uuid \
     bit_and bit_count bit_length bit_or bit_xor ceil ceiling char_length character_length charset chr coercibility \
@@ -264,7 +279,8 @@ fn gated(gate: &Gate<'_>) -> String {
     )
 }
 
-/// Every index holds the row's key, so each can give the rows' order.
+/// Every index holds the row's key, so each can give the rows' order. A virtual column that is indexed has been worked
+/// out for every row, and on MariaDB one that fails is only NULL.
 const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FROM (
         SELECT CAST(t.table_schema AS CHAR) AS `schema`, CAST(t.table_name AS CHAR) AS name,
             CAST(CASE WHEN t.table_schema IN ('information_schema', 'mysql', 'performance_schema', 'sys') THEN 'system'
@@ -276,13 +292,16 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
         FROM information_schema.tables t WHERE lower(t.table_name) IN ({names})
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'definition', NULL, CAST(view_definition AS CHAR), 1
         FROM information_schema.views WHERE lower(table_name) IN ({names})
-        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'column', CAST(column_name AS CHAR),
-            CAST(data_type AS CHAR), ordinal_position
-        FROM information_schema.columns WHERE lower(table_name) IN ({names})
-        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'derived', CAST(column_name AS CHAR),
-            CAST(concat_ws(' ', generation_expression, column_default) AS CHAR), 1
-        FROM information_schema.columns WHERE lower(table_name) IN ({names})
-            AND (generation_expression <> '' OR column_default LIKE '%`%')
+        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), facts.fact, CAST(column_name AS CHAR),
+            IF(facts.fact = 'column', concat_ws(' COLLATE ', CAST(data_type AS CHAR), CAST(collation_name AS CHAR)),
+                CAST(concat_ws(' ', generation_expression, column_default) AS CHAR)), ordinal_position
+        FROM information_schema.columns STRAIGHT_JOIN (SELECT 'column' AS fact UNION ALL SELECT 'derived'
+            UNION ALL SELECT 'unlisted' UNION ALL SELECT 'computed on read') facts ON CASE facts.fact
+                WHEN 'derived' THEN generation_expression <> '' OR column_default LIKE '%`%'
+                WHEN 'unlisted' THEN extra LIKE '%INVISIBLE%'
+                WHEN 'computed on read' THEN extra LIKE 'VIRTUAL%' AND column_key = '' AND VERSION() NOT LIKE '%MariaDB%'
+                ELSE TRUE END
+        WHERE lower(table_name) IN ({names})
         UNION ALL SELECT CAST(s.table_schema AS CHAR), CAST(s.table_name AS CHAR), facts.fact,
             CAST(coalesce(s.column_name, '*') AS CHAR), NULL, s.seq_in_index
         FROM information_schema.statistics s JOIN (SELECT 'stored by' AS fact UNION ALL SELECT 'key') facts

@@ -4,7 +4,7 @@ use sqlparser::dialect::PostgreSqlDialect;
 
 use super::*;
 use crate::guard::{Guard, Intent};
-use crate::{Result, Tokens, is_in, refuse};
+use crate::{Result, Tokens, is_in, refuse, type_family};
 
 /// PostgreSQL's SQL.
 pub static POSTGRESQL: Dialect = Dialect {
@@ -116,12 +116,14 @@ pub static POSTGRESQL: Dialect = Dialect {
         with_hides_tables: true,
         with_starts_writes: true,
         with_names_columns: true,
+        keeps_inner_order: "",
+        types_of_query: None,
         groups_by_key: true,
         merged: |select| format!("NOT MATERIALIZED ({select})"),
         gated: Some(gated),
         tried: None,
         empty_value: |type_name| format!("CAST(NULL AS {type_name})"),
-        sort_key: |column, type_name| match is_in(SORTABLE, type_name.split(['(', ' ']).next().unwrap_or_default()) {
+        sort_key: |column, type_name| match is_in(SORTABLE, &type_family(type_name)) {
             true => column.into(),
             false => format!("CAST({column} AS text) COLLATE \"C\""),
         },
@@ -137,6 +139,7 @@ pub static POSTGRESQL: Dialect = Dialect {
                 format!("pg_catalog.right({text}, CASE WHEN pg_catalog.length({text}) > 4 THEN 4 ELSE 0 END)")
             },
             domain: |text| format!("pg_catalog.substring({text} COLLATE \"C\", '(@[{DOMAIN_LETTERS}]*$|$)')"),
+            like_column: |mask, _| mask.into(),
             hash: Some(Hash {
                 bytes_of: |text| format!("pg_catalog.convert_to({text}, 'UTF8')"),
                 keyed: |bytes, inner, outer| {
@@ -202,7 +205,7 @@ fn gated(gate: &Gate<'_>) -> String {
     let columns: Vec<_> = gate.columns.iter().map(|column| format!("COALESCE(kept.{0}) AS {0}", column.name)).collect();
     let many = match gate.is_lookup {
         true => "",
-        false => ", pg_catalog.generate_series(1, (SELECT 1)), pg_catalog.unnest((SELECT ARRAY[1]))",
+        false => ", pg_catalog.generate_series(1, (SELECT 1)), pg_catalog.unnest(ARRAY(SELECT 1))",
     };
     format!(
         "MATERIALIZED (SELECT {} FROM (SELECT *, 0 + NULL AS sqlmoat_gap FROM ({} OFFSET 0) AS sorted OFFSET 0) AS kept{many} \
@@ -238,7 +241,9 @@ const FUNCTIONS: &str = concat!(
             WHEN provolatile <> 's' OR proparallel <> 's' OR left(proname, 3) = 'pg_' THEN 'impure'
             WHEN built_in THEN 'pure' ELSE 'reading' END AS sort,
         '' AS place,
-        CASE WHEN NOT written THEN '' WHEN prokind <> 'a' THEN pg_catalog.pg_get_functiondef(oid) ELSE (
+        CASE WHEN NOT written THEN '' WHEN prokind <> 'a' THEN concat(pg_catalog.pg_get_functiondef(oid), (
+            SELECT string_agg(' ' || quote_ident(proname) || '()', '') FROM pg_catalog.pg_depend, pg_catalog.pg_proc called
+            WHERE (classid, objid, refclassid, refobjid) = (called.tableoid, own.oid, called.tableoid, called.oid))) ELSE (
             SELECT concat_ws('() ', aggtransfn, aggfinalfn, aggcombinefn, aggmtransfn, aggminvtransfn, aggmfinalfn, '')
             FROM pg_catalog.pg_aggregate WHERE aggfnoid = own.oid) END AS body
     FROM own WHERE proname IN ({names})
@@ -254,6 +259,7 @@ const FUNCTIONS: &str = concat!(
     "WHERE contypid >= 16384 AND (called.oid >= 16384 OR called.provolatile <> 'i')"
 );
 
+/// A view's SQL does not show the function of a cast that has since been dropped, but its dependencies do.
 const RELATIONS: &str = concat!(
     "SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact, a, b
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace, LATERAL (
@@ -273,6 +279,9 @@ const RELATIONS: &str = concat!(
         UNION ALL SELECT 1, 'filled by', quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_policy",
     calls_in!("concat(polqual, polwithcheck)"),
     "WHERE polrelid = c.oid AND pg_catalog.row_security_active(c.oid)
+        UNION ALL SELECT 1, 'filled by', quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_rewrite r
+        JOIN pg_catalog.pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, 'pg_catalog.pg_proc'::regclass)
+        JOIN pg_catalog.pg_proc called ON called.oid = refobjid WHERE ev_class = c.oid AND ev_type = '1'
         UNION ALL SELECT 1, 'collated', NULL, NULL FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_collation l ON l.oid = attcollation
         WHERE attrelid = c.oid AND NOT collisdeterministic
         UNION ALL SELECT 1, 'derived', attname::text, pg_catalog.pg_get_expr(adbin, adrelid)

@@ -85,6 +85,8 @@ pub static SPARK: Dialect = Dialect {
         with_hides_tables: true,
         with_starts_writes: false,
         with_names_columns: true,
+        keeps_inner_order: "",
+        types_of_query: None,
         groups_by_key: false,
         merged: |select| format!("({select})"),
         // Its LIMIT takes only 32 bits.
@@ -102,6 +104,7 @@ pub static SPARK: Dialect = Dialect {
             after_stars: |text| format!("concat('***', {text})"),
             last_four: |text| format!("right({text}, CASE WHEN length({text}) > 4 THEN 4 ELSE 0 END)"),
             domain: |text| format!(r"regexp_extract({text}, '@[{DOMAIN_LETTERS}]*\\z', 0)"),
+            like_column: |mask, _| mask.into(),
             hash: None,
         },
         explain: None,

@@ -78,6 +78,8 @@ pub static SQLITE: Dialect = Dialect {
         with_hides_tables: true,
         with_starts_writes: false,
         with_names_columns: true,
+        keeps_inner_order: "",
+        types_of_query: None,
         groups_by_key: false,
         merged: |select| format!("({select})"),
         gated: Some(gated),
@@ -100,6 +102,7 @@ pub static SQLITE: Dialect = Dialect {
                     "substr({tail}, 1, length({text}) * ({tail} GLOB '@*' AND {tail} NOT GLOB '@*[^{DOMAIN_LETTERS}]*'))"
                 )
             },
+            like_column: |mask, _| mask.into(),
             hash: None,
         },
         explain: None,

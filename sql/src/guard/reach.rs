@@ -118,7 +118,8 @@ pub(super) fn check_unlisted_functions(parsed: &Parsed<'_>, guard: &Guard, catal
             "as columns exists into references table unique",
             tokens.word_before(tokens.dotted_name_to(at).start),
         );
-        if !names_columns && parsed.tree().is_none_or(|tree| tree.calls.contains(&at)) {
+        if !names_columns && !is_part_of_index(tokens, at) && parsed.tree().is_none_or(|tree| tree.calls.contains(&at))
+        {
             refuse!(
                 Unsafe,
                 "the function {name}() does not exist, or is not known to be harmless. The operator can allow it by name"
@@ -126,6 +127,14 @@ pub(super) fn check_unlisted_functions(parsed: &Parsed<'_>, guard: &Guard, catal
         }
     }
     Ok(())
+}
+
+/// As both names are in `CREATE TABLE t (..., KEY by_name (name(10)))`. With no query in it, such a statement can call
+/// no library's function.
+fn is_part_of_index(tokens: &Tokens<'_>, at: usize) -> bool {
+    let has_query = tokens.places().any(|place| is_in("select values with", tokens.word(place)));
+    let has_length = tokens.kind(at + 2) == Some(Kind::Number) && tokens.is(at + 3, ')');
+    is_in("alter create", tokens.word(0)) && !has_query && (has_length || is_in("index key", tokens.word_before(at)))
 }
 
 /// A parser is asked only if some token would be dangerous where a table stands.

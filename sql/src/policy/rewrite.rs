@@ -110,6 +110,10 @@ impl Rewriter<'_> {
         for at in tokens.places().filter(|at| tokens.name(*at).is_some()) {
             let name = tokens.dotted_name_to(at);
             let Some(relation) = catalog.resolve(&tokens.parts(name.clone()), tokens.dialect) else { continue };
+            let starts_query = tokens.is(at + 2, '(') || is_in("materialized not", tokens.word(at + 2));
+            if relation.access != Access::Open && tokens.word(at + 1) == "as" && starts_query {
+                refuse!(Unsafe, "{} is a protected table, so give the WITH query another name", relation.name());
+            }
             let stands_as_table = is_in("from join", tokens.word_before(name.start));
             let is_column = catalog.relations.iter().any(|other| other.shown.contains(&tokens.all()[at].value));
             let is_other = tokens.kind(at) == Some(Kind::Text) || tokens.word_before(at) == "as" || is_column;
