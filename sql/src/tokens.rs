@@ -100,6 +100,14 @@ impl<'a> Tokens<'a> {
         self.follows(at, '.') || (follows_as(at) && !follows_as(at - 1) && !self.follows(at - 1, '.'))
     }
 
+    /// Whether the word there could be one such as ClickHouse's `FINAL`, after a table or its alias.
+    pub fn is_table_modifier(&self, at: usize) -> bool {
+        let modifier = self.dialect.policy.as_ref().and_then(|policy| policy.table_modifier);
+        let follows_name =
+            self.as_name(at.wrapping_sub(1)).is_some() && !is_in("from join select", self.word_before(at));
+        modifier == Some(self.word(at)) && follows_name && !self.is_label(at)
+    }
+
     /// Whether the name there may call a function.
     pub fn may_call(&self, at: usize) -> bool {
         self.is(at + 1, '(') || (self.dialect.reach.dot_calls && self.follows(at, '.'))

@@ -25,6 +25,8 @@ pub struct Tree {
     pub tables: Vec<TableUse>,
     /// The place of each name that a `WITH` defines.
     pub defined: Vec<usize>,
+    /// The place of each alias of a subquery.
+    pub subquery_aliases: Vec<usize>,
     /// The functions that stand where a table does, folded.
     pub table_functions: Vec<String>,
     /// The last part of the name of every other function that is called.
@@ -116,6 +118,8 @@ fn their_tokens(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Vec<TokenWithSp
         }
         let mut end = at + 1;
         match token.kind {
+            // sqlparser would take it for an alias, or fail.
+            Kind::Word if tokens.is_table_modifier(at) => {}
             Kind::Word => push(Their::make_word(&token.value, None)),
             Kind::Quoted => push(Their::make_word(&token.value, Some('"'))),
             // sqlparser does not say where a string stands, even one that names a table.
@@ -213,6 +217,7 @@ impl Reader<'_> {
             TableFactor::Table { name, alias: Some(alias), .. } => {
                 self.add_table(name)?.alias = Some(place(&alias.name)?)
             }
+            TableFactor::Derived { alias: Some(alias), .. } => self.tree.subquery_aliases.extend(place(&alias.name)),
             TableFactor::TableFunction { expr: Expr::Function(function), .. } => {
                 self.add_table_function(&function.name)?
             }

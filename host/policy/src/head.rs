@@ -20,6 +20,8 @@ pub(crate) struct Head {
     joins: bool,
     /// What we add to a summary's `ORDER BY`, and where.
     pub(crate) ordering: Option<(usize, String)>,
+    /// The places of the words that have moved into a stand-in.
+    pub(crate) moved: Vec<usize>,
 }
 
 impl Head {
@@ -60,7 +62,15 @@ impl Head {
             true => (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive")),
             false => (joins, list),
         };
-        Ok(Self { prefix: prefix.into(), start, brackets: inner - start, list, joins, ordering: None })
+        Ok(Self {
+            prefix: prefix.into(),
+            start,
+            brackets: inner - start,
+            list,
+            joins,
+            ordering: None,
+            moved: Vec::new(),
+        })
     }
 
     /// Whether the list comes after the start of a write, before its query.
@@ -81,6 +91,9 @@ impl Head {
         }
         if let Some((at, text)) = &self.ordering {
             edits.insert(*at, text);
+        }
+        for &at in &self.moved {
+            edits.replace(at..at + 1, "");
         }
         match self.joins {
             _ if list.is_empty() => {}

@@ -22,6 +22,8 @@ const BYTE_TYPES: &str = "binary blob bytea longblob mediumblob tinyblob varbina
 pub(crate) struct Narrowing<'a> {
     /// The SQL that reads it. A column that `*` leaves out is there only if this names it.
     pub(crate) reader: &'a str,
+    /// A word to write after the real table.
+    pub(crate) modifier: &'a str,
     pub(crate) comparisons: &'a [Comparison],
     /// The statement's folded words, if it needs no column that is not among them.
     pub(crate) words: Option<&'a [String]>,
@@ -90,7 +92,7 @@ impl Definitions {
         self.has_gate |= inner.has_gate;
         self.has_filter |= inner.has_filter;
         self.filter_trials.append(&mut inner.filter_trials);
-        let source = self.source(judged, &inner.real);
+        let source = format!("{} {}", self.source(judged, &inner.real), narrowing.modifier);
         if let Some(filter) = judged.filter.as_ref().filter(|filter| filter.may_fail) {
             let trial = with(&self.real, &format!("SELECT count(*) AS n FROM {source} WHERE {}", filter.sql));
             self.filter_trials.push((judged.facts.name().into(), trial));

@@ -52,7 +52,7 @@ impl Held {
         let mut head = Head::of(&tokens, intent)?;
         let mut definitions = self.definitions()?;
         head.ordering = self.define_summarised(&tokens, &statement.params, &used, &judged, &mut definitions)?;
-        define_declared(&tokens, &used, &judged, &mut definitions)?;
+        head.moved = define_declared(&tokens, &used, &judged, &mut definitions)?;
         let hidden = self.hide_tables(&tokens, &catalog, &judged, &mut definitions)?;
         guard.reads_stand_in = !definitions.empty.is_empty();
         guard::check_words(&tokens, &guard, intent, &catalog)?;
@@ -244,12 +244,14 @@ fn confirm_stars(tokens: &Tokens<'_>, definitions: &Definitions) -> Result<()> {
     Ok(())
 }
 
+/// Returns the places of the words that have moved into them.
 fn define_declared(
     tokens: &Tokens<'_>,
     used: &[&StandIn],
     judged: &[Arc<Judged>],
     definitions: &mut Definitions,
-) -> Result<()> {
+) -> Result<Vec<usize>> {
+    let mut moved = Vec::new();
     let words: Vec<_> = tokens.places().filter_map(|at| tokens.name(at)).map(String::from).collect();
     for word in words.iter().filter(|word| word.starts_with(RESERVED) && !word.starts_with(RENAMED)) {
         if !used.iter().any(|stand_in| stand_in.name == *word) {
@@ -263,7 +265,10 @@ fn define_declared(
         else {
             return Err(Error::NotFound(format!("there is no stand-in for {}", stand_in.path.join("."))));
         };
+        let modifier = modifier_of(tokens, &stand_in.name).filter(|_| table.body.is_none());
+        moved.extend(modifier);
         let narrowing = Narrowing {
+            modifier: modifier.map_or("", |at| tokens.word(at)),
             reader: tokens.sql,
             comparisons: &stand_in.comparisons,
             words: stand_in.named_columns_only.then_some(&words),
@@ -271,7 +276,16 @@ fn define_declared(
         };
         definitions.add(&stand_in.name, table, narrowing);
     }
-    Ok(())
+    Ok(moved)
+}
+
+/// The place of a word such as `FINAL` after the only use of this stand-in, and after its alias if it has one.
+fn modifier_of(tokens: &Tokens<'_>, name: &str) -> Option<usize> {
+    let mut uses = tokens.places().filter(|at| tokens.name(*at) == Some(name) && !tokens.is(at + 1, '.'));
+    let (Some(table), None) = (uses.next(), uses.next()) else { return None };
+    let alias = table + 1 + usize::from(tokens.word(table + 1) == "as");
+    let has_alias = !is_in("join prewhere where", tokens.word(alias));
+    [Some(table + 1), has_alias.then_some(alias + 1)].into_iter().flatten().find(|at| tokens.is_table_modifier(*at))
 }
 
 /// Whether what comes before the dot could lead to this relation. In `city.city` it is only a table's alias.

@@ -112,8 +112,10 @@ pub static CLICKHOUSE: Dialect = Dialect {
         shows: "databases tables",
         // It is not carried into every part of a UNION, and a setting turns it off.
         with_hides_tables: false,
+        aliases_hide_tables: true,
         with_starts_writes: false,
         with_names_columns: false,
+        table_modifier: Some("final"),
         keeps_inner_order: "",
         types_of_query: Some(|query| format!("DESCRIBE ({query})")),
         groups_by_key: false,

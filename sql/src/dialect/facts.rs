@@ -308,10 +308,14 @@ pub struct Protection {
     pub shows: &'static str,
     /// Whether the head of a `WITH` list hides a table of the same name in every part of a query.
     pub with_hides_tables: bool,
+    /// Whether an alias, even a column's, can be taken for a table of the same name.
+    pub aliases_hide_tables: bool,
     /// Whether a write can start with `WITH`. If not, only the query of an `INSERT` can.
     pub with_starts_writes: bool,
     /// Whether `WITH name (a, b) AS` names the columns.
     pub with_names_columns: bool,
+    /// A word that can follow a table but not a subquery, and so moves into the stand-in.
+    pub table_modifier: Option<&'static str>,
     /// What must follow a subquery's `ORDER BY`, on an engine that otherwise ignores it.
     pub keeps_inner_order: &'static str,
     /// Where a view converts its query's values to the types that it declares: a query that gives the name and the type

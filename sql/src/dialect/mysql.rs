@@ -97,8 +97,10 @@ pub static MYSQL: Dialect = Dialect {
             max_data_length max_index_length table_rows update_time",
         shows: "columns databases fields full schemas tables",
         with_hides_tables: true,
+        aliases_hide_tables: false,
         with_starts_writes: false,
         with_names_columns: true,
+        table_modifier: None,
         keeps_inner_order: "LIMIT 18446744073709551614",
         types_of_query: None,
         groups_by_key: true,
@@ -280,7 +282,8 @@ fn gated(gate: &Gate<'_>) -> String {
 }
 
 /// Every index holds the row's key, so each can give the rows' order. A virtual column that is indexed has been worked
-/// out for every row, and on MariaDB one that fails is only NULL.
+/// out for every row, and on MariaDB one that fails is only NULL. MySQL spells a view with `ROLLUP` by two functions that
+/// SQL cannot call.
 const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FROM (
         SELECT CAST(t.table_schema AS CHAR) AS `schema`, CAST(t.table_name AS CHAR) AS name,
             CAST(CASE WHEN t.table_schema IN ('information_schema', 'mysql', 'performance_schema', 'sys') THEN 'system'
@@ -290,7 +293,8 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
             CAST(IF(CAST(t.table_schema AS BINARY) = CAST(DATABASE() AS BINARY), '1', NULL) AS CHAR) AS a,
             CAST(NULL AS CHAR) AS b, 0 AS place
         FROM information_schema.tables t WHERE lower(t.table_name) IN ({names})
-        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'definition', NULL, CAST(view_definition AS CHAR), 1
+        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'definition', NULL, REGEXP_REPLACE(
+            REPLACE(CAST(view_definition AS CHAR), 'rollup_sum_switcher(', '('), 'rollup_group_item[(]([^,]+),[0-9]+[)]', '$1'), 1
         FROM information_schema.views WHERE lower(table_name) IN ({names})
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), facts.fact, CAST(column_name AS CHAR),
             IF(facts.fact = 'column', concat_ws(' COLLATE ', CAST(data_type AS CHAR), CAST(collation_name AS CHAR)),

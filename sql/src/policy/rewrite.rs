@@ -91,6 +91,7 @@ impl Rewriter<'_> {
             if !self.read(relation)? {
                 return Ok(Replacement::Nothing);
             }
+            self.confirm_unambiguous(tree, table, relation)?;
             regrouped.extend(self.grouped_columns(table, relation));
             Ok::<_, Refusal>(self.replacement(tree, table, relation))
         };
@@ -180,7 +181,31 @@ impl Rewriter<'_> {
         if comparisons.is_empty() && !named_columns_only && self.is_hidden_by_with(relation) {
             return Replacement::Respelt(self.tokens.written(table.places.end - 1..table.places.end).into());
         }
-        Replacement::Other(self.add_stand_in(relation, comparisons, named_columns_only))
+        let stand_in = self.add_stand_in(relation, comparisons, named_columns_only);
+        match self.would_clash_as_alias(tree, relation) {
+            true => Replacement::Respelt(stand_in),
+            false => Replacement::Other(stand_in),
+        }
+    }
+
+    /// Whether the table's name is also a column's alias, and so had better not become the stand-in's. ClickHouse keeps
+    /// both kinds of alias in one list.
+    fn would_clash_as_alias(&self, tree: &Tree, relation: &Relation) -> bool {
+        let (tokens, name) = (self.tokens, fold(relation.name()));
+        let is_table = |at: &usize| tree.tables.iter().any(|table| table.places.contains(at));
+        let mut others = tokens.places().filter(|at| tokens.name(*at) == Some(&name) && !is_table(at)).peekable();
+        self.protection.aliases_hide_tables && others.peek().is_some() && others.all(|at| !tokens.is(at + 1, '.'))
+    }
+
+    /// Refuses a name that the engine could take for an alias beside it.
+    fn confirm_unambiguous(&self, tree: &Tree, table: &TableUse, relation: &Relation) -> Result<()> {
+        let others = tree.tables.iter().filter(|other| other.places != table.places).filter_map(|other| other.alias);
+        let mut aliases = others.chain(tree.subquery_aliases.iter().copied());
+        let is_alias = aliases.any(|at| self.tokens.all()[at].value == relation.name() && at < table.places.start);
+        if self.protection.aliases_hide_tables && table.places.len() == 1 && is_alias {
+            refuse!(Unsafe, "{} is a protected table, so give the other table another alias", relation.name());
+        }
+        Ok(())
     }
 
     fn is_column(&self, own: &str, written: &str) -> bool {
