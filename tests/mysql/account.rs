@@ -1,4 +1,4 @@
-//! The server's account of what a query reads.
+//! The server's account of what a query reads, and of changes to its catalog.
 
 use std::time::Duration;
 
@@ -7,10 +7,10 @@ use sqlmoat_contract::{Call, Source};
 use sqlmoat_dial::{Password, Place, Route};
 use sqlmoat_mysql::{Encryption, MysqlSource, Settings};
 
-use crate::support::assert_contains;
 use crate::support::mysql::{Flavour, Mysql};
+use crate::support::{Scratch, assert_contains};
 
-on_both!(it_names_every_real_table_and_no_other);
+on_both!(it_names_every_real_table_and_no_other, a_policy_sees_each_change_of_the_catalog);
 
 /// The tables and then the functions, sorted.
 fn account(server: &Mysql, user: &str, sql: &str) -> Result<Option<String>, Error> {
@@ -79,5 +79,29 @@ async fn it_names_every_real_table_and_no_other(flavour: Flavour) {
         ("SELECT * FROM nope", "'app.nope' doesn't exist"),
     ] {
         assert_contains(account(&server, "reader", sql).unwrap_err().reason(), reason);
+    }
+}
+
+async fn a_policy_sees_each_change_of_the_catalog(flavour: Flavour) {
+    let server = Mysql::start(
+        flavour,
+        "CREATE TABLE people (id INT, ssn TEXT); INSERT INTO people VALUES (1, 'hidden'); CREATE TABLE t AS SELECT 1 AS id;
+        CREATE VIEW v AS SELECT 'open' AS a; CREATE FUNCTION f() RETURNS TEXT DETERMINISTIC RETURN 'open'",
+    );
+    let client = Scratch::new().serve(&[&server.url("agent"), "--block", "*.ssn"]).await;
+    for (query, change, reason) in [
+        ("SELECT a FROM v", "CREATE OR REPLACE VIEW v AS SELECT ssn AS a FROM people", "v is blocked by policy"),
+        (
+            "SELECT f()",
+            "DROP FUNCTION f; CREATE FUNCTION f() RETURNS TEXT DETERMINISTIC RETURN (SELECT ssn FROM people)",
+            "f() may read",
+        ),
+        ("SELECT ssn FROM t", "ALTER TABLE t ADD ssn CHAR(6) DEFAULT 'hidden'", "t.ssn is blocked"),
+        ("SELECT ssn FROM staff", "RENAME TABLE people TO staff", "staff.ssn is blocked"),
+    ] {
+        // The second answer comes from the catalog that is kept.
+        assert_eq!(client.query(query).await.text, client.query(query).await.text);
+        server.sql(change);
+        client.query(query).await.fails_with(reason);
     }
 }

@@ -14,6 +14,8 @@ mod lexicon;
 mod parameters;
 pub mod policy;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use call::{Call, StopHook};
 pub use capped::CappedRows;
 pub use claims::Claims;
@@ -22,6 +24,11 @@ pub use error::Result;
 pub use generated::sqlmoat::core::{mcp, name_types, published_types, settings, sink_types, sqlpad_types, types};
 pub use lexicon::Lexicon;
 pub use parameters::{confirm_parameter_count, parameter_batch, parse_decimal};
+
+/// Takes a lock even if a thread panicked while it held it, since one call's panic must not fail the others.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 // Both generators give the same plain structs and enums.
 #[allow(missing_docs)]

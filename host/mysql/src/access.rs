@@ -19,6 +19,8 @@ pub(crate) struct Access {
     pub(crate) request: Request,
     /// The call's own scope, which for the catalog only filters.
     pub(crate) asked: Scope,
+    /// The catalog's, if this call has asked for it.
+    pub(crate) stamp: Option<String>,
 }
 
 impl Access {
@@ -70,7 +72,12 @@ impl Connection for Access {
     }
 
     fn account(&mut self, statement: &Statement) -> Result<Option<Account>> {
-        self.request.account(&*unnumbered(statement)?)
+        self.request.account(&*unnumbered(statement)?, self.stamp.as_deref())
+    }
+
+    fn catalog_stamp(&mut self) -> Result<Option<String>> {
+        self.stamp = self.request.stamp()?;
+        Ok(self.stamp.clone())
     }
 
     fn current_scope(&mut self) -> Result<Scope> {

@@ -24,7 +24,7 @@ const QUOTE_NO_DATA: [u16; 18] =
 const WAS_KEYWORD: [u16; 4] = [1064, 1305, 1370, 1630];
 
 impl Request {
-    pub(crate) fn account(&self, statement: &Statement) -> Result<Option<Account>> {
+    pub(crate) fn account(&self, statement: &Statement, stamp: Option<&str>) -> Result<Option<Account>> {
         if !wall::has_plain_start(&statement.sql) {
             return Err(Error::Refused("the statement must start with a keyword, such as SELECT".into()));
         }
@@ -35,7 +35,7 @@ impl Request {
         if ["/*!", "/*M!"].iter().any(|opener| statement.sql.contains(opener)) {
             return Err(Error::Refused("the SQL cannot have an executable comment; write it out".into()));
         }
-        let (known, text) = (Known::load(self)?, Text::new(&statement.sql)?);
+        let (known, text) = (Known::as_of(stamp, self)?, Text::new(&statement.sql)?);
         let tables = self.tables_named(&known, &text)?;
         let mut reach = known.through_views(tables, self)?;
         reach.functions.extend(known.functions_in(&text).cloned());
@@ -53,7 +53,7 @@ impl Request {
         }
         let suffix = unused_suffix(known, text);
         let mut tables = Vec::new();
-        for table in known.tables.iter().map(|table| &table.name) {
+        for table in known.tables_in(text) {
             call.check()?;
             let mentions = self.mentions_of(table, known, text);
             let error_for = |session: &mut Session, names: &[Range<usize>]| {

@@ -15,6 +15,7 @@ mod pool;
 mod read;
 mod reply;
 mod session;
+mod stamp;
 mod wall;
 mod wire;
 mod write;
@@ -91,6 +92,6 @@ impl Source for MysqlSource {
         };
         let database = scope.schema.clone().or_else(|| settings.database.clone());
         let request = Request { pool: self.0.clone(), call: call.clone(), database, role };
-        Ok(Box::new(Access { request, asked: scope.clone() }))
+        Ok(Box::new(Access { request, asked: scope.clone(), stamp: None }))
     }
 }

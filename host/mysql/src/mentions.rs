@@ -2,9 +2,10 @@
 //! it stands, in a string or a comment too.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Scope, TableEntry, TableName};
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_sql::dialect::MYSQL;
 
 use crate::pool::Request;
@@ -119,6 +120,8 @@ pub(crate) fn is_current(table: &TableName, request: &Request) -> bool {
 pub(crate) struct Known {
     /// Only views that somebody defined count as views.
     pub(crate) tables: Vec<TableEntry>,
+    /// The spellings of each one's name.
+    spelt: Vec<Vec<String>>,
     functions: Vec<String>,
 }
 
@@ -135,7 +138,26 @@ impl Known {
         )?;
         let functions =
             request.ask("SELECT routine_name FROM information_schema.routines WHERE routine_type <> 'PROCEDURE'")?;
-        Ok(Self { tables: tables.entries(), functions: functions.rows().map(|row| row.name(0)).collect() })
+        let tables = tables.entries();
+        let spelt = tables.iter().map(|table| spellings(&table.name.name)).collect();
+        Ok(Self { tables, spelt, functions: functions.rows().map(|row| row.name(0)).collect() })
+    }
+
+    /// Reads the catalog only if its stamp is new.
+    pub(crate) fn as_of(stamp: Option<&str>, request: &Request) -> Result<Arc<Self>> {
+        let kept = locked(&request.pool.known).clone();
+        if let Some((_, known)) = kept.filter(|(its_stamp, _)| Some(its_stamp.as_str()) == stamp) {
+            return Ok(known);
+        }
+        let known = Arc::new(Self::load(request)?);
+        *locked(&request.pool.known) = stamp.map(|stamp| (stamp.into(), known.clone()));
+        Ok(known)
+    }
+
+    /// The tables whose names are in the text, if only as a part of a word.
+    pub(crate) fn tables_in<'a>(&'a self, text: &'a Text<'_>) -> impl Iterator<Item = &'a TableName> {
+        let is_in_text = |spellings: &[String]| spellings.iter().any(|spelling| text.folded.contains(spelling));
+        self.tables.iter().zip(&self.spelt).filter(move |(_, spelt)| is_in_text(spelt)).map(|(table, _)| &table.name)
     }
 
     /// The stored functions that the text may call.

@@ -1,15 +1,18 @@
 //! Lends out connections, takes them back clean, and stops what they leave running.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::channel;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use mysql_common::constants::Command;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 
 use crate::Settings;
+use crate::mentions::Known;
 use crate::session::Session;
+use crate::stamp::Settled;
 
 const MAX_IDLE: usize = 8;
 
@@ -28,6 +31,10 @@ const KILL_INTERVAL: Duration = Duration::from_millis(60);
 pub(crate) struct Pool {
     pub(crate) settings: Settings,
     idle: Mutex<Vec<(Instant, Session)>>,
+    pub(crate) sessions_opened: AtomicU64,
+    pub(crate) settled: Settled,
+    /// The names in the catalog, with the stamp that it had before they were read.
+    pub(crate) known: Mutex<Option<(String, Arc<Known>)>>,
 }
 
 /// What one call asks of a connection.
@@ -41,11 +48,17 @@ pub(crate) struct Request {
 
 impl Pool {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, idle: Mutex::default() }
+        let (idle, sessions_opened, settled, known) = Default::default();
+        Self { settings, idle, sessions_opened, settled, known }
+    }
+
+    fn open(&self, call: &Call) -> Result<Session> {
+        self.sessions_opened.fetch_add(1, Ordering::SeqCst);
+        Session::open(&self.settings, call)
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<(Instant, Session)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.idle)
     }
 
     /// An idle session that `fits`, is reset and is still open.
@@ -86,7 +99,7 @@ impl Pool {
         }
         // Behind a load balancer, the same id on another server is somebody else's.
         let is_same_server = |other: &Session| other.server == session.server;
-        let mut killer = self.reuse(&call, is_same_server).map_or_else(|| Session::open(&self.settings, &call), Ok)?;
+        let mut killer = self.reuse(&call, is_same_server).map_or_else(|| self.open(&call), Ok)?;
         if !is_same_server(&killer) {
             return Ok(false);
         }
@@ -119,7 +132,7 @@ impl Request {
             Some(outcome) => return outcome,
             None => self.call.check()?,
         }
-        start(Session::open(&self.pool.settings, &self.call)?)
+        start(self.pool.open(&self.call)?)
     }
 }
 

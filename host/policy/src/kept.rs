@@ -1,11 +1,11 @@
 //! What is known of a catalog, kept between calls for as long as the engine shows that nothing has changed.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Scope;
+use sqlmoat_contract::{Result, locked};
 
 use crate::Held;
 use crate::facts::Facts;
@@ -41,10 +41,6 @@ pub(crate) struct Known {
     pub(crate) judged: HashMap<Vec<String>, Arc<Judged>>,
     pub(crate) next_number: usize,
     pub(crate) policy_fits: bool,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Snapshot {
