@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::mysql::{Flavour, Mysql};
+use crate::support::servers::StandIn;
 use crate::support::{Postgresql, Scratch, assert_contains};
 
 const SHOP: &str = "CREATE TABLE customer(id INT, tenant INT, email TEXT, phone TEXT, code TEXT);
@@ -217,4 +218,33 @@ fn on_files() {
         "protected orders:\n    blocked: ssn\n  rows of orders: tenant = $claims.tenant (permits 1)\n",
     );
     assert_contains(&checked(&scratch, "d", rules, &[], &fault), "compiled with a stand-in");
+}
+
+#[test]
+fn a_remote_server_is_checked_as_a_local_one_is() {
+    let scratch = Scratch::new();
+    let server = StandIn::start(&scratch, SHOP, &[]);
+    let target = server.target();
+    let url = target.split_once('=').map_or(target.as_str(), |(_, url)| url);
+    let report = checked(&scratch, url, SOUND, &["--claim", "tenant=1"], &[]);
+    assert_contains(&report, "tenant = $claims.tenant (permits 2)");
+    checked(
+        &scratch,
+        url,
+        "block = ['customer.emial']",
+        &[],
+        &["there is no column customer.emial; did you mean email?"],
+    );
+}
+
+#[test]
+fn claims_can_be_tried_although_tokens_will_give_them() {
+    let scratch = Scratch::new();
+    scratch.database("shop.db", SHOP);
+    let oauth =
+        ["--transport", "http", "--oauth-issuer", "https://127.0.0.1:1", "--public-url", "https://127.0.0.1:2/mcp"];
+    let flags = [&oauth[..], &["--claim", "tenant=1"]].concat();
+    assert_contains(&checked(&scratch, "shop.db", SOUND, &flags, &[]), "(permits 2)");
+    let served = scratch.run(&[&["--config", "s.toml"], &flags[..]].concat());
+    assert_contains(&served.stderr, "--claim: cannot be used with OAuth");
 }

@@ -42,13 +42,13 @@ fn main() -> ExitCode {
     sandbox::Machine::prepare();
     let invocation = cli::parse();
     let config = match configure(&invocation) {
+        // A check has no token, so it is given the claims to try.
+        Ok(Some(config)) if config.has_two_sources_of_claims() && !matches!(invocation.action, Action::Check) => {
+            return cannot_start(&["--claim: cannot be used with OAuth, whose tokens give the claims".into()]);
+        }
         Ok(Some(config)) => config,
         Ok(None) => return ExitCode::SUCCESS,
-        Err(faults) => {
-            eprintln!("sqlmoat cannot start:");
-            faults.iter().for_each(|fault| eprintln!("  - {fault}"));
-            return BAD_SETTINGS.into();
-        }
+        Err(faults) => return cannot_start(&faults),
     };
     let outcome = match &invocation.action {
         Action::Serve => commands::serve(&config),
@@ -60,6 +60,14 @@ fn main() -> ExitCode {
         eprintln!("sqlmoat: {error:#}");
         ExitCode::FAILURE
     })
+}
+
+fn cannot_start(faults: &[String]) -> ExitCode {
+    eprintln!("sqlmoat cannot start:");
+    for fault in faults {
+        eprintln!("  - {fault}");
+    }
+    BAD_SETTINGS.into()
 }
 
 /// None if an init script has done all that it is for.

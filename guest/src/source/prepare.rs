@@ -46,7 +46,10 @@ impl Source {
         // A wrong parameter is reported last, since mending it is no use if the statement is refused.
         let bound = bind::bind(statement.clone(), traits, self.grant.engine == Engine::Sqlpad);
         let Statement { sql, params } = bound.as_ref().map_or(statement, Clone::clone);
-        let sql = self.qualified(sql, &guard)?;
+        let mut sql = self.qualified(sql, &guard)?;
+        if guard.safe.is_some() {
+            sql = policy::with_views_for_functions(&Tokens::of_any_length(&sql, guard.dialect)?).unwrap_or(sql);
+        }
         let parsed = Parsed::new(Tokens::of_any_length(&sql, guard.dialect)?);
 
         let question = Question::of(&parsed.tokens, &guard);

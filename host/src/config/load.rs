@@ -108,12 +108,14 @@ impl Config {
         faults.or_else(self)
     }
 
+    /// Whether `--claim` gives claims although callers' tokens do.
+    pub fn has_two_sources_of_claims(&self) -> bool {
+        !self.fixed_claims.0.is_empty() && self.http.as_ref().is_some_and(Http::has_users)
+    }
+
     fn choose_transport(&mut self, faults: &mut Faults) {
         self.http = Http::read(&mut Values { given: &self.given, faults });
         let Some(http) = &self.http else { return };
-        if http.has_users() && !self.fixed_claims.0.is_empty() {
-            faults.add("--claim", "cannot be used with OAuth, whose tokens give the claims");
-        }
         let exports = self.export_dir.as_deref().and_then(|path| path.canonicalize().ok()).filter(|_| http.has_users());
         for connection in &self.connections {
             if matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })) {

@@ -58,7 +58,8 @@ pub static DUCKDB: Dialect = Dialect {
     },
     reach: Reach {
         dot_calls: false,
-        harmless: "avg count error gen_random_uuid max min random round sleep_ms sum uuid uuidv4 uuidv7",
+        harmless: "avg count error format_type gen_random_uuid max min pg_get_constraintdef pg_get_viewdef random round \
+            sleep_ms sum uuid uuidv4 uuidv7",
         describing: "current_connection_id current_query* current_transaction_id currval stats txid_current vector_type",
         harmful: "getenv json_serialize_plan",
         unlisted: Unlisted::Harmless,
@@ -77,8 +78,9 @@ pub static DUCKDB: Dialect = Dialect {
         system_names: "duckdb_logs",
         schema_tables: "information_schema.* pg_catalog.pg_am pg_catalog.pg_attr* pg_catalog.pg_c* pg_catalog.pg_d* \
             pg_catalog.pg_enum pg_catalog.pg_index* pg_catalog.pg_namespace pg_catalog.pg_proc pg_catalog.pg_t* \
-            pg_catalog.pg_views main.duckdb_co* main.duckdb_databases main.duckdb_indexes main.duckdb_schemas \
-            main.duckdb_t* main.duckdb_views main.sqlite_*",
+            pg_catalog.pg_views main.duckdb_columns main.duckdb_constraints \
+            main.duckdb_databases main.duckdb_indexes main.duckdb_schemas \
+            main.duckdb_tables main.duckdb_triggers main.duckdb_types main.duckdb_views main.sqlite_*",
         describing_tables: "pg_catalog.* main.pragma_database_list",
         functions_query: Some(FUNCTIONS),
         check: |_, _, _| Ok(()),

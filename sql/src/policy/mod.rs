@@ -14,7 +14,7 @@ pub use self::references::{Replacement, replace_tables};
 pub use self::rewrite::{Rewritten, StandIn, rewrite};
 pub use self::summary::Summary;
 use crate::catalog::{Access, Relation};
-use crate::{Result, Tokens, is_in, refuse};
+use crate::{Edits, Result, Tokens, is_in, refuse};
 
 /// Starts every name that is ours.
 pub const RESERVED: &str = "sqlmoat_";
@@ -30,6 +30,20 @@ pub fn confirm_readable(relation: &Relation) -> Result<()> {
         (Access::Closed, None) => refuse!(Unsafe, "{name} may read protected data. The operator can list it as safe"),
         (Access::Open | Access::Replaced | Access::Gated, _) => Ok(()),
     }
+}
+
+/// The statement with a view in place of each table function that has one, such as `duckdb_tables()`. A function's
+/// counts of rows cannot be withheld, and a view's can. None if it calls no such function.
+pub fn with_views_for_functions(tokens: &Tokens<'_>) -> Option<String> {
+    let reach = &tokens.dialect.reach;
+    let (mut edits, mut has_any) = (Edits::default(), false);
+    for (at, name) in tokens.calls().filter(|(at, _)| tokens.is(at + 1, '(') && tokens.is(at + 2, ')')) {
+        if is_in(reach.describing_table_functions, name) && is_in(reach.schema_tables, &format!("main.{name}")) {
+            edits.replace(at + 1..at + 3, "");
+            has_any = true;
+        }
+    }
+    (has_any && tokens.word(0) != "call").then(|| edits.apply(tokens))
 }
 
 /// Whether the statement only asks for names and types, which no policy hides: `DESCRIBE t`, or a plain `SHOW`.
