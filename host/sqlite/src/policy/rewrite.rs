@@ -12,6 +12,9 @@ use super::{CATALOG, RAW, SCHEMA_PRAGMAS};
 /// The keywords that a table's name follows.
 const BEFORE_TABLE: [&str; 5] = ["from", "join", "in", "into", "update"];
 
+/// The keywords that end a `FROM` clause, and start another list.
+const AFTER_TABLES: [&str; 6] = ["group", "limit", "order", "returning", "select", "set"];
+
 /// Undoing is only for looks, and each change costs a pass over every name.
 const MAX_CHANGES_UNDONE: usize = 64;
 
@@ -118,11 +121,12 @@ fn redirect_main(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
     let mains: Vec<_> = (0..tokens.len()).filter(|at| tokens[*at].names("main")).collect();
     // After `FROM orders main`, `main.city` is a column, even if there is a table called city.
     let may_be_alias = mains.iter().any(|at| tokens[*at].kind != Kind::String && !is_dot(at + 1));
-    let mut edits = Vec::new();
+    let (mut edits, commas) = (Vec::new(), commas_between_tables(tokens));
     for at in mains {
         let Some(table) = tokens.get(at + 2).filter(|_| is_dot(at + 1)) else { continue };
         let follows_keyword = at > 0 && BEFORE_TABLE.iter().any(|keyword| tokens[at - 1].is(keyword));
-        if may_be_alias && !follows_keyword && !is_dot(at + 3) {
+        let is_table = follows_keyword || commas.binary_search(&at.wrapping_sub(1)).is_ok();
+        if may_be_alias && !is_table && !is_dot(at + 3) {
             continue;
         }
         let schema = match table.name().and_then(|name| survey.find(&name)) {
@@ -134,6 +138,25 @@ fn redirect_main(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
         edits.push((tokens[at].at..table.at, format!("{}{schema}.", margin(&tokens[at]))));
     }
     edits
+}
+
+/// The places of the commas in `FROM` clauses.
+fn commas_between_tables(tokens: &[Token<'_>]) -> Vec<usize> {
+    let (mut commas, mut is_in_from, mut outer) = (Vec::new(), false, Vec::new());
+    for (at, token) in tokens.iter().enumerate() {
+        if token.is("(") {
+            outer.push(std::mem::take(&mut is_in_from));
+        } else if token.is(")") {
+            is_in_from = outer.pop().unwrap_or_default();
+        } else if token.is("from") && at > 0 && !tokens[at - 1].is("distinct") {
+            is_in_from = true;
+        } else if AFTER_TABLES.iter().any(|keyword| token.is(keyword)) {
+            is_in_from = false;
+        } else if token.is(",") && is_in_from {
+            commas.push(at);
+        }
+    }
+    commas
 }
 
 /// The pragmas that describe a table are asked of the real one, since a stand-in has no keys or indexes.
