@@ -51,3 +51,37 @@ async fn an_answer_that_cannot_be_logged_is_withheld() {
     client.query("SELECT 1").await.fails_with("the audit log cannot be written");
     assert_eq!(scratch.run(&["--audit-log", "missing/log"]).code, Some(2));
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_full_disk_tears_no_line_and_loses_none() {
+    use std::os::unix::process::CommandExt;
+
+    let scratch = Scratch::new();
+    // An earlier process was cut off in mid-line.
+    scratch.write("log", r#"{"time":"20"#);
+    let mut command = scratch.command(&["--allow-writes", "--audit-log", "log"]);
+    // SAFETY: the hook makes one system call.
+    unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGXFSZ, libc::SIG_IGN))) };
+    let client = crate::support::Client::start(command).await;
+    let (read, pid) = (|| std::fs::read_to_string(scratch.path("log")).unwrap(), client.pid as i32);
+    let limit_files_to = |bytes| {
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: the pointer is to a live `rlimit`.
+        assert_eq!(unsafe { libc::prlimit(pid, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) }, 0);
+    };
+    client.query("SELECT 1").await.ok();
+    let before = read();
+    limit_files_to(before.len() as u64 + 50);
+    client.query("SELECT 2").await.fails_with("The call ran, but its answer is withheld");
+    client.call("execute_statement", json!({"sql": "DELETE FROM orders"})).await.fails_with("was not started");
+    assert_eq!(read(), before);
+
+    limit_files_to(libc::RLIM_INFINITY);
+    assert_eq!(client.rows("SELECT count(*) FROM orders").await, json!([[200]]));
+    let sql = |line| serde_json::from_str::<Value>(line).unwrap()["statements"][0]["sql"].take();
+    assert_eq!(
+        read().lines().skip(1).map(sql).collect::<Value>(),
+        json!(["SELECT 1", "SELECT 2", "SELECT count(*) FROM orders"])
+    );
+}

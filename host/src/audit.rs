@@ -1,7 +1,8 @@
 //! The audit log: a line of JSON for each call, from what the host saw. It holds no parameter, row or error text.
 
+use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
@@ -15,7 +16,63 @@ const MAX_NAME_CHARS: usize = 200;
 /// A call that sends more SQL than this is refused, so that all that ran is in the log.
 const MAX_SQL_BYTES: usize = 4 << 20;
 
-pub struct AuditLog(Mutex<File>);
+pub struct AuditLog(Mutex<Writer>);
+
+struct Writer {
+    file: File,
+    /// The lines that the file would not take. No call starts while there are any, so they are few.
+    unwritten: VecDeque<String>,
+    /// Whether the file ends in the middle of a line.
+    is_torn: bool,
+}
+
+impl Writer {
+    fn catch_up(&mut self) -> io::Result<()> {
+        while let Some(line) = self.unwritten.pop_front() {
+            self.append(&line).inspect_err(|_| self.unwritten.push_front(line.clone()))?;
+        }
+        Ok(())
+    }
+
+    /// Adds the whole line, or nothing.
+    fn append(&mut self, line: &str) -> io::Result<()> {
+        if self.is_torn {
+            self.file.write_all(b"\n")?;
+            self.is_torn = false;
+        }
+        let mut written = 0;
+        while written < line.len() {
+            match self.file.write(&line.as_bytes()[written..]) {
+                Ok(count) if count > 0 => written += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                failed => {
+                    self.is_torn = written > 0 && self.take_back(written as u64).is_err();
+                    return Err(failed.err().unwrap_or(io::ErrorKind::WriteZero.into()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails on a file that may only grow, and if another process has added to it since.
+    fn take_back(&mut self, bytes: u64) -> io::Result<()> {
+        match self.file.stream_position()? {
+            end if end == self.file.metadata()?.len() && end >= bytes => self.file.set_len(end - bytes),
+            _ => Err(io::ErrorKind::Other.into()),
+        }
+    }
+}
+
+/// As after a crash. Only a plain file is read, since reading a pipe would take from it.
+fn ends_mid_line(path: &Path) -> io::Result<bool> {
+    let mut last = *b"\n";
+    if path.metadata()?.is_file() {
+        let mut file = File::open(path)?;
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last)?;
+    }
+    Ok(last != *b"\n")
+}
 
 impl AuditLog {
     /// The log holds SQL, so only its owner may read it.
@@ -23,17 +80,25 @@ impl AuditLog {
         let mut options = File::options();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        Ok(Arc::new(Self(Mutex::new(options.create(true).append(true).open(path)?))))
+        let file = options.create(true).append(true).open(path)?;
+        let writer = Writer { file, unwritten: VecDeque::new(), is_torn: ends_mid_line(path).unwrap_or(false) };
+        Ok(Arc::new(Self(writer.into())))
     }
 
-    pub fn begin(self: &Arc<Self>, caller: &str, tool: &str) -> Entry {
+    fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Fails while an earlier call's line cannot be written, and then the call must not run.
+    pub fn begin(self: &Arc<Self>, caller: &str, tool: &str) -> io::Result<Entry> {
+        self.writer().catch_up()?;
         let seen = Seen {
             time: timestamp(SystemTime::now()),
             caller: caller.into(),
             tool: tool.chars().take(MAX_NAME_CHARS).collect(),
             ..Seen::default()
         };
-        Entry { log: Some(self.clone()), began: Instant::now(), trail: Trail(Arc::new(Mutex::new(seen))) }
+        Ok(Entry { log: Some(self.clone()), began: Instant::now(), trail: Trail(Arc::new(Mutex::new(seen))) })
     }
 }
 
@@ -97,7 +162,9 @@ impl Entry {
         let mut seen = self.trail.seen();
         (seen.outcome, seen.duration_ms) = (outcome, self.began.elapsed().as_micros() as f64 / 1000.0);
         let line = serde_json::to_string(&*seen)? + "\n";
-        log.0.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes())
+        let mut writer = log.writer();
+        writer.unwritten.push_back(line);
+        writer.catch_up()
     }
 }
 

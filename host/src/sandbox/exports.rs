@@ -23,7 +23,9 @@ impl Sandbox {
         succeeded: fn(&T) -> bool,
     ) -> Result<T, String> {
         let Some(log) = &self.0.grants.audit else { return self.run(export).await };
-        let mut entry = log.begin(&self.caller().name, tool);
+        let mut entry = log.begin(&self.caller().name, tool).map_err(|error| {
+            format!("Unavailable: the call was not started, since the audit log cannot be written ({error}).")
+        })?;
         let trail = entry.trail.clone();
         let traced = move |exports: &Exports, store: &mut Store<State>| {
             store.data_mut().trail = Some(trail);
