@@ -6,20 +6,15 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_ipc::writer::StreamWriter;
 use arrow_schema::{Field, Schema, SchemaRef};
-use parquet::arrow::ArrowWriter;
-use parquet::basic::Compression;
-use parquet::file::properties::WriterProperties;
 use sqlmoat_contract::sink_types::{Chunk, Columns};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result, ipc};
 
+use super::parquet::Parquet;
 use super::quota::Metered;
 use super::sortable::Sortable;
 use super::unify::Unifier;
 use super::{Encoder, not_stored, wrong_chunk};
-
-/// A row group is held in memory until it is written.
-const MAX_ROW_GROUP_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
 pub enum Container {
@@ -53,7 +48,7 @@ struct Direct {
 }
 
 enum Writer {
-    Parquet(Box<ArrowWriter<Metered>>),
+    Parquet(Box<Parquet>),
     Arrow(Box<StreamWriter<BufWriter<Metered>>>),
 }
 
@@ -70,7 +65,7 @@ impl Direct {
         let (schema, writer) = self.open.as_mut().ok_or_else(wrong_chunk)?;
         let batch = RecordBatch::try_new(schema.clone(), batch.columns().to_vec())?;
         match writer {
-            Writer::Parquet(writer) => writer.write(&batch).map_err(not_stored),
+            Writer::Parquet(writer) => writer.write(&batch),
             Writer::Arrow(writer) => writer.write(&batch).map_err(not_stored),
         }
     }
@@ -82,14 +77,7 @@ impl Writer {
             Container::Arrow => {
                 Self::Arrow(Box::new(StreamWriter::try_new_buffered(file, &schema).map_err(not_stored)?))
             }
-            Container::Parquet => {
-                let properties = WriterProperties::builder()
-                    .set_compression(Compression::ZSTD(Default::default()))
-                    .set_max_row_group_bytes(Some(MAX_ROW_GROUP_BYTES));
-                Self::Parquet(Box::new(
-                    ArrowWriter::try_new(file, schema, Some(properties.build())).map_err(not_stored)?,
-                ))
-            }
+            Container::Parquet => Self::Parquet(Box::new(Parquet::new(file, schema)?)),
         })
     }
 }
@@ -102,7 +90,7 @@ impl Encoder for Direct {
 
     fn finish(self: Box<Self>, _: &Call) -> Result<(Metered, Vec<String>)> {
         let file = match self.open.ok_or_else(wrong_chunk)?.1 {
-            Writer::Parquet(writer) => writer.into_inner().map_err(not_stored)?,
+            Writer::Parquet(writer) => writer.finish()?,
             Writer::Arrow(writer) => {
                 writer.into_inner().map_err(not_stored)?.into_inner().map_err(|error| not_stored(error.into_error()))?
             }

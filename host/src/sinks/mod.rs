@@ -2,6 +2,7 @@
 
 mod columnar;
 mod export;
+mod parquet;
 mod quota;
 mod saved;
 mod sortable;
