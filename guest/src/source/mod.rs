@@ -4,6 +4,7 @@ mod bind;
 mod known;
 mod prepare;
 mod returned;
+mod survey;
 
 use std::rc::Rc;
 
@@ -13,6 +14,7 @@ use sqlmoat_sql::{Tokens, sqlpad as batches};
 use self::prepare::Prepared;
 pub use self::prepare::{Author, begin_call};
 pub use self::returned::{Rows, redacted, redacted_outcome};
+pub use self::survey::survey;
 use crate::arguments::Arguments;
 use crate::catalog::{Catalog, DEFAULT_SCOPE};
 use crate::problem::{Kind, Problem, Result, bail};

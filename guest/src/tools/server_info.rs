@@ -1,14 +1,14 @@
 use super::spec::{ALWAYS, Spec};
 use super::text_result;
 use crate::arguments::Arguments;
-use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
 use crate::problem::Result;
 use crate::render::one_line;
-use crate::source::Source;
+use crate::source;
 use crate::wit::export_directory;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::{self, Engine, Grant};
+use crate::wit::types::Fact;
 
 pub const SPEC: Spec = Spec {
     name: "server_info",
@@ -33,16 +33,14 @@ fn run(_: &Arguments) -> Result<ToolResult> {
         format!("Export: {}", if export_directory::granted() { "new files in one directory" } else { "not granted" }),
         "Connections (the first is the default):".into(),
     ];
-    lines.extend(grants::all().iter().map(connection));
+    lines.extend(source::survey().into_iter().map(|(grant, facts)| connection(grant, facts)));
+    let saved = grants::all().iter().filter(|grant| grant.engine == Engine::Saved);
+    lines.extend(saved.map(|grant| format!("- {}: results kept with save_as", grants::label(grant))));
     Ok(text_result(lines.join("\n")))
 }
 
-fn connection(grant: &Grant) -> String {
-    if grant.engine == Engine::Saved {
-        // Asking it would start a worker that may never be needed.
-        return format!("- {}: results kept with save_as", grants::label(grant));
-    }
-    let state = match Source::open(grant.clone(), &DEFAULT_SCOPE).and_then(|source| Ok(source.catalog.about()?)) {
+fn connection(grant: &Grant, facts: Result<Vec<Fact>>) -> String {
+    let state = match facts {
         Ok(facts) => facts
             .iter()
             .fold("ready".into(), |state, fact| format!("{state}; {}: {}", fact.name, one_line(&fact.value))),

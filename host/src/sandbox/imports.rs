@@ -280,6 +280,11 @@ impl diagnostics::Host for State {
     }
 }
 
-impl database::Host for State {}
+impl database::Host for State {
+    fn survey(&mut self) -> wasmtime::Result<Vec<Result<Vec<Fact>>>> {
+        Ok(self.ask_every_connection())
+    }
+}
+
 impl mcp::Host for State {}
 impl types::Host for State {}

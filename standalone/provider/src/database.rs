@@ -17,6 +17,10 @@ pub struct Reading(RefCell<CappedRows>);
 impl database::Guest for Provider {
     type Connection = Open;
     type Rows = Reading;
+
+    fn survey() -> Vec<Result<Vec<Fact>>> {
+        config().sources.iter().map(|(_, source)| source.connect(&call(), &Scope::DEFAULT)?.about()).collect()
+    }
 }
 
 impl sqlite::Guest for Provider {

@@ -3,8 +3,8 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use super::catalog::tables_in_full;
-use crate::grants;
 use crate::resources::{MIME_TYPE, table_ddl, unknown};
+use crate::source;
 use crate::wit::mcp::{Failure, ResourceEntry, ResourceText};
 use crate::wit::settings;
 use crate::wit::types::{Scope, TableName};
@@ -22,8 +22,8 @@ pub fn templates() -> Vec<ResourceEntry> {
 
 /// A connection that is down lists nothing.
 pub fn listed() -> Vec<ResourceEntry> {
-    let grants = grants::all();
-    let tables = grants::browsable(grants).flat_map(|grant| {
+    let reachable = source::survey().into_iter().filter(|(_, facts)| facts.is_ok());
+    let tables = reachable.flat_map(|(grant, _)| {
         tables_in_full(grant.clone(), None).into_iter().flatten().map(move |table| (grant, table.name))
     });
     let describe = |(grant, TableName { scope, name }): (&settings::Grant, TableName)| {
