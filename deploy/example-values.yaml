@@ -3,7 +3,7 @@ replicas: 2
 existingSecret: sqlmoat-secrets
 config: |
   oauth_issuer = "https://id.example.com/realms/agents"
-  oauth_scopes = ["openid", "offline_access"]
+  oauth_scopes = ["openid"]
 
   [connections.shop]
   url = "postgresql://db.example.com/shop?sslmode=verify-full&sslrootcert=system"

@@ -95,3 +95,60 @@ async fn a_type_that_changes_between_batches_is_kept() {
     assert_eq!((json!(cells), &reply["columns"][0]["type"]), (json!([null, 1, "1", 2.5]), &json!("ANY")));
     assert_contains(&client.query(sql).await.ok(), "\n|\"1\"|");
 }
+
+/// Short in a message, and large once parsed.
+pub fn padding(items: usize) -> serde_json::Value {
+    json!(vec![[0]; items])
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn padded_requests_keep_the_process_under_512_mib() {
+    let mut server = crate::support::Raw::start(Scratch::new().command(&["--timeout", "0.5"]));
+    let call = |id: usize, arguments, meta| {
+        let params = json!({"name": "run_query", "arguments": arguments, "_meta": meta});
+        json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+    };
+    server.send(call(1, json!({"sql": "SELECT 1", "params": padding(1_000_000)}), json!({})));
+    assert_eq!(server.receive()["error"]["message"], "The message holds more than 200000 JSON values");
+    server.send(call(2, json!({"sql": "SELECT 1", "params": padding(99_000)}), json!({})));
+    assert_contains(&server.receive().to_string(), "Parameter 1 is an array");
+    // Brackets and commas in a string are no values.
+    server.send(call(3, json!({"sql": "SELECT length(?)", "params": [r#"\",["#.repeat(300_000)]}), json!({})));
+    assert_contains(&server.receive().to_string(), "|1200000|");
+
+    let pad = json!({"pad": vec![json!({"a": 0}); 99_000]});
+    (4..20).for_each(|id| server.send(call(id, json!({"sql": ENDLESS}), pad.clone())));
+    (4..20).for_each(|_| assert_contains(&server.receive().to_string(), "Timed out"));
+    assert!(process::peak_mib(server.child.id()) < 512, "{} MiB", process::peak_mib(server.child.id()));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_wide_parquet_export_takes_little_memory() {
+    let scratch = Scratch::new();
+    let line = |cell: fn(usize) -> String| (0..6000).map(cell).collect::<Vec<_>>().join(",") + "\n";
+    scratch
+        .write("wide.csv", line(|at| format!("c{at}")) + &line(|at| at.to_string()).repeat(3))
+        .write("out/.keep", "");
+    let client = scratch.serve(&["wide.csv", "--export-dir", "out", "--timeout", "300"]).await;
+    let export = async |sql: &str, path: &str| client.call("export_query", json!({"sql": sql, "path": path})).await;
+    assert_contains(&export("FROM wide", "w.parquet").await.ok(), "Wrote 3 rows");
+    export("FROM wide a, wide b, wide c", "x.parquet").await.fails_with("16384 columns at most");
+    assert!(process::peak_mib(client.pid) < 300, "{} MiB", process::peak_mib(client.pid));
+    assert_eq!(scratch.serve(&["out"]).await.rows("SELECT sum(c5999) = 17997 FROM 'w.parquet'").await, json!([[true]]));
+}
+
+#[tokio::test]
+async fn silent_servers_do_not_make_a_healthy_connection_look_late() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a)");
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let targets =
+        ["a=grpc", "b=postgresql", "c=mysql"].map(|start| format!("{start}://{}", silent.local_addr().unwrap()));
+    let [a, b, c] =
+        targets.map(|target| if target.contains("grpc") { target } else { target.replace("://", "://u@") + "/db" });
+    let info = scratch.serve(&[&a, &b, &c, "t.db", "--timeout", "4"]).await.call("server_info", json!({})).await.ok();
+    assert_eq!(info.matches("Unavailable: it did not answer within").count(), 3, "{info}");
+    assert_contains(&info, "- t (SQLite): read-only; ready");
+}

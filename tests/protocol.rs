@@ -108,13 +108,70 @@ fn a_bad_message_is_answered_and_the_next_one_works() {
     assert_eq!(server.receive()["id"], 7);
 }
 
+fn query(id: u32, sql: &str) -> Value {
+    let params =
+        json!({"name": "run_query", "arguments": {"sql": sql, "format": "csv"}, "_meta": {"progressToken": id}});
+    json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+}
+
+pub fn mixed_batch() -> Value {
+    json!([
+        query(1, "SELECT 1 AS a"),
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        {"jsonrpc": "2.0", "id": 2, "method": "ping"},
+        {"jsonrpc": "1.0", "id": 3},
+        {"jsonrpc": "2.0", "id": 4, "method": "initialize"},
+        [5],
+    ])
+}
+
+pub fn assert_answers_mixed_batch(answer: Value) {
+    let mut answers = answer.as_array().unwrap().clone();
+    answers.sort_by_key(|answer| answer["id"].as_u64());
+    let gist = |answer: &Value| json!([answer["id"], answer["result"]["content"][0]["text"], answer["error"]["code"]]);
+    assert_eq!(
+        answers.iter().map(gist).collect::<Value>(),
+        json!([[null, null, -32600], [1, "a\n1\n", null], [2, null, null], [3, null, -32600], [4, null, -32600]])
+    );
+}
+
 #[test]
-fn the_end_of_input_stops_a_long_query_and_the_process() {
+fn a_batch_is_answered_as_one_without_what_was_withdrawn() {
+    let mut server = Raw::start(Scratch::new().command(&["--timeout", "86400"]));
+    server.send(mixed_batch());
+    assert_answers_mixed_batch(server.receive());
+    server.send(json!([{"jsonrpc": "2.0", "method": "notifications/initialized"}]));
+    server.send("[]");
+    assert_contains(&server.receive().to_string(), "1 to 64 messages");
+
+    server.send(json!([query(6, ENDLESS), query(7, "SELECT 1"), query(7, "SELECT 2")]));
+    server.send(query(8, "SELECT 1"));
+    assert_eq!(server.receive()["id"], 8);
+    server.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 6}}));
+    let answers = server.receive();
+    assert_eq!(answers[0]["error"]["message"], "Another request has this id");
+    assert_eq!((&answers[1]["result"]["content"][0]["text"], &answers[2]), (&json!("1\n1\n"), &Value::Null));
+}
+
+#[test]
+fn after_the_end_of_input_each_call_still_has_its_whole_time() {
+    // rmcp by itself would wait five seconds.
+    let mut server = Raw::start(Scratch::new().command(&["--timeout", "6"]));
+    server.send_query(1, ENDLESS);
+    server.send_query(2, "SELECT 1");
+    drop(server.child.stdin.take());
+    assert_eq!(server.receive()["id"], 2);
+    assert_contains(&server.receive().to_string(), "stopped after 6 s");
+    assert!(server.child.wait().unwrap().success());
+}
+
+#[test]
+fn a_client_that_is_gone_stops_a_long_query_and_the_process() {
     let mut server = Raw::start(Scratch::new().command(&["--timeout", "86400"]));
     server.send_query(1, ENDLESS);
     server.send_query(2, "SELECT 1");
     assert_eq!(server.receive()["id"], 2);
-    drop(server.child.stdin.take());
+    server.hang_up();
     assert!(server.child.wait().unwrap().success());
 }
 

@@ -17,6 +17,7 @@ mod memory;
 mod private;
 mod published;
 mod relay;
+mod room;
 mod sandbox;
 mod sinks;
 mod stdio;

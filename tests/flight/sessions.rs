@@ -99,7 +99,7 @@ async fn hanging_up_cancels_too() {
     let mut raw = crate::support::Raw::start(scratch.command(&[&server.target(), "--timeout", "600"]));
     raw.send_query(1, ENDLESS);
     server.wait_until_running(1).await;
-    drop(raw.child.stdin.take());
+    raw.hang_up();
     server.wait_until_running(0).await;
 }
 

@@ -54,7 +54,7 @@ fn the_typescript_client_signs_in_by_itself() {
     let scratch = Scratch::new();
     scratch.database("t.db", "CREATE TABLE t(tenant); INSERT INTO t VALUES ('acme'), ('other')");
     scratch.write("s.toml", "connections.t = { url = 't.db', rows.t = 'tenant = $claims.tenant' }");
-    let provider = Provider::start(&scratch);
+    let provider = Provider::nameless(&scratch);
     for proxy in ["--oauth-token-proxy=false", "--oauth-token-proxy"] {
         let server = provider.serve(&scratch, &["--config", "s.toml", "--oauth-scopes", "sql", proxy]);
         let run: Finished = scratch.node("client.ts").args([&server.url(), "SELECT * FROM t"]).output().unwrap().into();
@@ -62,6 +62,24 @@ fn the_typescript_client_signs_in_by_itself() {
         assert_eq!(
             serde_json::from_str::<Value>(&run.stdout).expect(&run.stderr),
             json!([["2025-11-25", rows], ["2026-07-28", rows]])
+        );
+    }
+}
+
+#[test]
+fn a_person_signs_in_through_the_typescript_client_and_stays_signed_in() {
+    let scratch = Scratch::new();
+    for (provider, proxy, is_stood_in_for) in [
+        (Provider::start(&scratch), "--oauth-token-proxy=false", false),
+        (Provider::start(&scratch), "--oauth-token-proxy", false),
+        (Provider::nameless(&scratch), "--oauth-token-proxy", true),
+    ] {
+        let server = provider.serve(&scratch, &["--oauth-scopes", "sql offline_access", proxy]);
+        let run: Finished = scratch.node("code_flow.ts").arg(server.url()).output().unwrap().into();
+        let issuer = if is_stood_in_for { format!("http://{}/oauth", server.address) } else { provider.issuer };
+        assert_eq!(
+            serde_json::from_str::<Value>(&run.stdout).expect(&run.stderr),
+            json!({"asked": "sql offline_access", "issuer": issuer, "signedIn": "a\n7\n", "refreshed": "a\n7\n"})
         );
     }
 }

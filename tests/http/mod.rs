@@ -1,6 +1,7 @@
 //! The HTTP transport, with a real OpenID provider and the official clients.
 
 mod clients;
+mod crowding;
 mod isolation;
 mod oauth;
 mod profiles;
@@ -32,7 +33,18 @@ struct Provider {
 
 impl Provider {
     fn start(scratch: &Scratch) -> Self {
-        let (mut helper, port) = (Helper::start(scratch.node("provider.ts")), free_port().to_string());
+        Self::start_as(scratch.node("provider.ts"))
+    }
+
+    /// As Entra ID does, it sends the browser back without its own name.
+    fn nameless(scratch: &Scratch) -> Self {
+        let mut command = scratch.node("provider.ts");
+        command.arg("--no-iss");
+        Self::start_as(command)
+    }
+
+    fn start_as(command: Command) -> Self {
+        let (mut helper, port) = (Helper::start(command), free_port().to_string());
         Self {
             issuer: helper.reply().as_str().unwrap().into(),
             helper,

@@ -34,7 +34,7 @@ fn each_kind_of_bad_token_is_refused_before_any_tool_runs() {
     for (token, reason) in &bad {
         let refused = server.try_query(token, "SELECT 1");
         assert_eq!(refused.status, 401, "{reason}");
-        assert_contains(&refused.head, "scope=\"sql offline_access\", error=\"invalid_token\"");
+        assert_contains(&refused.head, "scope=\"sql\", error=\"invalid_token\"");
         assert_contains(&refused.body, reason);
         assert!(!server.log_with(reason).contains(token));
     }
@@ -48,7 +48,7 @@ fn each_kind_of_bad_token_is_refused_before_any_tool_runs() {
 
     let challenge = server.request("POST /mcp", &[], "").head;
     let metadata = challenge.split("resource_metadata=\"").nth(1).unwrap().split('"').next().unwrap();
-    let expected = json!({"resource": provider.audience, "authorization_servers": [provider.issuer], "bearer_methods_supported": ["header"], "scopes_supported": ["sql", "offline_access"]});
+    let expected = json!({"resource": provider.audience, "authorization_servers": [provider.issuer], "bearer_methods_supported": ["header"], "scopes_supported": ["sql"]});
     for path in [metadata.split_once(&provider.port).unwrap().1, "/.well-known/oauth-protected-resource"] {
         assert_eq!(server.request(&format!("GET {path}"), &[], "").json(), expected);
     }
@@ -106,7 +106,7 @@ async fn the_provider_is_reached_while_every_turn_is_taken() {
 #[test]
 fn the_token_proxy_adds_the_api_s_scopes_to_a_bare_refresh() {
     let scratch = Scratch::new();
-    let mut provider = Provider::start(&scratch);
+    let mut provider = Provider::nameless(&scratch);
     let server = provider.serve(&scratch, &["--oauth-token-proxy", "--oauth-scopes", "openid,api://sql/use"]);
     let own = format!("http://{}/oauth", server.address);
     assert_eq!(

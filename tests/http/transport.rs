@@ -5,6 +5,7 @@ use serde_json::json;
 use sqlmoat_web::{Trust, agent};
 
 use super::{TOKEN, with_token};
+use crate::protocol::{assert_answers_mixed_batch, mixed_batch};
 use crate::support::http::Answer;
 use crate::support::process::{signal, wait_until_busy};
 use crate::support::{ENDLESS, Scratch, assert_contains};
@@ -153,4 +154,31 @@ fn it_serves_tls() {
     };
     assert_eq!(ask(Trust::Roots(&roots)).unwrap().status(), 200);
     assert!(ask(Trust::Nobody).is_err());
+}
+
+#[test]
+fn a_batch_is_answered_as_one() {
+    let server = with_token(&Scratch::new(), &["--requests-per-second", "10000"]);
+    let answer = server.request("POST /mcp", &[BEARER], &mixed_batch().to_string());
+    assert_answers_mixed_batch(answer.json());
+    let notice = json!([{"jsonrpc": "2.0", "method": "notifications/initialized"}]).to_string();
+    assert_eq!(server.request("POST /mcp", &[BEARER, "MCP-Protocol-Version: 2025-03-26"], &notice).status, 202);
+    assert_eq!(server.request("POST /mcp", &[BEARER, "Content-Type: text/plain"], &notice).status, 415);
+    for (revision, body, reason) in [
+        ("2025-06-18", notice, "have no batches"),
+        ("2025-03-26", "[]".into(), "1 to 64 messages"),
+        ("2025-03-26", format!("[{}]", [PING; 65].join(",")), "1 to 64 messages"),
+    ] {
+        let refused = server.request("POST /mcp", &[BEARER, &format!("MCP-Protocol-Version: {revision}")], &body);
+        assert_eq!(refused.status, 400);
+        assert_contains(&refused.body, reason);
+    }
+}
+
+#[test]
+fn a_batch_is_no_way_past_the_rate() {
+    let server = with_token(&Scratch::new(), &["--requests-per-second", "0.1"]);
+    let answer = server.request("POST /mcp", &[BEARER], &format!("[{}]", [PING; 30].join(",")));
+    assert!(answer.body.matches("may send 0.1 requests a second").count() >= 20, "{answer:?}");
+    assert_eq!(answer.json().as_array().unwrap().len(), 30);
 }

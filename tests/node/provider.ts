@@ -1,5 +1,6 @@
 // A real OpenID provider on loopback. It prints its issuer, then answers each line of JSON on its input with one:
 // {"mint": claims, "header"?: {...}, "key"?: "rsa" | "ec" | "ed" | "foreign" | "public"}, "rotate" or "forms".
+// Whoever comes to sign in is let in as "one". With --no-iss it lacks RFC 9207.
 
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -33,6 +34,13 @@ async function rotate(): Promise<void> {
     jwks: { keys: await Promise.all(jwks) },
     clients: [
       { client_id: "agent", client_secret: "hunter2", grant_types: ["client_credentials"], response_types: [] },
+      {
+        client_id: "desktop",
+        application_type: "native",
+        token_endpoint_auth_method: "none",
+        grant_types: ["authorization_code", "refresh_token"],
+        redirect_uris: ["http://127.0.0.1/callback"],
+      },
     ],
     scopes: ["openid", "offline_access"],
     ttl: { ClientCredentials: 600 },
@@ -44,8 +52,21 @@ async function rotate(): Promise<void> {
     },
   });
   provider.use(async (context: KoaContextWithOIDC, next: () => Promise<void>) => {
+    if (context.path.startsWith("/interaction/")) {
+      const { params } = await provider.interactionDetails(context.req, context.res);
+      const grant = new provider.Grant({ accountId: "one", clientId: params.client_id });
+      grant.addOIDCScope("offline_access");
+      grant.addResourceScope(params.resource, "sql");
+      const result = { login: { accountId: "one" }, consent: { grantId: await grant.save() } };
+      return context.redirect(await provider.interactionResult(context.req, context.res, result));
+    }
     await next();
     if (context.path === "/token") forms.push(context.oidc.body);
+    if (process.argv.includes("--no-iss")) {
+      delete context.body?.authorization_response_iss_parameter_supported;
+      const location = context.response.get("location");
+      if (location) context.set("location", location.replace(/&iss=[^&]*/, ""));
+    }
   });
   server.removeAllListeners("request").on("request", provider.callback());
 }

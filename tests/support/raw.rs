@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 pub struct Raw {
     pub child: Child,
-    output: BufReader<ChildStdout>,
+    output: Option<BufReader<ChildStdout>>,
 }
 
 impl Raw {
     pub fn start(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut raw = Self { output: BufReader::new(child.stdout.take().unwrap()), child };
+        let mut raw = Self { output: child.stdout.take().map(BufReader::new), child };
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
         raw.send(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}));
         assert_eq!(raw.receive()["result"]["serverInfo"]["name"], "sqlmoat");
@@ -30,10 +30,15 @@ impl Raw {
         self.send(json!({"method": "tools/call", "params": params, "jsonrpc": "2.0", "id": id}));
     }
 
+    /// Closes both pipes, as the end of the client's process does.
+    pub fn hang_up(&mut self) {
+        (self.child.stdin, self.output) = (None, None);
+    }
+
     /// Fails on any output that is not a protocol message.
     pub fn receive(&mut self) -> Value {
         let mut line = String::new();
-        self.output.read_line(&mut line).unwrap();
+        self.output.as_mut().unwrap().read_line(&mut line).unwrap();
         serde_json::from_str(&line).unwrap()
     }
 }

@@ -1,7 +1,9 @@
 //! Maps the guest's exports to the Model Context Protocol, for any transport and any way to run the guest.
 
+mod exchange;
 pub mod lines;
 mod listing;
+pub mod message;
 
 use std::future::Future;
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
 
+pub use crate::exchange::Exchange;
 use crate::listing::Listing;
 
 /// Tells the client how many rows a call has done.

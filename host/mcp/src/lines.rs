@@ -5,36 +5,77 @@
 use std::io::{self, Read, Write};
 
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, JsonRpcRequest, RequestId, ServerJsonRpcMessage};
-use serde::Deserialize;
+use rmcp::model::{CallToolRequest, ClientJsonRpcMessage, JsonRpcRequest, ServerJsonRpcMessage};
+use serde::Serialize;
 
-/// The longest message that is taken.
-pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
+use crate::message::{self, MAX_BYTES};
 
-/// As much of a bad message as an answer needs.
-#[derive(Deserialize)]
-struct Envelope {
-    id: Option<RequestId>,
+/// What one line holds.
+pub enum Line {
+    /// A message.
+    One(Box<ClientJsonRpcMessage>),
+    /// An array of them.
+    Batch {
+        /// Those that are taken.
+        messages: Vec<ClientJsonRpcMessage>,
+        /// The answers to the others.
+        rejections: Vec<ServerJsonRpcMessage>,
+    },
+}
+
+impl Line {
+    /// The messages that are taken.
+    pub fn messages(&mut self) -> &mut [ClientJsonRpcMessage] {
+        match self {
+            Self::One(message) => std::slice::from_mut(message),
+            Self::Batch { messages, .. } => messages,
+        }
+    }
 }
 
 /// For a line that was read up to one byte past the limit.
 pub fn is_oversized(line: &[u8]) -> bool {
-    line.len() > MAX_MESSAGE_BYTES && !line.ends_with(b"\n")
+    line.len() > MAX_BYTES && !line.ends_with(b"\n")
+}
+
+/// The line's [`message::weight`]. One that is too heavy to parse is answered here.
+pub fn weigh(line: &[u8]) -> io::Result<Option<usize>> {
+    message::weight(line).map(Some).or_else(|error| reject(line, error))
 }
 
 /// A line that is no message is answered here.
-pub fn parse(line: &[u8]) -> io::Result<Option<ClientJsonRpcMessage>> {
-    // rmcp would copy the message for each kind of request that it tries before this one.
-    if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(line) {
-        return Ok(Some(ClientJsonRpcMessage::request(request.into(), id)));
+pub fn parse(line: &[u8]) -> io::Result<Option<Line>> {
+    if line.trim_ascii().is_empty() {
+        return Ok(None);
     }
-    let error = match serde_json::from_slice(line) {
-        Ok(message) => return Ok(Some(message)),
-        Err(_) if line.trim_ascii().is_empty() => return Ok(None),
-        Err(error) if error.is_data() => ErrorData::invalid_request("This is not an MCP request", None),
-        Err(error) => ErrorData::parse_error(format!("Bad JSON: {error}"), None),
+    let parsed = match message::is_batch(line) {
+        true => parse_batch(line),
+        false => parse_one(line).map(|message| Line::One(message.into())),
     };
-    reject(serde_json::from_slice(line), error).map(|()| None)
+    parsed.map(Some).or_else(|error| reject(line, error))
+}
+
+fn parse_one(text: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+    // rmcp would copy the message for each kind of request that it tries before this one.
+    if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(text) {
+        return Ok(ClientJsonRpcMessage::request(request.into(), id));
+    }
+    serde_json::from_slice(text).map_err(|error| match error.is_data() {
+        true => ErrorData::invalid_request(message::NO_REQUEST, None),
+        false => message::bad_json(error),
+    })
+}
+
+fn parse_batch(text: &[u8]) -> Result<Line, ErrorData> {
+    let (mut messages, mut rejections) = (Vec::new(), Vec::new());
+    for part in message::split_batch(text)? {
+        match part.map(|part| (part, parse_one(part.as_bytes()))) {
+            Ok((_, Ok(message))) => messages.push(message),
+            Ok((part, Err(error))) => rejections.extend(message::rejection(part.as_bytes(), error)),
+            Err(rejection) => rejections.push(*rejection),
+        }
+    }
+    Ok(Line::Batch { messages, rejections })
 }
 
 /// Some clients put the id last, so the whole line is scanned without being kept.
@@ -43,22 +84,16 @@ pub fn reject_oversized(start: &[u8], read_line: impl FnMut(usize) -> io::Result
     let mut rest = RestOfLine { read_line, ended: false };
     let envelope = serde_json::from_reader(io::BufReader::new(Read::chain(start, &mut rest)));
     io::copy(&mut rest, &mut io::sink())?;
-    reject(
-        envelope,
-        ErrorData::invalid_request(format!("The message is longer than {} MiB", MAX_MESSAGE_BYTES >> 20), None),
-    )
+    let error = ErrorData::invalid_request(format!("The message is longer than {} MiB", MAX_BYTES >> 20), None);
+    message::answer(envelope, error).iter().try_for_each(write)
 }
 
-fn reject(envelope: serde_json::Result<Envelope>, error: ErrorData) -> io::Result<()> {
-    match envelope {
-        // A notification is never answered.
-        Ok(Envelope { id: None }) => Ok(()),
-        envelope => write(&ServerJsonRpcMessage::error(error, envelope.ok().and_then(|envelope| envelope.id))),
-    }
+fn reject<T>(line: &[u8], error: ErrorData) -> io::Result<Option<T>> {
+    message::rejection(line, error).iter().try_for_each(write).map(|()| None)
 }
 
 /// Blocks while the client is not reading, so that unread replies cannot pile up.
-pub fn write(message: &ServerJsonRpcMessage) -> io::Result<()> {
+pub(crate) fn write(message: &impl Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     io::stdout().lock().write_all(&line)

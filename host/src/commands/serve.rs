@@ -1,6 +1,5 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use rmcp::ServiceExt;
@@ -12,10 +11,7 @@ use crate::config::Config;
 use crate::init::Tallied;
 use crate::stdio::Stdio;
 
-/// After the end of input, quick calls may still answer, as when requests are piped in. Slow ones are stopped.
-const DRAIN: Duration = Duration::from_millis(750);
-
-/// Serves MCP until it is told to stop, or on stdio until the input ends.
+/// Serves MCP until it is told to stop, or on stdio until the input has ended and is answered, or the client is gone.
 pub fn serve(config: &Config) -> Result<ExitCode> {
     if let Some(http) = &config.http {
         return crate::http::serve(config, http).map(|()| ExitCode::SUCCESS);
@@ -26,20 +22,16 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
     let counts = config.introspection.clone();
     with_sandbox(super::grants(config)?, |sandbox| async move {
         let offer = sandbox.offer().await?;
-        let (transport, input_ended) = Stdio::start();
+        let (transport, client_gone) = Stdio::start();
         let service = match Server::new(sandbox, offer)?.serve(Tallied::new(transport, counts)).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
             service => service?,
         };
         #[cfg(unix)]
         end_soon_after_a_signal()?;
-        let drained = async {
-            let _ = input_ended.await;
-            tokio::time::sleep(DRAIN).await;
-        };
         tokio::select! {
             ended = service.waiting() => drop(ended?),
-            () = drained => {}
+            () = client_gone.notified() => {}
             () = told_to_stop() => {}
         }
         Ok(ExitCode::SUCCESS)

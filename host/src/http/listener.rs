@@ -1,7 +1,6 @@
-//! Accepts connections, and bounds how many there are and how slow they may be.
+//! Accepts connections, and bounds how slow they may be.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,16 +13,16 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
+use super::places::{Place, Places};
 use super::reply::Reply;
 
-const MAX_CONNECTIONS: usize = 4096;
+const MANY_FILES: usize = 1 << 16;
 /// Room for a token with many groups.
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
@@ -40,19 +39,18 @@ pub fn tls([chain, key]: &[PathBuf; 2]) -> anyhow::Result<TlsAcceptor> {
 /// Serves until `stop`, then gives the connections that are still open. A client that hangs up drops its answer.
 pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
     socket: TcpListener,
+    places: Arc<Places>,
     tls: Option<TlsAcceptor>,
     patience: Duration,
-    answer: impl Fn(Request<Incoming>, SocketAddr) -> Answer + Clone + Send + 'static,
+    answer: impl Fn(Request<Incoming>, Arc<Place>) -> Answer + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
 ) -> GracefulShutdown {
-    let (open, places, mut stop) =
-        (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)), std::pin::pin!(stop));
+    let (open, mut stop) = (GracefulShutdown::new(), std::pin::pin!(stop));
     loop {
-        let next = async { (places.clone().acquire_owned().await, socket.accept().await) };
-        let (place, (stream, peer)) = tokio::select! {
+        let (stream, peer) = tokio::select! {
             () = &mut stop => return open,
-            (place, accepted) = next => match accepted {
-                Ok(accepted) => (place, accepted),
+            accepted = socket.accept() => match accepted {
+                Ok(accepted) => accepted,
                 Err(error) => {
                     tracing::error!(%error, "cannot accept");
                     sleep(Duration::from_millis(100)).await;
@@ -60,21 +58,27 @@ pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
                 }
             },
         };
-        let (tls, answer, watcher) = (tls.clone(), answer.clone(), open.watcher());
-        tokio::spawn(async move {
-            let _place = place;
+        let (tls, answer, watcher, place) = (tls.clone(), answer.clone(), open.watcher(), places.admit(peer));
+        let own_place = place.clone();
+        let serve = async move {
             tune(&stream, patience);
             let stream: Box<dyn Stream> = match tls {
                 Some(tls) => Box::new(timeout(patience, tls.accept(stream)).await.ok()?.ok()?),
                 None => Box::new(stream),
             };
             let service = service_fn(move |request| {
-                let reply = answer(request, peer);
+                let reply = answer(request, own_place.clone());
                 async { Ok::<_, Infallible>(reply.await) }
             });
             let mut builder = http1::Builder::new();
             builder.timer(TokioTimer::new()).header_read_timeout(patience).max_header_size(MAX_HEAD_BYTES);
             watcher.watch(builder.serve_connection(TokioIo::new(stream), service)).await.ok()
+        };
+        tokio::spawn(async move {
+            tokio::select! {
+                _ = serve => {}
+                () = place.lost() => {}
+            }
         });
     }
 }
@@ -87,15 +91,24 @@ fn tune(stream: &TcpStream, patience: Duration) {
     let _ = socket2::SockRef::from(stream).set_tcp_user_timeout(Some(patience));
 }
 
-/// The usual limit is below [`MAX_CONNECTIONS`].
+/// Raises the limit on open files, of which the usual one is low, and gives the new one.
 #[cfg(unix)]
-pub fn allow_many_files() {
+pub fn allow_many_files() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the pointer is to a live `rlimit`.
     unsafe {
         if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
-            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(1 << 16));
+            limit.rlim_cur = limit.rlim_cur.max(limit.rlim_max.min(MANY_FILES as _));
             libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
         }
+        match libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) {
+            0 => limit.rlim_cur.min(MANY_FILES as _) as usize,
+            _ => MANY_FILES,
+        }
     }
+}
+
+#[cfg(not(unix))]
+pub fn allow_many_files() -> usize {
+    MANY_FILES
 }

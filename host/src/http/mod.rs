@@ -2,11 +2,14 @@
 //!
 //! A request passes `gate` (Host and Origin), `sign_in`, its caller's rate in `sessions`, and only then is its body read.
 
+mod batch;
+mod body;
 mod gate;
 mod listener;
 mod metrics;
 mod oauth;
 mod observed;
+mod places;
 mod reply;
 mod routes;
 mod sessions;
@@ -23,6 +26,7 @@ use tracing_subscriber::prelude::*;
 
 use self::gate::Gate;
 use self::metrics::Metrics;
+use self::places::Places;
 use self::routes::Routes;
 use self::sessions::Sessions;
 use self::sign_in::Doorman;
@@ -35,6 +39,9 @@ use crate::sandbox::Machine;
 /// Beyond a call's own time limit, for its reply to be sent.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
 
+/// Only a scraper or two come to the port for metrics.
+const METRICS_FILES: usize = 128;
+
 pub fn serve(config: &Config, http: &Http) -> Result<()> {
     // Only our own events: a library's may quote a request.
     let log =
@@ -43,8 +50,6 @@ pub fn serve(config: &Config, http: &Http) -> Result<()> {
         .with(log)
         .with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), http.log_level))
         .init();
-    #[cfg(unix)]
-    listener::allow_many_files();
     // Unbounded, the pool adds a thread whenever a call comes just before another's thread is free, and each holds memory.
     let oauth_threads = if matches!(http.sign_in, SignIn::Oauth(_)) { oauth::MAX_THREADS } else { 0 };
     let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -59,6 +64,7 @@ pub fn serve(config: &Config, http: &Http) -> Result<()> {
 }
 
 async fn run(config: &Config, http: &Http) -> Result<()> {
+    let places = Places::new(listener::allow_many_files() / 2);
     let tls = http.tls.as_ref().map(listener::tls).transpose().context("the TLS certificate or key")?;
     let (common, metrics) = (Arc::new(Common::new(config)?), Arc::new(Metrics::default()));
     let machine = Machine::new(Jobs::Pool, config.limits.running_calls)?;
@@ -72,7 +78,14 @@ async fn run(config: &Config, http: &Http) -> Result<()> {
         let (socket, metrics, sessions) = (bind(address).await?, metrics.clone(), sessions.clone());
         metrics_address = Some(socket.local_addr()?.to_string());
         let answer = move |request, _| std::future::ready(metrics.answer(&request, &sessions));
-        tokio::spawn(listener::accept(socket, None, http.request_time, answer, std::future::pending()));
+        tokio::spawn(listener::accept(
+            socket,
+            Places::new(METRICS_FILES),
+            None,
+            http.request_time,
+            answer,
+            std::future::pending(),
+        ));
     }
     tokio::spawn(sessions.clone().sweep());
     let routes = Arc::new(Routes {
@@ -86,7 +99,7 @@ async fn run(config: &Config, http: &Http) -> Result<()> {
     });
     let answer = {
         let routes = routes.clone();
-        move |request, peer| routes.clone().answer(request, peer)
+        move |request, place| routes.clone().answer(request, place)
     };
     let stop = told_to_stop();
     tracing::info!(
@@ -100,7 +113,7 @@ async fn run(config: &Config, http: &Http) -> Result<()> {
             () = routes.has_had_enough.notified() => {}
         }
     };
-    let open = listener::accept(socket, tls, http.request_time, answer, stop).await;
+    let open = listener::accept(socket, places, tls, http.request_time, answer, stop).await;
     tracing::info!(connections = open.count(), "draining");
     tokio::select! {
         _ = tokio::time::timeout(config.limits.timeout + LAST_REPLIES, open.shutdown()) => {}

@@ -17,6 +17,7 @@ use super::reply::Refusal;
 use crate::caller::Caller;
 use crate::config::Http;
 use crate::grants::{Common, Grants};
+use crate::room::Room;
 use crate::sandbox::{Machine, Sandbox};
 
 pub struct Sessions {
@@ -27,6 +28,7 @@ pub struct Sessions {
     idle_life: Duration,
     most: usize,
     rate: f64,
+    room: Room,
     state: Mutex<State>,
 }
 
@@ -47,7 +49,8 @@ struct Entry {
 pub struct Session {
     pub service: StreamableHttpService<Server<Observed>, NeverSessionManager>,
     sandbox: Sandbox,
-    /// Bounds the bodies that one caller can have in memory.
+    pub room: Room,
+    /// Bounds the connections that one caller can keep at work.
     requests: Arc<Semaphore>,
 }
 
@@ -68,7 +71,7 @@ impl Sessions {
         let offer = sandbox.offer().await?;
         let model = Server::new(Observed::new(sandbox, metrics, &offer), offer)?;
         let (idle_life, most, rate) = (http.session_idle, http.max_sessions, http.requests_per_second);
-        Ok(Self { common, machine, model, idle_life, most, rate, state: Mutex::default() })
+        Ok(Self { common, machine, model, idle_life, most, rate, room: Room::of_server(), state: Mutex::default() })
     }
 
     /// Counts a request against its caller's limits.
@@ -108,6 +111,7 @@ impl Sessions {
     }
 
     fn start(&self, caller: Caller, last_ended: Option<SystemTime>) -> Arc<Session> {
+        let room = if caller.subject.is_some() { self.room.for_user() } else { self.room.clone() };
         let sandbox = Sandbox::new(self.machine.clone(), Grants::new(self.common.clone(), caller, last_ended));
         let server = self.model.with_guest(self.model.guest().of(sandbox.clone()));
         // The gate has checked the host and the origin.
@@ -119,6 +123,7 @@ impl Sessions {
         Arc::new(Session {
             service: StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config),
             sandbox,
+            room,
             requests: Arc::new(Semaphore::new(2 * (limits.running_calls + limits.waiting_calls))),
         })
     }

@@ -24,7 +24,7 @@ pub use self::introspection::{Introspection, Started};
 pub use self::keys::Keys;
 use self::reopen::Reopening;
 use self::source::Step;
-pub use self::tally::Tallied;
+pub use self::tally::{Ending, Tallied};
 use crate::config::{AdbcTarget, Config};
 use crate::grants::Grants;
 

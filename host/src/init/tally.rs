@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
+use rmcp::transport::{OneshotTransport, Transport};
 
 use super::Introspection;
 
@@ -27,7 +27,17 @@ impl Introspection {
     }
 }
 
-impl<T: Transport<RoleServer>> Transport<RoleServer> for Tallied<T> {
+/// A transport that can take no more requests, and still answer those that it has.
+pub trait Ending: Transport<RoleServer> {
+    /// Ready when rmcp may be told that the input has ended.
+    fn end(&mut self) -> impl Future<Output = ()> + Send;
+}
+
+impl Ending for OneshotTransport<RoleServer> {
+    async fn end(&mut self) {}
+}
+
+impl<T: Ending> Transport<RoleServer> for Tallied<T> {
     type Error = T::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
@@ -40,6 +50,7 @@ impl<T: Transport<RoleServer>> Transport<RoleServer> for Tallied<T> {
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
         if self.counts.as_ref().is_some_and(|counts| counts.has_had_enough()) {
+            self.transport.end().await;
             return None;
         }
         let message = self.transport.receive().await?;

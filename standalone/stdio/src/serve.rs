@@ -3,12 +3,12 @@
 use std::io::{self, BufRead, Read};
 use std::process::ExitCode;
 
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
 use sqlmoat_contract::mcp::{Failure, ResourceEntry, ResourceText, ToolResult};
-use sqlmoat_mcp::{Progress, Server, lines};
+use sqlmoat_mcp::{Exchange, Progress, Server, lines, message};
 
 use self::sqlmoat::core::server;
 use self::sqlmoat::standalone::control;
@@ -32,7 +32,7 @@ pub fn run() -> ExitCode {
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-        match Server::new(Composed, server::get_offer())?.serve(Stdio { owes_answer: false }).await {
+        match Server::new(Composed, server::get_offer())?.serve(Stdio(Exchange::default())).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             service => Ok(service?.waiting().await.map(drop)?),
         }
@@ -61,25 +61,25 @@ impl sqlmoat_mcp::Guest for Composed {
     }
 }
 
-struct Stdio {
-    owes_answer: bool,
-}
+struct Stdio(Exchange);
 
 impl Transport<RoleServer> for Stdio {
     type Error = io::Error;
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.owes_answer &= matches!(message, JsonRpcMessage::Notification(_));
-        std::future::ready(lines::write(&message))
+        std::future::ready(self.0.send(message))
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        if self.owes_answer {
+        if self.0.owes_answer() {
             return std::future::pending().await;
         }
-        let message = read_message().ok()??;
-        self.owes_answer = matches!(message, JsonRpcMessage::Request(_));
-        Some(message)
+        loop {
+            if let Some(message) = self.0.next_message().ok()? {
+                return Some(message);
+            }
+            self.0.accept(read_messages().ok()??).ok()?;
+        }
     }
 
     async fn close(&mut self) -> io::Result<()> {
@@ -87,19 +87,21 @@ impl Transport<RoleServer> for Stdio {
     }
 }
 
-fn read_message() -> io::Result<Option<ClientJsonRpcMessage>> {
+fn read_messages() -> io::Result<Option<lines::Line>> {
     let read_line = |max_bytes: usize| {
         let mut line = Vec::new();
         io::stdin().lock().take(max_bytes as u64).read_until(b'\n', &mut line).map(|_| line)
     };
     loop {
-        let line = read_line(lines::MAX_MESSAGE_BYTES + 1)?;
+        let line = read_line(message::MAX_BYTES + 1)?;
         if line.is_empty() {
             return Ok(None);
         } else if lines::is_oversized(&line) {
             lines::reject_oversized(&line, read_line)?;
-        } else if let Some(message) = lines::parse(&line)? {
-            return Ok(Some(message));
+        } else if lines::weigh(&line)?.is_some()
+            && let Some(messages) = lines::parse(&line)?
+        {
+            return Ok(Some(messages));
         }
     }
 }

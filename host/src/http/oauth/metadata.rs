@@ -14,7 +14,23 @@ const PROXY: [&str; 4] = [
     "/.well-known/oauth-authorization-server/oauth",
 ];
 
+/// RFC 9207: the provider names itself in what it sends the browser back with.
+const NAMES_ITSELF: &str = "authorization_response_iss_parameter_supported";
+
+/// It asks the provider for a refresh token, and is not a scope of any resource.
+pub(super) const OFFLINE: &str = "offline_access";
+
 impl ResourceServer {
+    pub(super) fn resource_scopes(&self) -> Vec<&str> {
+        self.settings.scopes.iter().map(String::as_str).filter(|scope| *scope != OFFLINE).collect()
+    }
+
+    /// A client rejects a sign-in that comes back with another issuer's name. So a provider that gives its
+    /// name cannot be stood in for. Entra ID, which the proxy is for, gives none.
+    async fn stands_in(&self) -> Result<bool, Refusal> {
+        Ok(self.settings.token_proxy && self.provider.known(|_| true).await?.metadata[NAMES_ITSELF] != true)
+    }
+
     fn origin(&self) -> String {
         self.settings.public_url.origin().ascii_serialization()
     }
@@ -36,12 +52,12 @@ impl ResourceServer {
         let (settings, own_issuer) = (&self.settings, format!("{}/oauth", self.origin()));
         let mut document;
         if path.strip_prefix(RESOURCE).is_some_and(|rest| rest.is_empty() || self.is_public_path(rest)) {
-            let issuer = if settings.token_proxy { &own_issuer } else { &settings.issuer };
+            let issuer = if self.stands_in().await? { &own_issuer } else { &settings.issuer };
             document = json!({"resource": settings.public_url.as_str(), "authorization_servers": [issuer], "bearer_methods_supported": ["header"]});
-            if !settings.scopes.is_empty() {
-                document["scopes_supported"] = json!(settings.scopes);
+            if !self.resource_scopes().is_empty() {
+                document["scopes_supported"] = json!(self.resource_scopes());
             }
-        } else if settings.token_proxy && PROXY.contains(&path) {
+        } else if PROXY.contains(&path) && self.stands_in().await? {
             document = self.provider.known(|_| true).await?.metadata.clone();
             document["token_endpoint"] = format!("{own_issuer}/token").into();
             document["issuer"] = own_issuer.into();

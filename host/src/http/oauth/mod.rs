@@ -36,9 +36,6 @@ pub struct ResourceServer {
 
 impl ResourceServer {
     pub fn new(settings: Oauth, bound: Vec<String>) -> Arc<Self> {
-        if !settings.scopes.is_empty() && !settings.scopes.iter().any(|scope| scope == "offline_access") {
-            tracing::warn!("the scopes lack offline_access, so clients may get no refresh token");
-        }
         let (provider, emails) =
             (Provider::new(&settings), settings.emails.iter().map(|glob| identity::pattern(glob)).collect());
         Arc::new(Self { settings, provider, emails, bound, token_requests: Semaphore::new(MAX_TOKEN_REQUESTS).into() })
@@ -82,7 +79,7 @@ impl ResourceServer {
 
     /// Tells the client where to sign in. With no token there is no error to name.
     fn challenge(&self, code: &'static str, reason: &str) -> Refusal {
-        let mut parts = vec![("resource_metadata", self.metadata_url()), ("scope", self.settings.scopes.join(" "))];
+        let mut parts = vec![("resource_metadata", self.metadata_url()), ("scope", self.resource_scopes().join(" "))];
         if code == "invalid_token" {
             parts.extend([("error", code.into()), ("error_description", reason.into())]);
         }

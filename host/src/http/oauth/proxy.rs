@@ -8,10 +8,11 @@ use sqlmoat_web::whole;
 use url::form_urlencoded::{Serializer, parse};
 
 use super::ResourceServer;
+use super::metadata::OFFLINE;
 use super::provider::MAX_REPLY_BYTES;
 use crate::http::reply::{self, Refusal, Reply};
 
-const STANDARD_SCOPES: [&str; 4] = ["email", "offline_access", "openid", "profile"];
+const STANDARD_SCOPES: [&str; 4] = ["email", OFFLINE, "openid", "profile"];
 
 impl ResourceServer {
     pub async fn forward_token_request(&self, form: Bytes, credentials: Option<HeaderValue>) -> Result<Reply, Refusal> {
@@ -47,13 +48,13 @@ fn with_api_scopes(form: &[u8], configured: &[String]) -> String {
     let field = |name: &str| parse(form).find(|(key, _)| key == name).map(|(_, value)| value).unwrap_or_default();
     let (named, mut changed) = (field("scope"), Serializer::new(String::new()));
     let own = configured.iter().map(String::as_str).filter(|scope| !STANDARD_SCOPES.contains(scope));
-    let mut scopes: Vec<_> = named.split_whitespace().filter(|scope| *scope != "offline_access").collect();
+    let mut scopes: Vec<_> = named.split_whitespace().filter(|scope| *scope != OFFLINE).collect();
     if field("grant_type") != "refresh_token"
         || !scopes.iter().all(|scope| STANDARD_SCOPES.contains(scope))
         || own.clone().next().is_none()
     {
         return changed.extend_pairs(parse(form)).finish();
     }
-    scopes.extend(own.chain(["offline_access"]));
+    scopes.extend(own.chain([OFFLINE]));
     changed.extend_pairs(parse(form).filter(|(key, _)| key != "scope")).append_pair("scope", &scopes.join(" ")).finish()
 }
