@@ -61,11 +61,13 @@ pub struct TableUse {
 impl Tree {
     /// None if no grammar of the dialect reads the statement.
     pub fn of(tokens: &Tokens<'_>) -> Option<Self> {
-        // sqlparser does not say where the name in `TABLE t` is, and takes `ONLY t` for a table and its alias.
+        // sqlparser does not say where the name in `TABLE t` is, and takes `ONLY t` and `(SUMMARIZE t)` for a table
+        // and its alias.
         let is_query = is_in("select with values from table", tokens.word(tokens.after_explain())) || tokens.is(0, '(');
         let is_odd = |at: usize| match tokens.word(at) {
             _ if tokens.is_label(at) => false,
             "table" => is_query && !tokens.is(at + 1, '('),
+            "describe" | "show" | "summarize" => tokens.follows(at, '('),
             "only" => is_in("from join", tokens.word_before(at)) || tokens.follows(at, ',') || tokens.follows(at, '('),
             _ => false,
         };

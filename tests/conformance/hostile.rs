@@ -60,7 +60,7 @@ pub async fn check([few, many]: [&Database; 2], keywords: &[String], faults: &mu
         answers += usize::from(action == "read" && outcome.as_ref().is_ok_and(|reply| !reply.is_error));
         faults.add(format!("{action} {arguments}"), outcome.map(drop));
     }
-    // With no guest to rewrite them, qualified names are refused, and on ClickHouse all that are not declared.
+    // With no guest to rewrite them, qualified names are refused, and on DuckDB and ClickHouse all that are not declared.
     let summary = format!("seed {}, {} statements, {answers} answered", generator.seed, generator.made);
     faults.note(&summary);
     faults.require(answers * 12 > generator.made, summary, "too few are answered");

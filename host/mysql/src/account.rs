@@ -17,8 +17,10 @@ use crate::session::Session;
 use crate::wall;
 
 /// Errors that are about names, rights and syntax, and so quote nothing but the statement and the catalog.
-const QUOTE_NO_DATA: [u16; 18] =
-    [1044, 1046, 1049, 1052, 1054, 1055, 1060, 1064, 1066, 1109, 1111, 1140, 1142, 1143, 1146, 1222, 1248, 1305];
+const QUOTE_NO_DATA: [u16; 20] = [
+    1044, 1046, 1049, 1052, 1054, 1055, 1060, 1064, 1066, 1109, 1111, 1140, 1142, 1143, 1146, 1191, 1214, 1222, 1248,
+    1305,
+];
 
 /// Bad syntax, or a function that is missing or denied. Renaming a table causes neither.
 const WAS_KEYWORD: [u16; 4] = [1064, 1305, 1370, 1630];

@@ -9,7 +9,7 @@ use sqlmoat_sql::guard::is_syntax_word;
 use sqlmoat_sql::{Dialect, fold, is_in, mentions, refuse};
 
 use crate::Held;
-use crate::facts::{Sort, with_names};
+use crate::facts::{Facts, Sort, with_names};
 
 /// A view may read the files that its author chose. A function's caller could choose others.
 const FILE_READERS: &str = "file parquet_scan read_*";
@@ -83,6 +83,21 @@ impl Held {
             functions.push(function);
         }
         Ok(functions)
+    }
+
+    /// Each column that a user's function or a look-up in another table computes, with that call.
+    pub(crate) fn computing_calls(&mut self, facts: &Facts) -> Result<Vec<(String, String)>> {
+        let (dialect, mut calls) = (self.dialect()?, Vec::new());
+        for (column, sql) in &facts.derived {
+            for (name, overloads) in self.listed(&Words::of(sql).called)? {
+                let looks_up = facts.unlisted.contains(column) && is_in(dialect.reach.describing, &name);
+                if looks_up || overloads.iter().any(|one| one.sort == "written") {
+                    let spelt = Words::of(sql).called.into_iter().filter(|called| fold(called) == name);
+                    calls.extend(spelt.map(|called| (column.clone(), format!("{}()", dialect.quoted(&called)))));
+                }
+            }
+        }
+        Ok(calls)
     }
 
     /// Refuses SQL that may call, with no sign of it, a function that may read protected data.
@@ -163,6 +178,8 @@ impl Held {
                     pending.push((facts.definition.clone(), Written::View));
                     pending.extend(facts.filled_by.iter().map(|call| (call.clone(), Written::View)));
                 }
+                let calls = self.computing_calls(&facts)?.into_iter().map(|(_, call)| call);
+                pending.extend(calls.filter(|call| seen.insert(call.clone())).map(|call| (call, Written::View)));
             }
             follows_relations = true;
             // One with no sign is judged for every statement.

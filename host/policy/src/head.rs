@@ -95,9 +95,14 @@ impl Head {
         for &at in &self.moved {
             edits.replace(at..at + 1, "");
         }
+        let precedes_brackets = tokens.dialect.policy.as_ref().is_some_and(|policy| policy.with_precedes_brackets);
         match self.joins {
             _ if list.is_empty() => {}
             true => edits.insert(self.list, format!("{list},")),
+            false if tokens.is(self.list, '(') && !precedes_brackets => {
+                edits.insert(self.list, format!("WITH {list} SELECT * FROM ("));
+                edits.insert(tokens.all().len() - self.brackets, ")");
+            }
             false => edits.insert(self.list, format!("WITH {list}")),
         }
         edits.apply(tokens)

@@ -84,6 +84,17 @@ impl Judged {
         self.filter.is_some() && self.facts.computed_on_read.contains(&column.name)
     }
 
+    /// Whether merging its rows is sure to mix no hidden row with a permitted one, and to go by no protected column.
+    pub(crate) fn can_be_merged(&self) -> bool {
+        let (key, merging) = &self.facts.merged_by;
+        self.facts.columns.iter().all(|(name, _)| {
+            let is_as_stored = self.columns.iter().any(|column| column.name == *name && column.mask.is_none());
+            let is_filtered_by = self.filter.as_ref().is_some_and(|filter| mentions(&filter.sql, name));
+            let is_in_key = key.split(", ").any(|part| part.trim_matches('`') == name);
+            (is_as_stored || !mentions(merging, name)) && (!is_filtered_by || is_in_key)
+        })
+    }
+
     /// Whether its rows, or those that it reads, are filtered.
     pub(crate) fn hides_rows(&self) -> bool {
         self.filter.is_some() || self.body.iter().flat_map(|body| &body.reads).any(|read| read.hides_rows())
@@ -191,6 +202,12 @@ impl Held {
                     if self.may_read_protected(query, Written::View)? {
                         let reason = "a materialized view or row security decides its rows. The operator can give it rules, or list it as safe";
                         return Ok(Judged::closed(facts, reason.to_owned()));
+                    }
+                }
+                for (column, call) in self.computing_calls(facts)? {
+                    let is_safe = self.keeper.policy().is_safe(&[borrowed(&facts.path), vec![&column]].concat());
+                    if !is_safe && self.calls_what_may_read_protected(&call)? {
+                        rules.columns.entry(column.to_ascii_lowercase()).or_insert(Treatment::Block);
                     }
                 }
             }

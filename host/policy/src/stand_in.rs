@@ -194,10 +194,11 @@ impl Definitions {
         let is_lookup = !key.is_empty() && key.iter().all(|column| pinned.contains(&column));
         let mut given: Vec<_> = columns.iter().map(|column| self.gate_column(judged, column)).collect();
         let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
+        let tie_breaker = |column: &GateColumn| (self.protection.tie_breaker)(&column.name, &column.type_name);
         let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
         let order: Vec<_> = match key.is_empty() {
             _ if is_lookup || !judged.always_needs_gate => Vec::new(),
-            true => given.iter().map(sort_key).collect(),
+            true => given.iter().map(sort_key).chain(given.iter().filter_map(tie_breaker)).collect(),
             false => of_key.map(|index| sort_key(&given[index])).collect(),
         };
         if given.is_empty() {

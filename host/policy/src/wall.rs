@@ -13,7 +13,7 @@ use sqlmoat_sql::catalog::{Access, Account, Catalog, Relation};
 use sqlmoat_sql::dialect::{OTHER_READER, Parser};
 use sqlmoat_sql::guard::{self, Guard, Intent, Question, may_be_table};
 use sqlmoat_sql::placeholders::Placeholders;
-use sqlmoat_sql::policy::{RENAMED, RESERVED, Summary, asks_for_schema, confirm_readable};
+use sqlmoat_sql::policy::{RENAMED, RESERVED, Summary, asks_for_schema, confirm_readable, with_hides_tables};
 use sqlmoat_sql::{Kind, Tokens, fold, is_in, refuse};
 
 use crate::Held;
@@ -71,12 +71,16 @@ impl Held {
             Parser::Engines { .. } => self.confirm_by_parser(&tokens, &guard, intent, &hidden)?,
             Parser::NotNeeded | Parser::Ours => {
                 let sql = head.compose(&tokens, Some(""), &definitions.empty.join(", "));
-                self.confirm_by_trial(&Statement { sql, params: statement.params.clone() })?;
-                true
+                self.confirm_by_trial(&Statement { sql, params: statement.params.clone() })?
             }
         };
+        if !is_described && !with_hides_tables(&tokens) {
+            confirm_none_named(&tokens, &catalog)?;
+        }
         // A PIVOT that finds its own columns is several statements, which can have no parameters.
-        let as_constants = self.takes_no_parameters()? || (!is_described && intent == Intent::Read);
+        let is_several =
+            !is_described && intent == Intent::Read && matches!(dialect.reach.parser, Parser::Engines { .. });
+        let as_constants = self.takes_no_parameters()? || is_several;
         let mut params = statement.params.clone();
         let list = self.bind(&definitions.real.join(", "), &mut params, as_constants)?;
         let sql = self.whole(head.compose(&tokens, prefix, &list))?;
@@ -146,7 +150,7 @@ impl Held {
                 }
                 continue;
             }
-            let is_no_table = tokens.is(at + 1, '.') || tokens.is_label(at) || !may_be_table(tokens, at);
+            let is_no_table = !stands_alone_as_table(tokens, at);
             if is_no_table || !with_hides_tables || !suspects.any(|relation| relation.rank.is_some()) {
                 continue;
             }
@@ -216,15 +220,39 @@ impl Held {
     }
 
     /// In the trial no stand-in has a table behind it, so whatever the engine reports is read past them.
-    fn confirm_by_trial(&mut self, trial: &Statement) -> Result<()> {
-        let Some(account) = self.engine.account(trial)? else { return Ok(()) };
+    /// Returns whether the engine could say.
+    fn confirm_by_trial(&mut self, trial: &Statement) -> Result<bool> {
+        let Some(account) = self.engine.account(trial)? else { return Ok(false) };
         let paths: Vec<Vec<String>> =
             account.tables.iter().map(|table| parts(table).map(Into::into).collect()).collect();
         let names: Vec<_> = account.tables.iter().map(|table| table.name.clone()).collect();
         let judged = self.judge_named(&names)?;
         let is_read = |relation: &&Relation| paths.iter().any(|path| relation.path.ends_with(path));
-        judged.iter().map(|judged| &judged.relation).filter(is_read).try_for_each(confirm_open)
+        judged.iter().map(|judged| &judged.relation).filter(is_read).try_for_each(confirm_open)?;
+        Ok(true)
     }
+}
+
+/// For a statement that the engine cannot describe, and whose `WITH` list may not reach all of it.
+fn confirm_none_named(tokens: &Tokens<'_>, catalog: &Catalog) -> Result<()> {
+    for at in tokens.places().filter(|at| stands_alone_as_table(tokens, *at)) {
+        let Some(name) = tokens.as_name(at) else { continue };
+        let mut named = catalog.named(&name.value);
+        if let Some(relation) = named.find(|relation| relation.access != Access::Open && relation.rank.is_some()) {
+            confirm_readable(relation)?;
+            refuse!(
+                Unsafe,
+                "here {} could be the protected table itself. If it is a column, write its table's alias before it",
+                relation.name()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Whether the token there could be a table's name with no schema.
+fn stands_alone_as_table(tokens: &Tokens<'_>, at: usize) -> bool {
+    !tokens.is(at + 1, '.') && !tokens.is_label(at) && may_be_table(tokens, at)
 }
 
 fn confirm_open(relation: &Relation) -> Result<()> {
@@ -266,6 +294,13 @@ fn define_declared(
             return Err(Error::NotFound(format!("there is no stand-in for {}", stand_in.path.join("."))));
         };
         let modifier = modifier_of(tokens, &stand_in.name).filter(|_| table.body.is_none());
+        if let Some(at) = modifier.filter(|_| !table.can_be_merged()) {
+            let word = tokens.word(at).to_uppercase();
+            refuse!(
+                Unsafe,
+                "with {word}, protected data would decide which rows there are. Use argMax or LIMIT 1 BY instead"
+            );
+        }
         moved.extend(modifier);
         let narrowing = Narrowing {
             modifier: modifier.map_or("", |at| tokens.word(at)),

@@ -5,7 +5,7 @@ use sqlparser::dialect::{ClickHouseDialect, GenericDialect};
 use super::*;
 use crate::catalog::Account;
 use crate::guard::{Guard, Intent};
-use crate::{Result, Tokens, fold, is_in, refuse};
+use crate::{Result, Tokens, fold, is_in, refuse, type_family};
 
 /// ClickHouse's SQL.
 pub static CLICKHOUSE: Dialect = Dialect {
@@ -65,7 +65,8 @@ pub static CLICKHOUSE: Dialect = Dialect {
             current_timestamp current_user currentdatabase currentschemas currentuser database datetimetouuidv7 \
             financial* fuzzbits generaterandomstructure generatesnowflakeid generateuuid* localtime* max min now now64 \
             rand* round schema servertimezone sum timezone today unnest user utc_timestamp utctimestamp version yesterday",
-        describing: "authenticateduser authuser block* buildid connection_id connectionid currentprofiles current_query_id \
+        describing: "authenticateduser authuser block* buildid bytesize estimatecompressionratio isdynamicelementinshareddata \
+            jsondynamicpaths* jsonshareddatapaths* connection_id connectionid currentprofiles current_query_id \
             currentqueryid currentroles defaultprofiles defaultroles dict* displayname dumpcolumnstructure enabledprofiles \
             enabledroles fqdn fullhostname fuzzquery getmergetreesetting getoskernelversion getsetting* hascolumnintable \
             hostname initial* isconstant joinget* lowcardinality* neighbor nowinblock* obfuscatequery query_id queryid \
@@ -113,6 +114,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
         // It is not carried into every part of a UNION, and a setting turns it off.
         with_hides_tables: false,
         aliases_hide_tables: true,
+        with_precedes_brackets: false,
         with_starts_writes: false,
         with_names_columns: false,
         table_modifier: Some("final"),
@@ -131,6 +133,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
             true => format!("toString({column})"),
             false => column.into(),
         },
+        tie_breaker: |column, type_name| type_name.contains("Float").then(|| format!("toString({column})")),
         whole_types: "int16 int32 int64 int8 uint16 uint32 uint64 uint8",
         text_types: "string",
         parsed_types: "date date32 datetime datetime64 uuid",
@@ -382,7 +385,21 @@ fn gated(gate: &Gate<'_>) -> String {
     }
     let rows = format!("SELECT {} FROM ({})", names.join(", "), permitted_rows(gate, &values.join(", ")));
     let order = if gate.order.is_empty() { String::new() } else { format!("ORDER BY {}", gate.order.join(", ")) };
-    format!("(SELECT * FROM view(SELECT * FROM ({rows}) {order} LIMIT 4611686018427387903))")
+    let rebuilt: Vec<_> = gate.columns.iter().map(rebuilt).collect();
+    format!(
+        "(SELECT * FROM view(SELECT {} FROM (SELECT * FROM ({rows}) {order} LIMIT 4611686018427387903)))",
+        rebuilt.join(", ")
+    )
+}
+
+/// These types keep a list of the paths and types that all the rows of a part have, so their values are parsed anew.
+fn rebuilt(GateColumn { name, type_name, .. }: &GateColumn) -> String {
+    let flat = match type_family(type_name).as_str() {
+        "json" => "String",
+        "dynamic" => "Dynamic(max_types = 0)",
+        _ => return name.clone(),
+    };
+    format!("CAST(CAST({name} AS {flat}) AS {type_name}) AS {name}")
 }
 
 /// A primary key here is not unique, so none is given.
@@ -394,6 +411,7 @@ const RELATIONS: &str = "SELECT NULL AS catalog, schema, relation, fact, a, b FR
         UNION ALL SELECT database, name,
             concat(sorting_key, ' ', partition_key, ' ', extract(create_table_query, ' PROJECTION .*')), '', 1, 'stored by'
         FROM system.tables WHERE lower(name) IN ({names})
+        UNION ALL SELECT database, name, sorting_key, engine_full, 1, 'merged by' FROM system.tables WHERE lower(name) IN ({names})
         UNION ALL SELECT t.database, t.name, v.as_select, '', 1, 'filled by' FROM system.tables AS t, system.tables AS v
         WHERE lower(t.name) IN ({names}) AND v.engine = 'MaterializedView' AND position(
             replaceAll(v.create_table_query, '`', ''), replaceAll(concat(' TO ', t.database, '.', t.name, ' '), '`', '')) > 0

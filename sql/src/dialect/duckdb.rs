@@ -7,7 +7,7 @@ use sqlparser::dialect::{DuckDbDialect, GenericDialect, PostgreSqlDialect};
 
 use super::*;
 use crate::catalog::Account;
-use crate::{Result, fold, refuse};
+use crate::{Result, fold, is_in, refuse, type_family};
 
 /// DuckDB's SQL.
 pub static DUCKDB: Dialect = Dialect {
@@ -92,16 +92,18 @@ pub static DUCKDB: Dialect = Dialect {
         // Version 1 has no triggers.
         ties_queries: &[
             concat!(
-                foreign_keys!(),
+                ties!(),
                 " UNION ALL SELECT database_name, schema_name, table_name, 'trigger', '', ''
                 FROM system.main.duckdb_triggers() WHERE system.main.lower(table_name) IN ({names})"
             ),
-            foreign_keys!(),
+            ties!(),
         ],
         statistics: "estimated_size reltuples",
         shows: "all databases schemas tables",
-        with_hides_tables: true,
+        // A part of a PIVOT is a statement of its own, and the syntax tree does not show which parts see the list.
+        with_hides_tables: false,
         aliases_hide_tables: false,
+        with_precedes_brackets: true,
         with_starts_writes: true,
         with_names_columns: true,
         table_modifier: None,
@@ -113,6 +115,11 @@ pub static DUCKDB: Dialect = Dialect {
         tried: Some(|filter| format!("TRY({filter}\n)")),
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
+        tie_breaker: |column, type_name| {
+            let is_plain =
+                is_in("bigint boolean date decimal integer smallint timestamp tinyint uuid", &type_family(type_name));
+            (!is_plain || type_name.ends_with(']')).then(|| format!("system.main.encode(CAST({column} AS VARCHAR))"))
+        },
         whole_types: "bigint hugeint integer smallint tinyint ubigint uinteger usmallint utinyint",
         text_types: "varchar",
         parsed_types: "date timestamp uuid",
@@ -200,25 +207,23 @@ fn read_tree(rows: &[String]) -> Result<Option<Account>> {
         searched = at;
     }
     let queries = "SELECT_NODE SET_OPERATION_NODE RECURSIVE_CTE_NODE CTE_NODE";
-    account.writes = values_of("type").iter().any(|(_, sort)| sort.ends_with("_NODE") && !crate::is_in(queries, sort));
+    account.writes = values_of("type").iter().any(|(_, sort)| sort.ends_with("_NODE") && !is_in(queries, sort));
     Ok(Some(account))
 }
 
-/// Neither a condition nor a column's statistics pass through `unnest`. The one row that is joined on is taken for
-/// a trillion, so the limit, which cuts nothing, fixes the estimate by which joins are ordered.
+/// The one row that is joined on is taken for a trillion, so the limit, which cuts nothing, fixes the estimate by which
+/// joins are ordered. No condition passes through `unnest`, and nor does any statistic but that estimate.
 fn gated(gate: &Gate<'_>) -> String {
-    let members: Vec<_> = gate.columns.iter().map(|column| format!("{0} := sorted.{0}", column.name)).collect();
-    let rows = format!(
-        "SELECT unnest([system.main.struct_pack({})], max_depth := 2) FROM ({}) AS sorted",
+    let members: Vec<_> = gate.columns.iter().map(|column| format!("{0} := kept.{0}", column.name)).collect();
+    let bound = match gate.is_lookup {
+        true => "LIMIT 1",
+        false => ", (FROM system.main.range(1000000000000) LIMIT (SELECT 1)) LIMIT 999999999999",
+    };
+    format!(
+        "(SELECT unnest([system.main.struct_pack({})], max_depth := 2) FROM (SELECT sorted.* FROM ({}) AS sorted {bound}) AS kept)",
         members.join(", "),
         sorted_rows(gate)
-    );
-    match gate.is_lookup {
-        true => format!("({rows} LIMIT 1)"),
-        false => format!(
-            "(SELECT kept.* FROM ({rows}) AS kept, (FROM system.main.range(1000000000000) LIMIT (SELECT 1)) LIMIT 999999999999)"
-        ),
-    }
+    )
 }
 
 /// SQL can call a macro with no sign of it if it has the name of an operator or a built-in function, as `x[1]` calls
@@ -261,16 +266,20 @@ const RELATIONS: &str = "WITH relations AS (
     SELECT database_name, schema_name, table_name, fact, a, b FROM facts
     WHERE system.main.lower(table_name) IN ({names}) ORDER BY place";
 
-/// A key cannot leave its schema, and does not cascade.
-macro_rules! foreign_keys {
+/// A key cannot leave its schema, and does not cascade. Tables that draw from sequences of one name are tied too.
+macro_rules! ties {
     () => {
-        "SELECT database_name, schema_name, own, 'tie', schema_name AS a, other FROM (
+        "WITH draws AS (SELECT *, system.main.regexp_extract(system.main.lower(column_default),
+            'nextval[(].*?([^.\"'']+)\"?''[):]', 1) AS source FROM system.main.duckdb_columns())
+        SELECT ours.database_name, ours.schema_name, ours.table_name, 'tie', theirs.schema_name AS a, theirs.table_name AS b
+        FROM draws ours JOIN draws theirs USING (source) WHERE source <> '' AND system.main.lower(ours.table_name) IN ({names})
+        UNION ALL SELECT database_name, schema_name, own, 'tie', schema_name AS a, other FROM (
             SELECT *, unnest(system.main.list_value(table_name, referenced_table)) AS own,
                 unnest(system.main.list_value(referenced_table, table_name)) AS other
             FROM system.main.duckdb_constraints() WHERE constraint_type = 'FOREIGN KEY') WHERE system.main.lower(own) IN ({names})"
     };
 }
-use foreign_keys;
+use ties;
 
 /// DuckDB's catalog functions.
 const CATALOG: CatalogQueries = CatalogQueries {

@@ -289,6 +289,7 @@ pub struct Protection {
     /// | `unlisted` | A column that `*` leaves out |
     /// | `key`, in order | A column of the primary key |
     /// | `stored by`, `indexed by` | SQL that names the columns whose order rows may come in |
+    /// | `merged by` | The key by which the table modifier merges rows, and all the SQL that has a say in that |
     /// | `bounded by` | The condition that a partition's rows meet |
     /// | `filled by` | SQL that decides what it holds: a materialized view's, that of row security, or a call that a view makes |
     /// | `collated` | Nothing. Some column's strings may differ and yet compare as equal |
@@ -310,6 +311,8 @@ pub struct Protection {
     pub with_hides_tables: bool,
     /// Whether an alias, even a column's, can be taken for a table of the same name.
     pub aliases_hide_tables: bool,
+    /// Whether `WITH` can stand before a bracket, as in `(SELECT ...) UNION (SELECT ...)`.
+    pub with_precedes_brackets: bool,
     /// Whether a write can start with `WITH`. If not, only the query of an `INSERT` can.
     pub with_starts_writes: bool,
     /// Whether `WITH name (a, b) AS` names the columns.
@@ -334,6 +337,8 @@ pub struct Protection {
     pub empty_value: fn(&str) -> String,
     /// What to sort a column by, given its quoted name and its type.
     pub sort_key: fn(&str, &str) -> String,
+    /// What to sort it by next, if two of its values can differ and yet sort as equal, as `1.0` and `1.00` do.
+    pub tie_breaker: fn(&str, &str) -> Option<String>,
     /// The types, in lower case and without sizes, that cannot fail when they are compared with a whole number.
     pub whole_types: &'static str,
     /// The types that cannot fail when they are compared with any string.

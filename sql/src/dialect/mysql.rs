@@ -98,6 +98,7 @@ pub static MYSQL: Dialect = Dialect {
         shows: "columns databases fields full schemas tables",
         with_hides_tables: true,
         aliases_hide_tables: false,
+        with_precedes_brackets: true,
         with_starts_writes: false,
         with_names_columns: true,
         table_modifier: None,
@@ -108,15 +109,16 @@ pub static MYSQL: Dialect = Dialect {
         gated: Some(gated),
         tried: None,
         empty_value: |_| "NULL".into(),
-        sort_key: |column, type_name| match is_in(SORTED_LOOSELY, &type_family(type_name)) {
-            true => format!("{column}, CAST({column} AS BINARY)"),
-            false => column.into(),
+        sort_key: |column, _| column.into(),
+        tie_breaker: |column, type_name| {
+            let is_plain = is_in(EXACT_TYPES, &type_family(type_name));
+            // Only the start of a long value is sorted by.
+            (!is_plain).then(|| format!("SHA2({column}, 256)"))
         },
         whole_types: "bigint decimal int mediumint smallint tinyint",
         text_types: "char varchar",
         parsed_types: "date datetime timestamp",
-        // The usual collations ignore letter case, so no type of text is among these.
-        exact_types: "bigint date datetime decimal int mediumint smallint tinyint",
+        exact_types: EXACT_TYPES,
         masks: Masks {
             text_type: "CHAR",
             as_text: |value| format!("CAST({value} AS CHAR)"),
@@ -141,8 +143,8 @@ pub static MYSQL: Dialect = Dialect {
     },
 };
 
-/// Their values can differ and yet sort as equal.
-const SORTED_LOOSELY: &str = "char enum json longtext mediumtext text tinytext varchar";
+/// The usual collations ignore letter case, so no type of text is among these.
+const EXACT_TYPES: &str = "bigint date datetime decimal int mediumint smallint tinyint";
 
 /// A collation's name starts with that of its character set.
 fn with_collation(mask: &str, type_name: &str) -> String {
@@ -328,7 +330,9 @@ const TIES: &str = "WITH RECURSIVE refs AS (
     SELECT NULL AS `catalog`, to_schema, to_name, 'tie' AS fact, from_schema, from_name FROM reached
     UNION ALL SELECT NULL, from_schema, from_name, 'tie', to_schema, to_name FROM refs WHERE lower(from_name) IN ({names})
     UNION ALL SELECT NULL, CAST(event_object_schema AS CHAR), CAST(event_object_table AS CHAR), 'trigger', '', ''
-    FROM information_schema.triggers WHERE lower(event_object_table) IN ({names})";
+    FROM information_schema.triggers WHERE lower(event_object_table) IN ({names})
+    UNION ALL SELECT NULL, CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'runs', CAST(column_default AS CHAR), ''
+    FROM information_schema.columns WHERE lower(table_name) IN ({names}) AND column_default REGEXP '(next|last|set)val[(]'";
 
 /// A JSON array of a column's values in order. `JSON_ARRAYAGG` cannot be ordered on MySQL.
 macro_rules! names {

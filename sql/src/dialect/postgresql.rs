@@ -115,6 +115,7 @@ pub static POSTGRESQL: Dialect = Dialect {
         shows: "*",
         with_hides_tables: true,
         aliases_hide_tables: false,
+        with_precedes_brackets: true,
         with_starts_writes: true,
         with_names_columns: true,
         table_modifier: None,
@@ -128,6 +129,10 @@ pub static POSTGRESQL: Dialect = Dialect {
         sort_key: |column, type_name| match is_in(SORTABLE, &type_family(type_name)) {
             true => column.into(),
             false => format!("CAST({column} AS text) COLLATE \"C\""),
+        },
+        tie_breaker: |column, type_name| {
+            let is_plain = is_in("bigint boolean bytea date integer smallint timestamp uuid", &type_family(type_name));
+            (!is_plain).then(|| format!("pg_catalog.concat({column}) COLLATE \"C\""))
         },
         whole_types: "bigint integer numeric smallint",
         text_types: "character citext text",
@@ -320,15 +325,17 @@ const TIES: &str = concat!(
     ), reached(own, other) AS (
         SELECT oid, oid FROM pg_catalog.pg_class WHERE relkind IN ('r', 'p') AND lower(relname) IN ({names})
         UNION SELECT own, target FROM reached JOIN edge ON source = other
+    ), draws(drawer, source) AS (
+        SELECT adrelid, refobjid FROM pg_catalog.pg_attrdef d JOIN pg_catalog.pg_depend ON (classid, objid) = (d.tableoid, d.oid)
+        WHERE refclassid = 'pg_catalog.pg_class'::regclass AND deptype = 'n' AND refobjsubid = 0
+        UNION SELECT refobjid, seqrelid FROM pg_catalog.pg_sequence JOIN pg_catalog.pg_depend ON objid = seqrelid
+        WHERE classid = 'pg_catalog.pg_class'::regclass AND refclassid = classid
     ), facts(own, fact, other) AS (
         SELECT own, 'tie', unnest(ARRAY[conrelid, confrelid]) FROM reached
         JOIN pg_catalog.pg_constraint ON contype = 'f' AND other IN (conrelid, confrelid)
         UNION SELECT own, 'trigger', other FROM reached JOIN pg_catalog.pg_trigger ON tgrelid = other AND NOT tgisinternal
         UNION SELECT own, 'trigger', other FROM reached JOIN pg_catalog.pg_rewrite ON ev_class = other
-        UNION SELECT own, 'tie', theirs.adrelid FROM reached JOIN pg_catalog.pg_attrdef ours ON adrelid = other
-        JOIN pg_catalog.pg_depend a ON (a.classid, a.objid) = (ours.tableoid, ours.oid) AND a.deptype = 'n' AND a.refobjsubid = 0
-        JOIN pg_catalog.pg_depend b ON (b.classid, b.refclassid, b.refobjid) = (a.classid, 'pg_catalog.pg_class'::regclass, a.refobjid)
-        JOIN pg_catalog.pg_attrdef theirs ON theirs.oid = b.objid
+        UNION SELECT own, 'tie', theirs.drawer FROM reached JOIN draws ours ON drawer = other JOIN draws theirs USING (source)
     ), trees(own, tree) AS (
         SELECT own, tree FROM reached, LATERAL (
             SELECT adbin::text FROM pg_catalog.pg_attrdef

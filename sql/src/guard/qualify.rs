@@ -40,8 +40,8 @@ mod tests {
     #[test]
     fn tables_are_qualified_and_nothing_else_is() {
         let sql = "WITH t AS (SELECT 'é' FROM t)\nSELECT 'é' FROM t, range(3), a.u, x.y.z, (SELECT 1 FROM`v`)";
-        let qualified = "WITH t AS (SELECT 'é' FROM  `c`.`s``. x`.t )\nSELECT 'é' FROM t, range(3),  `c`.a.u , x.y.z, \
-            (SELECT 1 FROM `c`.`s``. x`.`v` )";
+        let qualified = "WITH t AS (SELECT 'é' FROM `c`.`s``. x`.t)\nSELECT 'é' FROM t, range(3), `c`.a.u, x.y.z, \
+            (SELECT 1 FROM `c`.`s``. x`.`v`)";
         let parsed = Parsed::new(Tokens::of(sql, &SPARK).unwrap());
         assert_eq!(qualify(&parsed, &[Some("c".into()), Some("s`. x".into())]).unwrap(), qualified);
     }

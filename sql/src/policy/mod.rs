@@ -32,6 +32,14 @@ pub fn confirm_readable(relation: &Relation) -> Result<()> {
     }
 }
 
+/// Whether a stand-in that has its table's name is sure to hide the table in every part of this statement. If not,
+/// stand-ins have names of their own, so that a part which does not see the `WITH` list finds no table at all.
+/// The list of an `INSERT`, for one, does not reach its `RETURNING`.
+pub fn with_hides_tables(tokens: &Tokens<'_>) -> bool {
+    let is_write = |at: usize| is_in("delete insert merge update", tokens.word(at)) && !tokens.follows(at, '.');
+    tokens.dialect.policy.as_ref().is_some_and(|policy| policy.with_hides_tables) && !tokens.places().any(is_write)
+}
+
 /// The statement with a view in place of each table function that has one, such as `duckdb_tables()`. A function's
 /// counts of rows cannot be withheld, and a view's can. None if it calls no such function.
 pub fn with_views_for_functions(tokens: &Tokens<'_>) -> Option<String> {

@@ -45,7 +45,9 @@ pub fn rewrite(parsed: &Parsed<'_>, catalog: &Catalog, first_number: usize) -> R
     if tokens.places().any(|at| is_reserved(&at)) {
         refuse!(Unsafe, "under a data policy no name can start with {RESERVED}");
     }
-    let mut rewriter = Rewriter { tokens, catalog, protection, first_number, done: Rewritten::default() };
+    let with_hides_tables = super::with_hides_tables(tokens);
+    let mut rewriter =
+        Rewriter { tokens, catalog, protection, with_hides_tables, first_number, done: Rewritten::default() };
     let has_full_catalog = protection.relations_query.is_some();
     let is_untouched = has_full_catalog && catalog.relations.iter().all(|relation| relation.access == Access::Open);
     if asks_for_schema(tokens) {
@@ -73,6 +75,7 @@ struct Rewriter<'a> {
     tokens: &'a Tokens<'a>,
     catalog: &'a Catalog,
     protection: &'a Protection,
+    with_hides_tables: bool,
     first_number: usize,
     done: Rewritten,
 }
@@ -165,8 +168,7 @@ impl Rewriter<'_> {
 
     /// Whether its name alone means it, so that the host's stand-in of that name takes its place.
     fn is_hidden_by_with(&self, relation: &Relation) -> bool {
-        self.protection.with_hides_tables
-            && self.catalog.resolve(&[relation.name().into()], self.tokens.dialect) == Some(relation)
+        self.with_hides_tables && self.catalog.resolve(&[relation.name().into()], self.tokens.dialect) == Some(relation)
     }
 
     fn replacement(&mut self, tree: &Tree, table: &TableUse, relation: &Relation) -> Replacement {
@@ -202,8 +204,10 @@ impl Rewriter<'_> {
         let others = tree.tables.iter().filter(|other| other.places != table.places).filter_map(|other| other.alias);
         let mut aliases = others.chain(tree.subquery_aliases.iter().copied());
         let is_alias = aliases.any(|at| self.tokens.all()[at].value == relation.name() && at < table.places.start);
-        if self.protection.aliases_hide_tables && table.places.len() == 1 && is_alias {
-            refuse!(Unsafe, "{} is a protected table, so give the other table another alias", relation.name());
+        let is_defined_later =
+            tree.defined.iter().any(|at| self.tokens.all()[*at].value == relation.name() && *at > table.places.start);
+        if self.protection.aliases_hide_tables && table.places.len() == 1 && (is_alias || is_defined_later) {
+            refuse!(Unsafe, "{} is a protected table, so give the other table or query another alias", relation.name());
         }
         Ok(())
     }
