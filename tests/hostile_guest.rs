@@ -118,10 +118,10 @@ async fn it_cannot_use_up_the_host() {
 }
 
 #[tokio::test]
-async fn an_expression_that_sqlite_merges_from_many_queries_fits_the_stack() {
+async fn an_expression_that_sqlite_merges_from_many_queries_fails_alone() {
     let (scratch, sql) = (Scratch::new(), chained(&format!("SELECT {}a a FROM t", "~".repeat(990)), 255));
     scratch.serve(&[]).await.query(&sql).await.fails_with("operators deep");
-    let client = serve(&scratch, &["--timeout", "3"]).await;
-    client.call("read", on("sqlite", "shop", &sql)).await.fails_with("Timed out");
+    let client = serve(&scratch, &["--timeout", "120"]).await;
+    client.call("read", on("sqlite", "shop", &sql)).await.fails_with("overflowed the worker's stack");
     client.call("read", on("sqlite", "shop", &sql.repeat(3))).await.fails_with("longer than 256 KiB");
 }

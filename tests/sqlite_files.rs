@@ -123,3 +123,84 @@ async fn a_wal_database_is_served_with_no_writable_directory() {
     assert_eq!(scratch.list(""), ["t.db"]);
     set_mode(0o755);
 }
+
+#[tokio::test]
+async fn views_can_use_full_text_search() {
+    let scratch = Scratch::new();
+    let script = "CREATE VIRTUAL TABLE new USING fts5(body); INSERT INTO new VALUES ('red fox'), ('dog');
+        CREATE VIRTUAL TABLE old USING fts4(body); INSERT INTO old VALUES ('red fox'), ('dog');
+        CREATE VIRTUAL TABLE terms USING fts4aux(old);
+        CREATE VIEW found AS SELECT highlight(new, 0, '[', ']'), bm25(new) < 1 FROM new WHERE new MATCH 'fox';
+        CREATE VIEW found_before AS SELECT snippet(old) FROM old WHERE body MATCH 'dog';
+        CREATE VIEW words AS SELECT count(DISTINCT term) FROM terms;
+        CREATE VIEW settings AS SELECT file FROM pragma_database_list;
+        CREATE TABLE people(name, pin)";
+    scratch.database("t.db", script);
+    scratch.write("s.toml", "[connections.t]\nurl = 't.db'\nblock = ['people.pin']\nsafe = ['new', 'old', 'terms']");
+    for arguments in [["t.db"].as_slice(), &["--config", "s.toml"]] {
+        let client = scratch.serve(arguments).await;
+        assert_eq!(client.rows("SELECT * FROM found").await, json!([["red [fox]", 1]]));
+        assert_eq!(client.rows("SELECT * FROM found_before").await, json!([["<b>dog</b>"]]));
+        assert_eq!(client.rows("SELECT * FROM words").await, json!([[3]]));
+        client.query("SELECT * FROM settings").await.fails_with("Refused");
+    }
+}
+
+#[tokio::test]
+async fn an_applications_own_collation_is_needed_only_to_compare() {
+    let scratch = Scratch::new();
+    // As if the application had a collation `app` that sorts as NOCASE does.
+    let script = "CREATE TABLE t(name TEXT COLLATE NOCASE PRIMARY KEY, n) WITHOUT ROWID; INSERT INTO t VALUES ('B', 1), ('a', 2);
+        CREATE TABLE u(name TEXT COLLATE NOCASE UNIQUE, n); INSERT INTO u SELECT * FROM t;
+        PRAGMA writable_schema = 1; UPDATE sqlite_schema SET sql = replace(sql, 'NOCASE', 'app')";
+    scratch.database("t.db", script);
+    let client = scratch.serve(&["t.db", "--allow-writes"]).await;
+    for table in ["t", "u"] {
+        assert_eq!(client.rows(&format!("SELECT * FROM {table} ORDER BY name")).await, json!([["a", 2], ["B", 1]]));
+        for needs_it in ["WHERE name = 'b'", "WHERE +name = 'b'", "ORDER BY trim(name) COLLATE app"] {
+            let reply = client.query(&format!("SELECT n FROM {table} {needs_it}")).await;
+            reply.fails_with(
+                "no such collation sequence: app. If only the database's own application has it, add COLLATE",
+            );
+        }
+        assert_eq!(client.rows(&format!("SELECT n FROM {table} WHERE name = 'b' COLLATE NOCASE")).await, json!([[1]]));
+        let sql = format!("INSERT INTO {table} VALUES ('c', 3)");
+        client.call("execute_statement", json!({"sql": sql})).await.fails_with("collation");
+    }
+}
+
+#[tokio::test]
+async fn text_of_several_words_in_double_quotes_gets_the_hint() {
+    let client = Scratch::new().serve(&[]).await;
+    for text in ["New York", "it's", "St. Louis (MO)", "x@y.org"] {
+        let reply = client.query(&format!("SELECT * FROM customers WHERE city = \"{text}\"")).await;
+        reply.fails_with("Double quotes are for names; text takes single quotes");
+    }
+}
+
+/// The stand-ins outlive the connection to the file, and must not outlive its schema.
+#[tokio::test]
+async fn a_policy_follows_a_database_that_changes_or_is_replaced() {
+    for mode in ["delete", "wal"] {
+        let scratch = Scratch::new();
+        let make = |name, columns| {
+            let table =
+                format!("CREATE TABLE t(a, {columns}); INSERT INTO t(a, pin) VALUES (1, 'hunter2'), (-1, 'hunter2')");
+            scratch.database(name, &format!("PRAGMA journal_mode = {mode}; {table}"));
+        };
+        make("t.db", "pin, b");
+        // Its schema has the same version, and a column that gives the pin away.
+        make("next.db", "pin, b AS (pin)");
+        scratch.write("s.toml", "[connections.t]\nurl = 't.db'\nblock = ['t.pin']\nrows = { t = 'a > 0' }");
+        let client = scratch.serve(&["--config", "s.toml"]).await;
+        for round in 1..4 {
+            assert_eq!(client.rows("SELECT * FROM t").await, json!([[round, null]]));
+            let alone = "PRAGMA busy_timeout = 0; PRAGMA locking_mode = exclusive; UPDATE t SET a = a + 1 WHERE a > 0";
+            scratch.database("t.db", alone);
+        }
+        std::fs::rename(scratch.path("next.db"), scratch.path("t.db")).unwrap();
+        assert_eq!(client.rows("SELECT * FROM t").await, json!([[1]]));
+        scratch.database("t.db", "ALTER TABLE t ADD c DEFAULT 7");
+        assert_eq!(client.rows("SELECT * FROM t").await, json!([[1, 7]]));
+    }
+}

@@ -69,7 +69,7 @@ async fn a_query_is_stopped_and_one_that_will_not_stop_is_killed() {
 }
 
 #[tokio::test]
-async fn other_reads_in_a_dying_worker_are_retried() {
+async fn a_read_outlives_a_glutton_and_is_retried_if_its_worker_is_killed() {
     let scratch = Scratch::new();
     let client = serve(&scratch, &["--timeout", "120"]).await;
     let slow = "SELECT count(*) FROM range(400000000) WHERE range % 7 = 0";
@@ -81,6 +81,7 @@ async fn other_reads_in_a_dying_worker_are_retried() {
     };
     assert_eq!(tokio::join!(client.rows(slow), glutton).0, json!([[57_142_858]]));
 
+    let client = serve(&scratch, &["--timeout", "120"]).await;
     let pid = worker(&client).await;
     let kill = async {
         process::wait_until_busy(pid, true).await;

@@ -2,10 +2,11 @@
 
 use std::io;
 
-use sqlmoat_adbc::{SEARCH_VARIABLES, Settings};
-use sqlmoat_worker::{Launch, WorkerSource};
+use sqlmoat_adbc::{Product, SEARCH_VARIABLES, Settings};
+use sqlmoat_worker::{Launch, Scratch, WorkerSource};
 
 use crate::config::{AdbcTarget, Config};
+use crate::private::PrivateDirectory;
 use crate::{memory, worker};
 
 pub fn source(target: &AdbcTarget, config: &Config) -> io::Result<WorkerSource> {
@@ -23,14 +24,23 @@ pub fn source(target: &AdbcTarget, config: &Config) -> io::Result<WorkerSource> 
     environment.extend([("TZ", "UTC".into()), ("AWS_EC2_METADATA_DISABLED", "true".into())]);
     let here = std::env::current_dir().unwrap_or_default();
     let stays = target.keeps_working_directory || settings.directories.iter().any(|granted| here.starts_with(granted));
+    let exclusive = match &settings.product {
+        // A file takes one writer or many readers.
+        Product::Duckdb { scripted, .. } => settings.writable || *scripted,
+        // A directory takes one process, even to read it.
+        Product::Chdb { path } => settings.writable || path.is_some(),
+        // It may hold a file or a database in memory.
+        Product::Other { .. } => true,
+    };
     let launch = Launch {
         engine: worker::ADBC,
         working_directory: (!stays).then(|| settings.directories.first().unwrap_or(&settings.private).clone()),
-        exclusive: true,
+        exclusive,
         settings: serde_json::to_vec(&settings)?,
         directory: None,
         memory_bytes: limits.worker_memory_bytes,
         environment,
     };
-    Ok(WorkerSource::new(settings.product.dialect(), launch))
+    let scratch: Scratch = || Ok(Box::new(PrivateDirectory::new()?));
+    Ok(WorkerSource::with_scratch(settings.product.dialect(), launch, (!exclusive).then_some(scratch)))
 }

@@ -32,14 +32,6 @@ pub struct Orders {
     pub reopened: Option<PathBuf>,
 }
 
-struct Scratch(PrivateDirectory);
-
-impl AsRef<Path> for Scratch {
-    fn as_ref(&self) -> &Path {
-        self.0.path()
-    }
-}
-
 /// A directory, which the worker reads through the handle opened here.
 pub fn directory(path: &Path, connection: &ConnectionConfig, config: &Config) -> io::Result<WorkerSource> {
     let own_files = config
@@ -105,5 +97,5 @@ fn source(orders: &Orders, directory: Option<File>, config: &Config) -> io::Resu
         memory_bytes: config.limits.worker_memory_bytes,
         environment,
     };
-    Ok(WorkerSource::with_scratch(Dialect::Duckdb, launch, Some(|| Ok(Box::new(Scratch(PrivateDirectory::new()?))))))
+    Ok(WorkerSource::with_scratch(Dialect::Duckdb, launch, Some(|| Ok(Box::new(PrivateDirectory::new()?)))))
 }

@@ -20,6 +20,7 @@ mod relay;
 mod room;
 mod sandbox;
 mod sinks;
+mod sqlite;
 mod stdio;
 mod worker;
 

@@ -1,22 +1,37 @@
 //! The allocator. It does not replace `malloc`, since chDB frees with libc's own what libc allocates.
 
 use std::ffi::{c_int, c_void};
+use std::ptr::null_mut;
 
 use libmimalloc_sys::{mi_free, mi_good_size, mi_malloc, mi_realloc, mi_usable_size};
 use rusqlite::ffi;
+use sqlmoat_sqlite::heap;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Must come before SQLite's first use.
 pub fn serve_sqlite() {
-    unsafe extern "C" fn allocate(size: c_int) -> *mut c_void {
+    unsafe extern "C" fn allocate(bytes: c_int) -> *mut c_void {
         // SAFETY: SQLite asks for a positive size.
-        unsafe { mi_malloc(size as usize) }
+        if heap::may_take(|| bytes as isize) { unsafe { mi_malloc(bytes as usize) } } else { null_mut() }
     }
-    unsafe extern "C" fn resize(block: *mut c_void, size: c_int) -> *mut c_void {
+    unsafe extern "C" fn resize(block: *mut c_void, bytes: c_int) -> *mut c_void {
         // SAFETY: SQLite passes a block of this allocator's.
-        unsafe { mi_realloc(block, size as usize) }
+        unsafe {
+            if heap::may_take(|| (bytes - size(block)) as isize) {
+                mi_realloc(block, bytes as usize)
+            } else {
+                null_mut()
+            }
+        }
+    }
+    unsafe extern "C" fn free(block: *mut c_void) {
+        // SAFETY: as above.
+        unsafe {
+            heap::note_freed(|| size(block) as isize);
+            mi_free(block);
+        }
     }
     unsafe extern "C" fn size(block: *mut c_void) -> c_int {
         // SAFETY: as above.
@@ -31,13 +46,13 @@ pub fn serve_sqlite() {
     }
     let methods = ffi::sqlite3_mem_methods {
         xMalloc: Some(allocate),
-        xFree: Some(mi_free),
+        xFree: Some(free),
         xRealloc: Some(resize),
         xSize: Some(size),
         xRoundup: Some(round_up),
         xInit: Some(start),
         xShutdown: None,
-        pAppData: std::ptr::null_mut(),
+        pAppData: null_mut(),
     };
     // SAFETY: no other thread exists yet, and SQLite copies the struct.
     unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MALLOC, &raw const methods) };

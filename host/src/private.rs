@@ -39,6 +39,12 @@ impl PrivateDirectory {
     }
 }
 
+impl AsRef<Path> for PrivateDirectory {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
 fn remove_if_abandoned(path: &Path) -> io::Result<()> {
     let found = path.symlink_metadata()?;
     if found.is_dir()

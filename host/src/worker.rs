@@ -15,17 +15,31 @@ use crate::files::Orders;
 
 pub const FILES: &str = "files";
 pub const ADBC: &str = "adbc";
+pub const SQLITE: &str = "sqlite";
 
 pub fn run(engine: &OsStr) -> io::Result<()> {
-    let start = |start: Start| match engine == ADBC {
-        true => sqlmoat_adbc::start(settings(&start)?, start.unconfined),
-        false => start_files(start),
+    let start = |start: Start| match engine.to_str() {
+        Some(ADBC) => start_adbc(start),
+        Some(SQLITE) => start_sqlite(start),
+        _ => start_files(start),
     };
     sqlmoat_worker::serve(start, crate::memory::give_back)
 }
 
 fn settings<T: DeserializeOwned>(start: &Start) -> Result<T> {
     serde_json::from_slice(&start.settings).map_err(|error| Error::Unavailable(error.to_string()))
+}
+
+fn start_adbc(start: Start) -> Result<(Box<dyn Engine>, Protections)> {
+    let mut settings: sqlmoat_adbc::Settings = settings(&start)?;
+    // Workers that run side by side must not spill to the same files.
+    settings.private = start.scratch.unwrap_or(settings.private);
+    sqlmoat_adbc::start(settings, start.unconfined)
+}
+
+fn start_sqlite(start: Start) -> Result<(Box<dyn Engine>, Protections)> {
+    let engine = crate::sqlite::SqliteEngine::new(settings(&start)?);
+    Ok((Box::new(engine), start.unconfined.confine(None)))
 }
 
 fn start_files(start: Start) -> Result<(Box<dyn Engine>, Protections)> {

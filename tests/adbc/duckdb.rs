@@ -98,7 +98,7 @@ async fn a_query_stops_and_a_dead_worker_is_replaced() {
 
     children(client.pid).into_iter().for_each(|worker| signal(worker, libc::SIGKILL));
     assert_eq!(client.rows("FROM t").await, json!([[1]]));
-    assert_eq!(scratch.list("temporary").len(), 2);
+    assert_eq!(scratch.list("temporary").len(), 3, "the file, the connection's directory and one worker's");
     signal(client.pid, libc::SIGTERM);
     wait_until_gone(client.pid).await;
     assert_eq!(scratch.list("temporary"), [".keep"]);

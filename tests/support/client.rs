@@ -73,8 +73,11 @@ impl Client {
 
     /// Sends a query without waiting for it.
     pub async fn start_query(&self, sql: &str) -> RequestHandle<RoleClient> {
-        let request =
-            ClientRequest::CallToolRequest(CallToolRequest::new(Self::request("run_query", json!({"sql": sql}))));
+        self.start_call("run_query", json!({"sql": sql})).await
+    }
+
+    pub async fn start_call(&self, tool: &str, arguments: Value) -> RequestHandle<RoleClient> {
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(Self::request(tool, arguments)));
         self.send_cancellable_request(request, PeerRequestOptions::no_options()).await.unwrap()
     }
 

@@ -32,7 +32,7 @@ pub(super) fn for_column(catalog: &Catalog, tokens: &[TokenWithSpan], typed: &st
         return None;
     }
     let near = nearest(typed, tables.iter().flat_map(|(_, table)| readable(table)));
-    let is_in_quotes = |token: &TokenWithSpan| matches!(&token.token, Token::Word(word) if word.quote_style == Some('"') && word.value == typed);
+    let is_in_quotes = |token: &TokenWithSpan| matches!(&token.token, Token::Word(word) if word.quote_style == Some('"') && word.value.trim_end_matches('.').rsplit('.').next() == Some(typed));
     match tables.as_slice() {
         _ if !near.is_empty() => {
             let found: Vec<_> = near.iter().flat_map(|name| holders(&tables, name, writer)).take(3).collect();

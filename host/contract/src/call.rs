@@ -41,6 +41,11 @@ impl Call {
         &self.0.claims
     }
 
+    /// Whether both are clones of one.
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// When the time runs out.
     pub fn deadline(&self) -> Instant {
         self.0.deadline

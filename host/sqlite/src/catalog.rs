@@ -25,17 +25,23 @@ struct Listed {
     without_rowid: bool,
 }
 
-/// SQLite's own counter could be the same in a file that has replaced this one.
 pub(crate) fn version(lease: &Lease) -> Result<u64> {
+    let version = lease.own(|db| digest(db, "main"))?;
+    lease.confirm_consistent().map(|()| version)
+}
+
+/// SQLite's own counter could be the same in a file that has replaced this one.
+pub(crate) fn digest(db: &Db, schema: &str) -> rusqlite::Result<u64> {
     let mut hasher = DefaultHasher::new();
-    let hash = |db: &Db| {
-        let mut statement = db.prepare_cached("SELECT sql FROM sqlite_schema")?;
-        statement
-            .query_map([], |row| Ok(row.get_ref(0)?.as_bytes_or_null()?.map(|sql| sql.hash(&mut hasher))))?
-            .try_for_each(|row| row.map(drop))
-    };
-    lease.own(hash)?;
-    lease.confirm_consistent().map(|()| hasher.finish())
+    db.prepare_cached(&format!("SELECT sql FROM {schema}.sqlite_schema"))?
+        .query_map([], |row| Ok(row.get_ref(0)?.as_bytes_or_null()?.map(|sql| sql.hash(&mut hasher))))?
+        .try_for_each(|row| row.map(drop))?;
+    Ok(hasher.finish())
+}
+
+/// Only a read of the schema table makes SQLite notice that its copy of the schema is missing or old.
+pub(crate) fn load_schema(db: &Db) -> rusqlite::Result<()> {
+    db.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0")
 }
 
 pub(crate) fn tables(lease: &Lease) -> Result<Vec<TableEntry>> {
@@ -84,8 +90,7 @@ pub(crate) fn all<T>(
 fn list(db: &Db, only: Option<&str>) -> rusqlite::Result<Vec<Listed>> {
     // Old views need this to compile, and no agent's SQL runs here.
     accept_double_quoted_strings(db, true)?;
-    // Only a read of the schema table makes SQLite notice that its copy of the schema is old.
-    db.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0")?;
+    load_schema(db)?;
     let sql = "SELECT name, type, wr FROM pragma_table_list(?1) WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
     all(db, sql, [only], |row| {
         let (name, kind): (String, String) = (row.get(0)?, row.get(1)?);

@@ -9,7 +9,7 @@ use sqlmoat_contract::{Result, Rows};
 use crate::batch::BatchReader;
 use crate::failure::{self, Failure};
 use crate::pool::Lease;
-use crate::statement::prepare;
+use crate::statement::Prepare;
 use crate::wall::READS_ONLY;
 
 self_cell!(
@@ -43,7 +43,12 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     /// Reads the first batch at once, since that is when a lock can be in the way.
-    pub(crate) fn start(lease: Lease, statement: &Statement, limit: Option<u32>) -> failure::Result<Self> {
+    pub(crate) fn start(
+        lease: Lease,
+        prepare: Prepare,
+        statement: &Statement,
+        limit: Option<u32>,
+    ) -> failure::Result<Self> {
         let prepared = Prepared::try_new(lease, |lease| {
             let compiled = prepare(lease, statement)?;
             let reads = compiled.readonly() || lease.wall().state().asked_journal_mode;
@@ -59,12 +64,16 @@ impl Cursor {
         Ok(cursor)
     }
 
+    pub(crate) fn is_finished(&self) -> bool {
+        self.running.is_none()
+    }
+
     fn step(&mut self) -> failure::Result<Option<RecordBatch>> {
         let Some(mut running) = self.running.take() else { return Ok(None) };
         let batch = running.with_dependent_mut(|_, (lease, rows)| {
             // A change would also be the real cause of an error.
             let batch = self.reader.read(lease, rows);
-            lease.confirm_consistent().and(batch)
+            lease.confirm_consistent().and(lease.confirm_collations()).and(batch)
         })?;
         if !self.reader.finished() {
             self.running = Some(running);

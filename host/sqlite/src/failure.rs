@@ -4,7 +4,11 @@ use rusqlite::{ErrorCode, ffi};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{ipc, policy};
 
-use crate::wall::HEAP_BYTES;
+use crate::heap::HEAP_BYTES;
+use crate::wall::MAX_PATTERN_BYTES;
+use crate::{collation, spill};
+
+pub(crate) const LONG_PATTERN: &str = "LIKE or GLOB pattern too complex";
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -57,11 +61,20 @@ pub(crate) fn translate(error: rusqlite::Error) -> Failure {
         (ErrorCode::OutOfMemory, _) => {
             Error::TooLarge(format!("the statement needs more than SQLite's {} MiB of memory", HEAP_BYTES >> 20)).into()
         }
+        (_, spill::OVER_QUOTA) => spill::over_quota().into(),
         (ErrorCode::TooBig, _) => ipc::row_too_large().into(),
         (
             ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt | ErrorCode::SystemIoFailure | ErrorCode::DiskFull,
             _,
         ) => Error::Unavailable(message).into(),
+        _ if message == LONG_PATTERN => Error::TooLarge(format!("{message}: it can have {MAX_PATTERN_BYTES} bytes")).into(),
+        _ if message.starts_with("no such collation sequence") => {
+            Error::Invalid(format!("{message}. {}", collation::ADVICE)).into()
+        }
+        _ if message == "no query solution" => Error::Invalid(format!(
+            "{message}: the table's key has a collation that only its own application knows, or INDEXED BY names an index that cannot be used"
+        ))
+        .into(),
         _ => Error::Invalid(message).into(),
     }
 }

@@ -2,12 +2,17 @@
 
 mod batch;
 mod catalog;
+mod collation;
 mod cursor;
 mod failure;
+pub mod heap;
+mod idle;
 mod location;
 mod policy;
 mod pool;
+mod quick;
 mod session;
+mod spill;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -19,14 +24,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sqlmoat_contract::policy::Policy;
-use sqlmoat_contract::types::{Depth, Dialect, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written};
+use sqlmoat_contract::types::{
+    Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written,
+};
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
 
 use crate::cursor::Cursor;
 use crate::failure::Failure;
 use crate::location::Location;
 pub use crate::policy::CLAIM_FUNCTION;
-use crate::pool::Pool;
+use crate::pool::{Lease, Pool};
+pub use crate::spill::limit_temporary_files;
 
 /// A SQLite database. Nothing is opened until a call needs it.
 #[derive(Clone)]
@@ -35,6 +43,7 @@ pub struct SqliteSource {
     pool: Arc<Pool>,
     /// For our own queries of the catalog. It is another only under a policy.
     catalog: Arc<Pool>,
+    only_quick: bool,
 }
 
 impl SqliteSource {
@@ -50,12 +59,17 @@ impl SqliteSource {
 
     fn at(location: Location, may_recover: bool) -> Self {
         let pool = Pool::new(location, may_recover);
-        Self { catalog: pool.clone(), pool }
+        Self { catalog: pool.clone(), pool, only_quick: false }
     }
 
     /// Shows only what `policy` permits.
     pub fn under(self, policy: &Policy) -> Self {
         if policy.tables.is_empty() { self } else { Self { pool: self.pool.under(policy.clone()), ..self } }
+    }
+
+    /// Does only work that is sure to stop when it is told. Any other fails as too large, with no effect and no rows.
+    pub fn only_quick(self) -> Self {
+        Self { only_quick: true, ..self }
     }
 
     /// The rules that do not fit the database. If it cannot be read now, its first call checks them.
@@ -69,14 +83,24 @@ impl SqliteSource {
 
 impl Source for SqliteSource {
     fn connect(&self, call: &Call, _scope: &Scope) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(SqliteConnection { pool: self.pool.clone(), catalog: self.catalog.clone(), call: call.clone() }))
+        let Self { pool, catalog, only_quick } = self.clone();
+        Ok(Box::new(SqliteConnection { pool, catalog, only_quick, call: call.clone() }))
     }
 }
 
 struct SqliteConnection {
     pool: Arc<Pool>,
     catalog: Arc<Pool>,
+    only_quick: bool,
     call: Call,
+}
+
+impl SqliteConnection {
+    fn look_up<T>(&self, pool: &Arc<Pool>, work: impl Fn(&Lease) -> failure::Result<T>) -> Result<T> {
+        let bounded =
+            |lease: Lease| if self.only_quick { quick::look_up(&lease, || work(&lease)) } else { work(&lease) };
+        Ok(pool.with_reader(&self.call, bounded)?)
+    }
 }
 
 impl Connection for SqliteConnection {
@@ -87,19 +111,27 @@ impl Connection for SqliteConnection {
     fn about(&mut self) -> Result<Vec<Fact>> {
         // Reading the schema shows that the file is still there and still a database.
         let version = self.pool.with_reader(&self.call, |lease| {
-            lease.db().execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0").map_err(|error| lease.explain(error))?;
+            catalog::load_schema(lease.db()).map_err(|error| lease.explain(error))?;
             Ok(format!("SQLite {}", rusqlite::version()))
         })?;
         Ok(vec![Fact { name: "engine".into(), value: version }])
     }
 
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
-        let cursor = self.pool.with_reader(&self.call, |lease| Cursor::start(lease, statement, limit))?;
-        Ok(Box::new(cursor))
+        let start = |lease| match limit {
+            _ if !self.only_quick => Cursor::start(lease, statement::prepare, statement, limit),
+            // Once rows have been given it is too late to decline, so the first batch must be the last.
+            Some(_) => Some(Cursor::start(lease, quick::prepare, statement, limit)?)
+                .filter(Cursor::is_finished)
+                .ok_or_else(|| quick::declined().into()),
+            None => Err(quick::declined().into()),
+        };
+        Ok(Box::new(self.pool.with_reader(&self.call, start)?))
     }
 
     fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        Ok(write::run(&self.pool, &self.call, statement, dry_run, limit)?)
+        let prepare = if self.only_quick { quick::prepare } else { statement::prepare };
+        Ok(write::run(&self.pool, &self.call, prepare, statement, dry_run, limit)?)
     }
 
     fn schema_version(&mut self) -> Result<Option<u64>> {
@@ -107,17 +139,16 @@ impl Connection for SqliteConnection {
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        Ok(self.catalog.with_reader(&self.call, |lease| catalog::tables(&lease))?)
+        self.look_up(&self.catalog, catalog::tables)
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
-        let tables = self.catalog.with_reader(&self.call, |lease| catalog::describe(&lease, names, depth))?;
-        if Arc::ptr_eq(&self.pool, &self.catalog) {
-            return Ok(tables);
+        let mut tables = self.look_up(&self.catalog, |lease| catalog::describe(lease, names, depth))?;
+        if !Arc::ptr_eq(&self.pool, &self.catalog) {
+            let mark = |lease: &Lease| Ok(tables.iter().cloned().map(|table| policy::mark(lease, table?)).collect());
+            tables = self.look_up(&self.pool, mark)?;
         }
-        let marked = self.pool.with_reader(&self.call, |lease| {
-            Ok(tables.iter().cloned().map(|table| policy::mark(&lease, table?)).collect())
-        })?;
-        Ok(marked)
+        let lacked_memory = tables.iter().any(|table| matches!(table, Err(Error::TooLarge(_))));
+        if self.only_quick && lacked_memory { Err(quick::declined()) } else { Ok(tables) }
     }
 }

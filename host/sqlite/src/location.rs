@@ -8,11 +8,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::SystemTime;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{ErrorCode, OpenFlags};
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
-use crate::failure::{self, translate};
+use crate::catalog::load_schema;
+use crate::failure::{self, Failure, translate};
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_URI.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
@@ -60,34 +62,37 @@ impl Location {
         Ok(Self::Memory { uri, _keeper: Mutex::new(keeper) })
     }
 
-    pub(crate) fn open(&self, access: Access) -> Result<rusqlite::Connection> {
+    pub(crate) fn open(&self, access: Access) -> failure::Result<rusqlite::Connection> {
         let mode = match access {
             Access::Write => OpenFlags::SQLITE_OPEN_READ_WRITE,
             Access::Read | Access::ReadUnlocked => OpenFlags::SQLITE_OPEN_READ_ONLY,
         };
-        rusqlite::Connection::open_with_flags(self.uri(access), FLAGS | mode).map_err(|_| cannot_open())
+        rusqlite::Connection::open_with_flags(self.uri(access), FLAGS | mode).map_err(cannot_open)
     }
 
     /// Opens an empty database, with this one attached to it as `name`.
     pub(crate) fn open_attached(&self, access: Access, name: &str) -> failure::Result<rusqlite::Connection> {
         let db = rusqlite::Connection::open_in_memory_with_flags(FLAGS | OpenFlags::SQLITE_OPEN_READ_WRITE);
-        let (db, uri) = (db.map_err(translate)?, self.uri(access));
-        let mode = if access == Access::Write { "rw" } else { "ro" };
-        let uri = format!("{uri}{}mode={mode}", if uri.contains('?') { '&' } else { '?' });
+        let db = db.map_err(translate)?;
         db.busy_timeout(Call::POLL_INTERVAL).map_err(translate)?;
-        let attach = || db.execute("ATTACH ?1 AS ?2", [&uri, name]);
+        self.attach(&db, access, name).map(|()| db)
+    }
+
+    pub(crate) fn attach(&self, db: &rusqlite::Connection, access: Access, name: &str) -> failure::Result<()> {
+        let (uri, mode) = (self.uri(access), if access == Access::Write { "rw" } else { "ro" });
+        let uri = format!("{uri}{}mode={mode}", if uri.contains('?') { '&' } else { '?' });
+        let attach = || db.execute("ATTACH ?1 AS ?2", [&uri, name]).map(drop);
+        let skip_faults = |skip| db.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, skip).map(drop);
         match attach() {
             // Under another name, a view or a trigger that says `main.t` makes SQLite call the schema corrupt.
             // If the schema is sound under its own name, SQLite may skip those: a policy runs neither as it is.
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
-                self.open(access)?.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0").map_err(translate)?;
-                db.pragma_update(None, "writable_schema", true).map_err(translate)?;
-                attach().and_then(|_| db.pragma_update(None, "writable_schema", false))
+                load_schema(&self.open(access)?).map_err(translate)?;
+                skip_faults(true).and_then(|()| attach()).and(skip_faults(false))
             }
-            outcome => outcome.map(drop),
+            outcome => outcome,
         }
-        .map_err(translate)?;
-        Ok(db)
+        .map_err(translate)
     }
 
     fn uri(&self, access: Access) -> String {
@@ -150,8 +155,11 @@ fn first_bytes<const COUNT: usize>(path: &Path) -> [u8; COUNT] {
 }
 
 /// rusqlite's message holds the path, which the agent is not told.
-fn cannot_open() -> Error {
-    Error::Unavailable("the database file is missing, or this user may not open it".into())
+fn cannot_open(error: rusqlite::Error) -> Failure {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::OutOfMemory) => translate(error),
+        _ => Error::Unavailable("the database file is missing, or this user may not open it".into()).into(),
+    }
 }
 
 fn file_uri(path: &Path) -> String {

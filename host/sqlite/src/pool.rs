@@ -1,39 +1,41 @@
 //! Read-only connections, kept between calls when that holds no lock and cannot go stale.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use sqlmoat_contract::Call;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
 
 use crate::failure::{Failure, Result, translate};
+use crate::idle::{self, Idle};
 use crate::location::{Access, Fingerprint, HAS_LOCKS, Location};
 use crate::session::{Handle, Session, wait_for_lock};
 
-const MAX_IDLE: usize = 16;
 const USUAL: Access = if HAS_LOCKS { Access::Read } else { Access::ReadUnlocked };
 
 pub(crate) struct Pool {
     location: Arc<Location>,
     may_recover: bool,
     policy: Option<Policy>,
-    idle: Mutex<Vec<(Handle, Fingerprint)>>,
+    /// Marks its idle connections.
+    id: u64,
 }
 
 impl Pool {
     pub(crate) fn new(location: Location, may_recover: bool) -> Arc<Self> {
-        Arc::new(Self { location: Arc::new(location), may_recover, policy: None, idle: Mutex::default() })
+        Self::at(Arc::new(location), may_recover, None)
     }
 
     /// A pool whose connections show the same database as `policy` permits.
     pub(crate) fn under(&self, policy: Policy) -> Arc<Self> {
-        Arc::new(Self {
-            location: self.location.clone(),
-            may_recover: self.may_recover,
-            policy: Some(policy),
-            idle: Mutex::default(),
-        })
+        Self::at(self.location.clone(), self.may_recover, Some(policy))
+    }
+
+    fn at(location: Arc<Location>, may_recover: bool, policy: Option<Policy>) -> Arc<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        Arc::new(Self { location, may_recover, policy, id: COUNT.fetch_add(1, Ordering::Relaxed) })
     }
 
     pub(crate) fn open(&self, access: Access) -> Result<Handle> {
@@ -58,16 +60,10 @@ impl Pool {
         if access == Access::ReadUnlocked {
             self.location.confirm_no_writer()?;
         }
-        let kept = {
-            let mut idle = self.idle();
-            idle.retain(|(_, opened)| *opened == fingerprint && access == USUAL);
-            idle.pop()
+        let session = match self.reuse(call, access, fingerprint)? {
+            Some(session) => session,
+            None => Session::begin(self.open(access)?, call)?,
         };
-        let handle = match kept {
-            Some((handle, _)) => handle,
-            None => self.open(access)?,
-        };
-        let session = Session::begin(handle, call)?;
         if self.policy.is_some() {
             // The stand-ins must be for the schema that is read, and a gate's queries must share one snapshot.
             session.control_transaction("BEGIN")?;
@@ -76,8 +72,38 @@ impl Pool {
         Ok(Lease { session: Some(session), pool: self.clone(), access, fingerprint })
     }
 
-    fn idle(&self) -> MutexGuard<'_, Vec<(Handle, Fingerprint)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    fn reuse(&self, call: &Call, access: Access, fingerprint: Fingerprint) -> Result<Option<Session>> {
+        while let Some(Idle { handle, opened, .. }) = idle::take(self.id) {
+            let session = Session::begin(handle, call)?;
+            if opened == Some(fingerprint) && access == USUAL {
+                return Ok(Some(session));
+            }
+            let is_detached = self.policy.is_some() && session.detach().is_ok();
+            match is_detached.then(|| session.attach(&self.location, access)) {
+                Some(Ok(true)) => return Ok(Some(session)),
+                // Another attempt follows, which must not find the stand-ins gone.
+                Some(Err(failure @ (Failure::Locked | Failure::NoSideFiles))) => {
+                    if session.detach().is_ok() {
+                        self.keep(session, None);
+                    }
+                    return Err(failure);
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn keep(&self, session: Session, opened: Option<Fingerprint>) {
+        if let Some(handle) = session.end() {
+            idle::keep(Idle { pool: self.id, handle, opened });
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        while idle::take(self.id).is_some() {}
     }
 }
 
@@ -114,15 +140,15 @@ impl Deref for Lease {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Some(session) = self.session.take() else { return };
+        let has_policy = session.survey().is_some();
+        if session.call().check().is_err() || (has_policy && session.control_transaction("COMMIT").is_err()) {
+            return;
+        }
         // Even when idle, a connection to a WAL database holds a shared lock.
-        let reusable = self.access == USUAL
-            && session.call().check().is_ok()
-            && (session.survey().is_none() || session.control_transaction("COMMIT").is_ok())
-            && session.db().is_autocommit()
-            && !self.pool.location.has_wal();
-        let mut idle = self.pool.idle();
-        if reusable && idle.len() < MAX_IDLE {
-            idle.push((session.end(), self.fingerprint));
+        if self.access == USUAL && !self.pool.location.has_wal() {
+            self.pool.keep(session, Some(self.fingerprint));
+        } else if has_policy && session.detach().is_ok() {
+            self.pool.keep(session, None);
         }
     }
 }

@@ -1,8 +1,10 @@
 //! A walled connection at work for one call.
 
+use std::cell::Cell;
 use std::sync::{Arc, PoisonError};
 
 use rusqlite::ErrorCode;
+use rusqlite::limits::Limit;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, StopHook};
@@ -10,7 +12,8 @@ use sqlmoat_contract::{Call, StopHook};
 use crate::failure::{Failure, Result, translate};
 use crate::location::{Access, Location};
 use crate::policy::{self, Survey};
-use crate::wall::Wall;
+use crate::wall::{self, Wall};
+use crate::{catalog, collation, heap, quick};
 
 /// How many of SQLite's instructions run between looks at the clock.
 const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
@@ -23,6 +26,8 @@ pub(crate) struct Handle {
     wall: Wall,
     survey: Option<Arc<Survey>>,
     caller: policy::Caller,
+    /// Dropped after the connection, which points to it.
+    collations: collation::Missing,
 }
 
 impl Handle {
@@ -32,19 +37,37 @@ impl Handle {
         if cfg!(target_os = "wasi") {
             // There is no temporary directory. This drops all temporary views, so it must come before the policy's.
             db.pragma_update(None, "temp_store", "memory").map_err(translate)?;
-            // Each read of a page is a call out of the sandbox, which costs more than the query's own work.
-            db.pragma_update(policy.map(|_| policy::RAW), "cache_size", -WASI_CACHE_KIB).map_err(translate)?;
         }
+        enlarge_cache(&db, policy.map(|_| policy::RAW))?;
         let caller = policy::Caller::default();
         let survey = policy.map(|policy| policy::substitute(&db, policy, &caller)).transpose()?;
         let wall = Wall::raise(&mut db, access, survey.clone()).map_err(translate)?;
-        Ok(Self { db, wall, survey, caller })
+        let handle = Self { db, wall, survey, caller, collations: collation::Missing::default() };
+        if policy.is_none() {
+            // Under a policy, whether one is used could depend on a hidden row.
+            if access != Access::Write {
+                handle.collations.supply(&handle.db);
+            }
+            // Now, so that it does not count against the first statement.
+            catalog::load_schema(&handle.db).map_err(translate)?;
+        }
+        Ok(handle)
     }
+}
+
+/// On WASI each read of a page is a call out of the sandbox, which costs more than the query's own work.
+fn enlarge_cache(db: &rusqlite::Connection, schema: Option<&str>) -> Result<()> {
+    if cfg!(target_os = "wasi") {
+        db.pragma_update(schema, "cache_size", -WASI_CACHE_KIB).map_err(translate)?;
+    }
+    Ok(())
 }
 
 pub(crate) struct Session {
     handle: Handle,
     call: Call,
+    /// Running out of memory can cost a connection its copy of the schema.
+    ran_out: Cell<bool>,
     _interrupt: StopHook,
 }
 
@@ -57,12 +80,50 @@ impl Session {
             .progress_handler(INSTRUCTIONS_PER_CHECK, Some(move || watched.check().is_err()))
             .map_err(translate)?;
         *handle.caller.lock().unwrap_or_else(PoisonError::into_inner) = call.claims().clone();
+        // What the last call left unasked is not this one's.
+        let _ = handle.collations.confirm_unused();
         let interrupt = handle.db.get_interrupt_handle();
-        Ok(Self { handle, call: call.clone(), _interrupt: call.on_stop(move || interrupt.interrupt()) })
+        Ok(Self {
+            handle,
+            call: call.clone(),
+            ran_out: false.into(),
+            _interrupt: call.on_stop(move || interrupt.interrupt()),
+        })
     }
 
-    pub(crate) fn end(self) -> Handle {
-        self.handle
+    /// None if the connection is not fit for another call.
+    pub(crate) fn end(self) -> Option<Handle> {
+        let is_fit = !self.ran_out.get() && self.db().is_autocommit() && wall::set_limits(self.db()).is_ok();
+        is_fit.then_some(self.handle)
+    }
+
+    /// Declines `work` if it needs more than `bytes` of SQLite's memory.
+    pub(crate) fn within<T>(&self, bytes: isize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        heap::within(bytes, work).unwrap_or_else(|| {
+            self.ran_out.set(true);
+            Err(quick::declined().into())
+        })
+    }
+
+    /// Under a policy: lets go of the file and keeps the stand-ins, which are slow to make.
+    pub(crate) fn detach(&self) -> Result<()> {
+        let is_attached = self.db().is_readonly(policy::RAW).is_ok();
+        if is_attached { self.own(|db| db.execute("DETACH ?1", [policy::RAW]).map(drop)) } else { Ok(()) }
+    }
+
+    /// Undoes [`Self::detach`], and says whether the stand-ins still fit.
+    pub(crate) fn attach(&self, location: &Location, access: Access) -> Result<bool> {
+        self.own(|db| {
+            db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 1)?;
+            let attached = location.attach(db, access, policy::RAW).and_then(|()| enlarge_cache(db, Some(policy::RAW)));
+            wall::set_limits(db).map(|()| attached)
+        })??;
+        self.survey().map_or(Ok(false), |survey| self.own(|db| survey.fits(db)))
+    }
+
+    /// Fails if what was read may rest on an order that is not the database's own.
+    pub(crate) fn confirm_collations(&self) -> Result<()> {
+        Ok(self.handle.collations.confirm_unused()?)
     }
 
     pub(crate) fn db(&self) -> &rusqlite::Connection {
@@ -108,6 +169,9 @@ impl Session {
 
     /// Names the real cause of an error from this connection.
     pub(crate) fn explain(&self, error: rusqlite::Error) -> Failure {
+        if let Err(missing) = self.confirm_collations() {
+            return missing;
+        }
         if let Some(refusal) = self.wall().state().refusal.take() {
             return refusal.into();
         }

@@ -8,10 +8,12 @@ use sqlmoat_contract::{Result, confirm_parameter_count};
 
 use crate::failure;
 use crate::session::Session;
-use crate::wall::WallState;
 
 /// This bounds how deep SQLite recurses, which its own limits do not.
 const MAX_SQL_BYTES: usize = 256 << 10;
+
+/// [`prepare`], or a stricter form of it.
+pub(crate) type Prepare = for<'s> fn(&'s Session, &Statement) -> failure::Result<rusqlite::Statement<'s>>;
 
 pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> failure::Result<rusqlite::Statement<'s>> {
     // SQLite would stop reading there, and run less than was sent.
@@ -23,7 +25,7 @@ pub(crate) fn prepare<'s>(session: &'s Session, statement: &Statement) -> failur
     }
     let rewritten = session.survey().map(|survey| survey.admit(&statement.sql)).transpose()?;
     let sql = rewritten.as_ref().map_or(&statement.sql, |rewritten| &rewritten.sql).clone();
-    *session.wall().state() = WallState { rewritten: rewritten.unwrap_or_default(), ..WallState::default() };
+    session.wall().state().start_statement(sql.clone(), rewritten.unwrap_or_default());
     let mut prepared = compile(session.db(), &sql).map_err(|error| session.explain(error))?;
     // Bytecode shows where tables are stored.
     if session.survey().is_some() && prepared.is_explain() == 1 {
@@ -45,11 +47,25 @@ fn compile<'d>(db: &'d rusqlite::Connection, sql: &str) -> rusqlite::Result<rusq
     match db.prepare(sql) {
         Err(strict) if strict.to_string().contains("should this be a string literal") => {
             accept_double_quoted_strings(db, true)?;
-            db.prepare(&sql.replace('"', "`"))?;
+            db.prepare(&sql.replace('"', "`")).map_err(|error| quote_missing_name(error, sql))?;
             db.prepare(sql)
         }
         outcome => outcome,
     }
+}
+
+/// Shows where a name of several words ends.
+fn quote_missing_name(mut error: rusqlite::Error, sql: &str) -> rusqlite::Error {
+    const MISSING: &str = "no such column: ";
+    if let rusqlite::Error::SqlInputError { msg: message, .. } | rusqlite::Error::SqliteFailure(_, Some(message)) =
+        &mut error
+        && let Some(name) = message.strip_prefix(MISSING).map(|name| format!("\"{name}\""))
+        && name.contains([' ', '(', '\'', '\n'])
+        && sql.contains(&name)
+    {
+        *message = format!("{MISSING}{name}");
+    }
+    error
 }
 
 pub(crate) fn accept_double_quoted_strings(db: &rusqlite::Connection, accept: bool) -> rusqlite::Result<()> {

@@ -5,7 +5,7 @@
 //! limit on attachments stop what a read-only handle still allows, such as `VACUUM INTO`.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
@@ -16,17 +16,18 @@ use sqlmoat_contract::types::Error;
 
 use crate::location::Access;
 use crate::policy::{Rewritten, SCHEMA_PRAGMAS, Survey};
+use crate::{heap, quick};
 
-/// All that SQLite may allocate in this process.
-pub(crate) const HEAP_BYTES: i64 = 192 << 20;
+/// A match costs the pattern's length times the text's.
+pub(crate) const MAX_PATTERN_BYTES: i32 = 1000;
 
-const LIMITS: [(Limit, i32); 4] = [
+const LIMITS: [(Limit, i32); 5] = [
     // Helpers for large sorts, where SQLite is built with threads.
     (Limit::SQLITE_LIMIT_WORKER_THREADS, 2),
     (Limit::SQLITE_LIMIT_ATTACHED, 0),
     (Limit::SQLITE_LIMIT_LENGTH, MAX_ROW_BYTES as i32),
-    // A match costs the pattern's length times the text's, and cannot be interrupted.
-    (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 1000),
+    (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES),
+    (Limit::SQLITE_LIMIT_SQL_LENGTH, i32::MAX),
 ];
 
 /// Pragmas whose argument names what to look at.
@@ -88,6 +89,19 @@ pub(crate) struct WallState {
     pub(crate) rewritten: Rewritten,
     /// `PRAGMA journal_mode` only reports, but SQLite counts it as a write.
     pub(crate) asked_journal_mode: bool,
+    /// The SQL that SQLite was given.
+    pub(crate) compiled: String,
+    pub(crate) functions: quick::Functions,
+}
+
+impl WallState {
+    pub(crate) fn start_statement(&mut self, compiled: String, rewritten: Rewritten) {
+        *self = Self { compiled, rewritten, functions: self.functions, ..Self::default() };
+    }
+}
+
+pub(crate) fn set_limits(db: &rusqlite::Connection) -> rusqlite::Result<()> {
+    LIMITS.into_iter().try_for_each(|(limit, value)| db.set_limit(limit, value).map(drop))
 }
 
 impl Wall {
@@ -96,16 +110,11 @@ impl Wall {
         access: Access,
         survey: Option<Arc<Survey>>,
     ) -> rusqlite::Result<Self> {
-        static HEAP_LIMIT: Once = Once::new();
-        HEAP_LIMIT.call_once(|| {
-            // SAFETY: the function takes a number, and SQLite locks the state that it sets.
-            unsafe { rusqlite::ffi::sqlite3_hard_heap_limit64(HEAP_BYTES) };
-        });
-        for (limit, value) in LIMITS {
-            db.set_limit(limit, value)?;
-        }
+        heap::cap();
+        set_limits(db)?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
-        db.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, false)?;
+        // Views need this for full-text search. With no policy they gain nothing by it that the agent's own SQL lacks.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_TRUSTED_SCHEMA, survey.is_none())?;
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
         // Callers wait for a lock in a loop of their own, which can be cancelled.
         db.busy_timeout(Call::POLL_INTERVAL)?;
@@ -115,6 +124,9 @@ impl Wall {
         let shared = wall.clone();
         db.authorizer(Some(move |context: AuthContext<'_>| {
             let mut state = shared.state();
+            if state.own_statement {
+                return Authorization::Allow;
+            }
             let within_policy =
                 survey.as_ref().map_or(Ok(()), |survey| judge_policy(&context, access, survey, &mut state));
             match within_policy.map_err(Error::Refused).and_then(|()| judge(&context, access, &mut state)) {
@@ -142,7 +154,6 @@ fn judge_policy(
 ) -> Result<(), String> {
     use AuthAction::*;
     match context.action {
-        _ if state.own_statement => Ok(()),
         Select | Read { .. } => {
             // The view that is being expanded. A CTE can have its name, which costs only a needless note.
             state.read.extend(context.accessor.map(str::to_ascii_lowercase));
@@ -170,6 +181,7 @@ fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Re
         Function { function_name } if ["load_extension", "fts3_tokenizer"].contains(&function_name) => {
             refuse(&format!("{function_name}() is never allowed"))
         }
+        Function { function_name } if !state.functions.admit(function_name, context.accessor) => Err(quick::declined()),
         Select | Read { .. } | Function { .. } | Recursive => Ok(()),
         // Virtual tables prepare writes to their own storage even when only read.
         Insert { .. } | Update { .. } | Delete { .. } => Ok(()),
@@ -186,7 +198,6 @@ fn judge(context: &AuthContext<'_>, access: Access, state: &mut WallState) -> Re
             }
         }
         Attach { .. } | Detach { .. } => refuse("no other database file can be attached or written"),
-        Transaction { .. } if state.own_statement => Ok(()),
         Transaction { .. } | Savepoint { .. } => refuse("each statement runs in a transaction of its own"),
         CreateTempIndex { .. } | CreateTempTable { .. } | CreateTempTrigger { .. } | CreateTempView { .. } => {
             refuse("a temporary object would not outlive this call; use WITH instead")

@@ -9,10 +9,17 @@ use crate::failure::Result;
 use crate::location::Access;
 use crate::pool::Pool;
 use crate::session::{Session, wait_for_lock};
-use crate::statement::prepare;
+use crate::statement::Prepare;
 
 /// Any early return closes the connection, which rolls the transaction back.
-pub(crate) fn run(pool: &Pool, call: &Call, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+pub(crate) fn run(
+    pool: &Pool,
+    call: &Call,
+    prepare: Prepare,
+    statement: &Statement,
+    dry_run: bool,
+    limit: u32,
+) -> Result<Written> {
     let session = wait_for_lock(call, || {
         let session = Session::begin(pool.open(Access::Write)?, call)?;
         session.control_transaction("BEGIN IMMEDIATE")?;

@@ -25,6 +25,7 @@ use crate::descriptions::Descriptions;
 use crate::init::Introspection;
 use crate::published::Published;
 use crate::sinks::{Exports, Quota};
+use crate::sqlite::Sqlite;
 use crate::{adbc, files};
 
 /// What all callers have in common.
@@ -112,10 +113,10 @@ impl Common {
 
 fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
     let (mut sqlpad, mut files) = (None, None);
+    let mut queries = config.published.iter().filter_map(Published::query);
+    let is_written = connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
-        Target::Sample | Target::Sqlite(_) => {
-            (Engine::Sqlite, Box::new(connection.sqlite_source(connection.writable).context("not SQLite")?))
-        }
+        Target::Sample | Target::Sqlite(_) => (Engine::Sqlite, Box::new(Sqlite::new(connection, is_written, config)?)),
         Target::Directory(path) => {
             (Engine::Files, Box::new(files.insert(files::directory(path, connection, config)?).clone()))
         }
@@ -126,10 +127,8 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
             (Engine::FlightSql, Box::new(FlightSource::new(settings.as_ref().clone(), config.limits.timeout)))
         }
         Target::Adbc(target) => {
-            let mut queries = config.published.iter().filter_map(Published::query);
             let mut target = target.clone();
-            target.settings.writable =
-                connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
+            target.settings.writable = is_written;
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
         Target::Server(server) => (Engine::Servers, server.source(config.limits.timeout)),

@@ -7,6 +7,7 @@
 mod channel;
 mod child;
 mod confine;
+mod crew;
 mod os;
 mod process;
 mod source;

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
@@ -24,7 +23,7 @@ pub struct Launch {
     pub engine: &'static str,
     /// Where relative paths start, if not where the host's do.
     pub working_directory: Option<PathBuf>,
-    /// Whether the engine's files keep a second worker from running beside it.
+    /// Whether the engine's files keep a second worker from running beside it, so that all requests share one.
     pub exclusive: bool,
     /// For the engine, in a form of its own.
     pub settings: Vec<u8>,
@@ -43,18 +42,10 @@ pub(crate) enum Cause {
     Other,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) struct Death {
-    pub(crate) cause: Cause,
-    /// Whether it had several requests then, any of which may be to blame.
-    pub(crate) shared: bool,
-}
-
 pub(crate) struct Process {
     pub(crate) control: Outlet,
     child: Mutex<Option<(Child, JoinHandle<String>)>>,
-    death: OnceLock<Death>,
-    pub(crate) requests: AtomicUsize,
+    death: OnceLock<Cause>,
     scratch: Option<Box<dyn AsRef<Path> + Send + Sync>>,
 }
 
@@ -71,13 +62,7 @@ impl Process {
         let (mut child, control) = os::spawn(command)?;
         let errors = child.stderr.take().expect("it is piped");
         let last_words = thread::Builder::new().spawn(move || last_words(errors))?;
-        let process = Self {
-            control,
-            child: Mutex::new(Some((child, last_words))),
-            death: OnceLock::new(),
-            requests: 0.into(),
-            scratch,
-        };
+        let process = Self { control, child: Mutex::new(Some((child, last_words))), death: OnceLock::new(), scratch };
         process.control.send(None, launch.directory.as_ref().as_slice())?;
         let scratch = process.scratch.as_deref().map(|directory| directory.as_ref().to_owned());
         write_frame(&process.control.0, &Setup { memory_bytes: launch.memory_bytes, scratch }, &launch.settings)?;
@@ -88,24 +73,28 @@ impl Process {
         self.death.get().is_some()
     }
 
+    /// Asks the system, since a worker ends by itself when it has long been idle.
+    pub(crate) fn is_running(&self) -> bool {
+        let mut child = self.child.lock().unwrap_or_else(PoisonError::into_inner);
+        child.as_mut().is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
+    }
+
     /// Kills the process unless it has died already, and says why it is dead.
-    pub(crate) fn end(&self) -> Death {
+    pub(crate) fn end(&self) -> Cause {
         *self.death.get_or_init(|| {
-            let shared = self.requests.load(Ordering::SeqCst) > 1;
             let child = self.child.lock().unwrap_or_else(PoisonError::into_inner).take();
             let last_words = child.map_or_else(String::new, |(mut child, last_words)| {
                 let _ = child.kill();
                 let _ = child.wait();
                 last_words.join().unwrap_or_default()
             });
-            let cause = if last_words.contains("memory allocation of") || last_words.contains("bad_alloc") {
+            if last_words.contains("memory allocation of") || last_words.contains("bad_alloc") {
                 Cause::Memory
             } else if last_words.contains("overflowed its stack") {
                 Cause::Stack
             } else {
                 Cause::Other
-            };
-            Death { cause, shared }
+            }
         })
     }
 }

@@ -1,16 +1,16 @@
 //! An engine in a worker, behind the same traits as one in this process.
 
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use serde::de::DeserializeOwned;
 use sqlmoat_contract::types::*;
 use sqlmoat_contract::{Call, Connection, Result, Rows, Source, ipc};
 
-use crate::channel::{Channel, Fault};
+use crate::channel::{Channel, Fault, Frame};
+use crate::crew::{Crew, Death, Seat};
 use crate::os::MAX_HANDLES;
-use crate::process::{Cause, Death, Process};
+use crate::process::Cause;
 use crate::wire::{Reply, Request};
 use crate::{Attachments, Launch, Scratch, out_of_memory};
 
@@ -19,18 +19,12 @@ const MAX_ATTEMPTS: usize = 3;
 
 type Attach = dyn Fn(&str) -> Result<Attachments> + Send + Sync;
 
-/// A source whose worker is started on first use, and again whenever it has died. Clones share the worker.
+/// A source whose workers are started as requests need them. Clones share the workers.
 #[derive(Clone)]
 pub struct WorkerSource {
-    shared: Arc<Shared>,
-    attach: Arc<Attach>,
-}
-
-struct Shared {
     dialect: Dialect,
-    launch: Launch,
-    scratch: Option<Scratch>,
-    current: Mutex<Option<Arc<Process>>>,
+    crew: Arc<Crew>,
+    attach: Arc<Attach>,
 }
 
 impl WorkerSource {
@@ -41,17 +35,14 @@ impl WorkerSource {
 
     /// As [`Self::new`], with a directory for each worker that is made only when it starts.
     pub fn with_scratch(dialect: Dialect, launch: Launch, scratch: Option<Scratch>) -> Self {
-        Self {
-            shared: Arc::new(Shared { dialect, launch, scratch, current: Mutex::default() }),
-            attach: Arc::new(|_| Ok(Vec::new())),
-        }
+        Self { dialect, crew: Crew::new(launch, scratch), attach: Arc::new(|_| Ok(Vec::new())) }
     }
 
     /// `attach` opens more files for one request, given its SQL or the names that it asks about.
     pub fn attaching(&self, attach: impl Fn(&str) -> Result<Attachments> + Send + Sync + 'static) -> Self {
         let earlier = self.attach.clone();
         let attach = move |mentions: &str| Ok(earlier(mentions)?.into_iter().chain(attach(mentions)?).collect());
-        Self { shared: self.shared.clone(), attach: Arc::new(attach) }
+        Self { attach: Arc::new(attach), ..self.clone() }
     }
 
     /// Runs a statement of the operator's script.
@@ -60,12 +51,7 @@ impl WorkerSource {
     }
 
     fn connection(&self, call: &Call, scope: &Scope) -> WorkerConnection {
-        WorkerConnection {
-            shared: self.shared.clone(),
-            attach: self.attach.clone(),
-            call: call.clone(),
-            scope: scope.clone(),
-        }
+        WorkerConnection { source: self.clone(), call: call.clone(), scope: scope.clone() }
     }
 }
 
@@ -75,34 +61,10 @@ impl Source for WorkerSource {
     }
 }
 
-impl Shared {
-    fn start(&self) -> Result<Arc<Process>> {
-        Process::start(&self.launch, self.scratch)
-            .map_err(|error| Error::Unavailable(format!("the worker cannot be started: {error}")))
-    }
-
-    fn running(&self) -> Result<Arc<Process>> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*current {
-            Some(process) if !process.is_dead() => Ok(process.clone()),
-            _ => Ok(current.insert(self.start()?).clone()),
-        }
-    }
-
-    /// Lets the worker finish what it is doing, and keeps new requests waiting until it has.
-    fn retire(&self, process: &Process, call: &Call) -> Result<()> {
-        let _current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
-        while !process.is_dead() && process.requests.load(Ordering::SeqCst) > 0 {
-            call.check()?;
-            std::thread::sleep(Call::POLL_INTERVAL);
-        }
-        process.end();
-        Ok(())
-    }
-
+impl Crew {
     fn explain(&self, fault: Fault) -> Error {
         match fault {
-            Fault::Error(error) => error,
+            Fault::Error(error) | Fault::Stopped(error) => error,
             Fault::Stale => Error::Unavailable("the files changed during the call; send it again".into()),
             Fault::Died(Death { cause: Cause::Memory, shared: false }) => out_of_memory(self.launch.memory_bytes),
             Fault::Died(Death { cause: Cause::Stack, shared: false }) => {
@@ -116,62 +78,66 @@ impl Shared {
 }
 
 struct WorkerConnection {
-    shared: Arc<Shared>,
-    attach: Arc<Attach>,
+    source: WorkerSource,
     call: Call,
     scope: Scope,
 }
 
-type Frame = (Reply, Vec<u8>);
+/// A request that has had its first reply.
+struct Answered {
+    seat: Arc<Seat>,
+    channel: Channel,
+    first: Frame,
+}
 
 impl WorkerConnection {
-    fn send(
-        &self,
-        process: Arc<Process>,
-        request: &Request,
-        attachments: &Attachments,
-    ) -> Result<(Channel, Frame), Fault> {
-        let mut channel = Channel::open(process, &self.call, request, &self.scope, attachments)?;
-        channel.receive().map(|frame| (channel, frame))
+    fn send(&self, seat: Arc<Seat>, request: &Request, attachments: &Attachments) -> Result<Answered, Fault> {
+        let mut channel = Channel::open(seat.clone(), &self.call, request, &self.scope, attachments)?;
+        channel.receive().map(|first| Answered { seat, channel, first })
     }
 
     /// Gets the first reply to a request that changes nothing, and so may be repeated until then.
-    fn start(&self, request: &Request, mentions: &str) -> Result<(Channel, Frame)> {
-        let attachments = (self.attach)(mentions)?;
+    fn start(&self, request: &Request, mentions: &str) -> Result<Answered> {
+        let attachments = (self.source.attach)(mentions)?;
         if attachments.len() >= MAX_HANDLES {
             return Err(Error::TooLarge(format!("one query can name {} tables at most", MAX_HANDLES - 1)));
         }
-        let (mut process, mut attempts) = (self.shared.running()?, 1);
+        let (crew, mut alone, mut attempts) = (&self.source.crew, false, 1);
         loop {
-            process = match self.send(process.clone(), request, &attachments) {
+            match self.send(crew.seat(&self.call, alone)?.into(), request, &attachments) {
                 Ok(answered) => return Ok(answered),
-                Err(fault) if attempts == MAX_ATTEMPTS => return Err(self.shared.explain(fault)),
-                Err(Fault::Stale) => self.shared.retire(&process, &self.call).and_then(|()| self.shared.running())?,
-                Err(Fault::Died(Death { cause: Cause::Other, .. })) => self.shared.running()?,
-                Err(Fault::Died(Death { shared: true, .. })) if self.shared.launch.exclusive => {
-                    self.shared.running()?
-                }
-                // Any of several queries may have killed it. In a worker each, only that one fails again.
-                Err(Fault::Died(Death { shared: true, .. })) => self.shared.start()?,
-                Err(fault) => return Err(self.shared.explain(fault)),
-            };
+                Err(fault) if attempts == MAX_ATTEMPTS => return Err(crew.explain(fault)),
+                Err(Fault::Stale) => crew.retire(),
+                // Any of several queries may have killed it. One at a time, only that one fails again.
+                Err(Fault::Died(Death { cause: Cause::Other, .. } | Death { shared: true, .. })) => alone = true,
+                Err(fault) => return Err(crew.explain(fault)),
+            }
             attempts += 1;
         }
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request, mentions: &str) -> Result<T> {
-        answer(self.start(request, mentions)?.1)
+        answer(self.start(request, mentions)?.first)
     }
 
     /// Sends a request that may write, once.
     fn change(&self, request: &Request) -> Result<Written> {
-        self.ask::<()>(&Request::Ready, "")?;
-        let unknown = "It was not sent again; check whether it took effect before you repeat it";
-        match self.send(self.shared.running()?, request, &Vec::new()) {
-            Ok((_, frame)) => answer(frame),
+        let seat = self.start(&Request::Ready, "")?.seat;
+        let unknown = match self.source.dialect {
+            Dialect::Clickhouse => {
+                "It was not sent again. ClickHouse has no transaction, so some of its rows may remain"
+            }
+            _ => "It was not sent again; check whether it took effect before you repeat it",
+        };
+        match self.send(seat, request, &Vec::new()) {
+            Ok(answered) => answer(answered.first),
             Err(Fault::Died(_)) => Err(Error::Unavailable(format!("the worker stopped during the write. {unknown}"))),
-            Err(Fault::Error(Error::Timeout)) => Err(Error::Unavailable(format!("the write timed out. {unknown}"))),
-            Err(fault) => Err(self.shared.explain(fault)),
+            // Only of SQLite is it known that a write which fails has had no effect.
+            Err(Fault::Stopped(stop)) if matches!(self.source.dialect, Dialect::Sqlite) => Err(stop),
+            Err(Fault::Error(Error::Timeout) | Fault::Stopped(Error::Timeout)) => {
+                Err(Error::Unavailable(format!("the write timed out. {unknown}")))
+            }
+            Err(fault) => Err(self.source.crew.explain(fault)),
         }
     }
 }
@@ -186,7 +152,7 @@ fn unexpected() -> Error {
 
 impl Connection for WorkerConnection {
     fn traits(&mut self) -> Result<Traits> {
-        Ok(self.shared.dialect.into())
+        Ok(self.source.dialect.into())
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {
@@ -194,8 +160,8 @@ impl Connection for WorkerConnection {
     }
 
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
-        let (channel, first) = self.start(&Request::Read(statement.clone(), limit), &statement.sql)?;
-        Ok(Box::new(WorkerRows { shared: self.shared.clone(), channel, first: Some(first), notes: Vec::new() }))
+        let Answered { channel, first, .. } = self.start(&Request::Read(statement.clone(), limit), &statement.sql)?;
+        Ok(Box::new(WorkerRows { crew: self.source.crew.clone(), channel, first: Some(first), notes: Vec::new() }))
     }
 
     fn render(&mut self, statement: &Statement, format: &str, max_bytes: usize) -> Result<Rendered> {
@@ -235,7 +201,7 @@ impl Connection for WorkerConnection {
 }
 
 struct WorkerRows {
-    shared: Arc<Shared>,
+    crew: Arc<Crew>,
     channel: Channel,
     first: Option<Frame>,
     notes: Vec<String>,
@@ -244,7 +210,7 @@ struct WorkerRows {
 impl Rows for WorkerRows {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let frame = self.first.take().map_or_else(|| self.channel.receive(), Ok);
-        match frame.map_err(|fault| self.shared.explain(fault))? {
+        match frame.map_err(|fault| self.crew.explain(fault))? {
             (Reply::Batch { notes }, batch) => {
                 self.notes = notes;
                 ipc::decode(&batch).map(Some)

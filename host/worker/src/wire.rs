@@ -9,8 +9,6 @@ use serde::{Deserialize, Serialize};
 use sqlmoat_contract::Claims;
 use sqlmoat_contract::types::{Depth, Error, Scope, Statement, TableName};
 
-use crate::os::Socket;
-
 /// The most that either side will hold for one part of a frame.
 const MAX_PART_BYTES: usize = 64 << 20;
 
@@ -73,7 +71,7 @@ pub(crate) enum Reply {
 }
 
 /// Writes two lengths, a message, and a payload that is not copied.
-pub(crate) fn write_frame(mut socket: &Socket, message: &impl Serialize, payload: &[u8]) -> io::Result<()> {
+pub(crate) fn write_frame(mut socket: impl Write, message: &impl Serialize, payload: &[u8]) -> io::Result<()> {
     let message = postcard::to_stdvec(message).map_err(io::Error::other)?;
     let lengths = [message.len(), payload.len()].map(|length| (length as u64).to_le_bytes());
     socket.write_all(&[lengths.as_flattened(), &message].concat())?;

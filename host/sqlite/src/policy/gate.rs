@@ -18,6 +18,8 @@ use self_cell::{MutBorrow, self_cell};
 use super::path::Path;
 use super::protected::Protected;
 use super::quote;
+use crate::failure::LONG_PATTERN;
+use crate::quick;
 
 /// Returns the query that reads it.
 pub(super) fn register(db: &Db, table: &Arc<Protected>) -> Result<String> {
@@ -106,6 +108,12 @@ impl Cursor<'_> {
                 ) =>
             {
                 Error::SqliteFailure(*cause, None)
+            }
+            // The filter must not fail for good by limits that only a quick statement has.
+            Some(cause)
+                if (cause.code == TooBig || error.to_string() == LONG_PATTERN) && quick::is_limited(&self.gate.db) =>
+            {
+                Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_TOOBIG), None)
             }
             _ => self.filter_failed("failed"),
         }

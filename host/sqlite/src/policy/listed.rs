@@ -1,5 +1,6 @@
 //! Decides what stands in for one table or view.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use rusqlite::Connection as Db;
@@ -15,6 +16,8 @@ pub(super) struct Listed {
     pub(super) name: String,
     kind: Kind,
     sql: String,
+    pub(super) without_rowid: bool,
+    pub(super) strict: bool,
 }
 
 #[derive(PartialEq)]
@@ -25,6 +28,9 @@ enum Kind {
 }
 
 pub(super) fn list(db: &Db) -> rusqlite::Result<Vec<Listed>> {
+    let sql = "SELECT name, wr, strict FROM pragma_table_list WHERE schema = ?1";
+    let layouts = all(db, sql, [RAW], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?;
+    let layouts: HashMap<String, (bool, bool)> = layouts.into_iter().collect();
     let sql = format!(
         "SELECT name, type = 'view', rootpage = 0, sql FROM {RAW}.sqlite_schema
         WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite\\_%' ESCAPE '\\'"
@@ -35,7 +41,12 @@ pub(super) fn list(db: &Db) -> rusqlite::Result<Vec<Listed>> {
             (false, true) => Kind::Virtual,
             (false, false) => Kind::Stored,
         };
-        Ok(Listed { name: row.get(0)?, kind, sql: row.get(3)? })
+        let name = row.get(0)?;
+        let (without_rowid, strict) = match layouts.get(&name) {
+            None if kind == Kind::Stored => return Err(rusqlite::Error::QueryReturnedNoRows),
+            layout => layout.copied().unwrap_or_default(),
+        };
+        Ok(Listed { name, kind, sql: row.get(3)?, without_rowid, strict })
     })
 }
 
@@ -94,7 +105,7 @@ impl Listed {
             (Kind::Virtual, None) if !self.is_free_of_rules(db, policy) => Object::Blocked,
             (Kind::Virtual, None) => Object::Plain { writable: false },
             (Kind::Stored, _) => match self.rules(db, policy)? {
-                Some(rules) => Protected::read(db, self.name.clone(), &rules, policy, faults)?
+                Some(rules) => Protected::read(db, self, &rules, policy, faults)?
                     .map_or(Object::Blocked, |table| Object::Protected(Arc::new(table))),
                 None => Object::Plain { writable: true },
             },

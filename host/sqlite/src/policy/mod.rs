@@ -21,6 +21,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::Connection as Db;
+use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Null, ValueRef};
 use sqlmoat_contract::policy::{Mask, Policy, blocked, note};
@@ -87,23 +88,48 @@ fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Resu
     db.create_scalar_function(BLOCKED_FUNCTION, 1, FunctionFlags::SQLITE_UTF8, |call| {
         Err::<Null, _>(rusqlite::Error::UserFunctionError(format!("{BLOCKED}{}", call.get::<String>(0)?).into()))
     })?;
-    // Where a table starts in the file depends on the size of the others.
-    let catalog = format!("SELECT type, name, tbl_name, NULL AS rootpage, sql FROM {RAW}.sqlite_schema");
-    db.execute(&format!("CREATE TEMP VIEW {CATALOG} AS {catalog}"), [])?;
+    let mut own_views = Vec::new();
     for (name, object) in &survey.objects {
-        let view = |query: String| format!("CREATE TEMP VIEW {} AS {query}", quote(name));
-        match object {
-            Object::Plain { .. } => 0,
-            Object::Blocked => db.execute(&view(blocked_query(name)), [])?,
+        let query = match object {
+            Object::Plain { .. } => continue,
             // Created anew, a view reads the stand-ins. One that cannot be must not take the others with it.
-            Object::View { definition } => db
-                .execute(&format!("CREATE TEMP VIEW {definition}"), [])
-                .or_else(|_| db.execute(&view(blocked_query(name)), []))?,
-            Object::Protected(table) if table.needs_gate => db.execute(&view(gate::register(db, table)?), [])?,
-            Object::Protected(table) => db.execute(&view(table.direct_query()), [])?,
+            Object::View { definition } if db.execute(&format!("CREATE TEMP VIEW {definition}"), []).is_ok() => {
+                continue;
+            }
+            Object::View { .. } | Object::Blocked => blocked_query(name),
+            Object::Protected(table) if table.needs_gate => gate::register(db, table)?,
+            Object::Protected(table) => table.direct_query(),
         };
+        own_views.push((name.as_str(), query));
     }
-    Ok(())
+    // Where a table starts in the file depends on the size of the others.
+    own_views.push((CATALOG, format!("SELECT type, name, tbl_name, NULL AS rootpage, sql FROM {RAW}.sqlite_schema")));
+    write_temporary_views(db, &own_views)?;
+    // Fails unless SQLite has read them all.
+    db.prepare(&format!("SELECT 1 FROM temp.{CATALOG}")).map(drop)
+}
+
+/// Each `CREATE VIEW` would scan all those before it. These go straight into the schema, which is then read once.
+fn write_temporary_views(db: &Db, views: &[(&str, String)]) -> rusqlite::Result<()> {
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
+    let mut insert = db.prepare("INSERT INTO sqlite_temp_schema VALUES ('view', ?1, ?1, 0, ?2)")?;
+    for (name, query) in views {
+        insert.execute((name, format!("CREATE VIEW {} AS {query}", quote(name))))?;
+    }
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, false)?;
+    let version: i64 = db.pragma_query_value(Some("temp"), "schema_version", |row| row.get(0))?;
+    db.pragma_update(Some("temp"), "schema_version", version + 1)?;
+    db.execute_batch("SELECT 1 FROM sqlite_temp_schema LIMIT 0")
+}
+
+/// The masks and the like, none of which takes long.
+pub(crate) fn is_own_function(name: &str) -> bool {
+    name.starts_with(reserved::OWN_PREFIX)
+}
+
+/// Whether this is what the planner was told by a gate, and not by another virtual table.
+pub(crate) fn is_gate_path(text: &str) -> bool {
+    path::Path::parse(text).is_some()
 }
 
 fn blocked_query(name: &str) -> String {

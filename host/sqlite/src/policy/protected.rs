@@ -4,6 +4,7 @@ use rusqlite::Connection as Db;
 use sqlmoat_contract::policy::{self, Mask, Policy, REDACTED, TableRules, Treatment};
 use sqlmoat_contract::types::Protection;
 
+use super::listed::Listed;
 use super::{RAW, SCHEMA, mask_function, quote};
 use crate::catalog::all;
 
@@ -44,17 +45,16 @@ impl Protected {
     /// None if no column is left.
     pub(super) fn read(
         db: &Db,
-        name: String,
+        listed: &Listed,
         rules: &TableRules,
         policy: &Policy,
         faults: &mut Vec<String>,
     ) -> rusqlite::Result<Option<Self>> {
+        let (name, without_rowid, strict) = (listed.name.clone(), listed.without_rowid, listed.strict);
         let sql = "SELECT name, type, hidden > 0, pk > 0 FROM pragma_table_xinfo(?1, ?2)";
         let columns: Vec<(String, String, bool, bool)> = all(db, sql, [&name, RAW], |row| row.try_into())?;
         let exists = |wanted: &str| columns.iter().any(|(column, ..)| column.eq_ignore_ascii_case(wanted));
         faults.extend(rules.missing_columns(&name, columns.iter().map(|(column, ..)| column)));
-        let sql = "SELECT wr, strict FROM pragma_table_list(?1) WHERE schema = ?2";
-        let (without_rowid, strict): (bool, bool) = db.query_row(sql, [&name, RAW], |row| row.try_into())?;
 
         let (mut shown, mut blocked) = (Vec::new(), Vec::new());
         for (column, declared, generated, _) in &columns {

@@ -10,7 +10,7 @@ use super::tokens::is_word_letter;
 use crate::catalog::all;
 
 /// Every name of our own starts so.
-const OWN_PREFIX: &str = "sqlmoat_";
+pub(super) const OWN_PREFIX: &str = "sqlmoat_";
 
 /// Those that the engine does not list, or that lack its prefix.
 const ALWAYS: [&str; 6] =

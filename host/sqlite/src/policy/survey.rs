@@ -11,11 +11,12 @@ use super::protected::Protected;
 use super::reserved::Reserved;
 use super::rewrite::rewrite;
 use super::{RAW, SCHEMA};
-use crate::catalog::all;
+use crate::catalog::{all, digest};
 use crate::failure::{Failure, Result, translate};
 
 pub(crate) struct Survey {
-    pub(crate) schema_version: i64,
+    schema_version: i64,
+    schema_digest: u64,
     /// By name, in lower case.
     pub(super) objects: BTreeMap<String, Object>,
     pub(super) reserved: Reserved,
@@ -51,6 +52,7 @@ impl Survey {
     fn read(db: &Db, policy: &Policy, faults: &mut Vec<String>) -> rusqlite::Result<Self> {
         // Read first, so that any later change shows as a newer version.
         let schema_version = schema_version(db)?;
+        let schema_digest = digest(db, RAW)?;
         let listed = list(db)?;
         let copiers = copiers(db, policy, &listed)?;
         let mut objects = BTreeMap::new();
@@ -58,7 +60,8 @@ impl Survey {
             let may_copy = copiers.iter().any(|copier| table.belongs_to(copier));
             objects.insert(table.name.to_ascii_lowercase(), table.judge(db, policy, may_copy, faults)?);
         }
-        let mut survey = Self { schema_version, objects, reserved: Reserved::read(db)?, narrowed: BTreeMap::new() };
+        let mut survey =
+            Self { schema_version, schema_digest, objects, reserved: Reserved::read(db)?, narrowed: BTreeMap::new() };
         survey.rewrite_views();
         survey.withhold_writes(db)?;
         survey.withhold_filter_inputs(policy);
@@ -97,14 +100,16 @@ impl Survey {
     /// A write to a table that a filter reads could widen the filter. Any name in its text counts.
     fn withhold_filter_inputs(&mut self, policy: &Policy) {
         let unquoted = |text: &str| text.to_ascii_lowercase().replace(['"', '\'', '`'], "");
-        let mut texts: Vec<_> =
-            policy.tables.values().filter_map(|rules| rules.rows.as_deref()).map(unquoted).collect();
-        let mut followed = BTreeSet::new();
+        let filters: BTreeSet<_> = policy.tables.values().filter_map(|rules| rules.rows.as_deref()).collect();
+        let mut texts: Vec<_> = filters.into_iter().map(unquoted).collect();
+        let inputs =
+            self.objects.iter_mut().filter(|(_, object)| matches!(object, Object::Plain { .. } | Object::View { .. }));
+        let mut inputs: Vec<_> = inputs.map(|(name, object)| (unquoted(name), object)).collect();
         while let Some(text) = texts.pop() {
-            for (name, object) in self.objects.iter_mut().filter(|(name, _)| text.contains(&unquoted(name))) {
+            for (_, object) in inputs.extract_if(.., |(name, _)| text.contains(name.as_str())) {
                 match object {
                     Object::Plain { writable } => *writable = false,
-                    Object::View { definition } if followed.insert(name.clone()) => texts.push(unquoted(definition)),
+                    Object::View { definition } => texts.push(unquoted(definition)),
                     _ => {}
                 }
             }
@@ -113,6 +118,11 @@ impl Survey {
 
     pub(crate) fn is_current(&self, db: &Db) -> rusqlite::Result<bool> {
         Ok(schema_version(db)? == self.schema_version)
+    }
+
+    /// For a file that was opened again, and may be another.
+    pub(crate) fn fits(&self, db: &Db) -> rusqlite::Result<bool> {
+        Ok(digest(db, RAW)? == self.schema_digest && self.is_current(db)?)
     }
 
     pub(super) fn find(&self, name: &str) -> Option<&Object> {

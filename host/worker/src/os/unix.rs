@@ -44,11 +44,18 @@ pub(crate) fn spawn(mut command: Command) -> io::Result<(Child, Outlet)> {
 /// The child's end of what [`spawn`] made.
 pub(crate) fn inherited() -> io::Result<Socket> {
     let socket = io::stdin().as_fd().try_clone_to_owned()?.into();
+    // ClickHouse looks for the rows of an INSERT on standard input too, and would take the next request for them.
+    // SAFETY: both descriptors are open, and nothing of ours reads standard input.
+    if unsafe { libc::dup2(File::open("/dev/null")?.as_raw_fd(), libc::STDIN_FILENO) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
     #[cfg(target_os = "linux")]
-    // SAFETY: the name is a C string of at most 16 bytes.
-    unsafe {
-        libc::prctl(libc::PR_SET_NAME, c"sqlmoat-worker".as_ptr())
-    };
+    {
+        // SAFETY: the name is a C string of at most 16 bytes.
+        unsafe { libc::prctl(libc::PR_SET_NAME, c"sqlmoat-worker".as_ptr()) };
+        // When the machine runs out of memory, it is to kill the largest worker and not the server.
+        let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    }
     Ok(socket)
 }
 

@@ -16,16 +16,23 @@ use windows_sys::Win32::System::Threading::{CREATE_NO_WINDOW, GetCurrentProcess,
 
 const TICKET_BYTES: usize = size_of::<WSAPROTOCOL_INFOW>();
 const FOREVER: i32 = -1;
+/// A socket that has room takes this much without waiting.
+const WRITE_BYTES: usize = 64 << 10;
 
 /// It waits by polling, since Winsock's own timeout can lose data.
 pub(crate) struct Socket {
     stream: TcpStream,
-    patience_ms: AtomicI32,
+    read_patience_ms: AtomicI32,
+    write_patience_ms: AtomicI32,
 }
 
 impl Socket {
     fn new(stream: TcpStream) -> io::Result<Self> {
-        stream.set_nodelay(true).map(|()| Self { stream, patience_ms: FOREVER.into() })
+        stream.set_nodelay(true).map(|()| Self {
+            stream,
+            read_patience_ms: FOREVER.into(),
+            write_patience_ms: FOREVER.into(),
+        })
     }
 
     pub(crate) fn pair() -> io::Result<(Self, Self)> {
@@ -41,8 +48,22 @@ impl Socket {
     }
 
     pub(crate) fn set_read_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
-        self.patience_ms.store(timeout.map_or(FOREVER, |timeout| timeout.as_millis() as i32), Ordering::Relaxed);
+        self.read_patience_ms.store(milliseconds(timeout), Ordering::Relaxed);
         Ok(())
+    }
+
+    pub(crate) fn set_write_timeout(&self, timeout: Option<Duration>) -> io::Result<()> {
+        self.write_patience_ms.store(milliseconds(timeout), Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn wait_for(&self, events: WSAPOLL_EVENT_FLAGS, patience_ms: &AtomicI32) -> io::Result<()> {
+        let mut watched = WSAPOLLFD { fd: self.stream.as_raw_socket() as SOCKET, events, revents: 0 };
+        // SAFETY: the pointer is to one live struct.
+        match unsafe { WSAPoll(&mut watched, 1, patience_ms.load(Ordering::Relaxed)) } {
+            0 => Err(io::ErrorKind::WouldBlock.into()),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn shutdown(&self, how: Shutdown) -> io::Result<()> {
@@ -85,20 +106,21 @@ impl Socket {
     }
 }
 
+fn milliseconds(timeout: Option<Duration>) -> i32 {
+    timeout.map_or(FOREVER, |timeout| timeout.as_millis() as i32)
+}
+
 impl Read for &Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut watched = WSAPOLLFD { fd: self.stream.as_raw_socket() as SOCKET, events: POLLRDNORM, revents: 0 };
-        // SAFETY: the pointer is to one live struct.
-        match unsafe { WSAPoll(&mut watched, 1, self.patience_ms.load(Ordering::Relaxed)) } {
-            0 => Err(io::ErrorKind::WouldBlock.into()),
-            _ => (&self.stream).read(buffer),
-        }
+        self.wait_for(POLLRDNORM, &self.read_patience_ms)?;
+        (&self.stream).read(buffer)
     }
 }
 
 impl Write for &Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        (&self.stream).write(bytes)
+        self.wait_for(POLLWRNORM, &self.write_patience_ms)?;
+        (&self.stream).write(&bytes[..bytes.len().min(WRITE_BYTES)])
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,5 +1,8 @@
 //! Each fault gives a clear error, loses nothing and leaves nothing behind, and the next call works.
 
+mod sqlite;
+mod workers;
+
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
