@@ -1,14 +1,15 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
 use super::{rogue, unguarded};
-use crate::support::process::{children, wait_until_busy};
-use crate::support::{Client, Postgresql, Scratch, assert_contains};
+use crate::support::process::{children, signal, wait_until_busy};
+use crate::support::{Client, Postgresql, Reply, Scratch, assert_contains};
 
 fn files() -> Scratch {
     let scratch = Scratch::new();
@@ -119,6 +120,69 @@ async fn databases_persist_and_a_query_stops() {
     wait_until_busy(worker, false).await;
     client.query("SELECT length(groupArray(number)) FROM numbers(1000000000)").await.fails_with("Too large");
     assert_eq!((client.rows("SELECT 2").await, children(client.pid)), (json!([[2]]), vec![worker]));
+}
+
+async fn write(client: &Client, sql: &str) -> Reply {
+    client.call("execute_statement", json!({"sql": sql})).await
+}
+
+/// ClickHouse looks for more rows on its standard input, where it must not find the host's next request.
+#[tokio::test]
+async fn inserts_at_once_lose_no_row_nor_does_the_end_of_the_worker() {
+    let client = Scratch::new().serve(&["chdb://", "--allow-writes"]).await;
+    write(&client, "CREATE DATABASE d ENGINE = Memory").await.ok();
+    write(&client, "CREATE TABLE d.t (engine String DEFAULT 'Memory', a Int8) ENGINE = Memory()").await.ok();
+    let worker = children(client.pid)[0];
+    assert_eq!(std::fs::read_link(format!("/proc/{worker}/fd/0")).unwrap().to_str(), Some("/dev/null"));
+    let inserts = || async {
+        for _ in 0..25 {
+            assert_eq!(write(&client, "INSERT INTO d.t (a) VALUES (1)").await.ok(), "1 row affected.");
+        }
+    };
+    tokio::join!(inserts(), inserts(), inserts(), inserts());
+    signal(worker, libc::SIGKILL);
+    assert_eq!(client.rows("SELECT count(), any(engine) FROM d.t").await, json!([[100, "Memory"]]));
+}
+
+#[tokio::test]
+async fn a_write_that_fails_says_what_may_remain_and_holds_up_no_other() {
+    let scratch = Scratch::new();
+    let client = scratch.serve(&["chdb://kept", "--allow-writes", "--timeout", "5"]).await;
+    write(&client, "CREATE TABLE t ENGINE = MergeTree ORDER BY a AS SELECT number AS a, 0 AS b FROM numbers(10)")
+        .await
+        .ok();
+    let endless = "SELECT number FROM numbers(1000000000000) WHERE sipHash64(number) = 1";
+    write(&client, "ALTER TABLE t UPDATE b = throwIf(a = 3) WHERE 1").await.fails_with("may stay changed");
+    write(&client, &format!("ALTER TABLE t UPDATE b = 9 WHERE a NOT IN ({endless})")).await.fails_with("imed out");
+    wait_until_busy(children(client.pid).first().copied().unwrap_or(client.pid), false).await;
+
+    client.rows("SELECT 1").await;
+    let (worker, sql) = (children(client.pid)[0], format!("ALTER TABLE t UPDATE b = 8 WHERE a NOT IN ({endless})"));
+    let kill = async {
+        let started = std::time::Instant::now();
+        while !has_mutation(&scratch.path("kept")) {
+            assert!(started.elapsed().as_secs() < 30);
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+        signal(worker, libc::SIGKILL);
+    };
+    tokio::join!(write(&client, &sql), kill).0.fails_with("the worker stopped during the write");
+    write(&client, "ALTER TABLE t UPDATE b = b + 1 WHERE 1").await.ok();
+    assert_eq!(client.rows("SELECT sum(b) FROM t").await, json!([[10]]));
+    write(&client, "INSERT INTO t SELECT throwIf(number = 3000000), 0 FROM numbers(4000000)")
+        .await
+        .fails_with("no transaction, so rows that it inserted before it failed may remain");
+}
+
+/// Whether ClickHouse has recorded the one that sets `b = 8`.
+fn has_mutation(path: &Path) -> bool {
+    match path.read_dir() {
+        Ok(entries) => entries.flatten().any(|entry| has_mutation(&entry.path())),
+        Err(_) => {
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("mutation_"))
+                && std::fs::read_to_string(path).is_ok_and(|text| text.contains("b = 8"))
+        }
+    }
 }
 
 #[tokio::test]

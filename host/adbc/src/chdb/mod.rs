@@ -1,9 +1,11 @@
 //! chDB. ClickHouse's own parser says what a statement does, and the system says what it may touch.
 
 mod library;
+mod mutation;
 mod params;
 mod session;
 mod types;
+mod write;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,7 +16,7 @@ use sqlmoat_contract::types::{Error, Rendered, Statement, Written};
 use sqlmoat_contract::{Result, Rows};
 use sqlmoat_sql::Dialect;
 use sqlmoat_sql::dialect::CLICKHOUSE;
-use sqlmoat_sql::script::{Token, Tokens, first_word};
+use sqlmoat_sql::script::{Token, Tokens};
 
 use self::library::{Api, Output};
 use self::session::{Pool, Purpose, Session};
@@ -75,11 +77,9 @@ impl Backend for Chdb {
                 "ClickHouse has no transaction to roll back, so a dry run is not possible".into(),
             ));
         }
-        let (mut session, bound) = self.0.admit(request, Purpose::Write, statement)?;
-        let output = session.with(|link| link.query(&bound, "Null"));
+        let outcome = write::run(&self.0, request, statement);
         WRITES.fetch_add(1, Ordering::SeqCst);
-        let [.., written] = output?.counts();
-        Ok(Written { affected: (first_word(&statement.sql) == "insert").then_some(written), returned: None })
+        outcome
     }
 }
 

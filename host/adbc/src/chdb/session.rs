@@ -7,6 +7,7 @@ use sqlmoat_contract::types::{Error, Statement};
 use sqlmoat_contract::{Call, Result, StopHook};
 
 use super::library::{Api, Bound, Link};
+use super::mutation;
 use super::params::bind;
 use crate::access::Request;
 use crate::{Product, Settings};
@@ -113,7 +114,10 @@ impl Pool {
         let mut arguments = vec!["clickhouse".into(), format!("--path={}", path.display())];
         let failed = || Error::Unavailable("chDB cannot open its directory, which another process may be using".into());
         let mut keeper = locked(&self.keeper);
-        *keeper = Some(keeper.take().or_else(|| self.api.connect(&arguments)).ok_or_else(failed)?);
+        if keeper.is_none() {
+            // The last worker may have been killed in the middle of one.
+            mutation::end(&self.settings, keeper.insert(self.api.connect(&arguments).ok_or_else(failed)?));
+        }
         drop(keeper);
 
         let own = match purpose {
@@ -124,7 +128,7 @@ impl Pool {
             Purpose::Render { most } => {
                 format!("readonly=2 max_result_bytes={most} max_result_rows={} result_overflow_mode=break", most / 8)
             }
-            Purpose::Write => "mutations_sync=2".into(),
+            Purpose::Write => "mutations_sync=2 async_insert=0".into(),
         };
         let shared = format!(
             "log_comment=sqlmoat-{tag} max_memory_usage={} max_bytes_before_external_group_by={spill} \
@@ -144,6 +148,14 @@ impl Pool {
             let sql = format!("KILL QUERY WHERE Settings['log_comment'] = 'sqlmoat-{tag}' ASYNC");
             locked(&pool.keeper).as_mut().map(|keeper| keeper.query(&Bound { sql, params: Vec::new() }, "Null").is_ok())
         });
+    }
+
+    /// Leaves nothing of what `work` starts running in the background.
+    pub(super) fn mutate<T>(&self, call: &Call, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _turn = mutation::begin(&self.settings, call)?;
+        let outcome = work();
+        locked(&self.keeper).iter_mut().for_each(|keeper| mutation::end(&self.settings, keeper));
+        outcome
     }
 }
 
@@ -170,6 +182,7 @@ impl Drop for Session {
 fn explain(error: Error) -> Error {
     let reason = error.reason().split_once("DB::Exception: ").map_or(error.reason(), |(_, reason)| reason);
     let reason = reason.split(": In scope SELECT formatQuery(").next().unwrap_or(reason).trim();
+    let reason = reason.split(", Stack trace (").next().unwrap_or(reason);
     match () {
         () if reason.contains("(MEMORY_LIMIT_EXCEEDED)") || reason.contains("std::bad_alloc") => {
             Error::TooLarge("the query needs more memory than the worker has".into())
