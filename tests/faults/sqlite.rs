@@ -1,5 +1,7 @@
 //! No statement on SQLite outlives its call, or takes from other calls the memory or disk that they need.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{MANY, capped, ends_cleanly, until};
@@ -51,8 +53,10 @@ async fn no_statement_keeps_its_lock_or_its_turn() {
         let reply = client.query(&sql).await;
         assert!(reply.is_error && reply.text.contains("Timed out"), "{sql:.80}: {}", reply.text);
         until_at_rest(&scratch, &client).await;
+        // Only one call may run, so this needs the turn.
+        let answered = async { while client.query("SELECT a FROM t").await.is_error {} };
+        tokio::time::timeout(Duration::from_secs(20), answered).await.unwrap();
     }
-    while client.query("SELECT a FROM t").await.is_error {}
     assert!(process::peak_mib(client.pid) < 200);
     ends_cleanly(&scratch, client).await;
 }
@@ -91,7 +95,8 @@ async fn a_write_that_must_be_killed_is_rolled_back() {
     let sql = format!("INSERT INTO t SELECT i, iif(i < 50000, h, {slow}) FROM ({MANY})");
     let reply = client.call("execute_statement", json!({"sql": sql})).await;
     assert_contains(&reply.text.to_lowercase(), "timed out");
-    until(|| process::children(client.pid).is_empty() && !scratch.path("t.db-journal").exists()).await;
+    until(|| !scratch.path("t.db-journal").exists()).await;
+    until_at_rest(&scratch, &client).await;
     assert_eq!(client.rows("SELECT * FROM t").await, json!([[1, "kept"]]));
     ends_cleanly(&scratch, client).await;
 }
