@@ -60,6 +60,9 @@ async fn a_shared_worker_is_killed_only_when_the_others_have_left_it() {
 
     // It gets its turn only once the server has given up on the one that is stuck.
     insert().await.ok();
+    for _ in 0..5 {
+        process::wait_until_busy(shared, true).await;
+    }
     assert_eq!(process::children(client.pid), [shared]);
     innocent.cancel(None).await.unwrap();
     process::wait_until_gone(shared).await;
