@@ -167,16 +167,13 @@ async fn a_rule_for_any_table_holds_for_later_files_and_however_they_are_read() 
 }
 
 #[tokio::test]
-async fn only_the_filters_own_errors_are_concealed() {
+async fn a_row_on_which_the_filter_fails_is_not_permitted() {
     let scratch = Scratch::new();
     scratch.write("d/t.csv", "id,code\n1,7\n2,hidden\n").write("d/u.csv", "id,code\n1,7\n").write("d/v.csv", "id\n1\n");
     let rows = "{ t = 'CAST(code AS INT) = 7', u = 'code = $claims.code', v = \"CAST('literal' AS INT) = 7\" }";
     scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\nrows = {rows}"));
     let client = scratch.serve(&["--config", "s.toml", "--claim", "code=7"]).await;
-    for table in ["t", "v"] {
-        let reply = client.query(&format!("FROM {table}")).await.text;
-        assert_eq!(reply, format!("SQL error: {table} cannot be read, and policy withholds the cause"));
-    }
+    assert_eq!((client.rows("FROM t").await, client.rows("FROM v").await), (json!([[1, 7]]), json!([])));
     assert!(!client.query("EXPLAIN SELECT * FROM v").await.text.contains("literal"));
     client.query("SELECT CAST(id || 'x' AS INT) FROM u").await.fails_with("Could not convert string '1x'");
 }

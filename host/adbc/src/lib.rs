@@ -3,7 +3,6 @@
 //! The library is loaded, the process is confined, and only then is a database opened.
 
 mod access;
-mod blank;
 mod chdb;
 mod driver;
 mod duckdb;

@@ -1,6 +1,7 @@
 //! What DuckDB calls to resolve a name, and how any callback's failure gets back to the statement's owner.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,18 +9,21 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 use crate::Tables;
-use crate::api::{Handle, Opaque, Out, Text, api, call, get, make};
+use crate::api::{Handle, Out, Text, api, call, get, make};
 
 const ERROR_API: u32 = 1;
 
-/// What an instance's callbacks share with the one connection that it has at a time.
+/// What a connection shares with the callbacks of its statements.
 #[derive(Default)]
-pub(crate) struct Link(Mutex<Linked>);
-
-#[derive(Default)]
-struct Linked {
+pub(crate) struct Link {
     tables: Option<Arc<dyn Tables>>,
-    failure: Option<Failure>,
+    failure: Mutex<Option<Failure>>,
+}
+
+thread_local! {
+    /// A table function belongs to the whole instance, and is not told which connection binds it.
+    /// But DuckDB binds on the thread that called it.
+    static CALLER: RefCell<Arc<Link>> = RefCell::default();
 }
 
 /// DuckDB would keep only its text.
@@ -29,17 +33,30 @@ enum Failure {
 }
 
 impl Link {
-    pub(crate) fn set(&self, tables: Option<Arc<dyn Tables>>) {
-        *self.linked() = Linked { tables, failure: None };
+    pub(crate) fn to(tables: Option<Arc<dyn Tables>>) -> Arc<Self> {
+        Arc::new(Self { tables, failure: Mutex::default() })
     }
 
-    pub(crate) fn tables(&self) -> Result<Arc<dyn Tables>> {
-        self.linked().tables.clone().ok_or_else(|| Error::NotFound("there are no tables here".into()))
+    /// That of the connection for which this thread has called DuckDB.
+    pub(crate) fn of_caller() -> Arc<Self> {
+        CALLER.with_borrow(Arc::clone)
+    }
+
+    /// Makes calls of DuckDB that may bind a statement. One connection's callback may use another connection.
+    pub(crate) fn calling<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
+        let outer = CALLER.replace(self.clone());
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        CALLER.set(outer);
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+
+    pub(crate) fn tables(&self) -> Result<&dyn Tables> {
+        self.tables.as_deref().ok_or_else(|| Error::NotFound("there are no tables here".into()))
     }
 
     /// The cause of an error that DuckDB reported: a callback's own, if one failed.
     pub(crate) fn cause(&self, reported: Error) -> Error {
-        let failure = self.linked().failure.take();
+        let failure = self.failure().take();
         match failure {
             Some(Failure::Error(error)) => error,
             Some(Failure::Panic(panic)) => resume_unwind(panic),
@@ -47,26 +64,22 @@ impl Link {
         }
     }
 
-    fn linked(&self) -> MutexGuard<'_, Linked> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn failure(&self) -> MutexGuard<'_, Option<Failure>> {
+        self.failure.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// Does a callback's work, so that no panic unwinds into DuckDB.
 ///
 /// # Safety
-/// `user_data` is the callback's own, which is an `Arc<Link>`, and so is `error`.
-pub(crate) unsafe fn answer(user_data: Result<Handle>, error: Out, work: impl FnOnce(&Link) -> Result<()>) {
-    if let Ok(user_data) = user_data {
-        // SAFETY: the caller's promise.
-        let link = unsafe { &*user_data.cast::<Arc<Link>>() };
-        let failure = match catch_unwind(AssertUnwindSafe(|| work(link))) {
-            Ok(Ok(())) => return,
-            Ok(Err(error)) => Failure::Error(error),
-            Err(panic) => Failure::Panic(panic),
-        };
-        link.linked().failure.get_or_insert(failure);
-    }
+/// `error` is the callback's own.
+pub(crate) unsafe fn answer(link: &Link, error: Out, work: impl FnOnce() -> Result<()>) {
+    let failure = match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(Ok(())) => return,
+        Ok(Err(error)) => Failure::Error(error),
+        Err(panic) => Failure::Panic(panic),
+    };
+    link.failure().get_or_insert(failure);
     // SAFETY: DuckDB gives each callback a live error, and copies the text.
     unsafe {
         (api().error_info_set_code)(*error, ERROR_API);
@@ -74,31 +87,31 @@ pub(crate) unsafe fn answer(user_data: Result<Handle>, error: Out, work: impl Fn
     }
 }
 
-/// A connection's own replacement is asked before DuckDB's, which would take a name for a path. Ours never declines.
+/// A connection's own replacement is asked before DuckDB's, which would take a name for a path.
 ///
 /// # Safety
 /// `connection` is live.
-pub(crate) unsafe fn replace_names(connection: Handle, link: &Arc<Link>) -> Result<()> {
-    // SAFETY: each handle is live, and the user data is what `replace` takes it for.
+pub(crate) unsafe fn replace_names(connection: Handle) -> Result<()> {
+    // SAFETY: each handle is live.
     unsafe {
         let factory = get!(connection_get_factory(connection))?;
         let scan = make!(replacement_scan_create(factory), replacement_scan_destroy)?;
         call!(replacement_scan_set_callback(scan.0, replace))?;
-        call!(replacement_scan_set_user_data(scan.0, &mut Opaque::of(link.clone())))?;
         call!(connection_register_replacement_scan(connection, scan.0))
     }
 }
 
 unsafe extern "C" fn replace(info: Handle, _context: Handle, error: Out) {
+    let link = Link::of_caller();
     // SAFETY: `info` lives through the callback, and each part is copied while the name lives.
     unsafe {
-        answer(get!(replacement_scan_get_user_data(info)), error, |link| {
+        answer(&link, error, || {
             let name = make!(replacement_scan_get_name(info), qname_destroy)?;
             let mut parts = Vec::new();
             for index in 0..get!(qname_get_part_count(name.0))? {
                 parts.push(get!(qname_get_part(name.0, index))?.read());
             }
-            let replacement = link.tables()?.replace(&parts)?;
+            let Some(replacement) = link.tables()?.replace(&parts)? else { return Ok(()) };
             call!(replacement_scan_set_subquery(info, &Text::of(&replacement.sql)))?;
             call!(replacement_scan_set_alias(info, &Text::of(&replacement.alias)))
         });

@@ -9,6 +9,7 @@ use sqlmoat_contract::types::{Error, Value};
 use sqlmoat_contract::{Call, Result, StopHook};
 
 use crate::api::{Handle, Owned, Text, call, get, make};
+use crate::callbacks::Link;
 use crate::rows::{BATCH_ROWS, Rows};
 use crate::{Instance, Tables, callbacks, parameters};
 
@@ -23,7 +24,8 @@ pub struct Connection {
     rows: Option<Rows>,
     _stop: StopHook,
     pub(crate) handle: Owned,
-    pub(crate) instance: Instance,
+    link: Arc<Link>,
+    instance: Instance,
     call: Call,
 }
 
@@ -77,22 +79,18 @@ impl Connection {
     pub(crate) fn new(instance: Instance, tables: Option<Arc<dyn Tables>>, call: &Call) -> Result<Self> {
         // SAFETY: the instance is live, and outlives the connection.
         let handle = unsafe {
-            let handle = make!(connection_create(instance.handle.0), connection_destroy)?;
-            callbacks::replace_names(handle.0, &instance.link)?;
+            let handle = make!(connection_create(instance.handle()), connection_destroy)?;
+            callbacks::replace_names(handle.0)?;
             handle
         };
-        instance.link.set(tables);
         let interrupter = Interrupter(handle.0);
         let stop = call.on_stop(move || interrupter.interrupt());
-        Ok(Self { rows: None, _stop: stop, handle, instance, call: call.clone() })
+        Ok(Self { rows: None, _stop: stop, handle, link: Link::to(tables), instance, call: call.clone() })
     }
 
     /// Stops any statement, waits until it has stopped, and lets go of the tables.
     pub fn close(self) -> Instance {
-        let Self { rows, _stop: stop, handle, instance, .. } = self;
-        drop((rows, stop, handle));
-        instance.link.set(None);
-        instance
+        self.instance.clone()
     }
 
     /// All but the comments.
@@ -154,10 +152,12 @@ impl Connection {
             }
             let (bound, count) = (bound.iter().map(|value| value.0).collect::<Vec<_>>(), bound.len() as u64);
             let (connection, statement) = (self.handle.0, statement.handle.0);
-            make!(
-                statement_execute_arrow(connection, statement, names.as_ptr(), bound.as_ptr(), count, BATCH_ROWS),
-                arrow_result_destroy
-            )
+            self.link.calling(|| {
+                make!(
+                    statement_execute_arrow(connection, statement, names.as_ptr(), bound.as_ptr(), count, BATCH_ROWS),
+                    arrow_result_destroy
+                )
+            })
         };
         self.rows = Some(Rows::new(result.map_err(|error| self.cause(error))?));
         Ok(())
@@ -166,11 +166,20 @@ impl Connection {
     /// The first call yields a batch even if it is empty, to carry the columns.
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let Some(rows) = &mut self.rows else { return Ok(None) };
-        rows.next_batch(&self.call).map_err(|error| self.cause(error))
+        self.link.calling(|| rows.next_batch(&self.call)).map_err(|error| self.cause(error))
+    }
+
+    /// Runs SQL of our own to its end.
+    pub fn execute(&mut self, sql: &str) -> Result<()> {
+        for statement in self.parse(sql)? {
+            self.start(&statement, &[])?;
+            while self.next_batch()?.is_some() {}
+        }
+        Ok(())
     }
 
     fn cause(&self, reported: Error) -> Error {
-        self.call.check().err().unwrap_or_else(|| self.instance.link.cause(reported))
+        self.call.check().err().unwrap_or_else(|| self.link.cause(reported))
     }
 }
 

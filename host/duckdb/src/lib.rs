@@ -1,9 +1,11 @@
 //! DuckDB as it ships with sqlmoat: its library, and queries on Arrow tables through its C interface.
 //!
-//! An [`Instance`] holds no table. Each [`Connection`] brings [`Tables`], which say what the names in its SQL mean.
+//! Each [`Connection`] brings [`Tables`], which say what the names in its SQL mean that its [`Instance`] does not know.
 
 mod api;
+mod blank;
 mod callbacks;
+mod comparisons;
 mod connection;
 mod instance;
 mod library;
@@ -14,10 +16,11 @@ mod tables;
 mod values;
 
 pub use api::{load, version};
+pub use blank::blank_under_nulls;
 pub use connection::{Connection, Kind, Statement, Token};
 pub use instance::Instance;
 pub use library::{LIBRARY_VARIABLES, library};
-pub use tables::{Arguments, Batches, FUNCTION, Replacement, Table, Tables};
+pub use tables::{Arguments, Batches, Comparison, FUNCTION, Replacement, Table, Tables};
 pub use values::exact;
 
 /// `text` as a string in SQL.

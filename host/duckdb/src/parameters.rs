@@ -54,6 +54,22 @@ pub(crate) unsafe fn to_json(factory: Handle, value: &Owned) -> Result<serde_jso
     }
 }
 
+/// None for NULL.
+///
+/// # Safety
+/// `factory` is live.
+pub(crate) unsafe fn to_text(factory: Handle, value: &Owned) -> Result<Option<String>> {
+    // SAFETY: the caller's promise, and the text is copied while its value lives.
+    unsafe {
+        if get!(value_is_null(value.0))? {
+            return Ok(None);
+        }
+        let text_type = named_type(factory, "VARCHAR")?;
+        let text = make!(value_cast(factory, value.0, text_type.0), value_destroy)?;
+        Ok(Some(get!(value_get_varchar(text.0))?.read()))
+    }
+}
+
 unsafe fn named_type(factory: Handle, name: &str) -> Result<Owned> {
     // SAFETY: the callers' promise.
     unsafe { make!(factory_create_type_from_text(factory, &Text::of(name)), logical_type_destroy) }

@@ -1,17 +1,17 @@
 //! The table function through which DuckDB reads Arrow batches, on several threads and in their order.
 
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::{Array, RecordBatch, StructArray};
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{DataType, Schema, SchemaRef};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 use crate::api::{Handle, Opaque, Out, Owned, Text, call, get, make};
 use crate::callbacks::{Link, answer};
-use crate::{Arguments, Batches, FUNCTION, Table, parameters};
+use crate::{Arguments, Batches, Comparison, FUNCTION, Table, comparisons, parameters};
 
 /// The most rows that DuckDB takes at once.
 const CHUNK_ROWS: u64 = 2048;
@@ -22,6 +22,13 @@ const TYPE_ANY: u32 = 3;
 const ANY_POSITIONAL: u32 = 2;
 const ANY_NAMED: u32 = 4;
 
+/// One place where a statement reads a table.
+struct Bound {
+    table: Table,
+    link: Arc<Link>,
+    comparisons: Mutex<Vec<Comparison>>,
+}
+
 /// One pass over a table, which its threads share.
 struct Pass {
     columns: SchemaRef,
@@ -31,6 +38,8 @@ struct Pass {
 /// One thread's part in a pass.
 struct Reader {
     importer: Owned,
+    /// What the importer takes, which changes where a batch has a dictionary and the last had none.
+    schema: SchemaRef,
     /// The place of its current batch, by which DuckDB keeps the rows in order.
     batch: usize,
 }
@@ -39,8 +48,8 @@ struct Reader {
 ///
 /// # Safety
 /// `connection` is live.
-pub(crate) unsafe fn register(connection: Handle, link: &Arc<Link>) -> Result<()> {
-    // SAFETY: each handle is live, and the user data is what the callbacks take it for.
+pub(crate) unsafe fn register(connection: Handle) -> Result<()> {
+    // SAFETY: each handle is live.
     unsafe {
         let factory = get!(connection_get_factory(connection))?;
         let function = make!(table_function_create(factory), table_function_destroy)?;
@@ -49,9 +58,9 @@ pub(crate) unsafe fn register(connection: Handle, link: &Arc<Link>) -> Result<()
         call!(function_signature_add_parameter(signature, &Text::of("name"), any.0, null_mut(), ANY_POSITIONAL))?;
         call!(function_signature_add_parameter(signature, &Text::of("options"), any.0, null_mut(), ANY_NAMED))?;
         call!(table_function_set_name(function.0, &Text::of(FUNCTION)))?;
-        call!(table_function_set_user_data(function.0, &mut Opaque::of(link.clone())))?;
         call!(table_function_set_projection_pushdown(function.0, true))?;
         call!(table_function_set_bind_callback(function.0, bind))?;
+        call!(table_function_set_filter_pushdown_callback(function.0, note_comparisons))?;
         call!(table_function_set_init_global_callback(function.0, start_pass))?;
         call!(table_function_set_init_local_callback(function.0, start_reader))?;
         call!(table_function_set_exec_callback(function.0, read))?;
@@ -61,9 +70,10 @@ pub(crate) unsafe fn register(connection: Handle, link: &Arc<Link>) -> Result<()
 }
 
 unsafe extern "C" fn bind(info: Handle, result: Handle, context: Handle, error: Out) {
+    let link = Link::of_caller();
     // SAFETY: the handles live through the callback, and a field is copied while its schema lives.
     unsafe {
-        answer(get!(function_bind_get_user_data(info)), error, |link| {
+        answer(&link, error, || {
             let table = link.tables()?.open(arguments(info, context)?)?;
             let importer = importer(context, &table.schema)?;
             let schema = make!(arrow_importer_get_schema(importer.0), schema_destroy)?;
@@ -75,7 +85,31 @@ unsafe extern "C" fn bind(info: Handle, result: Handle, context: Handle, error: 
             if let Some(rows) = table.rows {
                 call!(table_function_bind_set_cardinality(result, rows, false))?;
             }
-            call!(function_bind_set_bind_data(info, &mut Opaque::of(table)))
+            let bound = Bound { table, link: link.clone(), comparisons: Mutex::default() };
+            call!(function_bind_set_bind_data(info, &mut Opaque::of(bound)))
+        });
+    }
+}
+
+/// As [`answer`], for a callback that comes after `bind`, and is given what that set.
+unsafe fn answer_bound(bind_data: Result<Handle>, error: Out, work: impl FnOnce(&Bound) -> Result<()>) {
+    // SAFETY: the callers' promise.
+    unsafe {
+        match bind_data.map(|bound| &*bound.cast::<Bound>()) {
+            Ok(bound) => answer(&bound.link, error, || work(bound)),
+            Err(fault) => answer(&Link::default(), error, || Err(fault)),
+        }
+    }
+}
+
+unsafe extern "C" fn note_comparisons(info: Handle, context: Handle, error: Out) {
+    // SAFETY: the handles live through the callback.
+    unsafe {
+        answer_bound(get!(table_function_filter_pushdown_get_bind_data(info)), error, |bound| {
+            let offered = comparisons::offered(info, context, &bound.table.schema)?;
+            // A later offer has all that still holds.
+            *bound.comparisons.lock().unwrap_or_else(PoisonError::into_inner) = offered;
+            Ok(())
         });
     }
 }
@@ -105,16 +139,16 @@ unsafe fn importer(context: Handle, schema: &Schema) -> Result<Owned> {
 }
 
 unsafe extern "C" fn start_pass(info: Handle, _context: Handle, error: Out) {
-    // SAFETY: `info` lives through the callback, and the bind data is the table that `bind` set.
+    // SAFETY: `info` lives through the callback.
     unsafe {
-        answer(get!(table_function_init_global_get_user_data(info)), error, |_| {
-            let table = &*get!(table_function_init_global_get_bind_data(info))?.cast::<Table>();
+        answer_bound(get!(table_function_init_global_get_bind_data(info)), error, |bound| {
+            let (table, comparisons) = (&bound.table, bound.comparisons.lock().unwrap_or_else(PoisonError::into_inner));
             let mut wanted = Vec::new();
             for index in 0..get!(table_function_init_global_get_column_count(info))? {
                 wanted.push(get!(table_function_init_global_get_column_index(info, index))? as usize);
             }
             let columns = Arc::new(table.schema.project(&wanted)?);
-            let pass = Pass { batches: Mutex::new((table.scan)(columns.clone()).enumerate()), columns };
+            let pass = Pass { batches: Mutex::new((table.scan)(columns.clone(), &comparisons).enumerate()), columns };
             let threads = table.rows.unwrap_or(u32::MAX.into()).div_ceil(ROWS_PER_THREAD).max(1);
             call!(table_function_init_global_set_max_threads(info, threads))?;
             call!(table_function_init_global_set_global_state(info, &mut Opaque::of(pass)))
@@ -125,20 +159,20 @@ unsafe extern "C" fn start_pass(info: Handle, _context: Handle, error: Out) {
 unsafe extern "C" fn start_reader(info: Handle, context: Handle, error: Out) {
     // SAFETY: the handles live through the callback, and the global state is the pass that `start_pass` set.
     unsafe {
-        answer(get!(table_function_init_local_get_user_data(info)), error, |_| {
+        answer_bound(get!(table_function_init_local_get_bind_data(info)), error, |_| {
             let pass = &*get!(table_function_init_local_get_global_state(info))?.cast::<Pass>();
-            let reader = Reader { importer: importer(context, &pass.columns)?, batch: 0 };
+            let reader = Reader { importer: importer(context, &pass.columns)?, schema: pass.columns.clone(), batch: 0 };
             call!(table_function_init_local_set_local_state(info, &mut Opaque::of(reader)))
         });
     }
 }
 
 /// Gives the next chunk. Giving none ends this thread's part.
-unsafe extern "C" fn read(info: Handle, _context: Handle, error: Out) {
+unsafe extern "C" fn read(info: Handle, context: Handle, error: Out) {
     // SAFETY: the states are those that were set above, and the local one is this thread's alone. The importer takes
     // the array over, and the output's vectors keep it alive.
     unsafe {
-        answer(get!(table_function_exec_get_user_data(info)), error, |_| {
+        answer_bound(get!(table_function_exec_get_bind_data(info)), error, |_| {
             let pass = &*get!(table_function_exec_get_global_state(info))?.cast::<Pass>();
             let reader = &mut *get!(table_function_exec_get_local_state(info))?.cast::<Reader>();
             let chunk = loop {
@@ -148,6 +182,9 @@ unsafe extern "C" fn read(info: Handle, _context: Handle, error: Out) {
                 }
                 let Some((place, batch)) = pass.next()? else { return Ok(()) };
                 reader.batch = place;
+                if !types(&reader.schema).eq(types(batch.schema_ref())) {
+                    (reader.importer, reader.schema) = (importer(context, batch.schema_ref())?, batch.schema());
+                }
                 let mut array = FFI_ArrowArray::new(&StructArray::from(batch).into_data());
                 call!(arrow_importer_append(reader.importer.0, &mut array, true, true))?;
             };
@@ -164,7 +201,7 @@ unsafe extern "C" fn read(info: Handle, _context: Handle, error: Out) {
 unsafe extern "C" fn tell_place(info: Handle, _context: Handle, error: Out) {
     // SAFETY: as in `read`.
     unsafe {
-        answer(get!(table_function_partition_data_get_user_data(info)), error, |_| {
+        answer_bound(get!(table_function_partition_data_get_bind_data(info)), error, |_| {
             let reader = &*get!(table_function_partition_data_get_local_state(info))?.cast::<Reader>();
             call!(table_function_partition_data_set_batch_index(info, reader.batch as u64))
         });
@@ -178,12 +215,19 @@ impl Pass {
         let Some((place, batch)) = batches.next() else { return Ok(None) };
         let batch = batch?;
         // DuckDB takes the buffers for the types that it was told, and would read past their ends.
-        let expected = self.columns.fields().iter().map(|field| field.data_type());
-        if !batch.columns().iter().map(|column| column.data_type()).eq(expected) {
+        if !types(batch.schema_ref()).map(of_values).eq(types(&self.columns).map(of_values)) {
             return Err(Error::Invalid(
                 "a table's columns changed while it was being read; run the query again".into(),
             ));
         }
         Ok(Some((place, batch)))
     }
+}
+
+fn types(schema: &Schema) -> impl Iterator<Item = &DataType> {
+    schema.fields().iter().map(|field| field.data_type())
+}
+
+fn of_values(data_type: &DataType) -> &DataType {
+    if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
 }

@@ -19,8 +19,20 @@ pub struct Table {
     pub schema: SchemaRef,
     /// How many rows it has, if that is known. The planner goes by it, and shows it.
     pub rows: Option<u64>,
-    /// Starts a pass over the columns of the schema that it is given.
-    pub scan: Arc<dyn Fn(SchemaRef) -> Batches + Send + Sync>,
+    /// Starts a pass.
+    pub scan: Arc<Scan>,
+}
+
+/// Gives the columns of a schema, of which text may come as a dictionary. It may leave out rows that fail a comparison.
+type Scan = dyn Fn(SchemaRef, &[Comparison]) -> Batches + Send + Sync;
+
+/// A condition that the statement puts on a table's rows. It cannot fail on any row.
+#[derive(Clone, PartialEq)]
+pub struct Comparison {
+    /// The column.
+    pub column: String,
+    /// What follows the column in SQL, such as `>= '5'`.
+    pub test: String,
 }
 
 /// The arguments of one call of [`FUNCTION`].
@@ -42,20 +54,10 @@ pub struct Replacement {
 
 /// DuckDB asks these while it binds a statement, and may ask the same thing more than once.
 pub trait Tables: Send + Sync {
-    /// Answers for a name, given in its parts, that is not one of the statement's own.
-    fn replace(&self, name: &[String]) -> Result<Replacement>;
+    /// Answers for a name, given in its parts, that is not one of the statement's own. None leaves it to DuckDB,
+    /// which may take it for a path.
+    fn replace(&self, name: &[String]) -> Result<Option<Replacement>>;
 
     /// Answers a call of [`FUNCTION`].
     fn open(&self, arguments: Arguments) -> Result<Table>;
-}
-
-/// One table, which every name means.
-impl Tables for Table {
-    fn replace(&self, name: &[String]) -> Result<Replacement> {
-        Ok(Replacement { sql: format!("FROM {FUNCTION}()"), alias: name.join(".") })
-    }
-
-    fn open(&self, _: Arguments) -> Result<Table> {
-        Ok(self.clone())
-    }
 }

@@ -1,5 +1,6 @@
 //! Finds the files that a table's name means. The tree is read afresh on each call.
 
+pub(crate) mod closed;
 pub(crate) mod lake;
 
 use std::cell::OnceCell;
@@ -11,9 +12,10 @@ use sqlmoat_contract::{Call, Result};
 use crate::error::in_file;
 use crate::format::{EXTENSIONS, FileName, Format, may_be_no_table, recognise_any, why_left_out};
 use crate::tables::Note;
-use crate::tree::{Children, Tree, outside};
+use crate::tree::{Children, Tree, Version, outside};
 use crate::{Context, FileOptions, Pattern, Settings};
 
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 100_000;
 
@@ -32,8 +34,8 @@ pub(crate) struct Location {
     pub(crate) sheet: Option<String>,
     /// Columns, in lower case, whose type is not to be worked out.
     pub(crate) as_text: Vec<String>,
-    /// Whether some rows are hidden, so that no type may be worked out from the values.
-    pub(crate) filtered: bool,
+    /// The policy's condition on its rows. With one, no type may be worked out from the values.
+    pub(crate) filter: Option<String>,
     /// What the query says about the files, as in `read_csv(..., header = false)`. It outranks the configuration.
     pub(crate) options: FileOptions,
     /// The column for each row's file that the configuration asks for.
@@ -59,6 +61,7 @@ pub(crate) struct Catalog<'a> {
     settings: Option<&'a Settings>,
     top: OnceCell<Result<Index>>,
     whole: OnceCell<Result<Index>>,
+    closed: OnceCell<Vec<closed::Closed>>,
 }
 
 impl<'a> Catalog<'a> {
@@ -68,7 +71,15 @@ impl<'a> Catalog<'a> {
     }
 
     pub(crate) fn of(tree: &'a Tree, root_name: &'a str, call: &'a Call) -> Self {
-        Self { tree, root_name, call, settings: None, top: OnceCell::new(), whole: OnceCell::new() }
+        Self {
+            tree,
+            root_name,
+            call,
+            settings: None,
+            top: OnceCell::new(),
+            whole: OnceCell::new(),
+            closed: OnceCell::new(),
+        }
     }
 
     /// `book.sheet` names a sheet, and `sales.csv` without quotes arrives in two parts too.
@@ -89,6 +100,7 @@ impl<'a> Catalog<'a> {
         if name.contains("://") || name.starts_with(['/', '~']) || path.split('/').any(|part| part.starts_with('.')) {
             return Err(outside(name));
         }
+        self.refuse_within_closed(path)?;
         if FileName::parse(path).is_some() {
             match self.tree.open(path) {
                 Err(Error::NotFound(_)) => {}
@@ -101,7 +113,7 @@ impl<'a> Catalog<'a> {
         }
         match candidates.as_slice() {
             [item] => self.location(item),
-            [] if path.contains(['*', '?', '[', '{']) => self.expand(path),
+            [] if path.contains(WILDCARDS) => self.expand(path),
             [] if path.contains('.') && FileName::parse(path).is_none() => {
                 Err(Error::NotFound(format!("there is no table {name}, and a data file ends in one of: {EXTENSIONS}")))
             }
@@ -127,6 +139,10 @@ impl<'a> Catalog<'a> {
 
     /// The items that a name could mean.
     pub(crate) fn candidates(&self, name: &str) -> Result<Vec<Item>> {
+        let is_root = !name.is_empty() && name.to_lowercase() == self.root_name.to_lowercase();
+        if self.is_closed("") {
+            return Ok(Vec::from_iter(is_root.then(|| Item::Folder(String::new()))));
+        }
         // Most names are at the top, and then the rest need not be walked.
         let top = self.top.get_or_init(|| Ok(Index::of(&self.tree.children("")?))).as_ref().map_err(Clone::clone)?;
         let mut found = top.find(name);
@@ -134,7 +150,7 @@ impl<'a> Catalog<'a> {
             found =
                 self.whole.get_or_init(|| Ok(Index::of(&self.walk("")?))).as_ref().map_err(Clone::clone)?.find(name);
         }
-        if found.is_empty() && !name.is_empty() && name.to_lowercase() == self.root_name.to_lowercase() {
+        if found.is_empty() && is_root {
             found.push(Item::Folder(String::new()));
         }
         Ok(found)
@@ -145,6 +161,7 @@ impl<'a> Catalog<'a> {
             Item::File(path) => self.table_of(path, vec![path.clone()], Vec::new(), false),
             Item::Folder(folder) => {
                 let label = if folder.is_empty() { self.root_name } else { folder };
+                self.refuse_around_closed(folder, label)?;
                 if lake::format_of(self.tree, folder).is_some() {
                     lake::refuse_within(self.tree, label, [folder.as_str()].into_iter())?;
                 }
@@ -159,7 +176,11 @@ impl<'a> Catalog<'a> {
                 if !files.iter().all(|path| may_be_no_table(path)) {
                     left_out.extend(files.extract_if(.., |path| may_be_no_table(path)));
                 }
-                self.table_of(label, files, left_out, true)
+                self.table_of(label, files, left_out, true).map_err(|error| match error {
+                    // It may name the files.
+                    Error::Invalid(_) if self.is_closed(folder) => crate::policy::unreadable(label),
+                    _ => error,
+                })
             }
         }
     }
@@ -191,7 +212,7 @@ impl<'a> Catalog<'a> {
 
     fn expand(&self, glob: &str) -> Result<Location> {
         let pattern = Pattern::try_from(glob.to_owned()).map_err(|error| Error::Invalid(error.to_string()))?;
-        let fixed = &glob[..glob.find(['*', '?', '[', '{']).unwrap_or(0)];
+        let fixed = &glob[..glob.find(WILDCARDS).unwrap_or(0)];
         let folder = fixed.rsplit_once('/').map_or("", |(folder, _)| folder);
         let flat = !glob[fixed.len()..].contains('/') && !glob.contains("**");
         let below = if flat { self.tree.children(folder)? } else { self.walk(folder)? };
@@ -199,14 +220,14 @@ impl<'a> Catalog<'a> {
         self.table_of(glob, matching(below.files), matching(below.left_out), true)
     }
 
-    /// All that is below `folder`. A folder that cannot be read counts as empty.
+    /// All that is below `folder`. A folder that cannot be read counts as empty, and so does one that has a rule.
     fn walk(&self, folder: &str) -> Result<Children> {
         let mut all = self.tree.children(folder)?;
         let mut visited = 0;
         while let Some(next) = all.folders.get(visited) {
             self.call.check()?;
             visited += 1;
-            if next.matches('/').count() < MAX_DEPTH {
+            if next.matches('/').count() < MAX_DEPTH && !self.is_closed(next) {
                 let children = self.tree.children(next).unwrap_or_default();
                 all.files.extend(children.files);
                 all.folders.extend(children.folders);
@@ -288,17 +309,25 @@ impl Location {
             partitioned,
             sheet: None,
             as_text: Vec::new(),
-            filtered: false,
+            filter: None,
             options: FileOptions::default(),
             filename: None,
             left_out: Vec::new(),
         })
     }
 
+    pub(crate) fn versions(&self, context: &Context) -> Result<Vec<Version>> {
+        self.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect()
+    }
+
     /// The options that hold for one of its files.
     pub(crate) fn options_for(&self, context: &Context, path: &str) -> FileOptions {
         let configured = context.shared.settings.options_for(path);
-        FileOptions { protected: self.as_text.clone(), filtered: self.filtered, ..self.options.clone().or(configured) }
+        FileOptions {
+            protected: self.as_text.clone(),
+            filter: self.filter.clone(),
+            ..self.options.clone().or(configured)
+        }
     }
 
     /// Whether `path` is one of its files, or anything else in its folder.

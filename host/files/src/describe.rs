@@ -17,6 +17,10 @@ pub(crate) fn list(context: &Context) -> Result<Vec<TableEntry>> {
     let (mut items, mut names, mut folders) = (Vec::new(), Vec::new(), vec![String::new()]);
     while let Some(folder) = folders.pop() {
         context.call.check()?;
+        if catalog.is_closed(&folder) {
+            items.push(Item::Folder(folder));
+            continue;
+        }
         let Ok(mut children) = context.tree.children(&folder) else { continue };
         let partitioned = children.folders.iter().any(|path| last_part(path).contains('='));
         let item = Item::Folder(folder);

@@ -49,9 +49,9 @@ pub struct FileOptions {
     /// The columns that rules name, in lower case. They come from the policy, not from the operator's options.
     #[serde(skip)]
     pub(crate) protected: Vec<String>,
-    /// Whether the policy hides some rows.
+    /// The policy's condition on its rows.
     #[serde(skip)]
-    pub(crate) filtered: bool,
+    pub(crate) filter: Option<String>,
 }
 
 impl FileOptions {
@@ -88,9 +88,21 @@ impl FileOptions {
         self.protected.iter().any(|name| name.eq_ignore_ascii_case(column.trim()))
     }
 
+    /// Whether the row filter holds this name, outside its strings.
+    pub(crate) fn filters_by(&self, column: &str) -> bool {
+        let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let Some(filter) = self.filter.as_ref().filter(|_| column.contains(char::is_alphabetic)) else { return false };
+        let (filter, name) = (filter.to_lowercase(), column.trim().to_lowercase());
+        filter.split('\'').step_by(2).any(|sql| {
+            let stands_alone =
+                |at: usize| !sql[..at].ends_with(is_in_name) && !sql[at + name.len()..].starts_with(is_in_name);
+            sql.match_indices(&name).any(|(at, _)| stands_alone(at))
+        })
+    }
+
     /// Whether the file may hold protected values.
     pub(crate) fn is_guarded(&self) -> bool {
-        self.filtered || !self.protected.is_empty()
+        self.filter.is_some() || !self.protected.is_empty()
     }
 }
 

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Value};
-use sqlmoat_duckdb::{Batches, Connection, FUNCTION, Instance, Table, Tables, exact, quoted};
+use sqlmoat_duckdb::{
+    Arguments, Batches, Comparison, Connection, FUNCTION, Instance, Replacement, Table, Tables, exact, quoted,
+};
 
 use super::{Engine, MAX_IDLE, is_fatal, lock, options};
 use crate::Context;
@@ -29,11 +31,10 @@ pub(crate) struct Inner {
 }
 
 impl Inner {
-    pub(crate) fn open(context: &Context, table: Option<Table>) -> Result<Self> {
+    pub(crate) fn open(context: &Context, tables: Option<Arc<dyn Tables>>) -> Result<Self> {
         let engine = context.shared.engine.clone();
         let idle = lock(&engine.inner).pop();
-        let instance = idle.map_or_else(|| Instance::new(&options(1, engine.working_bytes, ""), &[]), Ok)?;
-        let tables = table.map(|table| Arc::new(table) as Arc<dyn Tables>);
+        let instance = idle.map_or_else(|| Instance::new(&options(1, engine.working_bytes, "")), Ok)?;
         Ok(Self { connection: Some(instance.connect(tables, &context.call)?), engine })
     }
 
@@ -65,20 +66,52 @@ impl Drop for Inner {
     }
 }
 
-impl Source {
-    /// An inner instance, and the query that gives all of the table on it.
-    pub(crate) fn open(&self, context: &Context) -> Result<(Inner, String)> {
-        match self {
-            Self::Arrow(table) => Ok((Inner::open(context, Some(table.clone()))?, format!("FROM {FUNCTION}()"))),
-            Self::Parquet(parquet) => Ok((Inner::open(context, None)?, parquet.sql.clone())),
-        }
+/// A source, and any other tables that a row filter reads beside it.
+#[derive(Clone)]
+pub(crate) struct Selection {
+    pub(crate) source: Source,
+    pub(crate) others: Option<Arc<dyn Tables>>,
+}
+
+impl Tables for Selection {
+    fn replace(&self, name: &[String]) -> Result<Option<Replacement>> {
+        self.others()?.replace(name)
     }
 
-    /// The `wanted` columns of the rows that meet `condition`, copied into batches of one size.
-    pub(crate) fn select(&self, context: &Context, wanted: SchemaRef, condition: &str, values: &[Value]) -> Batches {
-        let started = self.open(context).and_then(|(mut inner, table)| {
-            let first =
-                inner.run(&format!("SELECT {} FROM ({table}) WHERE {condition}", select_list(&wanted)), values)?;
+    /// With no argument it is the source.
+    fn open(&self, arguments: Arguments) -> Result<Table> {
+        match &self.source {
+            Source::Arrow(table) if arguments.positional.is_empty() => Ok(table.clone()),
+            _ => self.others()?.open(arguments),
+        }
+    }
+}
+
+impl Selection {
+    fn others(&self) -> Result<&dyn Tables> {
+        self.others.as_deref().ok_or_else(|| Error::NotFound("there is no other table here".into()))
+    }
+
+    pub(crate) fn connect(&self, context: &Context) -> Result<Inner> {
+        Inner::open(context, Some(Arc::new(self.clone())))
+    }
+
+    /// The query for the source's rows that pass the comparisons.
+    pub(crate) fn rows(&self, schema: &Schema, comparisons: &[Comparison]) -> String {
+        let whole = match &self.source {
+            Source::Arrow(_) => format!("FROM {FUNCTION}()"),
+            Source::Parquet(parquet) => parquet.sql.clone(),
+        };
+        let condition = |Comparison { column, test }: &Comparison| {
+            Some(format!(" AND {} {test}", shown(schema.fields().find(column)?.1)))
+        };
+        format!("FROM ({whole}) WHERE true{}", comparisons.iter().filter_map(condition).collect::<String>())
+    }
+
+    /// The `wanted` columns of what follows `SELECT` and its list in `from`, copied into batches of one size.
+    pub(crate) fn select(&self, context: &Context, wanted: SchemaRef, from: &str, values: &[Value]) -> Batches {
+        let started = self.connect(context).and_then(|mut inner| {
+            let first = inner.run(&format!("SELECT {} {from}", select_list(&wanted)), values)?;
             Ok((inner, first))
         });
         let (mut inner, first) = match started {
@@ -91,20 +124,24 @@ impl Source {
     }
 
     fn blame(&self, error: Error) -> Error {
-        match self {
-            Self::Arrow(_) => error,
-            Self::Parquet(parquet) => parquet.blame(error),
+        match &self.source {
+            Source::Arrow(_) => error,
+            Source::Parquet(parquet) => parquet.blame(error),
         }
     }
 }
 
-/// What Arrow has no type for, such as a UUID or a geometry, is known as text.
 pub(crate) fn select_list(columns: &Schema) -> String {
-    let column = |field: &arrow_schema::FieldRef| match (quoted(field.name()), field.data_type()) {
-        (name, DataType::Utf8) => format!("CAST({name} AS VARCHAR) AS {name}"),
-        (name, _) => name,
-    };
+    let column = |field: &FieldRef| format!("{} AS {}", shown(field), quoted(field.name()));
     columns.fields().iter().map(column).collect::<Vec<_>>().join(", ")
+}
+
+/// What Arrow has no type for, such as a UUID or a geometry, is known as text.
+fn shown(field: &FieldRef) -> String {
+    match (quoted(field.name()), field.data_type()) {
+        (name, DataType::Utf8) => format!("CAST({name} AS VARCHAR)"),
+        (name, _) => name,
+    }
 }
 
 fn conform(batch: RecordBatch, wanted: &SchemaRef) -> Result<RecordBatch> {

@@ -56,12 +56,14 @@ struct Turn {
 }
 
 impl Sealed {
-    /// `tables` is told the files that the instance may read, which include `needed`.
+    /// `tables` is told the files that the instance may read, which include `needed`. While the first instance starts,
+    /// `foresee` can find more of them, which saves starting it again.
     pub(crate) fn open(
         engine: &Arc<Engine>,
         call: &Call,
         room: Room,
         needed: &Paths,
+        foresee: impl FnOnce() -> Paths,
         tables: impl FnOnce(Arc<Paths>) -> Arc<dyn Tables>,
     ) -> Result<Self> {
         let (turn, idle) = Turn::take(engine, call, room)?;
@@ -69,8 +71,13 @@ impl Sealed {
             Some((instance, paths)) if paths.is_superset(needed) && room != Room::Frugal => (instance, paths),
             unfit => {
                 let kept = unfit.map(|(_, paths)| paths).filter(|paths| paths.len() < MAX_PATHS_KEPT);
-                let paths: Paths = kept.unwrap_or_default().union(needed).cloned().collect();
-                (start(engine, turn.is_main, room, &paths)?, Arc::new(paths))
+                let (instance, more) = std::thread::scope(|scope| {
+                    let starting = scope.spawn(|| start(engine, turn.is_main, room));
+                    let more = kept.map_or_else(foresee, Arc::unwrap_or_clone);
+                    (starting.join().expect("starting does not panic"), more)
+                });
+                let paths = &more | needed;
+                (seal(instance?, &paths)?, Arc::new(paths))
             }
         };
         let connection = instance.connect(Some(tables(paths.clone())), call)?;
@@ -127,22 +134,27 @@ impl Drop for Turn {
     }
 }
 
-fn start(engine: &Engine, is_main: bool, room: Room, paths: &Paths) -> Result<Instance> {
+fn start(engine: &Engine, is_main: bool, room: Room) -> Result<Instance> {
     let options = if is_main {
         let threads = if room == Room::Frugal { 1 } else { engine.threads };
         options(threads, engine.working_bytes, &engine.scratch.join("spill").to_string_lossy())
     } else {
         options(1, engine.working_bytes / PARTS_OF_MEMORY, "")
     };
-    let paths: Vec<_> = paths.iter().map(|path| literal(path)).collect();
     let setup = [
         // As an option at the start, DuckDB shows it and does not hold to it.
         format!("SET max_temp_directory_size = '{}B'", engine.spill_bytes),
         // The real one shows the files that earlier statements read, and a string in FROM can name it.
         "CREATE VIEW pg_settings AS SELECT NULL AS name WHERE false".into(),
+    ];
+    Instance::new(&options)?.set_up(&setup)
+}
+
+fn seal(instance: Instance, paths: &Paths) -> Result<Instance> {
+    let paths: Vec<_> = paths.iter().map(|path| literal(path)).collect();
+    instance.set_up(&[
         format!("SET allowed_paths = [{}]", paths.join(", ")),
         "SET enable_external_access = false".into(),
         "SET lock_configuration = true".into(),
-    ];
-    Instance::new(&options, &setup)
+    ])
 }

@@ -5,83 +5,96 @@ use std::sync::Arc;
 use arrow_schema::{DataType, Schema, SchemaRef};
 use sqlmoat_contract::types::{Error, Value};
 use sqlmoat_contract::{Result, policy};
-use sqlmoat_duckdb::{Table, Token, exact};
+use sqlmoat_duckdb::{Comparison, Table, exact, quoted};
 
+use super::Purpose;
+use super::numbers::{Known, with_numbers};
 use crate::Context;
-use crate::engine::select_list;
-use crate::tables::Loaded;
+use crate::engine::{Selection, select_list};
+use crate::query::{Names, alias};
+use crate::tables::{Effort, Loaded};
+use crate::text::MALFORMED;
+use crate::tree::Version;
 
-const COMPARISONS: [&str; 11] = ["=", "==", "<>", "!=", "<", "<=", ">", ">=", "between", "in", "not"];
+/// The column for a row's place in its file.
+const PLACE: &str = "\"sqlmoat:place\"";
 
-/// The `columns` of the rows of `real` that meet the operator's condition.
-pub(super) fn apply(context: &Context, name: &str, real: &Loaded, columns: &Schema, condition: &str) -> Result<Table> {
-    let (source, claims) = (real.source(), claims(context));
-    let (mut inner, table) = source.open(context)?;
-    let unfit = |error| match error {
-        Error::Timeout | Error::Cancelled => error,
-        _ => policy::misfit(&[policy::bad_filter(name)]),
-    };
-    let tokens = inner.with(|connection| connection.tokens(condition)).map_err(unfit)?;
-    if tokens.iter().any(|token| token.text.eq_ignore_ascii_case("select")) {
-        return Err(policy::misfit(&[format!("the row filter of {name} has a subquery, which on files it cannot")]));
+/// The operator's condition on one table.
+pub(super) struct Filter<'a> {
+    pub(super) table: &'a str,
+    pub(super) condition: Option<&'a str>,
+    /// How many other filters are waiting for this one's rows.
+    pub(super) depth: usize,
+}
+
+impl Filter<'_> {
+    /// The `columns` of the rows of `real` that meet it, and the states of the files that its subqueries read.
+    pub(super) fn apply(&self, context: &Context, real: &Loaded, columns: &Schema) -> Result<(Table, Vec<Version>)> {
+        let others = Names::new(context, Effort::Whole);
+        others.found().purpose = Purpose::Filter(self.depth + 1);
+        let selection = Selection { source: real.source(), others: Some(others.clone()) };
+        let (own, claims) = (real.table.schema.clone(), claims(context));
+        let (table_name, written) = (quoted(&alias(&[self.table.into()])), self.condition.unwrap_or("true"));
+
+        let mut inner = selection.connect(context)?;
+        let tokens = inner.with(|connection| connection.tokens(written)).map_err(|error| self.unfit(error))?;
+        // Each try loads the tables that the binder gets to, and their types can change how the next is written.
+        let (condition, shape) = loop {
+            let loaded: Vec<_> = others.found().tables.iter().map(|(_, other)| other.table.schema.clone()).collect();
+            let condition = with_numbers(written, &tokens, &Known { own: &own, others: &loaded, claims: &claims });
+            let (list, rows) = (select_list(columns), selection.rows(&own, &[]));
+            let shape =
+                inner.run(&format!("SELECT ({condition}\n), {list} FROM ({rows}) AS {table_name} LIMIT 0"), &claims);
+            if others.found().tables.len() == loaded.len() {
+                break (condition, shape.and_then(exact).map_err(|error| self.unfit(error))?.schema());
+            }
+        };
+        if *shape.field(0).data_type() != DataType::Boolean {
+            return Err(policy::misfit(&[policy::bad_filter(self.table)]));
+        }
+
+        // A row on which it fails is not permitted. DuckDB has no TRY around a subquery or a volatile function.
+        let tried = format!("TRY({condition}\n)");
+        let probe = format!("SELECT {tried} FROM ({}) AS {table_name} LIMIT 0", selection.rows(&own, &[]));
+        let mut condition = match self.condition.is_some() && inner.run(&probe, &claims).is_ok() {
+            true => tried,
+            false => format!("({condition}\n)"),
+        };
+        if own.fields().find(MALFORMED).is_some() {
+            let mark = format!("{table_name}.{}", quoted(MALFORMED));
+            condition = format!(
+                "CASE WHEN {condition} IS NOT TRUE THEN false WHEN {mark} IS NULL THEN true ELSE error({mark}) END"
+            );
+        }
+        let has_subquery =
+            tokens.iter().any(|token| ["select", "from"].iter().any(|word| token.text.eq_ignore_ascii_case(word)));
+        let context = context.clone();
+        let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| {
+            let rows = selection.rows(&own, comparisons);
+            let from = match has_subquery {
+                // A join gives its rows in an order that the hidden ones can sway.
+                true => format!(
+                    "FROM (SELECT *, row_number() OVER () AS {PLACE} {rows}) AS {table_name} WHERE {condition} ORDER BY {PLACE}"
+                ),
+                false => format!("FROM ({rows}) AS {table_name} WHERE {condition}"),
+            };
+            selection.select(&context, wanted, &from, &claims)
+        };
+        let schema = Arc::new(Schema::new(shape.fields()[1..].to_vec()));
+        let versions = others.found().tables.iter().flat_map(|(_, other)| other.versions.clone()).collect();
+        Ok((Table { schema, rows: None, scan: Arc::new(scan) }, versions))
     }
-    let condition = format!("({}\n)", with_numbers(condition, &tokens, &real.table.schema, &claims));
-    let probe = format!("SELECT {condition}, {} FROM ({table}) LIMIT 0", select_list(columns));
-    let shape = inner.run(&probe, &claims).and_then(exact).map_err(unfit)?.schema();
-    if *shape.field(0).data_type() != DataType::Boolean {
-        return Err(policy::misfit(&[policy::bad_filter(name)]));
+
+    fn unfit(&self, error: Error) -> Error {
+        match error {
+            Error::Timeout | Error::Cancelled | Error::Unavailable(_) => error,
+            _ => policy::misfit(&[policy::bad_filter(self.table)]),
+        }
     }
-    let (context, schema) = (context.clone(), Arc::new(Schema::new(shape.fields()[1..].to_vec())));
-    let scan = move |wanted: SchemaRef| source.select(&context, wanted, &condition, &claims);
-    Ok(Table { schema, rows: None, scan: Arc::new(scan) })
 }
 
 /// A claim is missing only while the rules are checked at the start. For a call the host has refused before.
 fn claims(context: &Context) -> Vec<Value> {
     let value = |name: &String| context.call.claims().get(name).ok().cloned().unwrap_or(Value::Null);
     context.shared.settings.policy.claims.iter().map(value).collect()
-}
-
-/// Reads a text column as a number where it is compared with one.
-///
-/// A text file's types cannot be worked out before its filter has run. DuckDB would refuse `level >= 30`, and for
-/// `level = 30` would round `30.4` and fail on a word.
-fn with_numbers(condition: &str, tokens: &[Token<'_>], schema: &Schema, claims: &[Value]) -> String {
-    let (mut rewritten, mut copied) = (String::new(), 0);
-    for (index, token) in tokens.iter().enumerate() {
-        let name = token.text.trim_matches('"').replace("\"\"", "\"");
-        let is_text = schema
-            .fields()
-            .iter()
-            .any(|field| field.name().eq_ignore_ascii_case(&name) && field.data_type().is_string());
-        if is_text && (is_before_number(&tokens[index + 1..], claims) || is_after_number(&tokens[..index])) {
-            rewritten += &condition[copied..token.place.start];
-            rewritten += &format!("TRY_CAST({} AS DECIMAL(38, 15))", token.text);
-            copied = token.place.end;
-        }
-    }
-    rewritten + &condition[copied..]
-}
-
-fn is_comparison(token: &Token<'_>) -> bool {
-    COMPARISONS.iter().any(|sign| sign.eq_ignore_ascii_case(token.text))
-}
-
-fn is_before_number(after: &[Token<'_>], claims: &[Value]) -> bool {
-    let mut operand = after.iter().skip_while(|token| is_comparison(token) || ["(", "-"].contains(&token.text));
-    let is_number = match operand.next() {
-        Some(token) if token.text.starts_with('$') && !token.is_string => {
-            let digits = if token.text == "$" { operand.next().map_or("", |next| next.text) } else { &token.text[1..] };
-            let claim = digits.parse::<usize>().ok().and_then(|number| claims.get(number.checked_sub(1)?));
-            matches!(claim, Some(Value::Integer(_) | Value::Real(_) | Value::Decimal(_)))
-        }
-        Some(token) => token.is_number,
-        None => false,
-    };
-    is_number && after.first().is_some_and(is_comparison)
-}
-
-fn is_after_number(before: &[Token<'_>]) -> bool {
-    let is_claim = matches!(before, [.., dollar, _, _] if dollar.text == "$");
-    !is_claim && matches!(before, [.., number, sign] if number.is_number && is_comparison(sign))
 }

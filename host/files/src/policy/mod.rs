@@ -1,6 +1,7 @@
 //! Column and row policy, by substitution: a protected table is known to the agent's DuckDB only as its stand-in.
 
 mod filter;
+mod numbers;
 mod stand_in;
 
 use std::collections::HashSet;
@@ -9,10 +10,13 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, ANY_TABLE, TableRules};
 use sqlmoat_contract::types::{Column, Error, TableName};
 
-use crate::catalog::{Catalog, Location};
+use crate::catalog::{Catalog, Location, closed};
 use crate::format::Format;
 use crate::tables::{self, Effort, Loaded, Note};
-use crate::{Context, FileOptions, options};
+use crate::{Context, FileOptions, options, text};
+
+/// How many row filters can each read the table of the next.
+const MAX_FILTER_DEPTH: usize = 8;
 
 /// What a table is loaded for.
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +24,8 @@ pub(crate) enum Purpose {
     Read,
     /// `EXPLAIN ANALYZE`, which would show how long the hidden rows took.
     Profile,
+    /// A row filter's subquery, within this many filters. It sees all the columns of the permitted rows.
+    Filter(usize),
 }
 
 /// A table as the agent may have it.
@@ -40,6 +46,9 @@ pub(crate) fn load(
     let named = named_rules(context, catalog, location)?;
     let name = named.map_or(location.label.as_str(), |(name, _)| name);
     let own = named.map(|(_, rules)| rules.clone()).unwrap_or_default();
+    if let Purpose::Filter(depth) = purpose {
+        return load_for_filter(context, name, location, own.rows, depth);
+    }
     if own.blocked {
         return Err(policy::blocked(name));
     }
@@ -55,10 +64,11 @@ pub(crate) fn load(
     confirm_concealable(context, name, &possible, location)?;
     // Read as text, a protected column has no say in the types of the others.
     let location =
-        Location { as_text: possible.columns.into_keys().collect(), filtered: own.rows.is_some(), ..location.clone() };
-    let real = tables::load(context, &location, effort).map_err(|error| conceal(&location, error))?;
+        Location { as_text: possible.columns.into_keys().collect(), filter: own.rows.clone(), ..location.clone() };
+    let real = load_real(context, &location, effort).map_err(|error| conceal(&location, error))?;
 
     let mut columns = real.columns();
+    columns.retain(|column| column.name != text::MALFORMED);
     let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
     // A file may be known by several paths, so its own rules are found by place and not by name.
     let rules = &match policy.rules_for(&[], &names) {
@@ -75,7 +85,7 @@ pub(crate) fn load(
     if let Some(fault) = rules.missing_columns(name, columns.iter().map(|column| &column.name)).into_iter().next() {
         return Err(policy::misfit(&[fault]));
     }
-    let mut loaded = stand_in::of(context, name, &location, real, rules)?;
+    let mut loaded = stand_in::of(context, name, &location, real, rules, 0)?;
     let permitted = loaded.columns();
     for column in &mut columns {
         if let Some(shown) = permitted.iter().find(|shown| shown.name == column.name) {
@@ -88,6 +98,37 @@ pub(crate) fn load(
     let protections = columns.iter().map(|column| (&*column.name, column.protection));
     loaded.notes.push(Note { column: None, text: policy::note(name, protections, rules.rows.is_some()) });
     Ok(Permitted { loaded, marked: Some(columns) })
+}
+
+fn load_for_filter(
+    context: &Context,
+    name: &str,
+    location: &Location,
+    filter: Option<String>,
+    depth: usize,
+) -> Result<Permitted> {
+    if depth > MAX_FILTER_DEPTH {
+        return Err(policy::misfit(&[format!("the row filter of {name} is defined in terms of itself")]));
+    }
+    let location = Location { filter: filter.clone(), ..location.clone() };
+    let mut loaded = load_real(context, &location, Effort::Whole)?;
+    if filter.is_some() {
+        loaded = stand_in::of(
+            context,
+            name,
+            &location,
+            loaded,
+            &TableRules { rows: filter, ..TableRules::default() },
+            depth,
+        )?;
+    }
+    Ok(Permitted { loaded, marked: None })
+}
+
+fn load_real(context: &Context, location: &Location, effort: Effort) -> Result<Loaded> {
+    let is_filtered = named_tables(context).any(|(_, rules)| rules.rows.is_some());
+    let versions = if is_filtered { location.versions(context)? } else { Vec::new() };
+    Ok(Loaded { versions, ..tables::load(context, location, effort)? })
 }
 
 fn has_own_options(location: &Location) -> bool {
@@ -121,10 +162,7 @@ fn named_rules<'c>(
             continue;
         } else if location.paths.iter().any(|path| protected.covers(path)) || !inodes(&protected)?.is_disjoint(&wanted)
         {
-            return Err(Error::Refused(format!(
-                "{} reads files that policy protects; query them as {name}",
-                location.label
-            )));
+            return Err(closed::refusal(&location.label, name));
         }
     }
     Ok(found)
@@ -196,11 +234,11 @@ fn confirm_concealable(context: &Context, name: &str, rules: &TableRules, locati
 /// An error from reading a protected file may quote it.
 pub(crate) fn conceal(location: &Location, error: Error) -> Error {
     match error {
-        Error::Invalid(_) if location.filtered || !location.as_text.is_empty() => unreadable(&location.label),
+        Error::Invalid(_) if location.filter.is_some() || !location.as_text.is_empty() => unreadable(&location.label),
         _ => error,
     }
 }
 
-fn unreadable(name: &str) -> Error {
+pub(crate) fn unreadable(name: &str) -> Error {
     Error::Invalid(format!("{name} cannot be read, and policy withholds the cause"))
 }

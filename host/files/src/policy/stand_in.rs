@@ -10,51 +10,58 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, Mask, TableRules, Treatment};
 use sqlmoat_contract::types::Error;
-use sqlmoat_duckdb::{Batches, Table};
+use sqlmoat_duckdb::{Batches, Comparison, Table};
 
-use super::{filter, unreadable};
+use super::filter::Filter;
+use super::unreadable;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
 use crate::format::Format;
-use crate::tables::{Loaded, Note};
+use crate::tables::{Kept, Loaded, Note};
+use crate::tree::Version;
 use crate::{Context, text};
 
 /// The permitted rows of a text file, with the types that they alone suggest.
 struct Retyped {
     schema: SchemaRef,
     /// None if they would not fit the cache.
-    batches: Option<Vec<RecordBatch>>,
+    kept: Option<Arc<Kept>>,
     notes: Vec<Note>,
 }
 
 impl Weigh for Retyped {
     fn bytes(&self) -> usize {
-        self.schema.fields().size()
-            + self.batches.iter().flatten().map(RecordBatch::get_array_memory_size).sum::<usize>()
+        self.schema.fields().size() + self.kept.as_deref().map_or(0, Kept::bytes)
     }
 }
 
+/// `depth` counts the row filters that are waiting for its rows.
 pub(super) fn of(
     context: &Context,
     name: &str,
     location: &Location,
     real: Loaded,
     rules: &TableRules,
+    depth: usize,
 ) -> Result<Loaded> {
-    let is_shown = |field: &&FieldRef| rules.treatment(field.name()) != Some(Treatment::Block);
+    let is_shown =
+        |field: &&FieldRef| field.name() != text::MALFORMED && rules.treatment(field.name()) != Some(Treatment::Block);
     let columns = Schema::new(real.table.schema.fields().iter().filter(is_shown).cloned().collect::<Vec<_>>());
     if columns.fields().is_empty() {
         return Err(policy::blocked(name));
     }
     // Even with no filter the rows are copied, since where a text file's own batches end depends on the lengths of
     // its protected values.
-    let mut permitted = filter::apply(context, name, &real, &columns, rules.rows.as_deref().unwrap_or("true"))?;
+    let filter = Filter { table: name, condition: rules.rows.as_deref(), depth };
+    let (mut permitted, mut versions) = filter.apply(context, &real, &columns)?;
+    versions.extend(real.versions);
     permitted.rows = real.rows.filter(|_| rules.rows.is_none());
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
     if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
-        return retyped(context, location, permitted, real.has_semicolons);
+        let key = permitted_key(context, location, depth, versions.clone());
+        return Ok(Loaded { versions, ..retyped(context, location, &key, permitted, real.has_semicolons)? });
     }
-    Ok(Loaded::of_arrow(permitted, real.notes))
+    Ok(Loaded { versions, ..Loaded::of_arrow(permitted, real.notes) })
 }
 
 fn masked(table: Table, rules: &TableRules, hash_key: &[u8]) -> Table {
@@ -72,9 +79,12 @@ fn masked(table: Table, rules: &TableRules, hash_key: &[u8]) -> Table {
     };
     let schema = Arc::new(Schema::new(table.schema.fields().iter().map(shown).collect::<Vec<_>>()));
     let rows = table.rows;
-    let scan = move |wanted: SchemaRef| -> Batches {
+    let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| -> Batches {
+        // On a masked column they are about the mask, and must not be tried on the real values.
+        let is_plain = |name: &str| table.schema.fields().find(name).is_some_and(|(_, field)| mask_of(field).is_none());
+        let comparisons: Vec<_> = comparisons.iter().filter(|asked| is_plain(&asked.column)).cloned().collect();
         let real = wanted.fields().iter().filter_map(|field| Some(table.schema.fields().find(field.name())?.1.clone()));
-        let batches = (table.scan)(Arc::new(Schema::new(real.collect::<Vec<_>>())));
+        let batches = (table.scan)(Arc::new(Schema::new(real.collect::<Vec<_>>())), &comparisons);
         let (masks, hash_key) =
             (wanted.fields().iter().map(|field| mask_of(field)).collect::<Vec<_>>(), hash_key.clone());
         Box::new(batches.map(move |batch| {
@@ -102,10 +112,10 @@ fn apply_mask(values: &ArrayRef, mask: Mask, hash_key: &[u8]) -> Result<ArrayRef
 /// An error, or a panic's message, may quote a protected value.
 fn concealed(name: &str, table: Table) -> Table {
     let (name, real) = (name.to_owned(), table.scan);
-    let scan = move |wanted: SchemaRef| -> Batches {
-        let (name, real, mut batches) = (name.clone(), real.clone(), None);
+    let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| -> Batches {
+        let (name, real, comparisons, mut batches) = (name.clone(), real.clone(), comparisons.to_vec(), None);
         Box::new(std::iter::from_fn(move || {
-            let next = || batches.get_or_insert_with(|| real(wanted.clone())).next().transpose();
+            let next = || batches.get_or_insert_with(|| real(wanted.clone(), &comparisons)).next().transpose();
             match catch_unwind(AssertUnwindSafe(next)) {
                 Ok(Ok(batch)) => batch.map(Ok),
                 Ok(Err(error)) if matches!(error, Error::Timeout | Error::Cancelled) || text::types_changed(&error) => {
@@ -118,27 +128,26 @@ fn concealed(name: &str, table: Table) -> Table {
     Table { scan: Arc::new(scan), ..table }
 }
 
-fn retyped(context: &Context, location: &Location, texts: Table, has_semicolons: bool) -> Result<Loaded> {
-    let cache = &context.shared.cache;
-    let versions = location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
+/// A filter's subquery has other columns of the same rows than the agent has.
+fn permitted_key(context: &Context, location: &Location, depth: usize, versions: Vec<Version>) -> Key {
     let claims: Vec<_> =
         context.shared.settings.policy.claims.iter().map(|name| context.call.claims().get(name).ok()).collect();
-    let key = Key::new(format!("permitted {:?}", (&location.paths, &location.sheet, claims)), versions);
+    Key::new(format!("permitted {:?}", (&location.paths, &location.sheet, claims, depth > 0)), versions)
+}
+
+fn retyped(context: &Context, location: &Location, key: &Key, texts: Table, has_semicolons: bool) -> Result<Loaded> {
+    let cache = &context.shared.cache;
     let retyped = cache
-        .get_or_load(&key, &context.call, || retype(context, location, &texts, has_semicolons, cache.capacity() / 2))?;
-    let Some(batches) = retyped.batches.clone() else { return Ok(Loaded::of_arrow(texts, retyped.notes.clone())) };
-    let (schema, rows) = (retyped.schema.clone(), batches.iter().map(|batch| batch.num_rows() as u64).sum());
-    let scan = move |wanted: SchemaRef| -> Batches {
-        let columns: Vec<_> = wanted.fields().iter().filter_map(|field| schema.index_of(field.name()).ok()).collect();
-        Box::new(batches.clone().into_iter().map(move |batch| Ok(batch.project(&columns)?)))
-    };
-    let table = Table { schema: retyped.schema.clone(), rows: Some(rows), scan: Arc::new(scan) };
+        .get_or_load(key, &context.call, || retype(context, location, &texts, has_semicolons, cache.capacity() / 2))?;
+    let Some(kept) = retyped.kept.clone() else { return Ok(Loaded::of_arrow(texts, retyped.notes.clone())) };
+    let (schema, rows) = (retyped.schema.clone(), Some(kept.rows()));
+    let table = Table { schema, rows, scan: Arc::new(move |wanted, _| kept.scan(&wanted)) };
     Ok(Loaded::of_arrow(table, retyped.notes.clone()))
 }
 
 fn retype(context: &Context, location: &Location, texts: &Table, has_semicolons: bool, room: usize) -> Result<Retyped> {
     let (mut batches, mut bytes) = (Vec::new(), 0);
-    for batch in (texts.scan)(texts.schema.clone()) {
+    for batch in (texts.scan)(texts.schema.clone(), &[]) {
         let batch = batch?;
         bytes += batch.get_array_memory_size();
         if bytes > room {
@@ -152,10 +161,10 @@ fn retype(context: &Context, location: &Location, texts: &Table, has_semicolons:
                 field.data_type().is_string().then(|| Note { column: Some(field.name().clone()), text })
             };
             let notes = texts.schema.fields().iter().filter_map(note).collect();
-            return Ok(Retyped { schema: texts.schema.clone(), batches: None, notes });
+            return Ok(Retyped { schema: texts.schema.clone(), kept: None, notes });
         }
         batches.push(batch);
     }
     let (schema, batches, notes) = text::retype(context, location, &texts.schema, &batches, has_semicolons)?;
-    Ok(Retyped { schema, batches: Some(batches), notes })
+    Ok(Retyped { schema, kept: Some(Kept::new(batches)), notes })
 }

@@ -248,7 +248,7 @@ mod tests {
     fn each_table_function_of_the_library_is_withheld_or_known_to_be_harmless() {
         sqlmoat_duckdb::load().unwrap();
         let call = Call::new(Duration::from_secs(60));
-        let mut connection = Instance::new(&[], &[]).unwrap().connect(None, &call).unwrap();
+        let mut connection = Instance::new(&[]).unwrap().connect(None, &call).unwrap();
         let sql = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type LIKE 'table%' ORDER BY 1";
         let statement = one_statement(&connection, sql).unwrap();
         connection.start(&statement, &[]).unwrap();

@@ -9,7 +9,7 @@ use crate::FileOptions;
 
 /// What a statement asks to read.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Request {
+pub(crate) struct Request {
     /// Each table, path or glob, in its parts.
     pub(super) names: Vec<Vec<String>>,
     options: Map<String, Value>,

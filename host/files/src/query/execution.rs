@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, Rows, policy};
-use sqlmoat_duckdb::{Connection, exact};
+use sqlmoat_duckdb::{Connection, blank_under_nulls, exact};
 
 use super::names::Names;
 use crate::Context;
@@ -58,7 +58,8 @@ impl Execution {
 
     fn pull(&mut self) -> Result<Option<RecordBatch>> {
         match self.sealed.with(Connection::next_batch)? {
-            Some(batch) => exact(batch).map(Some),
+            // The inner instances take their memory from the same heap.
+            Some(batch) => exact(blank_under_nulls(batch)?).map(Some),
             None => self.confirm_unchanged().map(|()| None),
         }
     }

@@ -9,7 +9,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Statement};
 
 use self::execution::Execution;
-use self::names::Names;
+pub(crate) use self::names::{Names, alias};
 use crate::engine::{Paths, Room, Sealed};
 use crate::tables::Effort;
 use crate::{Context, text};
@@ -20,7 +20,8 @@ pub(crate) fn run(context: &Context, statement: &Statement, limit: Option<u32>) 
     // Nothing has been handed on yet, so the query can begin again.
     loop {
         let names = Names::new(context, effort);
-        let mut sealed = Sealed::open(&context.shared.engine, &context.call, room, &needed, |allowed| {
+        let foresee = || names::foresee(context, &statement.sql);
+        let mut sealed = Sealed::open(&context.shared.engine, &context.call, room, &needed, foresee, |allowed| {
             names.found().allowed = allowed;
             names.clone()
         })?;

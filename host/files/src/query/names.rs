@@ -1,5 +1,6 @@
 //! The tables of one statement, loaded as DuckDB's binder comes upon their names.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sqlmoat_contract::Result;
@@ -11,29 +12,29 @@ use crate::Context;
 use crate::catalog::{Catalog, Location, last_part};
 use crate::engine::Paths;
 use crate::error::in_file;
-use crate::format::FileName;
+use crate::format::{FileName, Format};
 use crate::policy::{self, Permitted, Purpose};
 use crate::tables::{self, Effort, Loaded};
 
-pub(super) struct Names {
+pub(crate) struct Names {
     context: Context,
     effort: Effort,
     found: Mutex<Found>,
 }
 
-pub(super) struct Found {
-    pub(super) purpose: Purpose,
+pub(crate) struct Found {
+    pub(crate) purpose: Purpose,
     /// The files that the instance may read.
-    pub(super) allowed: Arc<Paths>,
+    pub(crate) allowed: Arc<Paths>,
     /// The files that it would have to be allowed, to read each Parquet table itself.
-    pub(super) needed: Paths,
-    pub(super) tables: Vec<(Request, Loaded)>,
+    pub(crate) needed: Paths,
+    pub(crate) tables: Vec<(Request, Loaded)>,
     /// Each blocked column, after its table.
-    pub(super) blocked: Vec<(String, String)>,
+    pub(crate) blocked: Vec<(String, String)>,
 }
 
 impl Names {
-    pub(super) fn new(context: &Context, effort: Effort) -> Arc<Self> {
+    pub(crate) fn new(context: &Context, effort: Effort) -> Arc<Self> {
         let found = Found {
             purpose: Purpose::Read,
             allowed: Arc::default(),
@@ -44,7 +45,7 @@ impl Names {
         Arc::new(Self { context: context.clone(), effort, found: found.into() })
     }
 
-    pub(super) fn found(&self) -> MutexGuard<'_, Found> {
+    pub(crate) fn found(&self) -> MutexGuard<'_, Found> {
         self.found.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -73,7 +74,7 @@ impl Names {
 }
 
 impl Tables for Names {
-    fn replace(&self, name: &[String]) -> Result<Replacement> {
+    fn replace(&self, name: &[String]) -> Result<Option<Replacement>> {
         let found = &mut *self.found();
         let number = self.load(found, Request::of_name(name))?;
         let mut sql = format!("FROM {FUNCTION}({number})");
@@ -85,7 +86,7 @@ impl Tables for Names {
             }
             found.needed.extend(paths);
         }
-        Ok(Replacement { sql, alias: alias(name) })
+        Ok(Some(Replacement { sql, alias: alias(name) }))
     }
 
     fn open(&self, arguments: Arguments) -> Result<Table> {
@@ -96,6 +97,19 @@ impl Tables for Names {
         };
         Ok(found.tables[number].1.table.clone())
     }
+}
+
+/// The files that a statement will probably need: the unprotected Parquet files at the top whose names it holds.
+pub(crate) fn foresee(context: &Context, sql: &str) -> Paths {
+    let words: HashSet<_> = sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
+    let names = Names::new(context, Effort::Sample);
+    for path in context.tree.children("").unwrap_or_default().files {
+        if FileName::parse(&path).is_some_and(|name| name.format == Format::Parquet && words.contains(name.stem)) {
+            // If the statement does read it, it meets the same error.
+            let _ = names.replace(&[path]);
+        }
+    }
+    std::mem::take(&mut names.found().needed)
 }
 
 fn locate(catalog: &Catalog<'_>, request: &Request) -> Result<Location> {
@@ -120,7 +134,7 @@ fn locate(catalog: &Catalog<'_>, request: &Request) -> Result<Location> {
 }
 
 /// As in DuckDB, the columns of `'sub/sales.csv'` are qualified by `sales`.
-fn alias(name: &[String]) -> String {
+pub(crate) fn alias(name: &[String]) -> String {
     let (whole, last) = (name.join("."), name.last().map_or("", String::as_str));
     FileName::parse(&whole).map_or(last, |file| last_part(file.stem)).into()
 }

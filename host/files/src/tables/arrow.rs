@@ -7,7 +7,7 @@ use arrow_array::RecordBatchReader;
 use arrow_ipc::reader::{FileReader, StreamReader};
 use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, FieldRef, Schema, SchemaRef};
 use sqlmoat_contract::Result;
-use sqlmoat_duckdb::{Batches, Table};
+use sqlmoat_duckdb::{Batches, Comparison, Table};
 
 use super::merged::Merged;
 use super::{Loaded, Note};
@@ -33,7 +33,7 @@ pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
         }
     }
     let (context, paths) = (context.clone(), location.paths.clone());
-    let scan = move |wanted: SchemaRef| -> Batches {
+    let scan = move |wanted: SchemaRef, _: &[Comparison]| -> Batches {
         let (context, merged) = (context.clone(), merged.clone());
         let files = paths.clone().into_iter().enumerate();
         Box::new(files.flat_map(move |(file, path)| read(&context, path, file, merged.clone(), wanted.clone())))

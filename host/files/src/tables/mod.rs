@@ -1,6 +1,7 @@
 //! Turns a location's files into a table that DuckDB can scan.
 
 mod arrow;
+mod kept;
 mod merged;
 mod parquet;
 
@@ -11,10 +12,12 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Column, ColumnType};
 use sqlmoat_duckdb::Table;
 
+pub(crate) use self::kept::Kept;
 pub(crate) use self::parquet::Parquet;
 use crate::catalog::{Catalog, Location};
 use crate::engine::Source;
 use crate::format::Format;
+use crate::tree::Version;
 use crate::{Context, text};
 
 /// How much of a text file is read to learn its types.
@@ -37,11 +40,13 @@ pub(crate) struct Loaded {
     pub(crate) notes: Vec<Note>,
     /// Whether it is text with semicolons between its fields, which tells how its numbers are written.
     pub(crate) has_semicolons: bool,
+    /// Where there are row filters, the states of all the files that its rows depend on.
+    pub(crate) versions: Vec<Version>,
 }
 
 impl Loaded {
     pub(crate) fn of_arrow(table: Table, notes: Vec<Note>) -> Self {
-        Self { rows: table.rows, table, parquet: None, notes, has_semicolons: false }
+        Self { rows: table.rows, table, parquet: None, notes, has_semicolons: false, versions: Vec::new() }
     }
 
     pub(crate) fn source(&self) -> Source {
@@ -72,7 +77,7 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
             let text = text::open(context, location, effort)?;
             let (schema, rows, notes) = (text.schema(), text.rows(), text.notes());
             let has_semicolons = text.has_semicolons();
-            let table = Table { schema, rows, scan: Arc::new(move |wanted| text.scan(wanted)) };
+            let table = Table { schema, rows, scan: Arc::new(move |wanted, _| text.scan(wanted)) };
             Ok(Loaded { has_semicolons, ..Loaded::of_arrow(table, notes) })
         }
     }

@@ -9,14 +9,14 @@ use arrow_cast::display::array_value_to_string;
 use arrow_schema::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
-use sqlmoat_duckdb::{Table, exact, literal, quoted};
+use sqlmoat_duckdb::{Comparison, Table, exact, literal, quoted};
 
 use super::Loaded;
 use super::merged::Merged;
 use crate::Context;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
-use crate::engine::{Inner, Source};
+use crate::engine::{Inner, Selection, Source};
 use crate::error::in_file;
 use crate::handles::Held;
 
@@ -61,9 +61,12 @@ pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
     let runs: Vec<_> = runs.map(|run| select(run, &files, &schemas[run[0]], &merged)).collect::<Result<_>>()?;
     let parquet = Arc::new(Parquet { sql: runs.join(" UNION ALL "), files, label: location.label.clone() });
 
-    let (context, source) = (context.clone(), Source::Parquet(parquet.clone()));
-    let scan = Arc::new(move |wanted| source.select(&context, wanted, "true", &[]));
-    let table = Table { schema: merged.schema(), rows: Some(rows), scan };
+    let (context, schema) = (context.clone(), merged.schema());
+    let selection = Selection { source: Source::Parquet(parquet.clone()), others: None };
+    let scan = move |wanted, comparisons: &[Comparison]| {
+        selection.select(&context, wanted, &selection.rows(&schema, comparisons), &[])
+    };
+    let table = Table { schema: merged.schema(), rows: Some(rows), scan: Arc::new(scan) };
     Ok(Loaded { parquet: Some(parquet), ..Loaded::of_arrow(table, merged.notes.clone()) })
 }
 

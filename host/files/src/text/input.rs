@@ -1,5 +1,6 @@
 //! A text file as a stream of UTF-8, taken a block at a time.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -13,6 +14,9 @@ use super::origin::Origin;
 use crate::error::{at_line, in_file};
 use crate::format::recognise;
 use crate::options::Encoding;
+
+/// It takes one byte, so that each offset stays as it is.
+pub(super) const SUBSTITUTE: char = '\x1a';
 
 pub(super) struct Input {
     reader: Box<dyn Read + Send>,
@@ -138,6 +142,20 @@ impl Text {
 
     pub(super) fn as_str(&self) -> Result<&str> {
         self.start_as_str(self.bytes.len())
+    }
+
+    /// As [`Self::start_as_str`], with [`SUBSTITUTE`] for each byte that is not UTF-8.
+    pub(super) fn start_with_substitutes(&self, length: usize) -> Result<Cow<'_, str>> {
+        self.start_as_str(0)?;
+        if let Ok(text) = str::from_utf8(&self.bytes[..length]) {
+            return Ok(text.into());
+        }
+        let mut text = String::with_capacity(length);
+        for chunk in self.bytes[..length].utf8_chunks() {
+            text += chunk.valid();
+            text.extend(chunk.invalid().iter().map(|_| SUBSTITUTE));
+        }
+        Ok(text.into())
     }
 
     pub(super) fn start_as_str(&self, length: usize) -> Result<&str> {

@@ -23,7 +23,7 @@ use arrow_schema::SchemaRef;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
-pub(crate) use self::csv::{NO_TABLE, make_distinct};
+pub(crate) use self::csv::{MALFORMED, NO_TABLE, make_distinct};
 use self::origin::Origin;
 use self::remark::Remark;
 pub(crate) use self::retype::retype;
@@ -36,7 +36,7 @@ use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
 use crate::error::in_file;
 use crate::format::{Compression, FileName, Format};
-use crate::tables::{Effort, Note};
+use crate::tables::{Effort, Kept, Note};
 
 const TYPES_CHANGED: &str = "a column's type changed far into the file; run the query again";
 
@@ -77,12 +77,10 @@ impl Table {
 
     /// The columns that `wanted` names, from the cache without a copy, or else from the files.
     pub(crate) fn scan(&self, wanted: SchemaRef) -> Batches {
-        let Some(batches) = self.read.batches.clone() else {
-            return stream(&self.context, &self.location, self.read.clone(), wanted);
-        };
-        let columns: Vec<_> =
-            wanted.fields().iter().filter_map(|field| self.read.schema.index_of(field.name()).ok()).collect();
-        Box::new(batches.into_iter().map(move |batch| Ok(batch.project(&columns)?)))
+        match &self.read.kept {
+            Some(kept) => kept.scan(&wanted),
+            None => stream(&self.context, &self.location, self.read.clone(), wanted),
+        }
     }
 }
 
@@ -95,21 +93,19 @@ struct TextTable {
     /// Known once every row has been read, and then the types are final.
     rows: Option<u64>,
     /// None if they would not fit the cache.
-    batches: Option<Vec<RecordBatch>>,
+    kept: Option<Arc<Kept>>,
 }
 
 impl Weigh for TextTable {
     fn bytes(&self) -> usize {
-        2 * self.schema.fields().size()
-            + self.batches.iter().flatten().map(RecordBatch::get_array_memory_size).sum::<usize>()
+        2 * self.schema.fields().size() + self.kept.as_deref().map_or(0, Kept::bytes)
     }
 }
 
 pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Result<Table> {
     let location = &Location { format: real_format(context, location)?, ..location.clone() };
     let cache = &context.shared.cache;
-    let versions: Vec<_> =
-        location.paths.iter().map(|path| Ok(context.tree.open(path)?.version)).collect::<Result<_>>()?;
+    let versions = location.versions(context)?;
     let may_fit = versions.iter().map(|version| version.length).sum::<u64>() < cache.capacity() as u64;
     let options = serde_json::to_string(&location.options).expect("options are plain data");
     let key = |kind| {
@@ -117,7 +113,7 @@ pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Re
             format!(
                 "{kind} {options} {:?} {:?}",
                 location.format,
-                (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filtered)
+                (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filter.is_some())
             ),
             versions.clone(),
         )
@@ -146,7 +142,7 @@ fn real_format(context: &Context, location: &Location) -> Result<Format> {
     let (member, origin) =
         (location.options_for(context, path).member, Origin::new(path, location.format, &location.options));
     match unpack::format_in_archive(context.tree.open(path)?, path, member.as_deref(), &origin)? {
-        Format::Json if location.filtered => {
+        Format::Json if location.filter.is_some() => {
             Err(Error::Refused(format!("{path} holds JSON, which cannot have a row filter")))
         }
         format => Ok(format),
@@ -155,8 +151,8 @@ fn real_format(context: &Context, location: &Location) -> Result<Format> {
 
 fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTable> {
     let rules = Rules::new(context, location);
-    // The rest of the cache is for other tables.
-    let room = if extent == Extent::Starts { 0 } else { context.shared.cache.capacity() / 4 * 3 };
+    // The rest of the cache is for other tables, and for dictionaries.
+    let room = if extent == Extent::Starts { 0 } else { context.shared.cache.capacity() / 10 * 7 };
     let mut members = Members::new();
     loop {
         let mut scan = Scan::new(context, location, extent, members, None);
@@ -192,7 +188,7 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
         let schema = types::schema(&members);
         let batches = parts.iter().map(|part| part.to_batch(&members, &schema, &rules));
         return Ok(TextTable {
-            batches: (complete && bytes <= room).then(|| batches.collect()).transpose()?,
+            kept: (complete && bytes <= room).then(|| batches.collect::<Result<_>>()).transpose()?.map(Kept::new),
             rows: complete.then(|| parts.iter().map(|part| part.rows as u64).sum()),
             remarks: remark::few(parts.iter().flat_map(|part| &part.remarks)),
             notes: rules.notes(&members),
@@ -205,7 +201,7 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
 fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted: SchemaRef) -> Batches {
     let rules = Rules::new(context, location);
     let mut scan = Scan::new(context, location, Extent::Whole, table.members.clone(), Some(wanted.clone()));
-    let is_guarded = location.filtered || !location.as_text.is_empty();
+    let is_guarded = location.filter.is_some() || !location.as_text.is_empty();
     let mut next_wave = move || -> Result<_, Error> {
         let Some(parts) = scan.next_wave()? else { return Ok(None) };
         // What the start did not show, such as a total at the end, needs its note as much as a type does.

@@ -26,7 +26,7 @@ pub(crate) fn retype(
     batches: &[RecordBatch],
     has_semicolons: bool,
 ) -> Result<(SchemaRef, Vec<RecordBatch>, Vec<Note>)> {
-    let mut unfiltered = Location { filtered: false, ..location.clone() };
+    let mut unfiltered = Location { filter: None, ..location.clone() };
     // By now a sheet's numbers cannot be told from its text, and they have points.
     if location.format == Format::Xlsx {
         unfiltered.options.decimal = Some(DecimalMark::Point);

@@ -24,6 +24,7 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
         (_, Some(Escape::Backslash)) => &[Quoting::Backslash],
         // One protected value must not change what a backslash means in the others.
         (_, None) if !options.is_guarded() => &[Quoting::Doubled, Quoting::Backslash],
+        _ if options.is_guarded() => &[Quoting::Forgiving],
         _ => &[Quoting::Doubled],
     };
     let (start, is_all) = start_of(input);
@@ -34,6 +35,10 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
     let plainly = |delimiter| Dialect { delimiter, quoting: quotings[0] };
     if let Some(delimiter) = options.delimiter {
         return try_with(delimiter.0).map_or(plainly(delimiter.0), |(dialect, _)| dialect);
+    }
+
+    if let Some(dialect) = options.is_guarded().then(|| of_header(&start, options, quotings[0])).flatten() {
+        return dialect;
     }
 
     let named = match extension {
@@ -62,6 +67,20 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
         remarks.push(tie(&input.ahead, dialect.delimiter.into(), rival.delimiter.into()));
     }
     *dialect
+}
+
+/// What splits the first line that names a column of the policy's, so that the rows below it have no say.
+fn of_header(start: &str, options: &FileOptions, quoting: Quoting) -> Option<Dialect> {
+    let width_if_header = |line: &str, dialect: Dialect| {
+        let records = Records::parse(line, dialect).ok()?;
+        let row = records.iter().next().filter(|row| row.len() > 1)?;
+        row.fields().any(|name| options.protects(name) || options.filters_by(name)).then(|| row.len())
+    };
+    start.split(['\n', '\r']).take(SAMPLED_ROWS).find_map(|line| {
+        let dialects = DELIMITERS.into_iter().rev().map(|delimiter| Dialect { delimiter, quoting });
+        let fits = dialects.filter_map(|dialect| Some((dialect, width_if_header(line, dialect)?)));
+        fits.max_by_key(|(_, width)| *width).map(|(dialect, _)| dialect)
+    })
 }
 
 /// Whether most of the first rows have the same number of fields, and more than one, as the lines of prose do not.

@@ -1,6 +1,6 @@
 //! Tells a header from data, and makes names of it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::bounds::is_comment;
 use super::records::Record;
@@ -100,9 +100,14 @@ fn on_one_line(name: &str) -> String {
 /// Numbers the names that repeat an earlier one in any letter case.
 pub(crate) fn make_distinct(names: &mut [String]) {
     let mut taken: HashSet<_> = names.iter().map(|name| name.to_lowercase()).collect();
-    let mut seen = HashSet::new();
-    for name in names.iter_mut().filter(|name| !seen.insert(name.to_lowercase())) {
-        *name = (2..)
+    // For each name that has been met, the numbers that it has not tried.
+    let mut untried = HashMap::new();
+    for name in names {
+        let Some(numbers) = untried.get_mut(&name.to_lowercase()) else {
+            untried.insert(name.to_lowercase(), 2..);
+            continue;
+        };
+        *name = numbers
             .map(|number| format!("{name}_{number}"))
             .find(|new| taken.insert(new.to_lowercase()))
             .expect("numbers never run out");

@@ -41,7 +41,7 @@ impl Layout {
         remarks: &mut Vec<Remark>,
     ) -> Result<Self> {
         let length = sample_length(input, dialect)?;
-        let (text, sample) = (&input.ahead, input.ahead.start_as_str(length)?.to_owned());
+        let (text, sample) = (&input.ahead, super::guarded::as_str(&input.ahead, length, options)?.into_owned());
         let records = Records::parse(&sample, dialect).map_err(|quote| quote.explain(text))?;
         let is_sheet = dialect.quoting == Quoting::Sheet;
         let starts = records.iter().filter_map(|row| row.filled().next()).map(|(index, _)| index);
@@ -55,7 +55,7 @@ impl Layout {
             fields: 0,
             header: Vec::new(),
             padded: false,
-            guarded: options.filtered,
+            guarded: options.filter.is_some(),
         };
         if rows.is_empty() {
             return Ok(layout);
@@ -70,6 +70,7 @@ impl Layout {
             finder.report_units(&data[0]);
             (start, data) = (data[0].end, &data[1..]);
         }
+        text.start_as_str(start)?;
         let mut last_line = None;
         if let Some(names) = names.last().filter(|_| options.last_line.is_none() && !layout.guarded)
             && let Some(second) = second_table(names, data)
@@ -113,6 +114,8 @@ impl Layout {
             self.fields += 1;
         }
         // Spreadsheets end rows with delimiters for columns that hold nothing.
+        // A hidden row must not add a column.
+        let data = if self.options.filter.is_some() && !header.is_empty() { &[] } else { data };
         let is_used =
             |index: usize| !names[index].is_empty() || data.iter().any(|row| !row.field(index).trim().is_empty());
         let width = (0..self.fields).rfind(|&index| is_used(index)).map_or(0, |index| index + 1);
@@ -175,9 +178,18 @@ impl Finder<'_> {
             _ if two_rows_from(start) => start..start + 2,
             _ => start..start + 1,
         };
+        let is_open = options.header != Some(false) && options.header_rows.is_none();
+        // The row that names the filter's columns is the header, whatever the hidden rows below it look like.
+        let named = rows.iter().position(|row| is_open && row.fields().any(|name| options.filters_by(name)));
+        if let Some(at) = named
+            && !(header.contains(&at) && rows[header.clone()].iter().all(|row| row.len() <= rows[at].len()))
+        {
+            header = at..at + 1;
+        }
+        let start = if named.is_some() { header.start } else { start };
         if let Some(protected) = self.protected_header(&rows[..header.end.max(start + 1)])? {
             header = if options.header == Some(false) { header } else { protected..protected + 1 };
-        } else if options.header.is_none() && options.header_rows.is_none() {
+        } else if options.header.is_none() && options.header_rows.is_none() && named.is_none() {
             header = self.judge(rows, header);
         }
         if header.start > 0 {

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod dialect;
+mod guarded;
 mod header;
 mod layout;
 mod records;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use serde_json::json;
 use sqlmoat_contract::Result;
 
+pub(crate) use self::guarded::MALFORMED;
 pub(crate) use self::header::make_distinct;
 use self::layout::Layout;
 use self::records::{Dialect, Quoting, Record, Records};
@@ -99,13 +101,15 @@ struct CsvBlock {
 impl Block for CsvBlock {
     fn parse(&self, guide: &Guide<'_>) -> Result<Part> {
         let (layout, mut remarks) = (&self.layout, self.remarks.clone());
-        let records = Records::parse(self.text.as_str()?, layout.dialect).map_err(|quote| quote.explain(&self.text))?;
+        let text = guarded::as_str(&self.text, self.text.bytes.len(), &layout.options)?;
+        let records = Records::parse(&text, layout.dialect).map_err(|quote| quote.explain(&self.text))?;
         let mut rows = self.data_rows(&records, &mut remarks)?;
         let late_columns = self.late_columns(&rows, &mut remarks)?;
         self.handle_totals(&mut rows, &mut remarks);
 
         let mut part = Part { rows: rows.len(), remarks, ..Part::default() };
         let mut cells = Vec::with_capacity(rows.len());
+        let mut malformed = self.malformed_rows(&rows, &late_columns)?;
         for (index, name) in layout.columns.iter().chain(&late_columns) {
             let Some(mut shape) = guide.shape(name) else { continue };
             let texts = rows.iter().map(|row| if layout.padded { row.field(*index).trim() } else { row.field(*index) });
@@ -120,6 +124,7 @@ impl Block for CsvBlock {
                     leaf.keep_to_mark(mark);
                 }
             }
+            self.set_aside_misfits(name, leaf, &mut cells, guide, &mut malformed);
             let array = leaf.read(&cells, guide.rules, |row| self.place(&rows[row])).map_err(|row| {
                 let fault = format!("{:.40} is not of the type configured for {name}", rows[row].field(*index));
                 self.text.fault(rows[row].offset, fault)
@@ -127,6 +132,7 @@ impl Block for CsvBlock {
             leaf.look_for_versions(&cells);
             part.columns.insert(name.clone(), (shape, array));
         }
+        self.add_marks(&malformed, guide, &mut part);
         Ok(part)
     }
 }

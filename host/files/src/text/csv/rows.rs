@@ -32,6 +32,7 @@ impl CsvBlock {
             remarks.push(self.report_footer(&rows[start..]));
             rows.truncate(start);
         }
+        self.drop_unjudgeable(&mut rows);
         let width = self.layout.width();
         if let Some(short) = rows.iter().find(|row| row.len() < width && !self.layout.is_sheet()) {
             let fault = format!("has {} field(s), and the table has {width}", short.len());

@@ -41,11 +41,11 @@ pub(in crate::text) struct Rules {
 impl Rules {
     pub(in crate::text) fn new(context: &Context, location: &Location) -> Self {
         let mut options = location.options_for(context, &location.paths[0]);
-        if location.filtered {
+        if location.filter.is_some() {
             options.nulls.get_or_insert_default();
             options.decimal.get_or_insert(DecimalMark::Point);
         }
-        let assumed = location.filtered.then_some(ColumnType::Text);
+        let assumed = location.filter.is_some().then_some(ColumnType::Text);
         let origin = Some(Origin::of_table(location));
         Self { as_text: location.as_text.clone(), assumed, origin, ..Self::for_format(options, location.format) }
     }

@@ -4,7 +4,8 @@ use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use arrow_buffer::{Buffer, bit_util};
 use arrow_schema::{ArrowError, DataType};
 
-pub(crate) fn under_nulls(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
+/// The same values, with zeros under each NULL.
+pub fn blank_under_nulls(batch: RecordBatch) -> Result<RecordBatch, ArrowError> {
     if batch.num_columns() == 0 {
         return Ok(batch);
     }

@@ -1,0 +1,174 @@
+//! Protected tables of files: malformed data, folders, subqueries, and the comparisons that reach their readers.
+
+use serde_json::json;
+
+use crate::support::{Client, Scratch, assert_contains};
+
+async fn serve(scratch: &Scratch, rules: &str) -> Client {
+    scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\n{rules}")).serve(&["--config", "s.toml"]).await
+}
+
+/// All that can be asked about a table without SQL, and its rows.
+async fn replies(client: &Client, table: &str) -> [String; 3] {
+    [
+        client.call("list_tables", json!({})).await.text,
+        client.call("describe_table", json!({"table": table})).await.text,
+        client.query(&format!("FROM {table}")).await.text,
+    ]
+}
+
+#[tokio::test]
+async fn a_malformed_row_that_is_not_permitted_has_no_effect() {
+    let scratch = Scratch::new();
+    let write = |before: &[u8], after: &[u8]| {
+        scratch.write("d/t.csv", [b"id,store,n,v\n", before, b"1,1,5,\"a,b\"\n2,1,6,c\n", after].concat());
+    };
+    write(b"", b"");
+    let client = serve(&scratch, "rows = { t = 'store = 1' }\nfiles.'t.csv'.types = { n = 'integer' }").await;
+    assert_eq!(client.rows("FROM t").await, json!([[1, 1, 5, "a,b"], [2, 1, 6, "c"]]));
+    let expected = replies(&client, "t").await;
+    let (wide, other_delimiter) = (b"a,b,c,d,e,f,g,h,i\n".repeat(9), b"3;2;7;a;b\n".repeat(9));
+    let unjudgeable: [&[u8]; 4] = [b"3,1,7,a,b\n", b"3,1\n", b"3,1\xff,7,a\n", b"3,\"1,7,a\n"];
+    let hidden: [&[u8]; 7] =
+        [b"3,2,7,a,b\n", b"3,2\n", b"3,2,7,\xff\n", b"3,2,7,\"a\n", b"3,2,seven,a\n", &wide, &other_delimiter];
+    for row in hidden.into_iter().chain(unjudgeable) {
+        for (before, after) in [(row, &b""[..]), (b"", row)] {
+            write(before, after);
+            assert_eq!(replies(&client, "t").await, expected, "{}", String::from_utf8_lossy(row));
+        }
+    }
+    for permitted in [&b"3,1,7,\xff\n"[..], b"3,1,7,\"a\n", b"3,1,seven,a\n"] {
+        write(b"", permitted);
+        client.query("FROM t").await.fails_with("t cannot be read, and policy withholds the cause");
+    }
+}
+
+#[tokio::test]
+async fn a_malformed_value_in_a_protected_column_has_no_effect() {
+    let scratch = Scratch::new();
+    let write = |row: &[u8]| _ = scratch.write("d/t.csv", [b"id,secret,v\n", row, b"\n2,b,\"y\"\n"].concat());
+    write(b"1,a,x");
+    let client = serve(&scratch, "block = ['t.secret']").await;
+    assert_eq!(client.rows("FROM t").await, json!([[1, "x"], [2, "y"]]));
+    let expected = replies(&client, "t").await;
+    for row in [&b"1,\xff,x"[..], b"1,\"a,x", b"1,\"a\"b,x", b"1,a;b;c;d;e,x"] {
+        write(row);
+        assert_eq!(replies(&client, "t").await, expected, "{}", String::from_utf8_lossy(row));
+    }
+    // In an uneven row any field could be the protected one.
+    for row in [&b"1,a,\xff"[..], b"1,a,\"x", b"a,x", b"1,a,b,x"] {
+        write(row);
+        client.query("FROM t").await.fails_with("policy withholds the cause");
+    }
+}
+
+#[tokio::test]
+async fn no_name_tells_which_files_a_protected_folder_holds() {
+    let mut twins = Vec::new();
+    for hidden in [&[][..], &["zqx2.csv", "zsub/free.csv", "z.avro"]] {
+        let scratch = Scratch::new();
+        scratch.write("d/hr/mf/1.csv", "id,store\n1,1\n").write("d/hr/free.csv", "id\n7\n");
+        hidden.iter().for_each(|name| _ = scratch.write(&format!("d/hr/mf/{name}"), "id,store\n2,2\n"));
+        std::os::unix::fs::symlink("hr/mf", scratch.path("d/link")).unwrap();
+        let client = serve(&scratch, "rows = { 'hr/mf' = 'store = 1' }").await;
+        assert_eq!(client.rows("FROM mf, free, 'hr/f*.csv' AS again").await, json!([[1, 1, 7, 7]]));
+        let mut texts = replies(&client, "mf").await.to_vec();
+        assert_contains(&texts[0], "mf(id BIGINT, store BIGINT)");
+        for name in "hr/mf/z*.csv hr/mf/zqx2.csv HR/MF/zqx2 hr/mf/zsub hr/mf/z.avro **/z*.csv hr/*/z*.csv h?/mf/z* \
+            link/zqx2.csv link/z*.csv link/zsub/*.csv hr d"
+            .split_whitespace()
+        {
+            client.query(&format!("FROM '{name}'")).await.fails_with("query them as hr/mf");
+        }
+        for table in ["zqx2", "zsub", "'zqx2.csv'", "zqx3", "'hr//mf/zqx2.csv'", "read_csv(['free', 'zqx2'])"] {
+            texts.extend(replies(&client, table).await);
+        }
+        twins.push(texts);
+    }
+    assert_eq!(twins[0], twins[1]);
+}
+
+#[tokio::test]
+async fn a_filter_s_subquery_sees_the_real_columns_of_another_table_s_permitted_rows() {
+    let scratch = Scratch::new();
+    scratch
+        .write("d/grants.csv", "who,store\nann,1\nbob,2\n")
+        .write("d/cust.csv", "id,store\n10,1\n20,2\n30,1\n")
+        .write("d/ord.csv", "id,cust_id\n4,30\n3,20\n2,none\n1,10\n")
+        .duckdb(":memory:", "COPY (SELECT 9 - i AS n, i % 5 AS ord_id FROM range(9) t(i)) TO 'd/lines.parquet'");
+    for of_orders in ["cust_id IN (SELECT id FROM cust)", "EXISTS (SELECT 1 FROM cust c WHERE c.id = ord.cust_id)"] {
+        let rules = format!(
+            "block = ['grants.*', 'cust.id']
+            rows.cust = \"store IN (SELECT store FROM grants WHERE who = 'ann')\"
+            rows.ord = '{of_orders}'
+            rows.lines = 'ord_id IN (SELECT id FROM ord)'"
+        );
+        scratch.write("d/grants.csv", "who,store\nann,1\nbob,2\n");
+        let client = serve(&scratch, &rules).await;
+        assert_eq!(client.rows("FROM ord").await, json!([[4, 30], [1, 10]]));
+        assert_eq!(client.rows("SELECT n FROM lines").await, json!([[8], [5], [3]]));
+        assert_eq!(client.rows("FROM cust").await, json!([[1], [1]]));
+        client.query("FROM grants").await.fails_with("grants is blocked by policy");
+        scratch.write("d/grants.csv", "who,store\nann,2\n");
+        assert_eq!(client.rows("FROM ord").await, json!([[3, 20]]));
+    }
+    let circle = "rows = { cust = 'id IN (SELECT cust_id FROM ord)', ord = 'cust_id IN (SELECT id FROM cust)' }";
+    let refused = scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\n{circle}")).run(&["--config", "s.toml"]);
+    assert_contains(&refused.stderr, "is defined in terms of itself");
+}
+
+#[tokio::test]
+async fn comparisons_give_the_same_rows_with_a_policy_and_never_see_behind_a_mask() {
+    let scratch = Scratch::new();
+    scratch.write("d/.keep", "").duckdb(
+        ":memory:",
+        "COPY (SELECT i AS id, 'it''s ' || i % 7 AS name, nullif(i, 3) / 3 AS third, DATE '2024-01-01' + i::INT AS day,
+            TIMESTAMPTZ '2024-01-01 00:00:00.5Z' + to_hours(i) AS moment, (i / 4)::DECIMAL(9, 2) AS price,
+            ('00000000-0000-0000-0000-' || lpad(i::TEXT, 12, '0'))::UUID AS code, 'pin' || i AS pin FROM range(5000) t(i))
+        TO 'd/t.parquet' (ROW_GROUP_SIZE 2048)",
+    );
+    let (plain, guarded) = (scratch.serve(&["d"]).await, serve(&scratch, "mask = { 't.pin' = 'redact' }").await);
+    for condition in [
+        "id = 4100",
+        "7 > id AND id <> 2",
+        "id IN (1, 4999, NULL)",
+        "id BETWEEN 2040 AND 2050 OR id = 3",
+        "id < 2.5",
+        "name = 'it''s 3' AND id >= 4900",
+        "name COLLATE NOCASE = 'IT''S 3'",
+        "third <= 1 / 3",
+        "day > DATE '2037-09-01'",
+        "moment <= TIMESTAMPTZ '2024-01-01 03:00:00.5+01'",
+        "price = 1.25",
+        "code = '00000000-0000-0000-0000-000000000012'",
+    ] {
+        let sql = format!("SELECT count(*), sum(id) FROM t WHERE {condition} HAVING count(*) > 0");
+        assert_ne!(plain.rows(&sql).await, json!([]), "{sql}");
+        assert_eq!(guarded.rows(&sql).await, plain.rows(&sql).await, "{sql}");
+    }
+    for materialized in ["", "MATERIALIZED", "NOT MATERIALIZED"] {
+        let sql =
+            format!("WITH x AS {materialized} (FROM t) SELECT a.id, b.id FROM x a, x b WHERE a.id = 1 AND b.id = 2");
+        assert_eq!(guarded.rows(&sql).await, json!([[1, 2]]), "{sql}");
+    }
+    let counts = "SELECT (SELECT count(*) FROM t WHERE pin = 'pin5'), (SELECT count(*) FROM t WHERE pin = '***')";
+    assert_eq!(guarded.rows(counts).await, json!([[0, 5000]]));
+}
+
+#[tokio::test]
+async fn a_text_column_gives_the_same_answers_once_it_is_a_dictionary() {
+    let scratch = Scratch::new();
+    // The last rows are all different, so their block stays plain.
+    let city =
+        |row: usize| if row < 90_000 { ["Oslo", "", "Rio de Janeiro"][row % 3].into() } else { format!("c{row}") };
+    scratch.write(
+        "t.csv",
+        format!("id,city\n{}", (0..91_000).map(|row| format!("{row},{}\n", city(row))).collect::<String>()),
+    );
+    let client = scratch.serve(&["t.csv"]).await;
+    for _ in 0..4 {
+        let sql = "SELECT city, count(*) FROM t WHERE id > 0 GROUP BY city ORDER BY 2 DESC, 1 LIMIT 4";
+        let expected = json!([["Rio de Janeiro", 30_000], [null, 30_000], ["Oslo", 29_999], ["c90000", 1]]);
+        assert_eq!(client.rows(sql).await, expected);
+    }
+}
