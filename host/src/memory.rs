@@ -47,10 +47,12 @@ pub fn serve_sqlite() {
 pub fn give_back() {
     // SAFETY: this may be called at any time, from any thread.
     unsafe { libmimalloc_sys::mi_collect(true) };
+    sqlmoat_files::give_back();
 }
 
 /// What an allocator reserves counts against a worker's cap. Ours would reserve 1 GiB at a time, and DuckDB's would
-/// keep for good all that its largest query took.
+/// keep for good all that its largest query took. With several arenas it would empty one each time that a request's
+/// thread ends, and the next query would fault its buffers in again.
 pub fn worker_environment() -> Vec<(&'static str, String)> {
-    vec![("MIMALLOC_ARENA_RESERVE", "32MiB".into()), ("DUCKDB_JE_MALLOC_CONF", "retain:false".into())]
+    vec![("MIMALLOC_ARENA_RESERVE", "32MiB".into()), ("DUCKDB_JE_MALLOC_CONF", "retain:false,narenas:1".into())]
 }

@@ -75,7 +75,7 @@ macro_rules! functions {
             $(pub(crate) $destroy: Destroy,)*
             $(pub(crate) $plain: unsafe extern "C" fn($($kind),*) -> u32,)*
             $(pub(crate) $name: unsafe extern "C" fn($($type,)* Out) -> u32,)*
-            _library: Library,
+            library: Library,
         }
 
         impl Api {
@@ -86,7 +86,7 @@ macro_rules! functions {
                         $($destroy: *library.get(concat!("duckdb_v2_", stringify!($destroy)).as_bytes())?,)*
                         $($plain: *library.get(concat!("duckdb_v2_", stringify!($plain)).as_bytes())?,)*
                         $($name: *library.get(concat!("duckdb_v2_", stringify!($name)).as_bytes())?,)*
-                        _library: library,
+                        library,
                     })
                 }
             }
@@ -269,4 +269,15 @@ pub(crate) unsafe fn outcome(code: u32, error: Handle) -> Result<()> {
 pub fn version() -> Result<String> {
     // SAFETY: the text is static.
     unsafe { Ok(get!(library_version())?.read()) }
+}
+
+/// Returns to the system what the library's own allocator keeps for the next query, where it has one and is loaded.
+pub fn give_back() {
+    type Control = unsafe extern "C" fn(*const c_char, *mut c_void, *mut usize, *mut c_void, usize) -> i32;
+    // SAFETY: this is jemalloc's `mallctl`, whose purge takes no value. Arena 4096 stands for all of them.
+    unsafe {
+        if let Some(control) = API.get().and_then(|api| api.library.get::<Control>(b"duckdb_je_mallctl").ok()) {
+            control(c"arena.4096.purge".as_ptr(), null_mut(), null_mut(), null_mut(), 0);
+        }
+    }
 }

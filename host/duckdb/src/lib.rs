@@ -15,7 +15,7 @@ mod scan;
 mod tables;
 mod values;
 
-pub use api::{load, version};
+pub use api::{give_back, load, version};
 pub use blank::blank_under_nulls;
 pub use connection::{Connection, Kind, Statement, Token};
 pub use instance::Instance;

@@ -28,7 +28,7 @@ use serde::{Deserialize, Serialize};
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry, TableName, Traits};
 use sqlmoat_contract::{Call, Connection, Result, Rows};
-pub use sqlmoat_duckdb::{LIBRARY_VARIABLES, load as load_engine};
+pub use sqlmoat_duckdb::{LIBRARY_VARIABLES, give_back, load as load_engine};
 
 use crate::cache::Cache;
 use crate::catalog::Catalog;
