@@ -14,6 +14,7 @@ mod export;
 mod faults;
 mod files;
 mod files_confinement;
+mod files_faults;
 mod files_filters;
 mod files_policy;
 mod flight;

@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 use serde::{Deserialize, Serialize};
+use sqlmoat_adbc::Product;
+use sqlmoat_contract::Call;
 use sqlmoat_contract::types::{Dialect, Error};
-use sqlmoat_files::{LIBRARY_VARIABLES, Settings};
+use sqlmoat_files::{Directories, LIBRARY_VARIABLES, Settings, lake_table_above};
 use sqlmoat_worker::{Launch, WorkerSource};
 
 pub use self::saved::SavedSource;
-use crate::config::{Config, ConnectionConfig};
+use crate::config::{AdbcTarget, Config, ConnectionConfig};
 use crate::private::PrivateDirectory;
 use crate::{memory, worker};
 
@@ -75,6 +77,26 @@ pub fn single_file(
 /// With no files of its own, for those that each request brings.
 pub fn handed(config: &Config) -> io::Result<WorkerSource> {
     source(&Orders { settings: settings(&ConnectionConfig::saved(), config), reopened: None }, None, config)
+}
+
+/// The directories that are granted to a DuckDB file. Only the shipped library can be given our tables.
+pub fn beside_database(
+    target: &AdbcTarget,
+    connection: &ConnectionConfig,
+    config: &Config,
+) -> io::Result<Option<Directories>> {
+    let is_shipped =
+        matches!(target.settings.product, Product::Duckdb { scripted: false, .. }) && target.settings.library.is_none();
+    // The files of a Delta table and the like include deleted rows, so they are not offered as tables.
+    let granted: Vec<_> =
+        target.directories.iter().filter(|path| lake_table_above(path.as_ref()).is_none()).cloned().collect();
+    if !is_shipped || granted.is_empty() {
+        return Ok(None);
+    }
+    // The database has half of the memory.
+    let memory = config.limits.worker_memory_bytes;
+    let settings = Settings { working_bytes: memory / 8, cache_bytes: memory / 8, ..settings(connection, config) };
+    Directories::new(&granted, &config.own_files, settings, &Call::new(config.limits.timeout)).map(Some)
 }
 
 fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {

@@ -3,6 +3,8 @@
 mod chdb;
 mod drivers;
 mod duckdb;
+mod duckdb_faults;
+mod duckdb_files;
 mod init;
 mod policy;
 mod published;

@@ -60,6 +60,16 @@ pub(crate) trait Backend: Send + Sync {
         Ok(grid.and_then(|grid| grid.scopes().pop()).unwrap_or(Scope::DEFAULT))
     }
 
+    /// Adds the granted files to a listing, on an engine where they are tables.
+    fn add_files(&self, _: &Call, _: &mut Vec<TableEntry>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives its answer to each name that is a file's and not the engine's own.
+    fn describe_files(&self, _: &Call, _: &[TableName], _: Depth, _: &mut [Result<Table>]) -> Result<()> {
+        Ok(())
+    }
+
     /// Every table, with its full name.
     fn everything(&self, request: &Request) -> Result<Vec<TableEntry>> {
         self.queries().map_or(Ok(Vec::new()), |queries| Ok(self.ask(request, queries.tables)?.entries()))
@@ -132,7 +142,11 @@ impl Connection for Access {
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
         let home = self.at_home();
-        Ok(listing(self.backend.everything(&home)?, &self.asked, &self.backend.current_scope(&home)?))
+        let mut tables = listing(self.backend.everything(&home)?, &self.asked, &self.backend.current_scope(&home)?);
+        if self.asked == Scope::DEFAULT {
+            self.backend.add_files(&home.call, &mut tables)?;
+        }
+        Ok(tables)
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
@@ -140,6 +154,7 @@ impl Connection for Access {
         let (all, current) = (self.backend.everything(&home)?, self.backend.current_scope(&home)?);
         let found = find_all(&all, names, &self.asked, &current);
         let entries: Vec<_> = found.iter().flatten().copied().collect();
-        Ok(answers(found, self.backend.describe(&home, &entries, depth)?, &current))
+        let mut tables = answers(found, self.backend.describe(&home, &entries, depth)?, &current);
+        self.backend.describe_files(&home.call, names, depth, &mut tables).map(|()| tables)
     }
 }

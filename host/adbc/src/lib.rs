@@ -33,9 +33,7 @@ pub fn start(settings: Settings, unconfined: Unconfined) -> Result<(Box<dyn Engi
     let settings = Arc::new(settings);
     let granted = Granted::survey(&settings)?;
     let backend: Arc<dyn Backend> = match &settings.product {
-        Product::Duckdb { .. } => {
-            Arc::new(duckdb::Duckdb::new(driver::load(&settings)?, settings.clone(), granted.for_duckdb(&settings)))
-        }
+        Product::Duckdb { .. } => Arc::new(duckdb::Duckdb::new(settings.clone(), granted.clone())?),
         Product::Chdb { .. } => Arc::new(chdb::Chdb::new(driver::find(&settings)?.1, settings.clone())?),
         Product::Other { .. } => Arc::new(other::Other::new(driver::load(&settings)?, settings.clone())),
     };
@@ -64,7 +62,7 @@ impl Engine for Driven {
     fn is_stale(&self) -> bool {
         // A script's worker is not confined to the files that it began with, and a new one would lose its session.
         !matches!(self.settings.product, Product::Duckdb { scripted: true, .. })
-            && Granted::survey(&self.settings).is_ok_and(|now| !self.granted.covers(&now))
+            && self.granted.is_outdated(&self.settings)
     }
 
     fn operate(&self, call: &Call, sql: &str) -> Result<Written> {

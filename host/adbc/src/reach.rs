@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use sqlmoat_contract::Result;
@@ -34,7 +35,8 @@ const NETWORK: [&str; 14] = [
 ];
 
 /// Each readable file, with its inode.
-pub(crate) struct Granted(HashSet<(PathBuf, Inode)>);
+#[derive(Clone)]
+pub(crate) struct Granted(Arc<HashSet<(PathBuf, Inode)>>);
 
 impl Granted {
     pub(crate) fn survey(settings: &Settings) -> Result<Self> {
@@ -55,16 +57,20 @@ impl Granted {
             }
             paths.extend(entry.file_type().is_file().then(|| entry.into_path()));
         }
-        Ok(Self(paths.into_iter().filter_map(|path| inode(&path).map(|inode| (path, inode))).collect()))
+        Ok(Self(Arc::new(paths.into_iter().filter_map(|path| inode(&path).map(|inode| (path, inode))).collect())))
     }
 
-    pub(crate) fn covers(&self, other: &Self) -> bool {
-        self.0.is_superset(&other.0)
+    /// Whether there are files now that it lacks.
+    pub(crate) fn is_outdated(&self, settings: &Settings) -> bool {
+        Self::survey(settings).is_ok_and(|now| !self.0.is_superset(&now.0))
     }
 
     /// The directories and files for DuckDB's own settings. Where the system must leave a directory open for
     /// the database's log, only those settings can keep a dotfile out, and they can only by naming each file.
     pub(crate) fn for_duckdb(&self, settings: &Settings) -> [Vec<PathBuf>; 2] {
+        if settings.tables_in_files.as_ref().is_some_and(|files| !files.are_open_to_duckdb()) {
+            return [Vec::new(), settings.files.clone()];
+        }
         let is_open = |directory: &PathBuf| {
             let mut written = databases(settings).filter(|_| settings.writable).filter_map(Path::parent);
             written.any(|parent| directory.starts_with(parent) || parent.starts_with(directory))

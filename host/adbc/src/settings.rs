@@ -53,6 +53,8 @@ pub struct Settings {
     pub writable: bool,
     /// Directories whose files SQL may read.
     pub directories: Vec<PathBuf>,
+    /// On DuckDB, those of the directories whose files are tables.
+    pub tables_in_files: Option<sqlmoat_files::Directories>,
     /// Single files that the engine may read.
     pub files: Vec<PathBuf>,
     /// Files that no directory exposes.
@@ -83,6 +85,7 @@ impl Settings {
             search_path: None,
             writable: false,
             directories: Vec::new(),
+            tables_in_files: None,
             files: Vec::new(),
             hidden: Vec::new(),
             ports: Vec::new(),

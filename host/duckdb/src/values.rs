@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::IntervalMonthDayNanoType;
 use arrow_array::*;
-use arrow_buffer::i256;
-use arrow_schema::{DataType, Field, FieldRef};
+use arrow_buffer::{IntervalMonthDayNano, i256};
+use arrow_schema::{DataType, Field, FieldRef, IntervalUnit};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
@@ -47,6 +48,10 @@ fn convert(field: &Field, array: &ArrayRef) -> Result<Column> {
             let kind = kind.rsplit('.').next().unwrap_or(kind).replace("wkb", "geometry").to_uppercase();
             return Err(Error::Invalid(format!("a {kind} value cannot be shown as it is; cast {name} to VARCHAR")));
         }
+        None if *array.data_type() == DataType::Interval(IntervalUnit::MonthDayNano) => {
+            let intervals = array.as_primitive::<IntervalMonthDayNanoType>();
+            column(name, Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(unwrapped)))
+        }
         None => column(name, within(array)?),
     };
     Ok((converted.with_nullable(field.is_nullable()), array))
@@ -73,6 +78,19 @@ fn within(array: &ArrayRef) -> Result<ArrayRef> {
         _ => return Ok(array.clone()),
     };
     Ok(make_array(data.into_builder().data_type(data_type).child_data(children).build()?))
+}
+
+/// DuckDB lets microseconds wrap when it makes nanoseconds of them, beyond 292 years. Multiplying by the inverse of
+/// 125 undoes that for up to 36,000 years, whose whole days then move to the field for days.
+fn unwrapped(interval: IntervalMonthDayNano) -> IntervalMonthDayNano {
+    const INVERSE_OF_125: i64 = 0x1cac_0831_26e9_78d5;
+    const MICROS_PER_DAY: i64 = 86_400_000_000;
+    let micros = interval.nanoseconds.wrapping_mul(INVERSE_OF_125) >> 3;
+    if micros.checked_mul(1000).is_some() {
+        return interval;
+    }
+    let days = interval.days.saturating_add((micros / MICROS_PER_DAY) as i32);
+    IntervalMonthDayNano::new(interval.months, days, micros % MICROS_PER_DAY * 1000)
 }
 
 fn uuid(bytes: &[u8]) -> Option<String> {

@@ -282,7 +282,7 @@ impl Item {
         }
     }
 
-    fn spelled(&self) -> String {
+    pub(crate) fn spelled(&self) -> String {
         format!("{}{}", self.path(), if matches!(self, Self::Folder(_)) { "/" } else { "" })
     }
 }

@@ -12,7 +12,8 @@ use crate::tables::{self, Effort};
 /// How many of a folder's files are compared to decide whether it is listed as one table.
 const FILES_COMPARED: usize = 6;
 
-pub(crate) fn list(context: &Context) -> Result<Vec<TableEntry>> {
+/// `is_taken` says which names mean something else.
+pub(crate) fn list(context: &Context, is_taken: &dyn Fn(&str) -> bool) -> Result<Vec<TableEntry>> {
     let catalog = Catalog::new(context);
     let (mut items, mut names, mut folders) = (Vec::new(), Vec::new(), vec![String::new()]);
     while let Some(folder) = folders.pop() {
@@ -44,6 +45,7 @@ pub(crate) fn list(context: &Context) -> Result<Vec<TableEntry>> {
 
     for item in items {
         let name = shortest_name(context, &catalog, &item)?;
+        let name = if is_taken(&name) && !item.path().is_empty() { item.spelled() } else { name };
         let is_workbook =
             matches!(&item, Item::File(path) if FileName::parse(path).is_some_and(|name| name.format == Format::Xlsx));
         match is_workbook.then(|| crate::text::sheet_names(context, item.path())) {

@@ -2,15 +2,16 @@
 //!
 //! `tree` is the only way to a file. `catalog` turns a name into files, `tables` turns files into a
 //! table, with `text` for the formats that have no types, and `policy` puts a stand-in in its place.
-//! `query` runs the SQL, on one of the instances that `engine` keeps.
+//! `query` runs the SQL, on one of the instances that `engine` keeps. `beside` gives the same tables to a DuckDB file.
 
+mod beside;
 mod cache;
 mod catalog;
 mod describe;
 mod engine;
 mod error;
 mod format;
-mod handles;
+mod held;
 mod options;
 mod os;
 mod policy;
@@ -30,12 +31,12 @@ use sqlmoat_contract::types::{Depth, Dialect, Fact, Statement, Table, TableEntry
 use sqlmoat_contract::{Call, Connection, Result, Rows};
 pub use sqlmoat_duckdb::{LIBRARY_VARIABLES, give_back, load as load_engine};
 
+pub use crate::beside::{Beside, Directories, Joined};
 use crate::cache::Cache;
 use crate::catalog::Catalog;
 pub use crate::catalog::lake::lake_table_above;
 use crate::engine::Engine;
 pub use crate::format::{EXTENSIONS, is_data_file};
-use crate::handles::Handles;
 pub use crate::options::{FileOptions, Pattern};
 use crate::tree::{Root, Tree};
 
@@ -65,7 +66,7 @@ pub struct Settings {
 
 /// The engine for one connection.
 pub struct Files {
-    directory: Option<(Tree, Handles)>,
+    directory: Option<Tree>,
     shared: Arc<Shared>,
 }
 
@@ -75,18 +76,21 @@ struct Shared {
     engine: Arc<Engine>,
 }
 
+impl Shared {
+    fn new(settings: Settings, scratch: PathBuf) -> Arc<Self> {
+        let (cache, engine) = (Cache::new(settings.cache_bytes), Engine::new(&settings, scratch));
+        Arc::new(Self { settings, cache, engine })
+    }
+}
+
 impl Files {
     /// With no directory, each call can read only the files that it is handed. Queries spill into `scratch`.
     ///
     /// [`load_engine`] must have been called.
     pub fn new(settings: Settings, directory: Option<File>, scratch: PathBuf) -> io::Result<Self> {
-        let open = |directory: File| -> io::Result<_> {
-            let handles = Handles::beneath(directory.try_clone()?);
-            Ok((Tree::Directory(Arc::new(Root::new(directory, settings.hidden.clone()))), handles))
-        };
-        let directory = directory.map(open).transpose()?;
-        let (cache, engine) = (Cache::new(settings.cache_bytes), Engine::new(&settings, scratch));
-        Ok(Self { directory, shared: Arc::new(Shared { settings, cache, engine }) })
+        let directory =
+            directory.map(|directory| Tree::Directory(Arc::new(Root::new(directory, settings.hidden.clone()))));
+        Ok(Self { directory, shared: Shared::new(settings, scratch) })
     }
 
     /// Gives one call its access.
@@ -98,11 +102,8 @@ impl Files {
                 None => granted.push((name, file)),
             }
         }
-        let (tree, handles) = self.directory.clone().unwrap_or_else(|| {
-            let handles = Handles::handed(&granted);
-            (Tree::handed(granted), handles)
-        });
-        Box::new(Context { tree, handles, saved: Tree::handed(saved), shared: self.shared.clone(), call: call.clone() })
+        let tree = self.directory.clone().unwrap_or_else(|| Tree::handed(granted));
+        Box::new(Context { tree, saved: Tree::handed(saved), shared: self.shared.clone(), call: call.clone() })
     }
 }
 
@@ -117,7 +118,6 @@ pub fn rule_names(directory: File, root_name: &str, call: &Call, tables: &[Table
 #[derive(Clone)]
 struct Context {
     tree: Tree,
-    handles: Handles,
     /// The caller's saved results that the request names.
     saved: Tree,
     shared: Arc<Shared>,
@@ -138,7 +138,7 @@ impl Connection for Context {
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        describe::list(self)
+        describe::list(self, &|_| false)
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {

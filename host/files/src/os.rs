@@ -16,6 +16,16 @@ pub(crate) fn changed(metadata: &Metadata) -> Duration {
     Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
 }
 
+#[cfg(unix)]
+pub(crate) fn links(metadata: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::nlink(metadata)
+}
+
+#[cfg(windows)]
+pub(crate) fn links(_: &Metadata) -> u64 {
+    1
+}
+
 /// Its device, and its number there.
 #[cfg(unix)]
 pub(crate) fn identity(_: &File, metadata: &Metadata) -> io::Result<(u64, u64)> {

@@ -27,6 +27,8 @@ pub(crate) enum Tree {
 
 pub(crate) struct Root {
     dir: Dir,
+    /// Further directories, each of which stands at the top as a folder of this name.
+    mounts: Vec<(String, Dir)>,
     hidden: Vec<String>,
 }
 
@@ -76,7 +78,9 @@ impl Tree {
 
     /// Whether there is such a folder, even a hidden one.
     pub(crate) fn has_folder(&self, path: &str) -> bool {
-        matches!(self, Self::Directory(root) if root.dir.is_dir(path))
+        let Self::Directory(root) = self else { return false };
+        let (dir, _, rest) = root.place(path);
+        dir.is_dir(rest)
     }
 }
 
@@ -91,7 +95,17 @@ pub(crate) fn outside(path: &str) -> Error {
 
 impl Root {
     pub(crate) fn new(directory: File, hidden: Vec<String>) -> Self {
-        Self { dir: Dir::from_std_file(directory), hidden }
+        Self { dir: Dir::from_std_file(directory), mounts: Vec::new(), hidden }
+    }
+
+    pub(crate) fn mount(&mut self, name: String, directory: File) {
+        self.mounts.push((name, Dir::from_std_file(directory)));
+    }
+
+    /// The directory that `path` starts in, that directory's own path, and the rest.
+    fn place<'p>(&self, path: &'p str) -> (&Dir, &'p str, &'p str) {
+        let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+        self.mounts.iter().find(|(name, _)| name == first).map_or((&self.dir, "", path), |(_, dir)| (dir, first, rest))
     }
 
     fn exposes(&self, path: &str) -> bool {
@@ -106,23 +120,25 @@ impl Root {
         if !self.exposes(path) {
             return Err(outside(path));
         }
-        let named = if path.is_empty() { "." } else { path };
+        let (dir, top, rest) = self.place(path);
+        let named = if rest.is_empty() { "." } else { rest };
         // Resolving may open the file, which for a named pipe would wait for a writer.
-        let found = self.dir.metadata(named).map_err(|error| explain(path, error))?;
+        let found = dir.metadata(named).map_err(|error| explain(path, error))?;
         if !found.is_file() && !found.is_dir() {
             return Err(missing(path));
         }
-        let real = self.dir.canonicalize(named).map_err(|error| explain(path, error))?;
+        let real = dir.canonicalize(named).map_err(|error| explain(path, error))?;
         let real =
             real.to_str().map(|real| if real == "." { "" } else { real }.replace(std::path::MAIN_SEPARATOR, "/"));
+        let real = real.map(|real| format!("{top}/{real}").trim_matches('/').to_owned());
         real.filter(|real| self.exposes(real)).ok_or_else(|| outside(path))
     }
 
     fn descend(&self, folder: &str) -> io::Result<Dir> {
-        folder
-            .split('/')
+        let (top, _, rest) = self.place(folder);
+        rest.split('/')
             .filter(|part| !part.is_empty())
-            .try_fold(self.dir.try_clone()?, |dir, part| dir.open_dir_nofollow(part))
+            .try_fold(top.try_clone()?, |dir, part| dir.open_dir_nofollow(part))
     }
 
     fn open(&self, path: &str) -> Result<File> {
@@ -144,6 +160,7 @@ impl Root {
             .and_then(|dir| dir.entries())
             .map_err(|error| explain(folder, error))?;
         let mut children = Children::default();
+        children.folders.extend(self.mounts.iter().filter(|_| folder.is_empty()).map(|(name, _)| name.clone()));
         for entry in entries.flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
             let path = if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") };
@@ -179,6 +196,7 @@ pub(crate) struct Version {
     pub(crate) inode: (u64, u64),
     modified: SystemTime,
     changed: Duration,
+    links: u64,
 }
 
 impl Version {
@@ -189,6 +207,7 @@ impl Version {
             inode: os::identity(file, &metadata)?,
             modified: metadata.modified()?,
             changed: os::changed(&metadata),
+            links: os::links(&metadata),
         })
     }
 
@@ -221,9 +240,17 @@ impl Opened {
         self.read_range(0..self.version.length.min(64))
     }
 
-    /// A file that is replaced, renamed or unlinked changes its change time alone, and still reads whole.
-    fn confirm_unchanged(&self) -> io::Result<()> {
-        if (Version { changed: self.version.changed, ..Version::of(&self.file)? }) != self.version {
+    /// A path that leads to this very file while it is open.
+    pub(crate) fn path(&self) -> io::Result<String> {
+        os::path_of(&self.file)
+    }
+
+    /// A file that is replaced or unlinked loses a link, which sets its change time, and it still reads whole.
+    /// Otherwise that time is the one sign of a write that restored the others.
+    pub(crate) fn confirm_unchanged(&self) -> io::Result<()> {
+        let (first, now) = (self.version, Version::of(&self.file)?);
+        let is_written = (now.length, now.modified) != (first.length, first.modified);
+        if is_written || (now.links == first.links && now.changed != first.changed) {
             return Err(io::Error::other("the file changed while it was being read; run the query again"));
         }
         Ok(())

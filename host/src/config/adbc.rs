@@ -15,21 +15,8 @@ use super::setting::{ALLOW_DIR, ALLOW_HOST, ALLOW_UNCONFINED, CHDB_LIBRARY, DUCK
 use super::target::{Target, resolve};
 use crate::private::PrivateDirectory;
 
-/// What DuckDB's guard lets through once there is something to read.
-const DUCKDB_READERS: [&str; 12] = [
-    "glob",
-    "parquet_metadata",
-    "parquet_scan",
-    "parquet_schema",
-    "read_csv",
-    "read_csv_auto",
-    "read_json",
-    "read_json_auto",
-    "read_ndjson",
-    "read_parquet",
-    "read_text",
-    "sniff_csv",
-];
+/// What DuckDB's guard lets through once there is something to read, beside our own readers.
+const DUCKDB_READERS: [&str; 5] = ["glob", "parquet_metadata", "parquet_schema", "read_text", "sniff_csv"];
 
 #[derive(Clone)]
 pub struct AdbcTarget {
@@ -173,7 +160,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
         }
         unused.retain(|given| !takes[usize::from(given.sets(&ALLOW_HOST))]);
         if takes == [true, false] && !target.directories.is_empty() {
-            allowed.extend(DUCKDB_READERS.map(Into::into));
+            allowed.extend(DUCKDB_READERS.into_iter().chain(super::duckdb::OUR_READERS).map(Into::into));
         }
         target.settings.library = library.as_ref().and_then(|path| std::path::absolute(path).ok());
         target.settings.allow_unconfined = allow_unconfined;

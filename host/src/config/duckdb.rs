@@ -14,6 +14,22 @@ use super::setting::{MAX_CELL_CHARS, Setting, TRANSPORT};
 use super::target::Target;
 use crate::init::{Keys, Started};
 
+/// The guard's names for the ways to a file that our own readers answer, if a DuckDB file has a granted directory.
+pub const OUR_READERS: [&str; 12] = [
+    "parquet_scan",
+    "read_arrow",
+    "read_csv",
+    "read_csv_auto",
+    "read_file",
+    "read_json",
+    "read_json_auto",
+    "read_ndjson",
+    "read_ndjson_auto",
+    "read_parquet",
+    "read_xlsx",
+    sqlmoat_sql::dialect::OTHER_READER,
+];
+
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, has_script: bool, faults: &mut Faults) {
     // duckdb_mcp cuts no cell, and a script may publish whole documents.
     given.push(Given::new(&MAX_CELL_CHARS, "40000", "the profile"));

@@ -130,6 +130,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
             let mut target = target.clone();
             target.settings.writable =
                 connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
+            target.settings.tables_in_files = files::beside_database(&target, connection, config)?;
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
         Target::Server(server) => (Engine::Servers, server.source(config.limits.timeout)),

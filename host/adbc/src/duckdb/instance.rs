@@ -1,186 +1,242 @@
-//! The open database file. Even a reader locks it, so it is closed when calls pause.
+//! When the database file is open. Even a reader locks it, and one process can have it open only once.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use adbc_core::{Database, Driver};
-use adbc_driver_manager::{ManagedConnection, ManagedDatabase, ManagedDriver};
+use arrow_array::RecordBatch;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
-use sqlmoat_sql::dialect::DUCKDB;
+use sqlmoat_contract::{Call, Result, Rows};
 
-use crate::query::{execute, unreachable};
+use super::connection::Connection;
+use super::database::{Database, Library};
+use crate::reach::{Granted, Inode, databases, inode};
 use crate::{Product, Settings};
 
-/// How long the file stays open after a call.
-const LINGER: Duration = Duration::from_secs(1);
+/// How long the file stays open after a read, unless opening it took longer.
+const LINGER: Duration = Duration::from_millis(200);
+/// However closely reads follow each other, it is let go this often, for [`PAUSE`], so that another process can write.
+const MAX_HELD: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(50);
+/// A file that is slow to open is held this many times as long as that took.
+const HELD_PER_OPENING: u32 = 20;
+/// When the file is to be closed, new reads wait for the running ones only while all of those are younger than this.
+const BRIEF: Duration = Duration::from_millis(250);
 /// Long enough for another sqlmoat to let go.
 const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Instance {
-    driver: ManagedDriver,
-    settings: Arc<Settings>,
-    /// Directories, then files.
-    allowed: [Vec<PathBuf>; 2],
-    open: Mutex<Option<Arc<Open>>>,
+    pub(super) library: Library,
+    pub(super) settings: Arc<Settings>,
+    pub(super) granted: Granted,
+    slot: Mutex<Slot>,
+}
+
+#[derive(Default)]
+struct Slot {
+    open: Option<Open>,
+    paused_at: Option<Instant>,
 }
 
 struct Open {
-    database: ManagedDatabase,
+    database: Database,
     writable: bool,
-    /// Tells when another file has taken the path.
-    inode: Option<crate::reach::Inode>,
-    last_used: Mutex<Instant>,
+    /// The files as they were before it was opened.
+    states: States,
+    opened_at: Instant,
+    time_to_open: Duration,
+    /// When each of its sessions began.
+    sessions: Vec<Instant>,
+    last_used: Instant,
+    /// When a write last found it open for reading only.
+    wanted_at: Option<Instant>,
 }
+
+/// A file's identity, length and time of modification.
+type State = (Option<Inode>, u64, Option<SystemTime>);
+/// Of each database's file and its log, if they are there.
+type States = Vec<Option<State>>;
 
 pub(super) struct Session {
-    pub(super) connection: ManagedConnection,
+    /// Dropped before `place`, which may close the database.
+    pub(super) connection: Connection,
     pub(super) writable: bool,
-    open: Arc<Open>,
+    states: States,
+    place: Place,
 }
 
-impl Drop for Session {
-    fn drop(&mut self) {
-        *self.open.last_used() = Instant::now();
-    }
-}
-
-impl Open {
-    fn last_used(&self) -> MutexGuard<'_, Instant> {
-        self.last_used.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+/// A session's entry in [`Open::sessions`].
+struct Place(Arc<Instance>, Instant);
 
 impl Instance {
-    pub(super) fn new(driver: ManagedDriver, settings: Arc<Settings>, allowed: [Vec<PathBuf>; 2]) -> Arc<Self> {
-        Arc::new(Self { driver, settings, allowed, open: Mutex::default() })
+    pub(super) fn new(library: Library, settings: Arc<Settings>, granted: Granted) -> Arc<Self> {
+        Arc::new(Self { library, settings, granted, slot: Mutex::default() })
     }
 
+    /// Whatever it waits for, it holds no lock meanwhile that another call needs.
     pub(super) fn connect(self: &Arc<Self>, call: &Call, writes: bool) -> Result<Session> {
-        let Product::Duckdb { path, scripted, .. } = &self.settings.product else {
-            unreachable!("it is made for no other")
-        };
-        let inode = || crate::reach::inode(path);
-        let mut slot = self.slot(call)?;
-        let open = match slot.clone().filter(|open| open.inode == inode() && open.writable >= writes) {
-            Some(open) => open,
-            None => {
-                while slot.as_ref().is_some_and(|open| Arc::strong_count(open) > 1) {
-                    wait(call)?;
-                }
-                *slot = None;
-                let writable = writes || *scripted;
-                if !scripted && inode().is_none() {
-                    return Err(Error::Unavailable("the database file is gone".into()));
-                }
-                let database = self.open_patiently(call, path, writable)?;
-                let open = Arc::new(Open { database, writable, inode: inode(), last_used: Instant::now().into() });
-                self.close_when_idle(&open);
-                slot.insert(open).clone()
-            }
-        };
-        let mut connection =
-            open.database.new_connection().map_err(|error| unreachable(&self.settings, &error.message))?;
-        if let Some(path) = &self.settings.search_path {
-            execute(&mut connection, call, &format!("SET search_path = {}", DUCKDB.string(path)?))?;
-        }
-        Ok(Session { connection, writable: open.writable, open })
-    }
-
-    /// Every committed change is in a database's file or its log.
-    pub(super) fn stamp(&self) -> String {
-        let files = crate::reach::databases(&self.settings)
-            .flat_map(|path| [path.to_owned(), path.with_added_extension("wal")]);
-        let state = |path: PathBuf| {
-            path.metadata().ok().map(|found| (crate::reach::inode(&path), found.len(), found.modified().ok()))
-        };
-        format!("{:?}", files.map(state).collect::<Vec<_>>())
-    }
-
-    fn slot(&self, call: &Call) -> Result<MutexGuard<'_, Option<Arc<Open>>>> {
+        let mut locked_out_at = None;
         loop {
-            match self.open.try_lock() {
-                Ok(slot) => return Ok(slot),
-                Err(TryLockError::Poisoned(slot)) => return Ok(slot.into_inner()),
-                Err(TryLockError::WouldBlock) => wait(call)?,
+            match self.try_connect(call, writes) {
+                Ok(Some(session)) => return Ok(session),
+                Ok(None) => {}
+                Err(error) if !error.reason().contains("Could not set lock") => return Err(error),
+                Err(_) => {
+                    let waited = locked_out_at.get_or_insert_with(Instant::now).elapsed();
+                    if waited > LOCK_PATIENCE.min(self.settings.timeout / 2) {
+                        return Err(Error::Unavailable(
+                            "another process holds the DuckDB file, which takes one writer or many readers".into(),
+                        ));
+                    }
+                    // A read may still get in, and needs the slot for that.
+                    sleep(PAUSE / 5);
+                }
             }
+            sleep(Duration::from_millis(2));
+            call.check()?;
         }
     }
 
-    fn close_when_idle(self: &Arc<Self>, open: &Arc<Open>) {
-        let (instance, open) = (self.clone(), Arc::downgrade(open));
+    /// None if it must wait.
+    fn try_connect(self: &Arc<Self>, call: &Call, writes: bool) -> Result<Option<Session>> {
+        let mut slot = match self.slot.try_lock() {
+            Ok(slot) => slot,
+            Err(TryLockError::Poisoned(slot)) => slot.into_inner(),
+            Err(TryLockError::WouldBlock) => return Ok(None),
+        };
+        let states = self.states();
+        if let Some(open) = &mut slot.open {
+            let (fits, is_due) = (open.fits(&states, writes), open.is_due());
+            if writes && !open.writable {
+                open.wanted_at = Some(Instant::now());
+            }
+            let should_close = !fits || is_due || open.wanted_at.is_some_and(|at| at.elapsed() < PAUSE);
+            match open.sessions.first() {
+                _ if !should_close => {}
+                Some(oldest) if fits && oldest.elapsed() > BRIEF => {}
+                Some(_) => return Ok(None),
+                // It is the write that is to open it again.
+                None if fits && !is_due => return Ok(None),
+                None => *slot = Slot { open: None, paused_at: (is_due && !writes).then(Instant::now) },
+            }
+        }
+        let open = match &mut *slot {
+            Slot { open: Some(open), .. } => open,
+            Slot { paused_at: Some(at), .. } if at.elapsed() < PAUSE => return Ok(None),
+            Slot { open, .. } => open.insert(self.open(call, writes, states)?),
+        };
+        let (connection, now) = (open.database.connect(call)?, Instant::now());
+        open.sessions.push(now);
+        Ok(Some(Session {
+            connection,
+            writable: open.writable,
+            states: open.states.clone(),
+            place: Place(self.clone(), now),
+        }))
+    }
+
+    fn open(self: &Arc<Self>, call: &Call, writes: bool, states: States) -> Result<Open> {
+        let scripted = matches!(self.settings.product, Product::Duckdb { scripted: true, .. });
+        if !scripted && states[0].is_none() {
+            return Err(Error::Unavailable("the database file is gone".into()));
+        }
+        let (writable, began) = (writes || scripted, Instant::now());
+        let database = self.library.open(&self.settings, &self.granted, call, writable)?;
+        let opened_at = Instant::now();
+        self.close_when_idle(opened_at);
+        let (sessions, time_to_open) = (Vec::new(), opened_at - began);
+        // A script's database may be made only now.
+        let states = if scripted { self.states() } else { states };
+        Ok(Open {
+            database,
+            writable,
+            states,
+            opened_at,
+            time_to_open,
+            sessions,
+            last_used: opened_at,
+            wanted_at: None,
+        })
+    }
+
+    fn close_when_idle(self: &Arc<Self>, opened_at: Instant) {
+        let instance = self.clone();
         std::thread::spawn(move || {
-            while open.strong_count() > 0 {
+            loop {
                 sleep(LINGER / 4);
-                let mut slot = instance.open.lock().unwrap_or_else(PoisonError::into_inner);
-                slot.take_if(|open| Arc::strong_count(open) == 1 && open.last_used().elapsed() >= LINGER);
+                let mut slot = instance.slot();
+                slot.open.take_if(|open| {
+                    open.sessions.is_empty() && open.last_used.elapsed() >= LINGER.max(open.time_to_open)
+                });
+                if slot.open.as_ref().is_none_or(|open| open.opened_at != opened_at) {
+                    break;
+                }
             }
         });
     }
 
-    fn open_patiently(&self, call: &Call, path: &Path, writable: bool) -> Result<ManagedDatabase> {
-        let give_up = Instant::now() + LOCK_PATIENCE.min(self.settings.timeout / 2);
-        loop {
-            match self.open(call, path, writable) {
-                Err(error) if error.reason().contains("Could not set lock") && Instant::now() < give_up => wait(call)?,
-                Err(error) if error.reason().contains("Could not set lock") => {
-                    return Err(Error::Unavailable(
-                        "another process holds the DuckDB file, which takes one writer or many readers".into(),
-                    ));
-                }
-                outcome => return outcome,
-            }
-        }
+    /// Every committed change is in a database's file or its log.
+    pub(super) fn states(&self) -> States {
+        let files = databases(&self.settings).flat_map(|path| [path.to_owned(), path.with_added_extension("wal")]);
+        let state =
+            |path: PathBuf| path.metadata().ok().map(|found| (inode(&path), found.len(), found.modified().ok()));
+        files.map(state).collect()
     }
 
-    fn open(&self, call: &Call, path: &Path, writable: bool) -> Result<ManagedDatabase> {
-        let settings = &self.settings;
-        let Product::Duckdb { setup, scripted, .. } = &settings.product else {
-            unreachable!("it is made for no other")
-        };
-        let mut options = vec![
-            ("path", path.to_string_lossy().into()),
-            ("access_mode", if writable { "READ_WRITE" } else { "READ_ONLY" }.into()),
-            ("arrow_lossless_conversion", "true".into()),
-            // The rest is for what DuckDB does not count.
-            ("memory_limit", format!("{}B", settings.memory_bytes / 2)),
-            ("temp_directory", settings.private.join("spill").to_string_lossy().into()),
-        ];
-        // As an option at the start, DuckDB shows it and does not hold to it.
-        let mut statements = vec![format!("SET max_temp_directory_size = '{}B'", settings.spill_bytes)];
-        statements.extend(setup.iter().cloned());
-        if !scripted {
-            let off = ["autoinstall_known_extensions", "autoload_known_extensions", "allow_persistent_secrets"];
-            options.extend(off.map(|name| (name, String::from("false"))));
-            let list = |paths: &[PathBuf]| {
-                paths
-                    .iter()
-                    .map(|path| DUCKDB.string(&path.to_string_lossy()))
-                    .collect::<Result<Vec<_>, _>>()
-                    .map(|all| all.join(", "))
-            };
-            statements.extend([
-                format!("SET allowed_directories = [{}]", list(&self.allowed[0])?),
-                format!("SET allowed_paths = [{}]", list(&self.allowed[1])?),
-                "SET enable_external_access = false".into(),
-                "SET lock_configuration = true".into(),
-            ]);
-        }
-        let options = options.into_iter().map(|(name, value): (_, String)| (name.into(), value.into()));
-        let failed = |error: adbc_core::error::Error| unreachable(settings, &error.message);
-        let database = self.driver.clone().new_database_with_opts(options).map_err(failed)?;
-        let mut connection = database.new_connection().map_err(failed)?;
-        for sql in statements {
-            execute(&mut connection, call, &sql)
-                .map_err(|error| call.check().err().unwrap_or_else(|| unreachable(settings, error.reason())))?;
-        }
-        Ok(database)
+    fn slot(&self) -> MutexGuard<'_, Slot> {
+        self.slot.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn wait(call: &Call) -> Result<()> {
-    sleep(Duration::from_millis(2));
-    call.check()
+impl Open {
+    /// While it is writable, its own writes change all but the inode.
+    fn fits(&self, now: &States, writes: bool) -> bool {
+        let inode = |states: &States| states[0].map(|(inode, ..)| inode);
+        if self.writable { inode(&self.states) == inode(now) } else { !writes && self.states == *now }
+    }
+
+    fn is_due(&self) -> bool {
+        self.opened_at.elapsed() > MAX_HELD.max(self.time_to_open * HELD_PER_OPENING)
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut slot = self.0.slot();
+        let Some(open) = &mut slot.open else { return };
+        if let Some(index) = open.sessions.iter().position(|began| *began == self.1) {
+            open.sessions.remove(index);
+        }
+        open.last_used = Instant::now();
+        // Closing it folds the log into the file. Any later, that could be a file that was copied over this one.
+        slot.open.take_if(|open| open.writable && open.sessions.is_empty());
+    }
+}
+
+impl Session {
+    /// A program such as `cp` takes no lock. A file that is only replaced still reads whole.
+    pub(super) fn confirm_unchanged(&self) -> Result<()> {
+        let now = if self.writable { Vec::new() } else { self.place.0.states() };
+        let is_overwritten = |states| matches!(states, (Some(first), Some(now)) if is_other_content(first, now));
+        if self.states.iter().copied().zip(now).any(is_overwritten) {
+            return Err(Error::Unavailable("the database file was overwritten during the query; run it again".into()));
+        }
+        Ok(())
+    }
+}
+
+fn is_other_content(first: State, now: State) -> bool {
+    first.0 == now.0 && first != now
+}
+
+impl Rows for Session {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        let batch = self.connection.next_batch();
+        self.confirm_unchanged().and(batch)
+    }
+
+    fn notes(&mut self) -> Vec<String> {
+        self.connection.notes()
+    }
 }

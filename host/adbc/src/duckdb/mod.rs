@@ -1,22 +1,24 @@
 //! DuckDB. Each request has a connection of its own, so no temporary table or variable outlives it.
 
+mod connection;
+mod database;
 mod instance;
 
-use std::path::PathBuf;
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use adbc_driver_manager::ManagedDriver;
-use arrow_array::RecordBatch;
 use sqlmoat_catalog::Grid;
-use sqlmoat_contract::types::{Error, Scope, Statement, Value, Written};
+use sqlmoat_contract::types::{Depth, Error, Scope, Statement, Table, TableEntry, TableName, Value, Written};
 use sqlmoat_contract::{Call, Result, Rows};
 use sqlmoat_sql::dialect::DUCKDB;
 use sqlmoat_sql::script::first_word;
 use sqlmoat_sql::{Dialect, is_in};
 
+use self::database::Library;
 use self::instance::{Instance, Session};
 use crate::access::{Backend, Request};
-use crate::query::{Converted, Query, drain, execute, returned};
+use crate::query::{drain, returned};
+use crate::reach::Granted;
 use crate::{Product, Settings};
 
 const ROW_CHANGES: [&str; 6] = ["delete", "insert", "merge", "truncate", "update", "with"];
@@ -29,21 +31,42 @@ pub(crate) struct Duckdb {
 }
 
 impl Duckdb {
-    pub(crate) fn new(driver: ManagedDriver, settings: Arc<Settings>, allowed: [Vec<PathBuf>; 2]) -> Self {
+    /// Loads the library, and opens no database yet.
+    pub(crate) fn new(settings: Arc<Settings>, granted: Granted) -> Result<Self> {
         let scripted = matches!(settings.product, Product::Duckdb { scripted: true, .. });
-        Self { instance: Instance::new(driver, settings, allowed), scripted, operator: Mutex::default() }
+        Ok(Self {
+            instance: Instance::new(Library::load(&settings)?, settings, granted),
+            scripted,
+            operator: Mutex::default(),
+        })
+    }
+
+    fn connect(&self, call: &Call, writes: bool) -> Result<Session> {
+        let mut session = self.instance.connect(call, writes)?;
+        if let Some(path) = &self.instance.settings.search_path {
+            session.connection.execute(call, &format!("SET search_path = {}", DUCKDB.string(path)?))?;
+        }
+        Ok(session)
+    }
+
+    /// A file that is newer than the worker cannot be read, and would be described as broken. An error gets a new worker.
+    fn confirm_fresh(&self) -> Result<()> {
+        match self.instance.granted.is_outdated(&self.instance.settings) {
+            true => Err(Error::Unavailable("the files changed during the call; send it again".into())),
+            false => Ok(()),
+        }
     }
 
     fn enter(&self, request: &Request, writes: bool) -> Result<Session> {
-        let mut session = self.instance.connect(&request.call, writes)?;
+        let mut session = self.connect(&request.call, writes)?;
         let Scope { catalog, schema } = &request.scope;
         let name: Vec<_> = catalog.iter().chain(schema).map(|part| DUCKDB.quoted(part)).collect();
         if !name.is_empty() {
-            execute(&mut session.connection, &request.call, &format!("USE {}", name.join(".")))?;
+            session.connection.execute(&request.call, &format!("USE {}", name.join(".")))?;
         }
         if session.writable {
             let begin = if writes { "BEGIN TRANSACTION" } else { "BEGIN TRANSACTION READ ONLY" };
-            execute(&mut session.connection, &request.call, begin)?;
+            session.connection.execute(&request.call, begin)?;
         }
         Ok(session)
     }
@@ -66,8 +89,9 @@ fn confirm_one_read(session: &mut Session, call: &Call, sql: &str) -> Result<()>
         .fold(0, |at, word| lower[at..].trim_start().strip_prefix(word).map_or(at, |rest| lower.len() - rest.len()));
     let parse = "SELECT json_array_length(tree, 'statements') = 1 AND NOT contains(tree, '\"type\":\"COPY_QUERY_NODE\"'), \
         tree ->> 'error_type' = 'parser', tree ->> 'error_message' FROM (SELECT json_serialize_sql(CAST(? AS VARCHAR)) AS tree)";
-    let verdict = Query::new(&mut session.connection, call, parse, &[Value::Text(sql[query..].into())])?.start()?;
-    let verdict = Grid::collect(Box::new(exact(verdict, ())))?;
+    session.connection.start(call, &Statement { sql: parse.into(), params: vec![Value::Text(sql[query..].into())] })?;
+    let mut verdict = Grid::default();
+    verdict.push(drain(session, 1)?.1)?;
     match verdict.rows().next() {
         Some(row) if row.is_true(0) => Ok(()),
         Some(row) if row.is_true(1) => Err(Error::Invalid(format!("Parser Error: {}", row.name(2)))),
@@ -79,17 +103,9 @@ fn is_read(word: &str) -> bool {
     word == "explain" || is_in(DUCKDB.statements.reads, word)
 }
 
-fn exact<Held: Send>(query: Query, held: Held) -> impl Rows {
-    Converted {
-        query,
-        held,
-        convert: |_: &mut Held, batch: Option<RecordBatch>| batch.map(sqlmoat_duckdb::exact).transpose(),
-    }
-}
-
 fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) -> Result<Written> {
-    let query = Query::new(&mut session.connection, call, &statement.sql, &statement.params)?.start()?;
-    let (count, batch) = drain(&mut exact(query, ()), limit)?;
+    session.connection.start(call, statement)?;
+    let (count, batch) = drain(session, limit)?;
     let (word, names) =
         (first_word(&statement.sql), batch.schema_ref().fields().iter().map(|field| field.name().as_str()));
     Ok(match names.collect::<Vec<_>>().as_slice() {
@@ -109,20 +125,48 @@ impl Backend for Duckdb {
 
     /// A script can keep tables in memory, which no file shows.
     fn catalog_stamp(&self) -> Option<String> {
-        (!self.scripted).then(|| self.instance.stamp())
+        (!self.scripted).then(|| format!("{:?}", self.instance.states()))
+    }
+
+    fn add_files(&self, call: &Call, tables: &mut Vec<TableEntry>) -> Result<()> {
+        let Library::WithFiles(files) = &self.instance.library else { return Ok(()) };
+        self.confirm_fresh()?;
+        let near = tables.iter().filter(|table| table.name.scope == Scope::DEFAULT);
+        let taken: HashSet<_> = near.map(|table| table.name.name.to_ascii_lowercase()).collect();
+        tables.extend(files.tables(call, &|name| taken.contains(&name.to_ascii_lowercase()))?);
+        Ok(())
+    }
+
+    fn describe_files(
+        &self,
+        call: &Call,
+        names: &[TableName],
+        depth: Depth,
+        tables: &mut [Result<Table>],
+    ) -> Result<()> {
+        let Library::WithFiles(files) = &self.instance.library else { return Ok(()) };
+        let unknown = names.iter().zip(tables).filter(|(_, table)| matches!(table, Err(Error::NotFound(_))));
+        let (names, tables): (Vec<_>, Vec<_>) = unknown.map(|(name, table)| (name.clone(), table)).unzip();
+        let described = files.describe(call, &names, depth)?;
+        if described.iter().any(Result::is_err) {
+            self.confirm_fresh()?;
+        }
+        tables.into_iter().zip(described).for_each(|(table, described)| *table = described);
+        Ok(())
     }
 
     fn read(&self, request: &Request, statement: &Statement, _limit: Option<u32>) -> Result<Box<dyn Rows>> {
         let mut session = self.enter(request, false)?;
         confirm_one_read(&mut session, &request.call, &statement.sql)?;
-        let query = Query::new(&mut session.connection, &request.call, &statement.sql, &statement.params)?.start()?;
-        Ok(Box::new(exact(query, session)))
+        let started = session.connection.start(&request.call, statement);
+        session.confirm_unchanged().and(started)?;
+        Ok(Box::new(session))
     }
 
     fn write(&self, request: &Request, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
         let mut session = self.enter(request, true)?;
         let written = run(&mut session, &request.call, statement, limit)?;
-        execute(&mut session.connection, &request.call, if dry_run { "ROLLBACK" } else { "COMMIT" })?;
+        session.connection.execute(&request.call, if dry_run { "ROLLBACK" } else { "COMMIT" })?;
         Ok(written)
     }
 
@@ -132,7 +176,7 @@ impl Backend for Duckdb {
             last = run(&mut session, &request.call, statement, limit)?;
         }
         if writes {
-            execute(&mut session.connection, &request.call, "COMMIT")?;
+            session.connection.execute(&request.call, "COMMIT")?;
         }
         Ok(last)
     }
@@ -144,7 +188,7 @@ impl Backend for Duckdb {
             return Err(Error::NotGranted("the script has ended".into()));
         }
         let mut kept = self.operator.lock().unwrap_or_else(PoisonError::into_inner);
-        let session = kept.take().map_or_else(|| self.instance.connect(call, true), Ok)?;
+        let session = kept.take().map_or_else(|| self.connect(call, true), Ok)?;
         run(kept.insert(session), call, &Statement { sql: sql.into(), params: Vec::new() }, MAX_ROWS)
     }
 }

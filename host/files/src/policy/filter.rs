@@ -14,7 +14,6 @@ use crate::engine::{Selection, select_list};
 use crate::query::{Names, alias};
 use crate::tables::{Effort, Loaded};
 use crate::text::MALFORMED;
-use crate::tree::Version;
 
 /// The column for a row's place in its file.
 const PLACE: &str = "\"sqlmoat:place\"";
@@ -28,8 +27,8 @@ pub(super) struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    /// The `columns` of the rows of `real` that meet it, and the states of the files that its subqueries read.
-    pub(super) fn apply(&self, context: &Context, real: &Loaded, columns: &Schema) -> Result<(Table, Vec<Version>)> {
+    /// The `columns` of the rows of `real` that meet it, with no notes.
+    pub(super) fn apply(&self, context: &Context, real: &Loaded, columns: &Schema) -> Result<Loaded> {
         let others = Names::new(context, Effort::Whole);
         others.found().purpose = Purpose::Filter(self.depth + 1);
         let selection = Selection { source: real.source(), others: Some(others.clone()) };
@@ -81,8 +80,12 @@ impl Filter<'_> {
             selection.select(&context, wanted, &from, &claims)
         };
         let schema = Arc::new(Schema::new(shape.fields()[1..].to_vec()));
-        let versions = others.found().tables.iter().flat_map(|(_, other)| other.versions.clone()).collect();
-        Ok((Table { schema, rows: None, scan: Arc::new(scan) }, versions))
+        let mut permitted = Loaded::of_arrow(Table { schema, rows: None, scan: Arc::new(scan) }, Vec::new());
+        for read in others.found().tables.iter().map(|(_, other)| other).chain([real]) {
+            permitted.versions.extend(&read.versions);
+            permitted.watched.extend(read.watched.clone());
+        }
+        Ok(permitted)
     }
 
     fn unfit(&self, error: Error) -> Error {

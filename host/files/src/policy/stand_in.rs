@@ -53,15 +53,14 @@ pub(super) fn of(
     // Even with no filter the rows are copied, since where a text file's own batches end depends on the lengths of
     // its protected values.
     let filter = Filter { table: name, condition: rules.rows.as_deref(), depth };
-    let (mut permitted, mut versions) = filter.apply(context, &real, &columns)?;
-    versions.extend(real.versions);
+    let Loaded { table: mut permitted, versions, watched, .. } = filter.apply(context, &real, &columns)?;
     permitted.rows = real.rows.filter(|_| rules.rows.is_none());
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
     if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
         let key = permitted_key(context, location, depth, versions.clone());
-        return Ok(Loaded { versions, ..retyped(context, location, &key, permitted, real.has_semicolons)? });
+        return Ok(Loaded { versions, watched, ..retyped(context, location, &key, permitted, real.has_semicolons)? });
     }
-    Ok(Loaded { versions, ..Loaded::of_arrow(permitted, real.notes) })
+    Ok(Loaded { versions, watched, ..Loaded::of_arrow(permitted, real.notes) })
 }
 
 fn masked(table: Table, rules: &TableRules, hash_key: &[u8]) -> Table {

@@ -99,7 +99,7 @@ pub(super) struct Admitted {
 
 pub(super) fn admit(connection: &Connection, given: &types::Statement) -> Result<Admitted> {
     let tokens = connection.tokens(&given.sql)?;
-    let sql = with_our_readers(&given.sql, &tokens);
+    let sql = with_our_readers(&given.sql, &tokens, |_| true);
     let statement = one_statement(connection, &sql)?;
     let tokens = connection.tokens(&sql)?;
     let words: Vec<_> = tokens.iter().map(word).collect();
@@ -133,7 +133,7 @@ fn no_catalog() -> Error {
 }
 
 /// Empty for a string.
-fn word(token: &Token<'_>) -> String {
+pub(crate) fn word(token: &Token<'_>) -> String {
     match token.text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         _ if token.is_string => String::new(),
         Some(name) => name.replace("\"\"", "\"").to_lowercase(),
@@ -160,15 +160,9 @@ fn may_copy(tokens: &[Token<'_>]) -> bool {
 }
 
 fn judge(tokens: &[Token<'_>], words: &[String]) -> Result<()> {
-    for (index, (token, word)) in tokens.iter().zip(words).enumerate() {
-        // The parser reads these as spaces, and the lexer as letters.
-        if !token.text.starts_with(['\'', '"']) && token.text.contains(is_odd_space) {
-            return Err(Error::Refused("the SQL holds a space that is not ASCII outside its quotes; retype it".into()));
-        }
+    confirm_plain_calls(tokens)?;
+    for (index, word) in words.iter().enumerate() {
         let is_called = words.get(index + 1).is_some_and(|next| next == "(");
-        if is_called && token.is_string {
-            return Err(Error::Refused(format!("{} stands as a function's name; write the name plainly", token.text)));
-        }
         if CATALOGS.contains(&word.as_str()) {
             return Err(no_catalog());
         }
@@ -180,6 +174,21 @@ fn judge(tokens: &[Token<'_>], words: &[String]) -> Result<()> {
                 "{word}() does not run on files; name a table or a path in FROM, or use read_csv, read_json, \
                  read_parquet or read_xlsx"
             )));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses SQL in which DuckDB could find a function's name that its tokens do not show.
+pub(crate) fn confirm_plain_calls(tokens: &[Token<'_>]) -> Result<()> {
+    for (index, token) in tokens.iter().enumerate() {
+        // The parser reads these as spaces, and the lexer as letters.
+        if !token.text.starts_with(['\'', '"']) && token.text.contains(is_odd_space) {
+            return Err(Error::Refused("the SQL holds a space that is not ASCII outside its quotes; retype it".into()));
+        }
+        let is_called = tokens.get(index + 1).is_some_and(|next| next.text == "(");
+        if is_called && (token.is_string || token.text.contains('\\')) {
+            return Err(Error::Refused(format!("{} stands as a function's name; write the name plainly", token.text)));
         }
     }
     Ok(())
@@ -213,18 +222,20 @@ fn is_withheld(name: &str) -> bool {
         && (WITHHELD_NAMES.contains(&name) || WITHHELD_STARTS.iter().any(|start| name.starts_with(start)))
 }
 
-fn with_our_readers(sql: &str, tokens: &[Token<'_>]) -> String {
+/// `is_ours` is given what follows a reader's name, and says whether to replace that call.
+pub(crate) fn with_our_readers(sql: &str, tokens: &[Token<'_>], is_ours: impl Fn(&[Token<'_>]) -> bool) -> String {
     let (mut rewritten, mut copied) = (String::new(), 0);
     for (index, token) in tokens.iter().enumerate() {
         let name = word(token);
         let (replacement, end) = match &tokens[index + 1..] {
+            call if !READERS.contains(&name.as_str()) || !is_ours(call) => continue,
             // As a table's name, it is read by DuckDB's own reader, with all that the planner can push into that.
             [open, path, close, ..]
                 if name == "read_parquet" && (open.text, close.text) == ("(", ")") && path.text.starts_with('\'') =>
             {
                 (format!(" {} ", path.text), close.place.end)
             }
-            [open, ..] if READERS.contains(&name.as_str()) && open.text == "(" => (FUNCTION.into(), token.place.end),
+            [open, ..] if open.text == "(" => (FUNCTION.into(), token.place.end),
             _ => continue,
         };
         rewritten += &sql[copied..token.place.start];

@@ -50,6 +50,13 @@ impl Request {
     }
 }
 
+/// Whether a reader of ours takes an argument of this name.
+pub(crate) fn is_option(name: &str) -> bool {
+    const DUCKDBS: &str = "auto_detect column_types columns decimal_separator delim dtypes format hive_partitioning \
+        nullstr quote sample_size sep skip union_by_name";
+    DUCKDBS.split(' ').any(|known| known == name) || json!(FileOptions::default()).get(name).is_some()
+}
+
 /// The option as the configuration spells it. None if it asks for what is always done.
 fn respelled(name: &str, value: Value) -> Option<(String, Value)> {
     let (name, value) = match (name, value) {

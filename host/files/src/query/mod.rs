@@ -1,15 +1,17 @@
 //! Runs one statement.
 
-mod admit;
-mod arguments;
+pub(crate) mod admit;
+pub(crate) mod arguments;
 mod execution;
 mod names;
+mod reads;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Statement};
 
 use self::execution::Execution;
 pub(crate) use self::names::{Names, alias};
+pub(crate) use self::reads::Reads;
 use crate::engine::{Paths, Room, Sealed};
 use crate::tables::Effort;
 use crate::{Context, text};

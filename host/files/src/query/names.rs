@@ -26,6 +26,8 @@ pub(crate) struct Found {
     pub(crate) purpose: Purpose,
     /// The files that the instance may read.
     pub(crate) allowed: Arc<Paths>,
+    /// Whether it may read all the others too.
+    pub(crate) allows_all: bool,
     /// The files that it would have to be allowed, to read each Parquet table itself.
     pub(crate) needed: Paths,
     pub(crate) tables: Vec<(Request, Loaded)>,
@@ -38,6 +40,7 @@ impl Names {
         let found = Found {
             purpose: Purpose::Read,
             allowed: Arc::default(),
+            allows_all: false,
             needed: Paths::new(),
             tables: Vec::new(),
             blocked: Vec::new(),
@@ -81,7 +84,7 @@ impl Tables for Names {
         if let Some(parquet) = &found.tables[number].1.parquet
             && let Some(paths) = parquet.files.iter().map(|file| file.real_path()).collect::<Option<Paths>>()
         {
-            if found.allowed.is_superset(&paths) {
+            if found.allows_all || found.allowed.is_superset(&paths) {
                 sql = parquet.sql.clone();
             }
             found.needed.extend(paths);

@@ -36,6 +36,8 @@ pub(crate) struct Loaded {
     pub(crate) table: Table,
     /// A faster way to the same rows, for an instance that may read their files.
     pub(crate) parquet: Option<Arc<Parquet>>,
+    /// The Parquet files that its rows depend on, which must stay as they are.
+    pub(crate) watched: Vec<Arc<Parquet>>,
     pub(crate) rows: Option<u64>,
     pub(crate) notes: Vec<Note>,
     /// Whether it is text with semicolons between its fields, which tells how its numbers are written.
@@ -46,7 +48,15 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     pub(crate) fn of_arrow(table: Table, notes: Vec<Note>) -> Self {
-        Self { rows: table.rows, table, parquet: None, notes, has_semicolons: false, versions: Vec::new() }
+        Self {
+            rows: table.rows,
+            table,
+            parquet: None,
+            watched: Vec::new(),
+            notes,
+            has_semicolons: false,
+            versions: Vec::new(),
+        }
     }
 
     pub(crate) fn source(&self) -> Source {

@@ -18,7 +18,7 @@ use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
 use crate::engine::{Inner, Selection, Source};
 use crate::error::in_file;
-use crate::handles::Held;
+use crate::held::Held;
 
 /// Without `can_have_nan`, a row group's statistics would hide its NaN from a filter.
 const READ_OPTIONS: &str = "hive_partitioning = false, can_have_nan = true";
@@ -67,14 +67,26 @@ pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
         selection.select(&context, wanted, &selection.rows(&schema, comparisons), &[])
     };
     let table = Table { schema: merged.schema(), rows: Some(rows), scan: Arc::new(scan) };
-    Ok(Loaded { parquet: Some(parquet), ..Loaded::of_arrow(table, merged.notes.clone()) })
+    Ok(Loaded {
+        watched: vec![parquet.clone()],
+        parquet: Some(parquet),
+        ..Loaded::of_arrow(table, merged.notes.clone())
+    })
 }
 
 impl Parquet {
+    /// DuckDB does not notice that a file was written while it read. The error names no file of a folder.
+    pub(crate) fn confirm_unchanged(&self) -> Result<()> {
+        self.files
+            .iter()
+            .try_for_each(|file| file.opened.confirm_unchanged())
+            .map_err(|error| in_file(&self.label, error))
+    }
+
     /// Names the file in an error that DuckDB's reader gave, and leaves any other as it is.
     pub(crate) fn blame(&self, error: Error) -> Error {
         let Error::Invalid(reason) = &error else { return error };
-        if let Some(changed) = self.files.iter().find_map(|file| file.confirm_unchanged().err()) {
+        if let Err(changed) = self.confirm_unchanged() {
             return changed;
         }
         // The longest first, since the path of descriptor 1 starts that of descriptor 12.

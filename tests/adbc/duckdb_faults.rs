@@ -1,0 +1,100 @@
+//! A DuckDB file that several callers and other programs use at once.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use crate::support::process::{children, wait_until_busy};
+use crate::support::{Scratch, assert_contains};
+
+const ENDLESS: &str = "SELECT sum(i % 7) FROM range(1000000000000000) t(i)";
+
+/// Each way in which the file is opened.
+const GRANTS: [&[&str]; 2] = [&[], &["--allow-dir", "data"]];
+
+fn shop() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("data/.keep", "").duckdb("db.duckdb", "CREATE TABLE t AS SELECT 1 AS a");
+    scratch
+}
+
+#[tokio::test]
+async fn a_waiting_write_keeps_no_read_waiting() {
+    let scratch = shop();
+    let client = scratch.serve(&["db.duckdb", "--allow-writes", "--timeout", "120"]).await;
+    assert_eq!(client.rows("FROM t").await, json!([[1]]));
+    let endless = client.start_query(ENDLESS).await;
+    wait_until_busy(children(client.pid)[0], true).await;
+    let reads = async {
+        // Enough of them that the write is waiting by the last.
+        for _ in 0..30 {
+            assert_eq!(client.rows("FROM t").await, json!([[1]]));
+        }
+        endless.cancel(None).await.unwrap();
+    };
+    let (write, ()) = tokio::join!(client.call("execute_statement", json!({"sql": "UPDATE t SET a = 2"})), reads);
+    assert_contains(&write.ok(), "1 row affected");
+    assert_eq!(client.rows("FROM t").await, json!([[2]]));
+}
+
+#[tokio::test]
+async fn a_file_that_is_copied_over_is_read_afresh() {
+    for grant in GRANTS {
+        let scratch = shop();
+        scratch
+            .duckdb("one.duckdb", "CREATE TABLE t AS SELECT 7 AS a")
+            .duckdb("other.duckdb", "CREATE TABLE t AS FROM range(500000) t(a)");
+        let client = scratch.serve(&[&["db.duckdb", "--allow-writes"], grant].concat()).await;
+        for (source, greatest) in [("one", 7), ("other", 499_999), ("one", 7)] {
+            client.rows("SELECT max(a) FROM t").await;
+            std::fs::copy(scratch.path(format!("{source}.duckdb")), scratch.path("db.duckdb")).unwrap();
+            assert_eq!(client.rows("SELECT max(a) FROM t").await, json!([[greatest]]));
+        }
+        // No log of this write is left to be folded into the next file.
+        client.call("execute_statement", json!({"sql": "UPDATE t SET a = 1000000"})).await.ok();
+        std::fs::copy(scratch.path("other.duckdb"), scratch.path("db.duckdb")).unwrap();
+        assert_eq!(client.rows("SELECT max(a) FROM t").await, json!([[499_999]]));
+    }
+}
+
+#[tokio::test]
+async fn steady_reads_leave_room_for_another_process_to_write() {
+    let scratch = shop();
+    let (reader, writer) = (scratch.serve(&["db.duckdb"]).await, scratch.serve(&["db.duckdb", "--allow-writes"]).await);
+    assert_eq!(reader.rows("FROM t").await, json!([[1]]));
+    let reads = async { while reader.query("FROM t").await.text != "|a|\n|-|\n|2|\n\n1 row" {} };
+    let write =
+        async { while writer.call("execute_statement", json!({"sql": "UPDATE t SET a = 2"})).await.is_error {} };
+    tokio::time::timeout(Duration::from_secs(120), async { tokio::join!(reads, write) }).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_long_interval_keeps_its_value() {
+    let scratch = shop();
+    let sql = "SELECT to_seconds(1e10), [to_seconds(-1e11)], to_hours(25)";
+    let same =
+        "SELECT to_days(115740) + to_seconds(64000), [to_days(-1157407) + to_seconds(-35200)], INTERVAL '25 hours'";
+    for target in ["db.duckdb", "data"] {
+        let client = scratch.serve(&[target]).await;
+        assert_eq!(client.rows(sql).await, client.rows(same).await);
+    }
+}
+
+#[tokio::test]
+async fn a_view_over_a_file_outside_the_grant_says_how_to_grant_it() {
+    let scratch = shop();
+    let path = scratch.write("outside.csv", "a\n1\n").path("outside.csv").display().to_string();
+    scratch.duckdb(
+        "db.duckdb",
+        &format!("CREATE VIEW named AS FROM '{path}'; CREATE VIEW called AS FROM read_csv('{path}')"),
+    );
+    for grant in GRANTS {
+        let client = scratch.serve(&[&["db.duckdb"], grant].concat()).await;
+        for view in ["named", "called"] {
+            client
+                .query(&format!("FROM {view}"))
+                .await
+                .fails_with("The operator can grant its directory with --allow-dir");
+        }
+    }
+}
