@@ -98,3 +98,17 @@ async fn a_view_over_a_file_outside_the_grant_says_how_to_grant_it() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_search_of_many_tables_follows_the_file() {
+    let scratch = shop();
+    let tables: String = (0..1600).map(|number| format!("CREATE TABLE t{number}(a INT);")).collect();
+    scratch.duckdb("db.duckdb", &format!("BEGIN; {tables} ALTER TABLE t999 ADD zebra INT; COMMIT"));
+    let client = scratch.serve(&["db.duckdb", "--allow-writes", "--timeout", "120"]).await;
+    assert_contains(
+        &client.call("list_tables", json!({"search": "zebra"})).await.ok(),
+        "t999(a INTEGER, zebra INTEGER)",
+    );
+    client.call("execute_statement", json!({"sql": "ALTER TABLE t7 ADD yak INT"})).await.ok();
+    assert_contains(&client.call("list_tables", json!({"search": "yak"})).await.ok(), "t7(a INTEGER, yak INTEGER)");
+}

@@ -7,5 +7,5 @@ mod reader;
 
 pub use grid::{Grid, Row};
 pub use names::{answers, find_all, is_within, listing, parts};
-pub use queries::{assemble, describing};
+pub use queries::{assemble, describing, describing_where};
 pub use reader::Reader;

@@ -11,15 +11,20 @@ use crate::names::parts;
 
 /// The queries whose results [`assemble`] takes.
 pub fn describing(dialect: &Dialect, entries: &[&TableEntry], depth: Depth) -> Result<Vec<String>> {
-    let Some(queries) = dialect.catalog.as_ref().filter(|_| !entries.is_empty()) else { return Ok(Vec::new()) };
     let names = entries.iter().map(|entry| dialect.string(&entry.name.name)).collect::<Result<Vec<_>, _>>()?.join(", ");
+    Ok(if entries.is_empty() { Vec::new() } else { describing_where(dialect, &names, depth) })
+}
+
+/// As [`describing`], for the tables whose name is in `names`, a list in SQL.
+pub fn describing_where(dialect: &Dialect, names: &str, depth: Depth) -> Vec<String> {
+    let Some(queries) = &dialect.catalog else { return Vec::new() };
     let count = match depth {
         Depth::Outline => 2,
         Depth::Commented => 3,
         Depth::Full => 4,
     };
     let all = [queries.columns, queries.constraints, queries.details, queries.indexes];
-    Ok(all[..count].iter().map(|sql| sql.replace("{names}", &names)).collect())
+    all[..count].iter().map(|sql| sql.replace("{names}", names)).collect()
 }
 
 /// A table for each entry.

@@ -4,7 +4,7 @@ pub(crate) mod closed;
 pub(crate) mod lake;
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
@@ -384,7 +384,8 @@ impl Location {
                 format!("it has a column {added} already; give another name, as in filename = 'source'"),
             ));
         }
-        let shared = columns.iter().filter(|name| first.iter().any(|other| other.eq_ignore_ascii_case(name))).count();
+        let known: HashSet<_> = first.iter().map(|name| name.to_ascii_lowercase()).collect();
+        let shared = columns.iter().filter(|name| known.contains(&name.to_ascii_lowercase())).count();
         let narrower = first.len().min(columns.len());
         if narrower == 0 || shared * 2 > narrower {
             return Ok(());

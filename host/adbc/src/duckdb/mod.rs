@@ -1,5 +1,6 @@
 //! DuckDB. Each request has a connection of its own, so no temporary table or variable outlives it.
 
+mod catalog;
 mod connection;
 mod database;
 mod instance;
@@ -14,6 +15,7 @@ use sqlmoat_sql::dialect::DUCKDB;
 use sqlmoat_sql::script::first_word;
 use sqlmoat_sql::{Dialect, is_in};
 
+use self::catalog::KeptCatalog;
 use self::database::Library;
 use self::instance::{Instance, Session};
 use crate::access::{Backend, Request};
@@ -26,6 +28,7 @@ const ROW_CHANGES: [&str; 6] = ["delete", "insert", "merge", "truncate", "update
 pub(crate) struct Duckdb {
     instance: Arc<Instance>,
     scripted: bool,
+    catalog: KeptCatalog,
     /// The connection of the operator's script.
     operator: Mutex<Option<Session>>,
 }
@@ -37,6 +40,7 @@ impl Duckdb {
         Ok(Self {
             instance: Instance::new(Library::load(&settings)?, settings, granted),
             scripted,
+            catalog: KeptCatalog::default(),
             operator: Mutex::default(),
         })
     }
@@ -126,6 +130,14 @@ impl Backend for Duckdb {
     /// A script can keep tables in memory, which no file shows.
     fn catalog_stamp(&self) -> Option<String> {
         (!self.scripted).then(|| format!("{:?}", self.instance.states()))
+    }
+
+    fn everything(&self, request: &Request) -> Result<Vec<TableEntry>> {
+        self.catalog.entries(self.catalog_stamp(), &|sql| self.ask(request, sql)).map(Arc::unwrap_or_clone)
+    }
+
+    fn describe(&self, request: &Request, entries: &[&TableEntry], depth: Depth) -> Result<Vec<Result<Table>>> {
+        self.catalog.describe(self.catalog_stamp(), &|sql| self.ask(request, sql), entries, depth)
     }
 
     fn add_files(&self, call: &Call, tables: &mut Vec<TableEntry>) -> Result<()> {
