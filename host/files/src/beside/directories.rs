@@ -9,6 +9,7 @@ use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 use sqlmoat_contract::Call;
 use sqlmoat_contract::policy::ANY_TABLE;
+use sqlmoat_contract::types::{Scope, TableName};
 
 use crate::catalog::Catalog;
 use crate::tree::{Root, Tree};
@@ -20,6 +21,8 @@ pub struct Directories {
     pub(super) settings: Settings,
     /// Whether the connection has any rule, if only on the database's own tables.
     pub(super) has_policy: bool,
+    /// The rules that hold for files, as the operator named them.
+    rules: Vec<String>,
     /// Each real directory, and its folder in the tree.
     tops: Vec<(PathBuf, String)>,
     /// Each directory as the operator wrote it, and where it really is.
@@ -38,20 +41,27 @@ impl Directories {
                 tops.push((real.clone(), folder_for(real, &tops)));
             }
         }
-        let mut all = Self { has_policy: !settings.policy.tables.is_empty(), settings, tops, spellings };
+        let mut all =
+            Self { has_policy: !settings.policy.tables.is_empty(), rules: Vec::new(), settings, tops, spellings };
         all.settings.root_name = all.tops.first().map_or(String::new(), |(first, _)| last_part(first));
         all.settings.hidden = hidden.iter().filter_map(|path| all.path_in_tree(path)).collect();
 
         let (tree, Settings { root_name, policy, .. }) = (all.open()?, &mut all.settings);
         let catalog = Catalog::of(&tree, root_name, call);
-        policy.tables.retain(|name, _| name == ANY_TABLE || policy::locate_rule(&catalog, name).is_ok());
+        for (name, rules) in std::mem::take(&mut policy.tables) {
+            let path = if name == ANY_TABLE { Some(name.clone()) } else { path_of_rule(&catalog, &name) };
+            if let Some(path) = path {
+                policy.tables.entry(path).or_default().add(&rules);
+                all.rules.push(name);
+            }
+        }
         call.check().map_err(|_| io::Error::other("looking for the files that the rules name took too long"))?;
         Ok(all)
     }
 
     /// The names of the rules that hold for files.
     pub fn rules(&self) -> Vec<String> {
-        self.settings.policy.tables.keys().cloned().collect()
+        self.rules.clone()
     }
 
     /// Whether DuckDB's own readers have any use for the files. Under a policy only what is listed as safe can call them.
@@ -84,6 +94,15 @@ impl Directories {
         let path = format!("{folder}/{}", rest.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"));
         Some(path.trim_matches('/').into())
     }
+}
+
+/// A rule names a file as it would a table of the database, so by its listed name too, and after `main.` or not.
+fn path_of_rule(catalog: &Catalog<'_>, rule: &str) -> Option<String> {
+    [Some(rule), rule.strip_prefix("main.")].into_iter().flatten().find_map(|name| {
+        let (book, name) = name.rsplit_once('.').map_or((None, name), |(book, sheet)| (Some(book.into()), sheet));
+        let table = TableName { scope: Scope { catalog: None, schema: book }, name: name.into() };
+        Some(policy::rule_name(catalog, &table).ok()?.to_ascii_lowercase())
+    })
 }
 
 /// Its own name, with a number if that is taken. The first directory has none.

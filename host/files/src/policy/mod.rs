@@ -192,7 +192,7 @@ pub(crate) fn rule_name(catalog: &Catalog<'_>, table: &TableName) -> Result<Stri
 }
 
 /// A rule that names nothing fails every call, since its file may live on under another name.
-pub(crate) fn locate_rule(catalog: &Catalog<'_>, name: &str) -> Result<Location> {
+fn locate_rule(catalog: &Catalog<'_>, name: &str) -> Result<Location> {
     if name.contains(['*', '?', '[', '{']) {
         return Err(policy::misfit(&[format!("{name} is a glob, and a rule names a file or a folder")]));
     }
