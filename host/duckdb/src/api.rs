@@ -75,7 +75,7 @@ macro_rules! functions {
             $(pub(crate) $destroy: Destroy,)*
             $(pub(crate) $plain: unsafe extern "C" fn($($kind),*) -> u32,)*
             $(pub(crate) $name: unsafe extern "C" fn($($type,)* Out) -> u32,)*
-            _library: Library,
+            library: Library,
         }
 
         impl Api {
@@ -86,7 +86,7 @@ macro_rules! functions {
                         $($destroy: *library.get(concat!("duckdb_v2_", stringify!($destroy)).as_bytes())?,)*
                         $($plain: *library.get(concat!("duckdb_v2_", stringify!($plain)).as_bytes())?,)*
                         $($name: *library.get(concat!("duckdb_v2_", stringify!($name)).as_bytes())?,)*
-                        _library: library,
+                        library,
                     })
                 }
             }
@@ -122,12 +122,16 @@ functions! {
     data_chunk_get_size(Handle, *mut u64)
     data_chunk_get_vector(Handle, u64, Out)
     environment_create(Out)
+    expression_column_ref_get_index(Handle, *mut u64)
+    expression_constant_get_value(Handle, Out)
+    expression_get_child(Handle, u64, Out)
+    expression_get_child_count(Handle, *mut u64)
+    expression_get_type(Handle, *mut u32)
     factory_create_type_from_id(Handle, u32, *const Text, *const Handle, u64, Out)
     factory_create_type_from_text(Handle, *const Text, Out)
     function_bind_get_arg_count(Handle, *mut u64, *mut u64, *mut u64, *mut u64)
     function_bind_get_arg_name(Handle, u64, *mut Text)
     function_bind_get_arg_value(Handle, u64, Out)
-    function_bind_get_user_data(Handle, Out)
     function_bind_set_bind_data(Handle, *mut Opaque)
     function_signature_add_parameter(Handle, *const Text, Handle, Handle, u32)
     instance_attach(Handle, *const Text, *const Text, Handle, bool)
@@ -139,11 +143,9 @@ functions! {
     qname_get_part_count(Handle, *mut u64)
     replacement_scan_create(Handle, Out)
     replacement_scan_get_name(Handle, Out)
-    replacement_scan_get_user_data(Handle, Out)
     replacement_scan_set_alias(Handle, *const Text)
     replacement_scan_set_callback(Handle, Callback)
     replacement_scan_set_subquery(Handle, *const Text)
-    replacement_scan_set_user_data(Handle, *mut Opaque)
     schema_get_field(Handle, u64, *mut Text, Out)
     sql_statement_get_parameter_count(Handle, *mut u64)
     sql_statement_get_parameter_name(Handle, u64, *mut Text)
@@ -156,28 +158,31 @@ functions! {
     table_function_exec_get_global_state(Handle, Out)
     table_function_exec_get_local_state(Handle, Out)
     table_function_exec_get_output_chunk(Handle, Out)
-    table_function_exec_get_user_data(Handle, Out)
+    table_function_exec_get_bind_data(Handle, Out)
+    table_function_filter_pushdown_get_bind_data(Handle, Out)
+    table_function_filter_pushdown_get_column_index(Handle, u64, *mut u64)
+    table_function_filter_pushdown_get_filter(Handle, u64, Out)
+    table_function_filter_pushdown_get_filter_count(Handle, *mut u64)
     table_function_get_signature(Handle, Out)
     table_function_init_global_get_bind_data(Handle, Out)
     table_function_init_global_get_column_count(Handle, *mut u64)
     table_function_init_global_get_column_index(Handle, u64, *mut u64)
-    table_function_init_global_get_user_data(Handle, Out)
     table_function_init_global_set_global_state(Handle, *mut Opaque)
     table_function_init_global_set_max_threads(Handle, u64)
     table_function_init_local_get_global_state(Handle, Out)
-    table_function_init_local_get_user_data(Handle, Out)
+    table_function_init_local_get_bind_data(Handle, Out)
     table_function_init_local_set_local_state(Handle, *mut Opaque)
     table_function_partition_data_get_local_state(Handle, Out)
-    table_function_partition_data_get_user_data(Handle, Out)
+    table_function_partition_data_get_bind_data(Handle, Out)
     table_function_partition_data_set_batch_index(Handle, u64)
     table_function_set_bind_callback(Handle, BindCallback)
     table_function_set_exec_callback(Handle, Callback)
+    table_function_set_filter_pushdown_callback(Handle, Callback)
     table_function_set_init_global_callback(Handle, Callback)
     table_function_set_init_local_callback(Handle, Callback)
     table_function_set_name(Handle, *const Text)
     table_function_set_partition_data_callback(Handle, Callback)
     table_function_set_projection_pushdown(Handle, bool)
-    table_function_set_user_data(Handle, *mut Opaque)
     token_iterator_next(Handle, *mut u32, *mut u64, *mut u64)
     tokenize_sql(Handle, *const Text, Out)
     value_cast(Handle, Handle, Handle, Out)
@@ -264,4 +269,15 @@ pub(crate) unsafe fn outcome(code: u32, error: Handle) -> Result<()> {
 pub fn version() -> Result<String> {
     // SAFETY: the text is static.
     unsafe { Ok(get!(library_version())?.read()) }
+}
+
+/// Returns to the system what the library's own allocator keeps for the next query, where it has one and is loaded.
+pub fn give_back() {
+    type Control = unsafe extern "C" fn(*const c_char, *mut c_void, *mut usize, *mut c_void, usize) -> i32;
+    // SAFETY: this is jemalloc's `mallctl`, whose purge takes no value. Arena 4096 stands for all of them.
+    unsafe {
+        if let Some(control) = API.get().and_then(|api| api.library.get::<Control>(b"duckdb_je_mallctl").ok()) {
+            control(c"arena.4096.purge".as_ptr(), null_mut(), null_mut(), null_mut(), 0);
+        }
+    }
 }

@@ -129,6 +129,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         Target::Adbc(target) => {
             let mut target = target.clone();
             target.settings.writable = is_written;
+            target.settings.tables_in_files = files::beside_database(&target, connection, config)?;
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
         Target::Server(server) => (Engine::Servers, server.source(config.limits.timeout)),

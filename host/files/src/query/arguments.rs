@@ -9,7 +9,7 @@ use crate::FileOptions;
 
 /// What a statement asks to read.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Request {
+pub(crate) struct Request {
     /// Each table, path or glob, in its parts.
     pub(super) names: Vec<Vec<String>>,
     options: Map<String, Value>,
@@ -48,6 +48,13 @@ impl Request {
         }
         serde_json::from_value(self.options.clone().into()).map_err(|fault| Error::Invalid(fault.to_string()))
     }
+}
+
+/// Whether a reader of ours takes an argument of this name.
+pub(crate) fn is_option(name: &str) -> bool {
+    const DUCKDBS: &str = "auto_detect column_types columns decimal_separator delim dtypes format hive_partitioning \
+        nullstr quote sample_size sep skip union_by_name";
+    DUCKDBS.split(' ').any(|known| known == name) || json!(FileOptions::default()).get(name).is_some()
 }
 
 /// The option as the configuration spells it. None if it asks for what is always done.

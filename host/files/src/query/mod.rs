@@ -1,15 +1,17 @@
 //! Runs one statement.
 
-mod admit;
-mod arguments;
+pub(crate) mod admit;
+pub(crate) mod arguments;
 mod execution;
 mod names;
+mod reads;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Statement};
 
 use self::execution::Execution;
-use self::names::Names;
+pub(crate) use self::names::{Names, alias};
+pub(crate) use self::reads::Reads;
 use crate::engine::{Paths, Room, Sealed};
 use crate::tables::Effort;
 use crate::{Context, text};
@@ -20,7 +22,8 @@ pub(crate) fn run(context: &Context, statement: &Statement, limit: Option<u32>) 
     // Nothing has been handed on yet, so the query can begin again.
     loop {
         let names = Names::new(context, effort);
-        let mut sealed = Sealed::open(&context.shared.engine, &context.call, room, &needed, |allowed| {
+        let foresee = || names::foresee(context, &statement.sql);
+        let mut sealed = Sealed::open(&context.shared.engine, &context.call, room, &needed, foresee, |allowed| {
             names.found().allowed = allowed;
             names.clone()
         })?;
