@@ -148,7 +148,7 @@ def imports(sqlite: Sqlite, name: str) -> dict[str, dict[str, Any]]:
         "progress": {"elapsed-ms": lambda: int((time.monotonic() - sqlite.began) * 1000)},
         "sqlite": {"open": lambda _: ResourceHost.own(0, CONNECTION)},
         "database": {
-            "[method]connection.traits": lambda _: record(dialect="sqlite", binds_as_text=False),
+            "[method]connection.traits": lambda _: record(dialect="sqlite"),
             "[method]connection.about": lambda _: [record(name="engine", value=f"SQLite {sqlite3.sqlite_version}")],
             "[method]connection.read": sqlite.read,
             "[method]connection.tables": lambda _: sqlite.tables(),

@@ -57,6 +57,7 @@ fn main() -> ExitCode {
         Action::Check => commands::check(&config),
         Action::Scan => commands::scan(&config, &invocation.targets, invocation.config_file().as_deref()),
     };
+    sqlmoat_flight::close_sessions();
     outcome.unwrap_or_else(|error| {
         eprintln!("sqlmoat: {error:#}");
         ExitCode::FAILURE

@@ -8,6 +8,7 @@ pub mod dialect;
 pub mod guard;
 pub mod introspection;
 mod lexer;
+pub mod limit;
 pub mod placeholders;
 pub mod policy;
 mod refusal;

@@ -23,7 +23,12 @@ async fn tls_is_verified_unless_the_operator_says_otherwise() {
     let scratch = Scratch::new();
     let server = StandIn::start(&scratch, "", &["--tls", "server"]);
     let url = format!("grpc+tls://127.0.0.1:{}", server.ports["port"]);
-    connect(&scratch, &url, PASSWORD).await.query("SELECT 1").await.fails_with("UnknownIssuer");
+    connect(&scratch, &url, PASSWORD)
+        .await
+        .query("SELECT 1")
+        .await
+        .fails_with("UnknownIssuer). If this is the right server, the operator can set ca_file");
+    connect(&scratch, &url.replace("+tls", ""), PASSWORD).await.query("SELECT 1").await.fails_with("use grpc+tls://");
     works(connect(&scratch, &url, &format!("{PASSWORD}\nca_file = 'ca.pem'")).await).await;
     works(connect(&scratch, &url, &format!("{PASSWORD}\nskip_verify = true")).await).await;
     let other_name =
@@ -52,8 +57,17 @@ async fn sign_in_errors_hold_no_secret_and_rows_are_never_scrubbed() {
     let url = format!("grpc://127.0.0.1:{}", server.ports["port"]);
     let wrong = connect(&scratch, &url, "username = 'agent'\npassword_env = 'WRONG'").await;
     wrong.query("SELECT 1").await.fails_with("did not let us in (Invalid credentials: *** in ***)");
-    connect(&scratch, &url, "token_env = 'WRONG'").await.query("SELECT 1").await.fails_with("(Invalid token ***)");
-    connect(&scratch, &url, "").await.query("SELECT 1").await.fails_with("did not let us in");
+    connect(&scratch, &url, "token_env = 'WRONG'")
+        .await
+        .query("SELECT 1")
+        .await
+        .fails_with("***). GizmoSQL takes no bearer token");
+    connect(&scratch, &url, "").await.query("SELECT 1").await.fails_with("No credentials are set");
+    connect(&scratch, &url.replace("grpc", "grpc+tls"), PASSWORD)
+        .await
+        .query("SELECT 1")
+        .await
+        .fails_with("use grpc://");
 
     let client = connect(&scratch, &url, &format!("{PASSWORD}\nheaders = {{ x-team = 'data' }}")).await;
     assert_eq!(client.rows("SELECT 'hunter2'").await, json!([["hunter2"]]));
@@ -61,7 +75,8 @@ async fn sign_in_errors_hold_no_secret_and_rows_are_never_scrubbed() {
     let info = client.call("server_info", json!({})).await.ok();
     assert_contains(&info, "TLS: off; sign-in: password");
     assert!(!info.contains("hunter2") && !scratch.run(&["check", &server.target()]).stdout.contains("hunter2"));
-    works(connect(&scratch, &url, "token_env = 'TOKEN'").await).await;
+    let other = StandIn::start(&scratch, "", &["--other"]);
+    works(connect(&scratch, &format!("grpc://127.0.0.1:{}", other.ports["port"]), "token_env = 'TOKEN'").await).await;
 }
 
 #[test]

@@ -6,6 +6,7 @@ pub mod policy;
 mod profile;
 mod real_servers;
 mod sessions;
+mod statements;
 
 /// Runs on DuckDB until it is interrupted, before any row is sent.
 const ENDLESS: &str = "SELECT sum(i % 7) FROM range(1000000000000000) t(i)";

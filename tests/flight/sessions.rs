@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{ENDLESS, THREE_SCHEMAS};
 use crate::support::servers::StandIn;
-use crate::support::{Client, Scratch, assert_contains};
+use crate::support::{Client, Raw, Scratch, assert_contains};
 
 async fn schema_seen(client: &Client, mut scope: serde_json::Value) -> String {
     (scope["sql"], scope["format"]) = ("FROM t".into(), "csv".into());
@@ -93,14 +93,47 @@ async fn a_cancel_reaches_the_server_and_stops_no_other_query() {
 }
 
 #[tokio::test]
-async fn hanging_up_cancels_too() {
+async fn a_cancel_stops_a_write_a_pivot_and_rows_that_have_started() {
+    let scratch = Scratch::new();
+    scratch.write("out/.keep", "");
+    let mut server = StandIn::start(&scratch, "CREATE TABLE t(a HUGEINT)", &[]);
+    let mut raw =
+        Raw::start(scratch.command(&[&server.target(), "--allow-writes", "--export-dir", "out", "--timeout", "600"]));
+    let slow_tail = "FROM range(1000000000000000) WHERE range < 1000000 OR hash(range) = 1";
+    for (tool, arguments) in [
+        ("execute_statement", json!({"sql": format!("INSERT INTO t {ENDLESS}")})),
+        ("execute_statement", json!({"sql": format!("INSERT INTO t {ENDLESS} RETURNING a")})),
+        ("execute_statement", json!({"sql": format!("INSERT INTO t {ENDLESS}"), "dry_run": true})),
+        ("run_query", json!({"sql": "PIVOT (SELECT max(range % 7) AS a FROM range(1000000000000000)) ON a"})),
+        ("export_query", json!({"sql": slow_tail, "path": "a.parquet"})),
+    ] {
+        raw.send(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}));
+        server.wait_until_stuck_in("1000000000000000").await;
+        raw.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}));
+        server.wait_until_running(0).await;
+    }
+    raw.send_query(2, "SELECT count(*) AS n FROM t");
+    assert_contains(&raw.receive().to_string(), "|0|");
+}
+
+#[tokio::test]
+async fn no_session_outlives_the_process() {
     let scratch = Scratch::new();
     let mut server = StandIn::start(&scratch, "", &[]);
-    let mut raw = crate::support::Raw::start(scratch.command(&[&server.target(), "--timeout", "600"]));
+    let target = server.target();
+    for arguments in [r#"{"sql": "SELECT ?", "params": [1]}"#, r#"{"sql": "SELECT 1", "schema": "none"}"#] {
+        scratch.run(&["call", "run_query", arguments, &target]);
+        assert_contains(&server.log(), "handshake");
+        assert_eq!(server.tell("sessions"), 0);
+    }
+    let mut raw = Raw::start(scratch.command(&[&target, "--timeout", "600"]));
     raw.send_query(1, ENDLESS);
-    server.wait_until_running(1).await;
+    server.wait_until_stuck_in(ENDLESS).await;
+    raw.send_query(2, "SELECT 1");
+    assert_eq!((raw.receive()["id"].take(), server.tell("sessions")), (json!(2), json!(2)));
     raw.hang_up();
-    server.wait_until_running(0).await;
+    assert!(raw.child.wait().unwrap().success());
+    assert_eq!([server.tell("sessions"), server.tell("busy")], [0, 0]);
 }
 
 #[tokio::test]

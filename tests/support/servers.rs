@@ -117,6 +117,20 @@ impl StandIn {
         serde_json::from_value::<Vec<String>>(self.tell("log")).unwrap().join("\n")
     }
 
+    /// Waits until SQL with this in it has arrived, and has been running for a while without a pause.
+    pub async fn wait_until_stuck_in(&mut self, part: &str) {
+        let (mut has_arrived, mut busy_looks) = (false, 0);
+        for _ in 0..2400 {
+            has_arrived |= self.log().lines().any(|sql| sql.contains(part) && !sql.contains("json_serialize_sql"));
+            busy_looks = if has_arrived && self.tell("busy") == 1 { busy_looks + 1 } else { 0 };
+            if busy_looks == 12 {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(25)).await;
+        }
+        panic!("it never ran {part}");
+    }
+
     pub async fn wait_until_running(&mut self, queries: u32) {
         for _ in 0..400 {
             if self.tell("busy") == queries {

@@ -22,24 +22,8 @@ pub(super) fn bind(Statement { sql, params }: Statement, traits: Traits, as_cons
             params: Vec::new(),
         });
     }
-    if !traits.binds_as_text || !params.iter().any(|value| matches!(value, Value::Null | Value::Binary(_))) {
-        let sql = if dialect.lexis.question_mark_is_operator { placeholders.numbered(&tokens) } else { sql.clone() };
-        return Ok(Statement { sql, params });
-    }
-    // The server turns values into text, and NULL and bytes must stay what they are.
-    let mut bound = Vec::new();
-    let sql = placeholders.rewrite(&tokens, |index| match &params[index] {
-        Value::Null => "NULL".into(),
-        Value::Binary(bytes) => {
-            bound.push(Value::Text(hex(bytes)));
-            format!("from_hex(CAST(${} AS VARCHAR))", bound.len())
-        }
-        other => {
-            bound.push(other.clone());
-            format!("${}", bound.len())
-        }
-    });
-    Ok(Statement { sql, params: bound })
+    let sql = if dialect.lexis.question_mark_is_operator { placeholders.numbered(&tokens) } else { sql.clone() };
+    Ok(Statement { sql, params })
 }
 
 /// A parameter as SQL that can be nothing but that value.
@@ -65,20 +49,5 @@ fn constant(value: &Value, dialect: &Dialect) -> Result<String> {
             Unsafe,
             "SQLPad binds no parameters, and one of these cannot be written safely in this database's SQL"
         ),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn null_and_bytes_survive_a_server_that_binds_text() {
-        let params = vec![Value::Null, Value::Binary(vec![0, 255]), Value::Text("'; --".into())];
-        let statement = Statement { sql: "SELECT $3, '$1', $1, $2, $3".into(), params };
-        let traits = Traits { dialect: crate::wit::types::Dialect::Duckdb, binds_as_text: true };
-        let sent = bind(statement, traits, false).unwrap();
-        assert_eq!(sent.sql, "SELECT  $1 , '$1',  NULL ,  from_hex(CAST($2 AS VARCHAR)) ,  $3 ");
-        assert_eq!(sent.params, ["'; --", "00ff", "'; --"].map(|text| Value::Text(text.into())));
     }
 }

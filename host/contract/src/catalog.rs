@@ -68,6 +68,6 @@ sqlmoat_sql::dialect_facts!(Dialect);
 
 impl From<Dialect> for Traits {
     fn from(dialect: Dialect) -> Self {
-        Self { dialect, binds_as_text: false }
+        Self { dialect }
     }
 }

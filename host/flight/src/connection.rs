@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_flight::sql::{CommandPreparedStatementUpdate, CommandStatementQuery};
-use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Call, Connection, Result, Rows, ipc};
+use sqlmoat_contract::{Call, Connection, Result, Rows};
 
 use crate::catalog;
 use crate::fault::{Fault, Outcome, optional};
-use crate::params::{Prepared, explain};
+use crate::params::Prepared;
 use crate::pool::{Lease, Pool};
-use crate::results::Results;
+use crate::query::{FlightRows, Query};
 use crate::server::Server;
-use crate::session::{Session, row_count};
+use crate::session::Session;
+use crate::write::write;
 
 pub(crate) struct FlightConnection {
     pool: Arc<Pool>,
@@ -71,7 +70,7 @@ impl Connection for FlightConnection {
             let mut query = Query::start(lease, statement).await?;
             // ROAPI names an empty result's columns only when the statement is prepared.
             if let Some(empty) = query.first.as_mut().filter(|batch| batch.num_columns() == 0 && batch.num_rows() == 0)
-                && let Some(prepared) = optional(Prepared::new(&lease.session.link, statement).await)?
+                && let Some(prepared) = optional(Prepared::new(&lease.session, statement).await)?
                 && let Some(schema) = prepared.result_schema.clone()
             {
                 *empty = RecordBatch::new_empty(schema.into());
@@ -102,7 +101,7 @@ impl Connection for FlightConnection {
         });
         let unknown = "It was not sent again; check whether it took effect before you repeat it";
         written.map_err(|fault| match fault {
-            Fault::Lost(reason) if !dry_run => {
+            Fault::Lost(reason, _) if !dry_run => {
                 Error::Unavailable(format!("the connection was lost during the write ({reason}). {unknown}"))
             }
             Fault::Final(Error::Timeout) if !dry_run => Error::Unavailable(format!("the write timed out. {unknown}")),
@@ -139,89 +138,5 @@ impl Connection for FlightConnection {
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
         self.inquire(&Scope::DEFAULT, async |session| catalog::describe(session, &self.scope, names, depth).await)
-    }
-}
-
-async fn write(lease: &mut Lease, statement: &Statement, limit: u32) -> Outcome<Written> {
-    let session = &lease.session;
-    // These servers lack the update call, or answer it and do nothing. They write through a query.
-    if matches!(session.server.traits.dialect, Dialect::Datafusion | Dialect::Spark) {
-        let mut query = Query::start(lease, statement).await?;
-        let mut first = Grid::default();
-        query.first.take().map_or(Ok(()), |batch| first.push(batch))?;
-        while query.results.next().await?.is_some() {}
-        let (batch, count) = (first.first(), first.rows().next().and_then(|row| row.name(0).parse().ok()));
-        return Ok(
-            match batch
-                .map(|batch| batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect::<Vec<_>>())
-                .as_deref()
-            {
-                Some(["count"]) => Written { affected: count, returned: None },
-                None | Some([] | ["value"]) => Written { affected: None, returned: None },
-                _ => Written {
-                    affected: None,
-                    returned: batch
-                        .map(|batch| ipc::encode(&batch.slice(0, batch.num_rows().min(limit as usize))))
-                        .transpose()?,
-                },
-            },
-        );
-    }
-    let affected = if statement.params.is_empty() {
-        session.update(&statement.sql).await?
-    } else {
-        let prepared = Prepared::new(&session.link, statement).await?;
-        let command = CommandPreparedStatementUpdate { prepared_statement_handle: prepared.handle.clone() };
-        row_count(session.link.put(&command, Some(&prepared.values)).await.map_err(explain)?)
-    };
-    Ok(Written { affected, returned: None })
-}
-
-struct Query {
-    results: Results,
-    first: Option<RecordBatch>,
-    _prepared: Option<Prepared>,
-}
-
-impl Query {
-    /// Waits for the first batch, since until then a read can still be tried again.
-    async fn start(lease: &mut Lease, statement: &Statement) -> Outcome<Self> {
-        let link = lease.session.link.clone();
-        let mut prepared = None;
-        let start = async {
-            let info = if statement.params.is_empty() {
-                link.flight_info(&CommandStatementQuery { query: statement.sql.clone(), transaction_id: None }).await?
-            } else {
-                link.flight_info(&prepared.insert(Prepared::new(&link, statement).await?).bind().await?).await?
-            };
-            lease.running = Some(info.clone());
-            let mut results = Results::new(&link, info);
-            Ok((results.next().await?, results))
-        };
-        let (first, results) =
-            start.await.map_err(|fault| if statement.params.is_empty() { fault } else { explain(fault) })?;
-        Ok(Self { results, first, _prepared: prepared })
-    }
-}
-
-/// The stream is dropped before the session is given back.
-struct FlightRows {
-    query: Query,
-    lease: Lease,
-}
-
-impl Rows for FlightRows {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        if let Some(first) = self.query.first.take() {
-            return Ok(Some(first));
-        }
-        Ok(self.lease.run(async |_| self.query.results.next().await)?)
-    }
-}
-
-impl Drop for FlightRows {
-    fn drop(&mut self) {
-        // DuckDB takes no new query while a result is open, and the server learns late that this one was dropped.
-        self.lease.reusable &= self.query.results.has_ended() || !self.lease.session.server.has_private_sessions();
     }
 }

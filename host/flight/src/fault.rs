@@ -3,21 +3,33 @@
 use arrow_flight::error::FlightError;
 use arrow_schema::ArrowError;
 use sqlmoat_contract::types::Error;
+use sqlmoat_sql::Refusal;
 use tonic::{Code, Status};
 
 pub(crate) enum Fault {
     /// The session or the connection is gone. A read can be tried on a new one.
-    Lost(String),
+    Lost(String, By),
     /// The server does not have this call.
     Unsupported(String),
     Final(Error),
 }
 
+/// Who reports a loss.
+#[derive(PartialEq)]
+pub(crate) enum By {
+    Server,
+    Transport,
+}
+
 pub(crate) type Outcome<T> = Result<T, Fault>;
 
 /// GizmoSQL starts its messages with these. They can go on to echo the SQL, so only the start counts.
-const LOST_SESSION: [&str; 3] =
-    ["Token verification failed with error", "Your session has been killed", "Prepared statement not found"];
+const LOST_SESSION: [&str; 4] = [
+    "Invalid Authorization Header",
+    "Token verification failed with error",
+    "Your session has been killed",
+    "Prepared statement not found",
+];
 
 impl From<Status> for Fault {
     fn from(status: Status) -> Self {
@@ -27,9 +39,9 @@ impl From<Status> for Fault {
             Code::OutOfRange if message.contains("message length too large") => {
                 Error::TooLarge("the server sent a batch of more than 128 MiB".into()).into()
             }
-            _ if is_transport => Self::Lost(with_causes(&status)),
-            Code::Unauthenticated | Code::Unavailable => Self::Lost(message.into()),
-            _ if LOST_SESSION.iter().any(|start| message.starts_with(start)) => Self::Lost(message.into()),
+            _ if is_transport => Self::Lost(with_causes(&status), By::Transport),
+            Code::Unauthenticated | Code::Unavailable => Self::Lost(message.into(), By::Server),
+            _ if LOST_SESSION.iter().any(|start| message.starts_with(start)) => Self::Lost(message.into(), By::Server),
             Code::Unimplemented => Self::Unsupported(message.into()),
             Code::PermissionDenied => Error::Refused(format!("the server says: {message}")).into(),
             Code::DeadlineExceeded => Error::Timeout.into(),
@@ -59,6 +71,12 @@ impl From<Error> for Fault {
     }
 }
 
+impl From<Refusal> for Fault {
+    fn from(refusal: Refusal) -> Self {
+        Self::Final(refusal.into())
+    }
+}
+
 impl From<ArrowError> for Fault {
     fn from(error: ArrowError) -> Self {
         Self::Final(error.into())
@@ -77,7 +95,7 @@ impl From<FlightError> for Fault {
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Lost(reason) => Self::Unavailable(format!("the connection to the server was lost ({reason})")),
+            Fault::Lost(reason, _) => Self::Unavailable(format!("the connection to the server was lost ({reason})")),
             Fault::Unsupported(reason) => Self::Invalid(format!("the server does not support this: {reason}")),
             Fault::Final(error) => error,
         }

@@ -3,18 +3,24 @@
 //! `link` makes the raw calls, `session` keeps a signed-in link in a known state, and `pool` lends
 //! sessions to calls and replaces those that the server has lost.
 
+mod casts;
 mod catalog;
 mod connection;
+mod cookies;
 mod fault;
 mod link;
 mod params;
 mod pool;
+mod query;
 mod results;
+mod scrub;
 mod server;
 mod session;
 mod settings;
 mod sso;
+mod stop;
 mod tls;
+mod write;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,7 +30,9 @@ use sqlmoat_contract::{Call, Connection, Result, Source};
 
 use crate::connection::FlightConnection;
 use crate::pool::Pool;
-pub use crate::settings::{Address, Auth, Settings, Tls};
+pub use crate::pool::close_sessions;
+pub use crate::scrub::{scrubbed, scrubbed_rows};
+pub use crate::settings::{Address, Auth, Remedies, Settings, Tls};
 
 /// A Flight SQL server. Nothing is dialled until a call needs it.
 pub struct FlightSource(Arc<Pool>);
@@ -32,7 +40,7 @@ pub struct FlightSource(Arc<Pool>);
 impl FlightSource {
     /// `timeout` is set on the server too, where it has such a setting.
     pub fn new(settings: Settings, timeout: Duration) -> Self {
-        Self(Arc::new(Pool::new(settings, timeout)))
+        Self(Pool::new(settings, timeout))
     }
 }
 

@@ -1,6 +1,7 @@
-//! Flight's raw calls to one server, with the operator's headers and the current token.
+//! Flight's raw calls to one server, with the operator's headers and the current token and cookies.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use arrow_array::RecordBatch;
 use arrow_flight::decode::FlightRecordBatchStream;
@@ -14,33 +15,72 @@ use futures::TryStreamExt;
 use prost::Message;
 use prost::bytes::Bytes;
 use sqlmoat_contract::types::Error;
-use tonic::metadata::AsciiMetadataValue;
+use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::transport::Channel;
 use tonic::{Code, Request, Response};
 
+use crate::cookies::Cookies;
 use crate::fault::{Fault, Outcome, with_causes};
+use crate::pool::{Unclosed, say_farewell};
 use crate::{Address, Settings, tls};
 
 const MAX_MESSAGE_BYTES: usize = 128 << 20;
 const REUSE_CONNECTION: &str = "arrow-flight-reuse-connection:";
 
 #[derive(Clone)]
-pub(crate) struct Link {
+pub(crate) struct Link(Arc<Shared>);
+
+pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
     channel: Channel,
-    authorization: Arc<Mutex<Option<AsciiMetadataValue>>>,
+    credentials: Mutex<Credentials>,
+    /// Set once the server is known to be GizmoSQL, which keeps a session until it is closed.
+    pub(crate) session: OnceLock<Unclosed>,
+}
+
+#[derive(Default)]
+struct Credentials {
+    authorization: Option<AsciiMetadataValue>,
+    cookies: Cookies,
+}
+
+impl Deref for Link {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+/// The close must be the last call, since any later one would silently open another session.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let Some(unclosed) = self.session.take() else { return };
+        let credentials = std::mem::replace(&mut self.credentials, Mutex::default());
+        let (settings, channel) = (self.settings.clone(), self.channel.clone());
+        let last = Link(Arc::new(Self { settings, channel, credentials, session: OnceLock::new() }));
+        say_farewell(async move {
+            let _unclosed = unclosed;
+            let _ = last.action("CloseSession", Vec::new()).await;
+        });
+    }
 }
 
 impl Link {
     pub(crate) async fn dial(settings: Arc<Settings>) -> Result<Self, Error> {
-        Ok(Self { channel: dial(&settings.address, &settings).await?, settings, authorization: Arc::default() })
+        let channel = dial(&settings.address, &settings).await?;
+        Ok(Self(Arc::new(Shared { settings, channel, credentials: Mutex::default(), session: OnceLock::new() })))
+    }
+
+    fn credentials(&self) -> MutexGuard<'_, Credentials> {
+        self.credentials.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn authorize(&self, header: &str) -> Result<(), Error> {
         let mut value: AsciiMetadataValue =
             header.parse().map_err(|_| Error::Unavailable("the token is not one line of ASCII".into()))?;
         value.set_sensitive(true);
-        *self.authorization.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+        self.credentials().authorization = Some(value);
         Ok(())
     }
 
@@ -48,12 +88,10 @@ impl Link {
     pub(crate) async fn handshake(&self, username: &str, password: &str) -> Outcome<()> {
         self.authorize(&format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}"))))?;
         let greeting = futures::stream::iter([HandshakeRequest::default()]);
-        let mut replies = match self.client().handshake(self.request(greeting)).await {
-            Err(status) if status.code() == Code::Unimplemented => return Ok(()),
-            response => self.adopt(response?),
-        };
-        while replies.message().await?.is_some() {}
-        Ok(())
+        match self.client().handshake(self.request(greeting)).await {
+            Err(status) if status.code() == Code::Unimplemented => Ok(()),
+            response => self.first_of(response?).await.map(drop),
+        }
     }
 
     pub(crate) async fn flight_info(&self, command: &impl ProstMessageExt) -> Outcome<FlightInfo> {
@@ -83,7 +121,7 @@ impl Link {
                 return Err(Error::NotGranted(reason).into());
             }
         };
-        let data = client(channel).do_get(self.request(endpoint.ticket.unwrap_or_default())).await?.into_inner();
+        let data = self.adopt(client(channel).do_get(self.request(endpoint.ticket.unwrap_or_default())).await?);
         Ok(FlightRecordBatchStream::new_from_flight_data(data.map_err(Into::into)))
     }
 
@@ -96,13 +134,13 @@ impl Link {
         let mut messages = batch
             .map_or(Ok(vec![FlightData::default()]), |batch| batches_to_flight_data(batch.schema_ref(), [batch]))?;
         messages[0].flight_descriptor = Some(descriptor(command));
-        let replies = self.adopt(self.client().do_put(self.request(futures::stream::iter(messages))).await?);
-        Ok(first_of(replies).await?.map(|reply| reply.app_metadata))
+        let replies = self.client().do_put(self.request(futures::stream::iter(messages))).await?;
+        Ok(self.first_of(replies).await?.map(|reply| reply.app_metadata))
     }
 
     pub(crate) async fn action(&self, name: &str, body: Vec<u8>) -> Outcome<Option<Bytes>> {
-        let replies = self.adopt(self.client().do_action(self.request(Action::new(name, body))).await?);
-        Ok(first_of(replies).await?.map(|reply| reply.body))
+        let replies = self.client().do_action(self.request(Action::new(name, body))).await?;
+        Ok(self.first_of(replies).await?.map(|reply| reply.body))
     }
 
     fn client(&self) -> FlightServiceClient<Channel> {
@@ -114,23 +152,50 @@ impl Link {
         for (name, value) in &self.settings.headers {
             request.metadata_mut().insert(name, value.clone());
         }
-        if let Some(value) = self.authorization.lock().unwrap_or_else(PoisonError::into_inner).clone() {
+        let mut credentials = self.credentials();
+        if let Some(value) = credentials.authorization.clone() {
             request.metadata_mut().insert("authorization", value);
+        }
+        if let Some(value) = credentials.cookies.header().and_then(|cookies| cookies.parse().ok()) {
+            request.metadata_mut().append("cookie", value);
         }
         request
     }
 
-    /// Any reply may bring the token to use from then on.
     fn adopt<T>(&self, response: Response<T>) -> T {
-        let token = response.metadata().get("authorization").and_then(|value| value.to_str().ok());
-        let _ = token.filter(|token| token.starts_with("Bearer ")).map(|token| self.authorize(token));
+        self.learn(response.metadata());
         response.into_inner()
+    }
+
+    /// Any reply may bring cookies, or the token to use from then on.
+    fn learn(&self, headers: &MetadataMap) {
+        let texts = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        let _ = texts("authorization").find(|token| token.starts_with("Bearer ")).map(|token| self.authorize(token));
+        texts("set-cookie").for_each(|cookie| self.credentials().cookies.set(cookie));
+    }
+
+    /// Reads to the end, since an error can follow the first reply. So can the token, from arrow-go's servers.
+    async fn first_of<T>(&self, response: Response<tonic::Streaming<T>>) -> Outcome<Option<T>> {
+        let mut replies = self.adopt(response);
+        let first = replies.message().await?;
+        while replies.message().await?.is_some() {}
+        replies.trailers().await?.inspect(|trailers| self.learn(trailers));
+        Ok(first)
     }
 }
 
 async fn dial(address: &Address, settings: &Settings) -> Result<Channel, Error> {
-    let unreachable = |error| Error::Unavailable(format!("the server cannot be reached ({})", with_causes(&error)));
-    tls::dial(address, &settings.tls).await.map_err(unreachable)
+    tls::dial(address, &settings.tls).await.map_err(|error| {
+        let (cause, remedies) = (with_causes(&error), &settings.remedies);
+        let advice = if cause.contains("invalid peer certificate") {
+            format!(". If this is the right server, the operator can {}", remedies.trust)
+        } else if cause.contains("corrupt message") || cause.contains("handshake eof") {
+            format!(". If the server has no TLS, the operator must {}", remedies.plaintext)
+        } else {
+            String::new()
+        };
+        Error::Unavailable(format!("the server cannot be reached ({cause}){advice}"))
+    })
 }
 
 fn client(channel: Channel) -> FlightServiceClient<Channel> {
@@ -148,11 +213,4 @@ pub(crate) fn packed(message: &impl ProstMessageExt) -> Vec<u8> {
 pub(crate) fn unpacked<M: ProstMessageExt>(bytes: Option<Bytes>) -> Outcome<M> {
     let message = bytes.and_then(|bytes| Any::decode(bytes).ok()?.unpack().ok()?);
     message.ok_or_else(|| Fault::Unsupported("its answer was not of the kind asked for".into()))
-}
-
-/// Reads to the end, since an error can follow the first reply.
-async fn first_of<T>(mut replies: tonic::Streaming<T>) -> Outcome<Option<T>> {
-    let first = replies.message().await?;
-    while replies.message().await?.is_some() {}
-    Ok(first)
 }

@@ -3,25 +3,67 @@
 //! On GizmoSQL a session has a current schema, and a cancel stops whatever it runs, so each call has
 //! one to itself. Other servers keep tables in a session or know no sessions, so there all share one.
 
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use arrow_flight::FlightInfo;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 use tokio::runtime::{Builder, Runtime};
+use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::timeout;
 
-use crate::Settings;
 use crate::fault::{Fault, Outcome};
 use crate::server::Server;
-use crate::session::{FAREWELL, Session};
+use crate::session::Session;
 use crate::sso::Sso;
+use crate::{Settings, stop};
 
 const MAX_IDLE: usize = 4;
 
 /// How long a stopped call waits for its cancel to be delivered, in case the process is about to end.
 const CANCEL_PATIENCE: Duration = Duration::from_millis(200);
+
+/// How long a server gets for a cancel or a close.
+const FAREWELL: Duration = Duration::from_secs(5);
+
+/// How long the end of the process waits for them.
+const LAST_FAREWELLS: Duration = Duration::from_secs(2);
+
+static POOLS: Mutex<Vec<Weak<Pool>>> = Mutex::new(Vec::new());
+static UNCLOSED: AtomicUsize = AtomicUsize::new(0);
+
+/// Counts a session that a server still keeps for us.
+pub(crate) struct Unclosed(());
+
+impl Unclosed {
+    pub(crate) fn new() -> Self {
+        UNCLOSED.fetch_add(1, Ordering::SeqCst);
+        Self(())
+    }
+}
+
+impl Drop for Unclosed {
+    fn drop(&mut self) {
+        UNCLOSED.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// For the end of the process. GizmoSQL would keep its sessions for good, and count them against its limit.
+pub fn close_sessions() {
+    let pools = std::mem::take(&mut *POOLS.lock().unwrap_or_else(PoisonError::into_inner));
+    pools.iter().filter_map(Weak::upgrade).for_each(|pool| pool.forget_sessions());
+    let patience = Instant::now() + LAST_FAREWELLS;
+    while UNCLOSED.load(Ordering::SeqCst) > 0 && Instant::now() < patience {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Runs a cancel or a close in the background. It gives None if the server took too long.
+pub(crate) fn say_farewell<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> JoinHandle<Option<T>> {
+    runtime().spawn(async { timeout(FAREWELL, work).await.ok() })
+}
 
 pub(crate) struct Pool {
     pub(crate) settings: Arc<Settings>,
@@ -61,8 +103,11 @@ pub(crate) fn wait<T>(call: &Call, work: impl Future<Output = Outcome<T>>) -> Ou
 }
 
 impl Pool {
-    pub(crate) fn new(settings: Settings, timeout: Duration) -> Self {
-        Self { settings: Arc::new(settings), sso: Sso::default(), timeout, state: Mutex::default() }
+    pub(crate) fn new(settings: Settings, timeout: Duration) -> Arc<Self> {
+        let pool =
+            Arc::new(Self { settings: Arc::new(settings), sso: Sso::default(), timeout, state: Mutex::default() });
+        POOLS.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&pool));
+        pool
     }
 
     pub(crate) fn known_server(&self) -> Option<Server> {
@@ -73,7 +118,7 @@ impl Pool {
     pub(crate) fn forget_sessions(&self) {
         let mut state = self.state();
         state.generation += 1;
-        state.idle.drain(..).for_each(|session| drop(dismiss(session, None)));
+        state.idle.clear();
     }
 
     /// Runs `work` on a session, and once more on a new one if that turns out to be lost.
@@ -87,7 +132,7 @@ impl Pool {
             lease.run(&work).map(|value| (lease, value))
         };
         match attempt() {
-            Err(Fault::Lost(_)) => attempt(),
+            Err(Fault::Lost(..)) => attempt(),
             outcome => outcome,
         }
         .map_err(Error::from)
@@ -107,7 +152,16 @@ impl Pool {
             )?,
         };
         self.state().server = Some(session.server.clone());
-        Ok(Lease { session, pool: self.clone(), call: call.clone(), generation, running: None, reusable: true })
+        Ok(Lease {
+            session,
+            pool: self.clone(),
+            call: call.clone(),
+            generation,
+            running: None,
+            write: None,
+            is_cut: false,
+            reusable: true,
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -119,6 +173,10 @@ pub(crate) struct Lease {
     pub(crate) session: Session,
     /// The query that a cancel would stop.
     pub(crate) running: Option<FlightInfo>,
+    /// Set when a result is dropped before its end.
+    pub(crate) is_cut: bool,
+    /// The call to the server that runs a write.
+    write: Option<AbortHandle>,
     /// Cleared while the session is in a state that the next call must not inherit.
     pub(crate) reusable: bool,
     pool: Arc<Pool>,
@@ -129,10 +187,49 @@ pub(crate) struct Lease {
 impl Lease {
     pub(crate) fn run<T>(&mut self, work: impl AsyncFnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
         let outcome = wait(&self.call.clone(), work(self));
-        if let Err(Fault::Lost(_)) = outcome {
+        if let Err(Fault::Lost(..)) = outcome {
             self.pool.forget_sessions();
         }
         outcome
+    }
+
+    /// Runs a write's request. If the call stops, it is left open, since only its end shows that a cancel has worked.
+    pub(crate) async fn see_through<T: Send + 'static>(
+        &mut self,
+        request: impl Future<Output = Outcome<T>> + Send + 'static,
+    ) -> Outcome<T> {
+        if !self.session.server.has_private_sessions() {
+            return request.await;
+        }
+        let deadline = self.call.deadline() + FAREWELL;
+        let task = runtime().spawn(tokio::time::timeout_at(deadline.into(), request));
+        self.write = Some(task.abort_handle());
+        task.await.ok().and_then(Result::ok).unwrap_or(Err(Error::Timeout.into()))
+    }
+
+    /// Stops what the server may still be running. Returns whether the session is then fit for another call.
+    fn settle(&mut self) -> bool {
+        let (stopped, link) = (self.call.check().err(), self.session.link.clone());
+        let briefly = |work: JoinHandle<Option<bool>>| {
+            runtime().block_on(async { timeout(CANCEL_PATIENCE, work).await.ok()?.ok()? })
+        };
+        if self.session.server.has_private_sessions() && (stopped.is_some() || self.is_cut) {
+            let write = self.write.take();
+            let is_halted = briefly(say_farewell(async move { stop::halt(&link, write).await.is_ok() }));
+            // A stop may have come in the middle of a change of scope.
+            return is_halted == Some(true) && stopped.is_none();
+        }
+        if let Some(info) = self.running.take().filter(|_| stopped.is_some()) {
+            briefly(say_farewell(async move {
+                stop::cancel(&link, info).await;
+                true
+            }));
+        }
+        // After a timeout the connection may be dead.
+        if stopped == Some(Error::Timeout) {
+            self.pool.forget_sessions();
+        }
+        stopped.is_none()
     }
 
     /// Confirms that the session is still there, and counts it as used now.
@@ -145,33 +242,11 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let session = self.session.clone();
-        if let Err(stop) = self.call.check() {
-            // A cancel can arrive late, so its session is never used again. After a timeout the connection may be dead.
-            if stop == Error::Timeout && !session.server.has_private_sessions() {
-                self.pool.forget_sessions();
-            }
-            let dismissed = dismiss(session, Some(self.running.take()));
-            let _ = runtime().block_on(async { timeout(CANCEL_PATIENCE, dismissed).await });
-            return;
-        }
+        let is_fit = self.settle() && self.reusable;
         let mut state = self.pool.state();
-        let room = if session.server.has_private_sessions() { MAX_IDLE } else { 1 };
-        if self.reusable && self.generation == state.generation && state.idle.len() < room {
-            state.idle.push(session);
-        } else {
-            drop(dismiss(session, None));
+        let room = if self.session.server.has_private_sessions() { MAX_IDLE } else { 1 };
+        if is_fit && self.generation == state.generation && state.idle.len() < room {
+            state.idle.push(self.session.clone());
         }
     }
-}
-
-/// Closes a session in the background, after a cancel if one is given.
-fn dismiss(session: Session, cancel: Option<Option<FlightInfo>>) -> tokio::task::JoinHandle<()> {
-    let farewell = async move {
-        if let Some(running) = cancel {
-            session.cancel(running).await;
-        }
-        session.close().await;
-    };
-    runtime().spawn(async { drop(timeout(FAREWELL, farewell).await) })
 }

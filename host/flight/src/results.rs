@@ -7,7 +7,7 @@ use arrow_array::RecordBatch;
 use arrow_flight::decode::FlightRecordBatchStream;
 use arrow_flight::sql::{CommandStatementQuery, ProstMessageExt};
 use arrow_flight::{FlightEndpoint, FlightInfo};
-use arrow_schema::{Schema, SchemaRef};
+use arrow_schema::{Field, FieldRef, Schema, SchemaRef};
 use futures::TryStreamExt;
 use sqlmoat_catalog::Grid;
 
@@ -34,6 +34,26 @@ impl Results {
     }
 
     pub(crate) async fn next(&mut self) -> Outcome<Option<RecordBatch>> {
+        self.next_as_sent().await?.map(|batch| self.exact(batch)).transpose()
+    }
+
+    /// GizmoSQL is asked for DuckDB's own types as they are, since Arrow's nearest ones lose values.
+    pub(crate) fn exact(&self, batch: RecordBatch) -> Outcome<RecordBatch> {
+        if self.link.session.get().is_none() || batch.num_columns() == 0 {
+            return Ok(batch);
+        }
+        // A geometry stays the bytes of its WKB.
+        let plain = |field: &FieldRef| match field.extension_type_name() {
+            Some(name) if name.starts_with("geoarrow") => {
+                Field::new(field.name(), field.data_type().clone(), true).into()
+            }
+            _ => field.clone(),
+        };
+        let schema = Schema::new(batch.schema_ref().fields().iter().map(plain).collect::<Vec<_>>());
+        Ok(sqlmoat_duckdb::exact(RecordBatch::try_new(schema.into(), batch.columns().to_vec())?)?)
+    }
+
+    pub(crate) async fn next_as_sent(&mut self) -> Outcome<Option<RecordBatch>> {
         loop {
             if let Some(stream) = &mut self.current {
                 match stream.try_next().await? {

@@ -6,10 +6,8 @@ use sqlmoat_contract::types::{Dialect, Traits};
 
 use crate::fault::{Outcome, optional};
 use crate::link::Link;
+use crate::pool::Unclosed;
 use crate::results::{grid, sql_grid};
-
-/// Before this, GizmoSQL turned every parameter into text.
-const BINDS_BY_TYPE: [u32; 3] = [1, 38, 1];
 
 #[derive(Clone)]
 pub(crate) struct Server {
@@ -28,6 +26,7 @@ impl Server {
 
         let mut gizmosql_version = None;
         if name.starts_with("gizmosql") {
+            link.session.get_or_init(Unclosed::new);
             gizmosql_version = Some(ask(link, "SELECT GIZMOSQL_VERSION()").await?.unwrap_or_default());
         }
         let mut dialect = link.settings.dialect.or_else(|| dialect_named_in(&name));
@@ -45,16 +44,7 @@ impl Server {
             };
             name = [name, version].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ");
         }
-        let numbers = |version: &String| {
-            version.trim_start_matches('v').split('.').map(|part| part.parse().unwrap_or(0)).collect::<Vec<u32>>()
-        };
-        let binds_as_text =
-            gizmosql_version.as_ref().is_some_and(|version| numbers(version).as_slice() < BINDS_BY_TYPE.as_slice());
-        Ok(Self {
-            name,
-            traits: Traits { dialect: dialect.unwrap_or(Dialect::Generic), binds_as_text },
-            gizmosql_version,
-        })
+        Ok(Self { name, traits: dialect.unwrap_or(Dialect::Generic).into(), gizmosql_version })
     }
 
     pub(crate) fn has_private_sessions(&self) -> bool {

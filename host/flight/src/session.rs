@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow_flight::sql::{ActionCancelQueryRequest, CommandStatementUpdate, DoPutUpdateResult};
-use arrow_flight::{CancelFlightInfoRequest, FlightInfo};
+use arrow_flight::sql::{CommandStatementUpdate, DoPutUpdateResult};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -12,14 +11,11 @@ use prost::Message;
 use prost::bytes::Bytes;
 use sqlmoat_contract::types::{Dialect, Error, Scope};
 
-use crate::fault::{Fault, Outcome, optional};
-use crate::link::{Link, packed};
+use crate::fault::{By, Fault, Outcome, optional};
+use crate::link::Link;
 use crate::results::sql_grid;
 use crate::server::Server;
 use crate::{Auth, Settings};
-
-/// How long a server gets for a cancel or a close.
-pub(crate) const FAREWELL: Duration = Duration::from_secs(5);
 
 /// GizmoSQL evicts a session silently, after an idle time of whole seconds. One idle for less than this is safe.
 const SURELY_ALIVE: Duration = Duration::from_millis(500);
@@ -49,12 +45,14 @@ impl Session {
             }
             Server::detect(&link).await
         };
-        let server = sign_in.await.map_err(|fault| refused_entry(fault, auth))?;
+        let server = sign_in.await.map_err(|fault| refused_entry(fault, auth, &settings))?;
         let (home, last_used) = (Scope::DEFAULT, Instant::now());
         let mut session =
             Self { link, server, current: home.clone(), asked: home.clone(), home, warning: None, last_used };
         if session.server.has_private_sessions() {
             session.update(&format!("SET gizmosql.query_timeout = {}", timeout.as_secs_f64().ceil())).await?;
+            // Before DuckDB 1.5 this is not a session's to set.
+            optional(session.update("SET SESSION arrow_lossless_conversion = true").await)?;
         }
         session.current = session.read_scope().await?;
         session.home = session.current.clone();
@@ -71,7 +69,7 @@ impl Session {
     /// Fails with [`Fault::Lost`] if the server has forgotten the session.
     pub(crate) async fn confirm_alive(&self, before_write: bool) -> Outcome<()> {
         if self.server.has_private_sessions() && (before_write || self.last_used.elapsed() > SURELY_ALIVE) {
-            let lost = |fault| Fault::Lost(Error::from(fault).to_string());
+            let lost = |fault| Fault::Lost(Error::from(fault).to_string(), By::Server);
             self.link.action("GetSessionOptions", Vec::new()).await.map_err(lost)?;
         } else if before_write {
             optional(sql_grid(&self.link, "SELECT 1").await)?;
@@ -93,7 +91,8 @@ impl Session {
         let name: Vec<_> = catalog.iter().chain(&schema).map(|part| Dialect::Duckdb.facts().quoted(part)).collect();
         self.update(&format!("USE {}", name.join("."))).await?;
         // From here a failure leaves the scope unknown, and the session must go.
-        self.current = self.read_scope().await.map_err(|fault| Fault::Lost(Error::from(fault).to_string()))?;
+        self.current =
+            self.read_scope().await.map_err(|fault| Fault::Lost(Error::from(fault).to_string(), By::Server))?;
         self.asked = scope.clone();
         Ok(())
     }
@@ -111,25 +110,6 @@ impl Session {
     pub(crate) async fn update(&self, sql: &str) -> Outcome<Option<u64>> {
         self.link.put(&CommandStatementUpdate { query: sql.into(), transaction_id: None }, None).await.map(row_count)
     }
-
-    /// Stops what the session is running. Without `running` that is safe only if no other caller shares it.
-    pub(crate) async fn cancel(&self, running: Option<FlightInfo>) {
-        if running.is_none() && !self.server.has_private_sessions() {
-            return;
-        }
-        let older =
-            ActionCancelQueryRequest { info: running.as_ref().map(Message::encode_to_vec).unwrap_or_default().into() };
-        let newer = running.map(|info| CancelFlightInfoRequest::new(info).encode_to_vec());
-        if newer.is_none() || self.link.action("CancelFlightInfo", newer.unwrap_or_default()).await.is_err() {
-            let _ = self.link.action("CancelQuery", packed(&older)).await;
-        }
-    }
-
-    pub(crate) async fn close(&self) {
-        if self.server.has_private_sessions() {
-            let _ = self.link.action("CloseSession", Vec::new()).await;
-        }
-    }
 }
 
 /// A count of 0 comes as an empty message, and an unknown one as -1.
@@ -138,9 +118,21 @@ pub(crate) fn row_count(reply: Option<Bytes>) -> Option<u64> {
 }
 
 /// A server may quote what it was sent, so the secret is taken out in each form that it had.
-fn refused_entry(fault: Fault, auth: &Auth) -> Fault {
+fn refused_entry(fault: Fault, auth: &Auth, settings: &Settings) -> Fault {
+    let advice = match (&fault, auth) {
+        (Fault::Lost(_, By::Transport), _) if !settings.address.tls => {
+            format!(". If the server expects TLS, the operator must {}", settings.remedies.tls)
+        }
+        (Fault::Lost(_, By::Server), Auth::None) => {
+            ". No credentials are set: the operator must give a username and a password, or a token".into()
+        }
+        (Fault::Lost(reason, _), Auth::Bearer(_)) if reason.starts_with("Token verification failed") => {
+            ". GizmoSQL takes no bearer token: give a JWT as the password of the username token".into()
+        }
+        _ => String::new(),
+    };
     let mut reason = match fault {
-        Fault::Lost(reason) | Fault::Unsupported(reason) => reason,
+        Fault::Lost(reason, _) | Fault::Unsupported(reason) => reason,
         Fault::Final(error) => error.to_string(),
     };
     let secrets = match auth {
@@ -154,5 +146,5 @@ fn refused_entry(fault: Fault, auth: &Auth) -> Fault {
     for secret in secrets.iter().filter(|secret| !secret.is_empty()) {
         reason = reason.replace(secret, "***");
     }
-    Error::Unavailable(format!("the server did not let us in ({reason})")).into()
+    Error::Unavailable(format!("the server did not let us in ({reason}){advice}")).into()
 }

@@ -27,6 +27,19 @@ pub struct Settings {
     pub default_scope: Scope,
     /// Whether a `default_scope` that does not exist is only a warning.
     pub lenient_scope: bool,
+    /// How errors name these settings.
+    pub remedies: Remedies,
+}
+
+/// What the operator is to do, in terms of where the connection was configured.
+#[derive(Clone)]
+pub struct Remedies {
+    /// To turn TLS off.
+    pub plaintext: String,
+    /// To turn it on.
+    pub tls: String,
+    /// To accept the server's certificate.
+    pub trust: String,
 }
 
 /// A host and port.
@@ -86,6 +99,11 @@ impl Settings {
             dialect: None,
             default_scope: Scope::DEFAULT,
             lenient_scope: false,
+            remedies: Remedies {
+                plaintext: "use grpc://".into(),
+                tls: "use grpc+tls://".into(),
+                trust: "set ca_file, or else skip_verify".into(),
+            },
         }
     }
 

@@ -1,7 +1,7 @@
 //! The `gizmosql` profile: gizmosql-mcp's variables, as settings and connections.
 
 use sqlmoat_contract::types::{Fact, Scope};
-use sqlmoat_flight::{Address, Auth, Settings};
+use sqlmoat_flight::{Address, Auth, Remedies, Settings};
 
 use super::connection::{ConnectionConfig, check_name};
 use super::faults::Faults;
@@ -118,6 +118,12 @@ fn connection(slot: &str, name: &str, sso: bool, faults: &mut Faults) -> Option<
     });
     let mut settings = Settings::new(faults.check(&format!("{PREFIX}{}", key("HOST")), address)?);
     (settings.auth, settings.tls.skip_verify) = (auth?, skip_verify);
+    let [plaintext, skip_verify] = ["PLAINTEXT", "TLS_SKIP_VERIFY"].map(|suffix| format!("{PREFIX}{}", key(suffix)));
+    settings.remedies = Remedies {
+        plaintext: format!("set {plaintext}=true"),
+        tls: format!("unset {plaintext}"),
+        trust: format!("set SSL_CERT_FILE, or else {skip_verify}=true"),
+    };
     settings.default_scope =
         Scope { catalog: variable(&key("DEFAULT_CATALOG")), schema: variable(&key("DEFAULT_SCHEMA")) };
     Some(ConnectionConfig::new(name.into(), Target::Flight(Box::new(settings))))

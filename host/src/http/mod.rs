@@ -95,6 +95,7 @@ async fn run(config: &Config, http: &Http) -> Result<()> {
         metrics,
         script: common.introspection.clone(),
         request_time: http.request_time,
+        profile: config.profile,
         has_had_enough: Notify::new(),
     });
     let answer = {

@@ -10,6 +10,7 @@ use hyper::header::{ACCEPT, ALLOW, AUTHORIZATION, CACHE_CONTROL, HeaderValue, X_
 use hyper::{Method, Request, StatusCode};
 use rmcp::model::ServerJsonRpcMessage;
 use serde_json::json;
+use sqlmoat_contract::settings::Profile;
 use sqlmoat_mcp::message;
 use tokio::sync::Notify;
 
@@ -32,6 +33,7 @@ pub struct Routes {
     pub metrics: Arc<Metrics>,
     /// A duckdb_mcp script also has `/` and `/health`, and may end the server after some requests.
     pub script: Option<Arc<Introspection>>,
+    pub profile: Profile,
     pub has_had_enough: Notify,
     pub request_time: Duration,
 }
@@ -40,7 +42,11 @@ impl Routes {
     pub async fn answer(self: Arc<Self>, request: Request<Incoming>, place: Arc<Place>) -> Reply {
         // A probe names the pod's own address, and learns nothing.
         if request.uri().path() == "/healthz" {
-            return reply::text(StatusCode::OK, "text/plain", concat!("ok sqlmoat ", env!("CARGO_PKG_VERSION")));
+            let version = env!("CARGO_PKG_VERSION");
+            return match self.profile {
+                Profile::Gizmosql => reply::json(&json!({"ok": true, "server": "sqlmoat", "version": version})),
+                _ => reply::text(StatusCode::OK, "text/plain", format!("ok sqlmoat {version}")),
+            };
         }
         let (origin, outcome) = match self.gate.check(request.headers()) {
             Ok(origin) => (origin, self.route(request, &place).await),

@@ -24,7 +24,7 @@ pub type Answer<T> = wasmtime::Result<Result<T>>;
 
 pub struct OpenConnection {
     pub held: Held,
-    granted: Arc<Granted>,
+    pub granted: Arc<Granted>,
     scope: Scope,
 }
 
@@ -159,8 +159,8 @@ impl database::HostConnection for State {
         limit: Option<u32>,
     ) -> Answer<Resource<CappedRows>> {
         let limit = limit.map(|limit| limit.min(self.row_limit()));
-        let rows = self
-            .sending(&handle, &statement, |connection, declared| connection.held.read(&statement, limit, declared))?;
+        let rows =
+            self.sending(&handle, &statement, |connection, declared| connection.read(&statement, limit, declared))?;
         Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
     }
 
@@ -175,10 +175,7 @@ impl database::HostConnection for State {
         let limit = self.row_limit();
         let written =
             self.sending(&handle, &statement, |connection, declared| match connection.granted.grant.writable {
-                true => connection
-                    .held
-                    .write(&statement, dry_run, limit, declared)
-                    .inspect(|_| connection.granted.lexicon.forget()),
+                true => connection.write(&statement, dry_run, limit, declared),
                 false => Err(Error::NotGranted("this connection is read-only".into())),
             })?;
         Ok(written.inspect(|written| self.count_rows(written.affected.unwrap_or(0))))

@@ -11,6 +11,7 @@ mod name_imports;
 mod published_imports;
 mod sink_imports;
 mod sqlpad_imports;
+mod statements;
 mod survey;
 mod turns;
 mod wasi;

@@ -5,7 +5,7 @@ use arrow_flight::sql::{
     CommandGetCatalogs, CommandGetDbSchemas, CommandGetImportedKeys, CommandGetPrimaryKeys, CommandGetTables,
 };
 use arrow_schema::Schema;
-use sqlmoat_catalog::Grid;
+use sqlmoat_catalog::{Grid, Row};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Column, Depth, ForeignKey, Scope, Table, TableEntry};
 
@@ -63,21 +63,31 @@ async fn add_keys(session: &Session, table: &mut Table) -> Outcome<()> {
     let (Scope { catalog, schema: db_schema }, name) = (table.entry.name.scope.clone(), table.entry.name.name.clone());
     let request = CommandGetPrimaryKeys { catalog: catalog.clone(), db_schema: db_schema.clone(), table: name.clone() };
     let primary = optional(grid(&session.link, &request).await)?;
-    table.primary_key = primary.iter().flat_map(Grid::rows).map(|row| row.name(3)).collect();
+    table.primary_key = in_key_order(&primary, 5).iter().map(|row| row.name(3)).collect();
 
     let imported = optional(grid(&session.link, &CommandGetImportedKeys { catalog, db_schema, table: name }).await)?;
-    for row in imported.iter().flat_map(Grid::rows) {
-        // Each key's columns come together, numbered from 1.
-        if row.name(8) == "1" || table.foreign_keys.is_empty() {
-            table.foreign_keys.push(ForeignKey {
-                columns: Vec::new(),
-                target: row.table_name(0),
-                target_columns: Vec::new(),
-            });
-        }
-        let key = table.foreign_keys.last_mut().expect("one was just added");
+    // The columns of several keys to one table come mixed. A key is known by its name, if the server gives one.
+    let mut keys: Vec<(Option<String>, Vec<String>, ForeignKey)> = Vec::new();
+    for row in in_key_order(&imported, 8) {
+        let (name, place, target) = (row.text(9), row.name(8), row.table_name(0));
+        let known =
+            keys.iter().position(|(own, places, key)| *own == name && key.target == target && !places.contains(&place));
+        let index = known.unwrap_or_else(|| {
+            keys.push((name, Vec::new(), ForeignKey { columns: Vec::new(), target, target_columns: Vec::new() }));
+            keys.len() - 1
+        });
+        let (_, places, key) = &mut keys[index];
+        places.push(place);
         key.columns.push(row.name(7));
         key.target_columns.push(row.name(3));
     }
+    table.foreign_keys = keys.into_iter().map(|(.., key)| key).collect();
     Ok(())
+}
+
+/// By each column's place in its key.
+fn in_key_order(grid: &Option<Grid>, place: usize) -> Vec<Row<'_>> {
+    let mut rows: Vec<_> = grid.iter().flat_map(Grid::rows).collect();
+    rows.sort_by_key(|row| row.name(place).parse::<u32>().ok());
+    rows
 }
