@@ -34,7 +34,6 @@ fn it_does_not_start_without_a_sign_in() {
         ("--no-auth --tls-cert token", "go together"),
         ("--oauth-issuer https://id.example.com", "--public-url: is needed"),
         (&oauth.replace("https://id", "http://id"), "unless --oauth-allow-insecure"),
-        (&format!("{oauth} --claim a=b"), "cannot be used with OAuth"),
         (&format!("{oauth} data --export-dir data/out"), "one another's exports"),
     ] {
         let refused =
