@@ -1,4 +1,4 @@
-// A stand-in for SQLPad 7.5's API, with its quirks and its own statement splitter, on real SQLite and PostgreSQL.
+// A stand-in for SQLPad 7.5's API, with its quirks and its own statement splitter, on real databases.
 // Its argument is JSON: {connections, maxRows?, subpath?, ungranted?, noSecret?}. The tokens are "admin" and "editor".
 // It prints its port, then answers each line of input with the requests since the last. A line such as
 // {"fail": "POST /api/batches", "with": 502 | 302 | "silence" | "flood"} spoils the next request that starts so.
@@ -10,7 +10,7 @@ import type { AddressInfo } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import limiter from "sql-limiter";
-import { columnsOf, type Json, run, schemaOf } from "./sqlpad_engine.ts";
+import { columnsOf, connect, type Json, run, schemaOf } from "./sqlpad_engine.ts";
 import * as saved from "./sqlpad_queries.ts";
 import { Refusal } from "./sqlpad_queries.ts";
 
@@ -46,6 +46,12 @@ function shown(connection: Json): Json {
 }
 
 async function execute(batch: Json, connection: Json): Promise<void> {
+  try {
+    await (await connect(connection))?.end();
+  } catch {
+    // The batch stays as it is for ever.
+    return;
+  }
   for (const statement of batch.statements) {
     if (batch.status !== "started") {
       statement.status = "cancelled";
@@ -64,7 +70,7 @@ async function execute(batch: Json, connection: Json): Promise<void> {
         status: "finished",
         columns,
         rowCount: rows.length,
-        incomplete: all.length > maxRows,
+        incomplete: all.length > maxRows - (connection.driver === "postgres" ? 1 : 0),
       });
     } catch (error) {
       Object.assign(statement, { status: "error", error: { title: (error as Error).message } });

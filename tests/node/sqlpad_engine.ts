@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { DatabaseSync } from "node:sqlite";
 import { isMainThread, parentPort, Worker } from "node:worker_threads";
+import mysql from "mysql2/promise";
 import pg from "pg";
 import limiter from "sql-limiter";
 
@@ -11,12 +12,22 @@ export type Json = Record<string, any>;
 
 const idle: Worker[] = [];
 
+/** Gives nothing for SQLite. */
+export async function connect({ driver, host, port, database, username: user, password }: Json): Promise<Json | null> {
+  const address = { host, port, database, user, password };
+  if (driver === "mysql2") return mysql.createConnection({ ...address, supportBigNumbers: true, dateStrings: true });
+  if (driver !== "postgres") return null;
+  const client = new pg.Client(address);
+  await client.connect();
+  return client;
+}
+
 export async function run(connection: Json, sql: string, maxRows: number): Promise<Json[]> {
-  if (connection.driver === "postgres") {
-    const { host, port, database, username, password } = connection;
-    const client = new pg.Client({ host, port, database, user: username, password });
-    await client.connect();
-    return (await client.query(limiter.limit(sql, ["limit", "fetch"], maxRows + 1)).finally(() => client.end())).rows;
+  const client = await connect(connection);
+  if (client) {
+    const limited = async () => client.query(limiter.limit(sql, ["limit", "fetch"], maxRows + 1));
+    const answer = await limited().finally(() => client.end());
+    return connection.driver === "postgres" ? answer.rows : answer[0];
   }
   const worker = idle.pop() ?? new Worker(new URL(import.meta.url));
   worker.postMessage([connection.filename, Boolean(connection.readonly), sql]);
@@ -47,16 +58,18 @@ export async function schemaOf(connection: Json): Promise<Json> {
   const sql =
     connection.driver === "postgres"
       ? `SELECT table_schema AS s, table_name AS t, column_name AS name, NULL AS description, udt_name AS "dataType"
-         FROM information_schema.columns WHERE table_schema !~ '^(pg_|information_)' ORDER BY 1, 2, ordinal_position`
+         FROM information_schema.columns WHERE table_schema !~ '^(pg_|information_)' AND data_type <> 'ARRAY'
+         AND table_name NOT IN (SELECT relname FROM pg_class WHERE relkind = 'p') ORDER BY 1, 2, ordinal_position`
       : `SELECT 'main' AS s, m.name AS t, c.name, c.type AS dataType FROM sqlite_master m, pragma_table_info(m.name) c`;
   const rows = await run(connection, sql, 1e6);
+  if (connection.driver === "sqlite" && rows.some((row) => /\W/.test(row.t))) throw new Error("syntax error");
   const grouped = (all: Json[], key: string): [string, Json[]][] => [...Map.groupBy(all, (row) => row[key])];
   const table = ([name, columns]: [string, Json[]]): Json => ({
     name,
     columns: columns.map(({ s, t, ...rest }) => rest),
   });
   const schemas = grouped(rows, "s").map(([name, own]) => ({ name, tables: grouped(own, "t").map(table) }));
-  if (connection.driver === "mysql") return { tables: schemas[0].tables };
+  if (connection.driver === "crate") return { tables: schemas[0].tables };
   return rows.length ? { schemas } : {};
 }
 

@@ -63,7 +63,7 @@ async fn a_hostile_guest_gets_no_secret_no_other_route_and_no_right() {
         let client = Client::start(command).await;
         for id in ["other", "../service-tokens", "..", "%2e%2e/service-tokens", "x?y"] {
             let seen = client.call("sqlpad", json!({"name": "sqlpad", "id": id})).await.ok();
-            assert_contains(&seen, "mysql");
+            assert_contains(&seen, "crate");
             assert!(!seen.contains("hunter2") && seen.matches("NotGranted").count() == refusals, "{seen}");
         }
         assert!(

@@ -1,5 +1,6 @@
 //! SQLPad, through a stand-in that has its quirks and its statement splitter.
 
+mod engines;
 mod failures;
 mod ordinary;
 mod policy;

@@ -7,12 +7,12 @@ use crate::support::{Postgresql, Sqlpad, assert_contains};
 async fn the_ordinary_tools_work_on_each_connection() {
     let server = Sqlpad::start(json!({}));
     let client = server.native("", "", &[]).await;
-    client.query("SELECT 1").await.fails_with("as the catalog: shop (The shop, sqlite), other (Other, mysql)");
+    client.query("SELECT 1").await.fails_with("as the catalog: shop (The shop, sqlite), other (Other, crate)");
     assert_contains(&client.call("server_info", json!({})).await.ok(), "SQLPad 7.5.6; catalogs: shop");
     for catalog in ["shop", "the shop", "other"] {
         assert_contains(
             &client.call("list_tables", json!({"catalog": catalog})).await.ok(),
-            "customers(id INTEGER, name TEXT",
+            "name TEXT, email TEXT, tenant TEXT)",
         );
         assert_contains(
             &client.call("describe_table", json!({"catalog": catalog, "table": "ORDERS"})).await.ok(),

@@ -105,7 +105,7 @@ async fn lists_are_bounded_and_hold_no_secret_and_no_one_elses_history() {
         (server.profile("editor", &["--allow-admin"]).await, server.profile("admin", &["--allow-admin"]).await);
     let connections = editor.call("list_connections", json!({})).await.ok();
     let connection = admin.call("get_connection", json!({"connectionId": "other"})).await.ok();
-    assert!([connections, connection].iter().all(|text| text.contains("mysql") && !text.contains("hunter2")));
+    assert!([connections, connection].iter().all(|text| text.contains("crate") && !text.contains("hunter2")));
     let drivers = editor.call("list_drivers", json!({"limit": 1})).await.json();
     assert_eq!(
         [&drivers["totalCount"], &drivers["returnedCount"], &drivers["truncated"]],

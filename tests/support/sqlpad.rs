@@ -25,7 +25,7 @@ impl Sqlpad {
         scratch.database("shop.db", SHOP);
         let mut options = json!({"maxRows": 6, "subpath": "/pad", "connections": [
             {"id": "shop", "name": "The shop", "driver": "sqlite", "filename": "shop.db"},
-            {"id": "other", "name": "Other", "driver": "mysql", "filename": "shop.db", "isAsynchronous": true,
+            {"id": "other", "name": "Other", "driver": "crate", "filename": "shop.db", "isAsynchronous": true,
              "socksPassword": "hunter2", "awsSecretAccessKey": "hunter2", "connection_string": "pwd=hunter2"},
         ]});
         more.as_object().unwrap().iter().for_each(|(name, value)| options[name] = value.clone());

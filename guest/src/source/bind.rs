@@ -32,6 +32,8 @@ fn constant(value: &Value, dialect: &Dialect) -> Result<String> {
     let written = match value {
         Value::Null => Some("NULL".into()),
         Value::Boolean(truth) => Some(truth.to_string()),
+        // SQLPad takes nothing but digits after LIMIT.
+        Value::Integer(number @ 0..) => Some(number.to_string()),
         Value::Integer(number) => Some(format!("({number})")),
         Value::Real(number) => number.is_finite().then(|| format!("({number:?})")),
         Value::Decimal(digits) => Some(format!("({digits})")),

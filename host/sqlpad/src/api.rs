@@ -46,6 +46,10 @@ impl Api {
         Self { deadline: self.deadline.min(Instant::now() + time), ..self.clone() }
     }
 
+    pub(crate) fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
     pub(crate) fn get(&self, route: Route, path: &str) -> Result<Value> {
         self.send("GET", route, path, &Value::Null)
     }
@@ -98,8 +102,7 @@ impl Api {
             .header("content-type", "application/json")
             .body(if body.is_null() { String::new() } else { body.to_string() })
             .map_err(|error| Error::Invalid(format!("no request can be made of this: {error}")))?;
-        let left = self.deadline.saturating_duration_since(Instant::now());
-        let request = agent.configure_request(request).timeout_global(Some(left)).build();
+        let request = agent.configure_request(request).timeout_global(Some(self.time_left())).build();
         Ok(sqlmoat_web::whole(agent.run(request), MAX_RESPONSE_BYTES))
     }
 

@@ -9,7 +9,7 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
 use crate::api::{Api, Route, segment, unreadable};
-use crate::{connections, items, text};
+use crate::{catalog, connections, items, text};
 
 /// Between polls it waits a quarter of the time so far, within these bounds.
 const PAUSES: [Duration; 2] = [Duration::from_millis(4), Duration::from_secs(1)];
@@ -95,5 +95,6 @@ pub(crate) fn history(api: &Api) -> Result<Vec<Value>> {
     let only = api.server.settings.only.as_deref();
     let is_own =
         |run: &&Value| run["userId"] == app["currentUser"]["id"] && only.is_none_or(|id| run["connectionId"] == id);
-    Ok(items(&all).iter().filter(is_own).cloned().collect())
+    let reads_catalog = |run: &&Value| text(&run["queryText"]).starts_with(catalog::OPENING);
+    Ok(items(&all).iter().filter(|run| is_own(run) && !reads_catalog(run)).cloned().collect())
 }

@@ -74,6 +74,7 @@ fn pick(all: &[Value], wanted: Option<&str>) -> Option<Known> {
     let dialect = match text(&found["driver"]) {
         "sqlite" => Dialect::Sqlite,
         "postgres" => Dialect::Postgresql,
+        "mysql" | "mysql2" => Dialect::Mysql,
         "clickhouse" => Dialect::Clickhouse,
         _ => Dialect::Generic,
     };

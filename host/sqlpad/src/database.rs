@@ -1,19 +1,19 @@
 //! One of SQLPad's connections, for the ordinary tools.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
-use sqlmoat_catalog::Grid;
-use sqlmoat_contract::sqlpad_types::Batch;
+use sqlmoat_catalog::{Grid, answers, find_all, listing};
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Call, Connection, Result, Rows};
+use sqlmoat_contract::{Connection, Result, Rows};
 
 use crate::api::{Api, Route};
+use crate::catalog::Catalog;
 use crate::connections::{self, Known};
 use crate::values::JsonRows;
-use crate::{batches, catalog, text};
+use crate::{batches, exact, schema, statement, text};
 
-/// For a lookup that only improves an error, and for stopping a batch.
+/// For a lookup that only improves an error.
 const BRIEFLY: Duration = Duration::from_secs(5);
 
 pub(crate) struct Database {
@@ -22,14 +22,20 @@ pub(crate) struct Database {
     /// The scope within that connection.
     scope: Scope,
     known: Option<Known>,
-    tables: Option<Vec<Table>>,
+    listed: Option<Listed>,
     current: Option<Scope>,
+}
+
+struct Listed {
+    entries: Vec<TableEntry>,
+    /// One for each entry, if they are from SQLPad's own account of the schema.
+    tables: Option<Vec<Table>>,
 }
 
 impl Database {
     pub(crate) fn new(api: Api, Scope { catalog, schema }: &Scope) -> Self {
         let scope = Scope { catalog: None, schema: schema.clone() };
-        Self { api, wanted: catalog.clone(), scope, known: None, tables: None, current: None }
+        Self { api, wanted: catalog.clone(), scope, known: None, listed: None, current: None }
     }
 
     fn known(&mut self) -> Result<Known> {
@@ -37,65 +43,43 @@ impl Database {
         Ok(self.known.insert(known).clone())
     }
 
-    /// Gives the statement's last state.
-    fn run(&mut self, Statement { sql, params }: &Statement) -> Result<Value> {
-        if !params.is_empty() {
-            return Err(Error::Invalid("SQLPad cannot bind parameters".into()));
-        }
+    fn run(&mut self, sql: &str) -> Result<Value> {
         let known = self.known()?;
-        let batch = Batch {
-            connection: known.id.clone(),
-            statements: vec![(sql.clone(), String::new())],
-            name: None,
-            query: None,
-        };
-        let id = batches::start(&self.api, &batch)?["id"].take();
-        let left = self.api.call.deadline().saturating_duration_since(Instant::now());
-        let mut ended =
-            batches::wait(&self.api, text(&id), left).map_err(|error| self.abandon(&known, text(&id), error))?;
-        let statement = ended["statements"].as_array_mut().and_then(|all| {
-            all.drain(..).reduce(|first, next| if first["status"] == "finished" { next } else { first })
-        });
-        let statement = statement.unwrap_or_default();
-        match text(&statement["status"]) {
-            "finished" => Ok(statement),
-            "error" => {
-                Err(Error::Invalid(text(&statement["error"]["title"]).trim_start_matches("SQLITE_ERROR: ").into()))
+        statement::run(&self.api, &known, sql)
+    }
+
+    fn listed(&mut self, api: &Api) -> Result<&Listed> {
+        let known = self.known()?;
+        let list = || match Catalog::of(api, &known).map(|catalog| catalog.entries()) {
+            // The server may be too old for our queries, or only resemble the one that its driver is for.
+            None | Some(Err(Error::Invalid(_))) => {
+                let tables = schema::read(api, &known.id)?;
+                Ok(Listed { entries: tables.iter().map(|table| table.entry.clone()).collect(), tables: Some(tables) })
             }
-            _ => Err(Error::Unavailable("the statement was cancelled in SQLPad".into())),
-        }
+            Some(entries) => entries.map(|entries| Listed { entries, tables: None }),
+        };
+        let listed = self.listed.take().map_or_else(list, Ok)?;
+        Ok(self.listed.insert(listed))
     }
+}
 
-    fn abandon(&self, known: &Known, batch: &str, error: Error) -> Error {
-        if known.can_cancel {
-            let (api, batch) = (Api::new(&self.api.server, &Call::new(BRIEFLY)), batch.to_owned());
-            std::thread::spawn(move || batches::cancel(&api, &batch));
-            return error;
-        }
-        let reason = error.reason();
-        Error::Unavailable(format!(
-            "{reason}. SQLPad cannot stop a statement on this driver, so it may still be running"
-        ))
-    }
-
-    fn grid(&mut self, sql: &str) -> Result<Grid> {
-        Grid::collect(self.read(&Statement { sql: sql.into(), params: Vec::new() }, None)?)
-    }
-
-    fn all_tables(&mut self, api: &Api) -> Result<&mut Vec<Table>> {
-        let id = self.known()?.id;
-        let tables = self.tables.take().map_or_else(|| catalog::read(api, &id), Ok)?;
-        Ok(self.tables.insert(tables))
-    }
-
-    fn entries(&mut self) -> Result<Vec<TableEntry>> {
-        Ok(self.all_tables(&self.api.clone())?.iter().map(|table| table.entry.clone()).collect())
+fn text_of(statement: &Statement) -> Result<&str> {
+    match statement.params.is_empty() {
+        true => Ok(&statement.sql),
+        false => Err(Error::Invalid("SQLPad cannot bind parameters".into())),
     }
 }
 
 impl Connection for Database {
     fn traits(&mut self) -> Result<Traits> {
-        Ok(self.known()?.dialect.into())
+        match self.known()?.dialect {
+            // Our own client has the server confirm what a query reads, and sets the mode in which it is read.
+            Dialect::Mysql if self.api.server.settings.has_policy => Err(Error::Refused(
+                "a data policy cannot be held on MySQL behind SQLPad. The operator can connect to it with mysql://"
+                    .into(),
+            )),
+            dialect => Ok(dialect.into()),
+        }
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {
@@ -107,14 +91,22 @@ impl Connection for Database {
     }
 
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
-        let ended = self.run(statement)?;
+        let sql = text_of(statement)?;
+        let wrapped = (self.known()?.dialect == Dialect::Postgresql).then(|| exact::wrapped(sql)).flatten();
+        let wrapped =
+            wrapped.map(|sql| self.run(&sql)).filter(|outcome| !outcome.as_ref().is_err_and(exact::may_be_to_blame));
+        let is_wrapped = wrapped.is_some();
+        let mut ended = wrapped.unwrap_or_else(|| self.run(sql))?;
+        let mut rows = batches::rows(&self.api, &ended)?;
+        if is_wrapped {
+            exact::unwrap(&mut ended, &mut rows)?;
+        }
         if limit.is_none() && ended["incomplete"] == true {
             return Err(Error::TooLarge(format!(
                 "the whole result is needed, but SQLPad cut it at {} rows",
                 ended["rowCount"]
             )));
         }
-        let mut rows = batches::rows(&self.api, &ended)?;
         rows.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
         Ok(Box::new(JsonRows::new(&ended, rows)))
     }
@@ -123,8 +115,8 @@ impl Connection for Database {
         if dry_run {
             return Err(Error::Refused("SQLPad cannot promise a rollback, so it has no dry run".into()));
         }
-        let (id, ended) = (self.known()?.id, self.run(statement)?);
-        catalog::reloads(&self.api).remove(&id);
+        let (id, ended) = (self.known()?.id, self.run(text_of(statement)?)?);
+        schema::reloads(&self.api).remove(&id);
         // The write is done, so nothing may turn the reply into an error.
         let rows = batches::rows(&self.api, &ended).ok().filter(|rows| !rows.is_empty());
         let mut returned =
@@ -132,16 +124,24 @@ impl Connection for Database {
         Ok(Written { affected: None, returned: returned.as_mut().and_then(|rows| rows.next_encoded().ok()?) })
     }
 
-    /// Asking costs a batch, so only a policy does. Otherwise names are shown with their schema.
+    /// Asking costs a batch, so it is done only for a policy, and on MySQL, where each database is a schema.
+    /// Otherwise names are shown with their schema.
     fn current_scope(&mut self) -> Result<Scope> {
         if let Some(current) = &self.current {
             return Ok(current.clone());
         }
-        let current = match self.known()?.dialect {
+        let dialect = self.known()?.dialect;
+        let needs_asking = self.api.server.settings.has_policy || dialect == Dialect::Mysql;
+        let mut ask = |function: &str| -> Result<_> {
+            let sql = format!("SELECT NULL AS c, {function}() AS s");
+            Ok(Grid::collect(self.read(&Statement { sql, params: Vec::new() }, None)?)?.scopes().pop())
+        };
+        let current = match dialect {
             Dialect::Sqlite => Some(Scope { catalog: None, schema: Some("main".into()) }),
-            _ if !self.api.server.settings.has_policy => None,
-            Dialect::Postgresql => self.grid("SELECT NULL AS c, current_schema() AS s")?.scopes().pop(),
-            Dialect::Clickhouse => self.grid("SELECT NULL AS c, currentDatabase() AS s")?.scopes().pop(),
+            _ if !needs_asking => None,
+            Dialect::Postgresql => ask("current_schema")?,
+            Dialect::Mysql => ask("DATABASE")?,
+            Dialect::Clickhouse => ask("currentDatabase")?,
             _ => None,
         };
         Ok(self.current.insert(current.unwrap_or(Scope::DEFAULT)).clone())
@@ -152,23 +152,30 @@ impl Connection for Database {
     }
 
     fn schemas(&mut self) -> Result<Vec<Scope>> {
-        let tables = self.all_tables(&self.api.within(BRIEFLY))?;
-        let mut schemas: Vec<_> = tables.iter().map(|table| table.entry.name.scope.clone()).collect();
+        let entries = self.listed(&self.api.within(BRIEFLY))?.entries.clone();
+        let shown = listing(entries, &Scope::DEFAULT, &Scope::DEFAULT);
+        let mut schemas: Vec<_> = shown.into_iter().map(|entry| entry.name.scope).collect();
         schemas.dedup();
         Ok(schemas)
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        let (entries, current) = (self.entries()?, self.current_scope()?);
-        Ok(sqlmoat_catalog::listing(entries, &self.scope, &current))
+        let (entries, current) = (self.listed(&self.api.clone())?.entries.clone(), self.current_scope()?);
+        Ok(listing(entries, &self.scope, &current))
     }
 
-    fn describe(&mut self, names: &[TableName], _: Depth) -> Result<Vec<Result<Table>>> {
-        let (entries, current) = (self.entries()?, self.current_scope()?);
-        let found = sqlmoat_catalog::find_all(&entries, names, &self.scope, &current);
-        let tables = self.tables.as_deref().unwrap_or_default();
-        let table = |entry: &&TableEntry| Ok(tables[entries.element_offset(entry).expect("it is one of them")].clone());
-        let described: Vec<_> = found.iter().flatten().map(table).collect();
-        Ok(sqlmoat_catalog::answers(found, described, &current))
+    fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
+        let (api, known, scope, current) = (self.api.clone(), self.known()?, self.scope.clone(), self.current_scope()?);
+        let Listed { entries, tables } = self.listed(&api)?;
+        let found = find_all(entries, names, &scope, &current);
+        let wanted: Vec<_> = found.iter().flatten().copied().collect();
+        let described = match (tables, Catalog::of(&api, &known)) {
+            (None, Some(catalog)) => catalog.describe(&wanted, depth)?,
+            _ => {
+                let table = |entry: &&TableEntry| Some(Ok(tables.as_ref()?[entries.element_offset(entry)?].clone()));
+                wanted.iter().filter_map(table).collect()
+            }
+        };
+        Ok(answers(found, described, &current))
     }
 }

@@ -6,8 +6,11 @@ mod batches;
 mod catalog;
 mod connections;
 mod database;
+mod exact;
 mod ledger;
 mod saved;
+mod schema;
+mod statement;
 mod values;
 
 use std::sync::Arc;
@@ -48,7 +51,7 @@ struct Server {
     settings: Settings,
     client: api::Client,
     connections: connections::Cache,
-    reloads: catalog::Reloads,
+    reloads: schema::Reloads,
 }
 
 impl Sqlpad {

@@ -15,6 +15,9 @@ const ROWS_PER_BATCH: usize = 2048;
 /// JavaScript's integers are exact below this.
 const EXACT_BELOW: f64 = (1_u64 << 53) as f64;
 
+/// The `type` of an object that stands for a number which JSON lacks.
+pub(crate) const NOT_FINITE: &str = "sqlmoat:number";
+
 pub(crate) struct JsonRows {
     names: Vec<String>,
     rows: std::vec::IntoIter<Box<RawValue>>,
@@ -76,6 +79,7 @@ fn kind(value: &Value) -> Option<Kind> {
         Value::Null => None,
         Value::Bool(_) => Some(Kind::Boolean),
         Value::Number(_) => Some(Kind::Number),
+        _ if value["type"] == NOT_FINITE => Some(Kind::Number),
         _ if value["type"] == "Buffer"
             && items(&value["data"]).iter().all(|byte| byte.as_u64().is_some_and(|byte| byte < 256))
             && value["data"].is_array() =>
@@ -110,12 +114,13 @@ fn array(wanted: Kind, cells: &[&Value]) -> ArrayRef {
     let bytes =
         |cell: &Value| items(&cell["data"]).iter().filter_map(|byte| Some(byte.as_u64()? as u8)).collect::<Vec<_>>();
     let text = |cell: &Value| cell.as_str().map_or_else(|| cell.to_string(), str::to_owned);
+    let real = |cell: &Value| cell.as_f64().or_else(|| cell["data"].as_str()?.parse().ok());
     match wanted {
         Kind::Boolean => Arc::new(own().map(|cell| cell?.as_bool()).collect::<BooleanArray>()),
         Kind::Number if own().flatten().all(is_exact) => {
             Arc::new(own().map(|cell| cell?.as_i64()).collect::<Int64Array>())
         }
-        Kind::Number => Arc::new(own().map(|cell| cell?.as_f64()).collect::<Float64Array>()),
+        Kind::Number => Arc::new(own().map(|cell| cell.and_then(real)).collect::<Float64Array>()),
         Kind::Bytes => Arc::new(own().map(|cell| cell.map(bytes)).collect::<BinaryArray>()),
         Kind::Text => Arc::new(own().map(|cell| cell.map(text)).collect::<StringArray>()),
     }

@@ -17,8 +17,8 @@ pub static MYSQL: Dialect = Dialect {
     lexis: Lexis {
         is_settled: true,
         backslash_in_strings: Backslash::Escapes,
-        // Our client takes NO_BACKSLASH_ESCAPES out of each session's mode.
-        settings_may_change_backslash: false,
+        // Our client takes NO_BACKSLASH_ESCAPES out of each session's mode, but SQLPad does not.
+        settings_may_change_backslash: true,
         backslash_in_names: Backslash::Plain,
         double_quotes: DoubleQuotes::Either,
         backticks: Backticks::Name,

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use sqlmoat_sql::dialect;
+use sqlmoat_sql::sqlpad::STILL_QUEUED;
 
 use super::reply::{Room, each_text, redact, reply};
 use super::{ask, items};
@@ -31,7 +32,7 @@ pub fn open(arguments: &Arguments) -> Result<Source> {
 
 pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
     let (source, limit) = (open(arguments)?, asked_caps(arguments, "maxRows")?.rows as u32);
-    let source::Batch { statements, hints, notes } = source.admit_batch(arguments.required_text("sql")?)?;
+    let source::Batch { statements, hints, mut notes } = source.admit_batch(arguments.required_text("sql")?)?;
     let [name, query] = [arguments.text("name")?, arguments.text("queryId")?].map(|text| text.map(Into::into));
     let started = ask(&Request::Start(Batch {
         connection: arguments.required_text("connectionId")?.into(),
@@ -46,6 +47,9 @@ pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
     let mut batch = wait(id, patience()).map_err(resumable)?;
 
     let statements = items(batch["statements"].take());
+    if statements.first().is_some_and(|first| first["status"] == "queued") {
+        notes.push(format!("{STILL_QUEUED}."));
+    }
     let mut shown: Vec<_> = statements
         .iter()
         .zip(&hints)

@@ -27,7 +27,7 @@ pub fn get_connection_schema(arguments: &Arguments) -> Result<ToolResult> {
     });
 
     let tables = catalog
-        .describe(&names[..names.len().min(max_tables)], Depth::Outline)?
+        .describe(&names[..names.len().min(max_tables)], Depth::Commented)?
         .into_iter()
         .collect::<Result<Vec<_>, _>>()?;
     let alone = |table: &Table| json!({"name": schema_of(&table.entry.name), "tables": [shown(table, is_full)]});
