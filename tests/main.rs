@@ -25,6 +25,7 @@ mod mysql;
 mod packages;
 mod policy;
 mod postgresql;
+mod profiles;
 mod protocol;
 mod readers;
 mod redaction;

@@ -1,5 +1,6 @@
 //! The `sql-explorer` profile.
 
+use rmcp::model::GetPromptRequestParams;
 use serde_json::json;
 
 use crate::support::{Client, Scratch};
@@ -50,4 +51,29 @@ async fn its_variable_replaces_the_default_blocks() {
         client.query("SELECT * FROM customers").await.structured.unwrap()["rows"],
         json!([{"id": 1, "email": "a@example.com"}])
     );
+}
+
+#[tokio::test]
+async fn only_rows_are_capped_and_its_words_are_its_own() {
+    let scratch = Scratch::new();
+    let client = serve(&scratch, &[]).await;
+    let wide =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT printf('%.*c', 9000, 'x') AS a FROM n";
+    let result = client.query(wide).await.structured.unwrap();
+    assert_eq!((&result["row_count"], result["rows"][499]["a"].as_str().unwrap().len()), (&json!(500), 9000));
+    let refused = client.query("DELETE FROM customers").await.text;
+    assert!(
+        refused.starts_with("Query refused: ") && refused.to_lowercase().matches("refused").count() == 1,
+        "{refused}"
+    );
+
+    for (name, arguments, resource) in [
+        ("analyze_table", json!({"table": "a b"}), "schema://a%20b"),
+        ("data_quality_report", json!({}), "schema://tables"),
+    ] {
+        let request = GetPromptRequestParams::new(name).with_arguments(serde_json::from_value(arguments).unwrap());
+        let prompt = json!(client.get_prompt(request).await.unwrap()).to_string();
+        assert!(prompt.contains(resource) && prompt.contains("[blocked]"), "{prompt}");
+        assert!(client.resource(resource).await.is_ok());
+    }
 }

@@ -1,10 +1,14 @@
 //! The prompts. They hold instructions only, never data.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::arguments::Arguments;
 use crate::grants;
 use crate::problem::Result;
 use crate::wit::mcp::{Prompt, PromptArgument};
-use crate::wit::settings;
+use crate::wit::settings::{self, Profile};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
 
 pub fn listed() -> Vec<Prompt> {
     let argument = |name: &str, description: &str, required| PromptArgument {
@@ -39,9 +43,14 @@ pub fn fill(name: &str, arguments: &str) -> Option<Result<String>> {
 fn analyze_table(arguments: &str) -> Result<String> {
     let arguments = Arguments::parse(arguments, &["table", "connection"], |_| true)?;
     // As a JSON string the name cannot end the sentence and start another.
-    let table = serde_json::Value::from(arguments.required_text("table")?);
+    let name = arguments.required_text("table")?;
+    let table = serde_json::Value::from(name);
+    let columns = match is_sql_explorer() {
+        true => format!("from schema://{}", utf8_percent_encode(name, ESCAPED)),
+        false => "with describe_table".into(),
+    };
     Ok(format!(
-        "Analyse the table {table} on {}. Read its columns with describe_table, then use run_query to find:\n\
+        "Analyse the table {table} on {}. Read its columns {columns}, then use run_query to find:\n\
          1. how many rows it has;\n\
          2. the count of each value, for text columns with few distinct ones;\n\
          3. the minimum, maximum and mean of each numeric column, and the range of each date;\n\
@@ -55,8 +64,9 @@ fn analyze_table(arguments: &str) -> Result<String> {
 
 fn data_quality_report(arguments: &str) -> Result<String> {
     let arguments = Arguments::parse(arguments, &["connection"], |_| true)?;
+    let start = if is_sql_explorer() { "schema://tables" } else { "list_tables" };
     Ok(format!(
-        "Report on the quality of the data on {}. Start with list_tables, then use run_query to look for:\n\
+        "Report on the quality of the data on {}. Start with {start}, then use run_query to look for:\n\
          1. rows or keys that are repeated;\n\
          2. references to rows that do not exist;\n\
          3. values that cannot be true, such as negative amounts or dates out of order;\n\
@@ -72,5 +82,10 @@ fn connection(arguments: &Arguments) -> Result<String> {
 }
 
 fn advice_on_caps() -> String {
-    format!("A result stops at {} rows, so aggregate in SQL.", settings::caps().max_rows)
+    let blocked = if is_sql_explorer() { " Leave out the columns that are marked [blocked]." } else { "" };
+    format!("A result stops at {} rows, so aggregate in SQL.{blocked}", settings::caps().max_rows)
+}
+
+fn is_sql_explorer() -> bool {
+    settings::presented() == Profile::SqlExplorer
 }

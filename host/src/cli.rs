@@ -25,6 +25,9 @@ Examples:
   sqlmoat scan shop.db > sqlmoat.toml        Propose a policy for what looks personal or secret
   sqlmoat check --config sqlmoat.toml        Try the connections and the policy, and show what is granted"#;
 
+/// A later option replaces an earlier one, but a script must not go unrun.
+const INIT: &str = "init";
+
 pub struct Invocation {
     pub action: Action,
     pub targets: Vec<OsString>,
@@ -57,6 +60,10 @@ pub fn parse() -> Invocation {
         let shell = *matches.get_one::<Shell>("shell").expect("it is required");
         clap_complete::generate(shell, &mut command(), "sqlmoat", &mut std::io::stdout());
         std::process::exit(0);
+    }
+    if matches.get_many::<String>(INIT).is_some_and(|scripts| scripts.len() > 1) {
+        let fault = "--init takes one script. Give one that reads the others, with a line .read FILE for each";
+        command().error(ErrorKind::ArgumentConflict, fault).exit();
     }
     let mut targets: Vec<OsString> = matches.get_many("target").into_iter().flatten().cloned().collect();
     let action = match name {
@@ -120,7 +127,7 @@ fn option(setting: &Setting) -> Arg {
     };
     let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(setting.secret);
     match setting.value_name {
-        Some(name) if setting.repeatable => option.value_name(name).action(ArgAction::Append),
+        Some(name) if setting.repeatable || setting.flag == INIT => option.value_name(name).action(ArgAction::Append),
         Some(name) => option.value_name(name).allow_negative_numbers(true),
         None => option.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
     }

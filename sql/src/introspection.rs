@@ -11,6 +11,8 @@ use crate::script::{Token, Tokens};
 pub struct Description {
     /// None until the script has started it.
     pub running: Option<Running>,
+    /// How it would start if the script said nothing.
+    pub defaults: Running,
     /// Name, description, SQL, parameters, required ones, format and whether it is built in.
     pub tools: Vec<[Value; 7]>,
     /// URI, type, description, media type, source and format.
@@ -123,15 +125,10 @@ impl Description {
     }
 
     fn configuration(&self) -> String {
-        let mut rows = Vec::new();
-        if let Some(Running { transport, host, port, settings, .. }) = &self.running {
-            rows.extend(
-                [["transport", transport], ["bind_address", host], ["port", &port.to_string()]]
-                    .map(|row| row.map(Value::from)),
-            );
-            rows.extend(settings.iter().map(|row| row.clone().map(Value::from)));
-        }
-        table("key value", rows.into_iter().map(Vec::from))
+        let Running { transport, host, port, settings, .. } = self.running.as_ref().unwrap_or(&self.defaults);
+        let address = [["transport", transport], ["bind_address", host], ["port", &port.to_string()]];
+        let rows = address.map(|row| row.map(Value::from)).into_iter();
+        table("key value", rows.chain(settings.iter().map(|row| row.clone().map(Value::from))).map(Vec::from))
     }
 
     fn prompts(&self) -> String {

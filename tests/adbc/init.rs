@@ -7,7 +7,7 @@ use crate::support::{Scratch, assert_contains};
 fn a_script_can_test_itself() {
     let script = r#"CREATE TABLE t AS SELECT 7 AS a;
         SELECT mcp_publish_tool('seven', 'Gives seven', 'FROM t', '{}', '[]');
-        SELECT status, (SELECT count(*) FROM mcp_server_config()) FROM mcp_tools();
+        SELECT status, (SELECT value FROM mcp_server_config() WHERE key = 'transport') FROM mcp_tools();
         PRAGMA mcp_config_begin;
         SELECT mcp_server_start('memory');
         PRAGMA mcp_config_end;
@@ -27,7 +27,7 @@ fn a_script_can_test_itself() {
     let run = Scratch::new()
         .write("test.sql", format!("\u{feff}{}", script.replace('\n', "\r\n")))
         .run(&["--init", "test.sql"]);
-    let expected = "QUEUED: Published 'seven'\npending\t0\n[{\"a\":7}]\ntrue\tERROR: Table 'missing' not found\ndata://tables/t\n{}\n\
+    let expected = "QUEUED: Published 'seven'\npending\tstdio\n[{\"a\":7}]\ntrue\tERROR: Table 'missing' not found\ndata://tables/t\n{}\n\
         2025-06-18\ntrue\n5\n5\nall done\n";
     assert_eq!((run.stdout.as_str(), run.code), (expected, Some(0)), "{}", run.stderr);
 }

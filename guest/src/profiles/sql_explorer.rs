@@ -67,7 +67,9 @@ fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
 
 fn run_query(arguments: &Arguments) -> Result<ToolResult> {
     let caps = render::Caps { bytes: caps().bytes - ENVELOPE_BYTES, ..caps() };
-    let refused = |problem: Problem| problem.reworded(|reason| format!("Query refused: {reason}"));
+    let refused = |problem: Problem| {
+        problem.reworded(|reason| format!("Query refused: {}", reason.trim_start_matches("Refused: ")))
+    };
     let source = open()?;
     let rows = source.read(statement(arguments)?, Some(caps.rows + 1)).map_err(refused)?;
     let page = Page::fill(Format::JsonLines, caps, || rows.next_batch()).map_err(refused)?;

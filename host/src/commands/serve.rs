@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
+use sqlmoat_contract::settings::Profile;
 use sqlmoat_mcp::Server;
 
 use super::with_sandbox;
@@ -19,7 +20,7 @@ pub fn serve(config: &Config) -> Result<ExitCode> {
     if std::io::stdin().is_terminal() {
         eprintln!("sqlmoat is waiting for an MCP client on standard input. For other uses, see sqlmoat --help.");
     }
-    let counts = config.introspection.clone();
+    let counts = config.introspection.clone().or_else(|| (config.profile == Profile::Duckdb).then(Default::default));
     with_sandbox(super::grants(config)?, |sandbox| async move {
         let offer = sandbox.offer().await?;
         let (transport, client_gone) = Stdio::start();

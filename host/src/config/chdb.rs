@@ -8,6 +8,7 @@ use super::adbc::AdbcTarget;
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::{Given, NO_TIMEOUT, variable};
+use super::limits::RESULT_BYTES;
 use super::setting::{ALLOW_DIR, ALLOW_WRITES, MAX_RESULT_BYTES, TIMEOUT};
 use super::target::Target;
 
@@ -24,16 +25,17 @@ pub fn is_configured() -> bool {
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, faults: &mut Faults) {
     let seconds = variable(SECONDS).map(|seconds| if seconds.trim() == "0" { NO_TIMEOUT.into() } else { seconds });
     given.extend(variable(WRITE).map(|value| Given::new(&ALLOW_WRITES, value, WRITE)));
-    given.push(Given::new(&MAX_RESULT_BYTES, variable(BYTES).unwrap_or("1048576".into()), BYTES));
+    given.push(Given::new(&MAX_RESULT_BYTES, variable(BYTES).map_or("1048576".into(), nearest_cap), BYTES));
     given.extend(seconds.map(|value| Given::new(&TIMEOUT, value, SECONDS)));
     let allowlist = variable(ALLOWLIST).unwrap_or_default();
-    given.extend(
-        allowlist
-            .split(':')
-            .map(str::trim)
-            .filter(|path| !path.is_empty())
-            .map(|path| Given::new(&ALLOW_DIR, path, ALLOWLIST)),
-    );
+    for path in allowlist.split(':').map(str::trim).filter(|path| !path.is_empty()) {
+        let directory = Given::new(&ALLOW_DIR, path, ALLOWLIST);
+        // chdb-mcp starts all the same. Leaving it out grants less, never more.
+        match directory.path().is_dir() {
+            true => given.push(directory),
+            false => eprintln!("sqlmoat: {ALLOWLIST}: {path} is no directory, so it is not granted"),
+        }
+    }
     if connections.is_empty() {
         let target = faults.check(SESSION, AdbcTarget::chdb(&variable(SESSION).unwrap_or_default(), Path::new("")));
         connections.extend(target.map(|target| ConnectionConfig::new("chdb".into(), Target::Adbc(target))));
@@ -41,4 +43,16 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
     {
         faults.add("--profile", "chdb serves one chdb:// connection");
     }
+}
+
+/// chdb-mcp takes any number.
+fn nearest_cap(bytes: String) -> String {
+    let Ok(asked) = bytes.trim().parse::<u64>() else { return bytes };
+    // ClickHouse takes 0 for no limit.
+    let cap =
+        if asked == 0 { u64::MAX } else { asked }.clamp((*RESULT_BYTES.start()).into(), (*RESULT_BYTES.end()).into());
+    if cap != asked {
+        eprintln!("sqlmoat: {BYTES}: the nearest cap that is possible is {cap}, so that is used");
+    }
+    cap.to_string()
 }

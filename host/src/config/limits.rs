@@ -5,6 +5,9 @@ use std::time::Duration;
 use super::given::Values;
 use super::setting;
 
+/// The reply and its copies must fit the guest's memory, and a note must fit the reply.
+pub(super) const RESULT_BYTES: std::ops::RangeInclusive<u32> = 500..=16_000_000;
+
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub max_rows: u32,
@@ -26,8 +29,7 @@ impl Limits {
         Self {
             max_rows: values.number(&setting::MAX_ROWS, 1..=1_000_000),
             max_cell_chars: values.number(&setting::MAX_CELL_CHARS, 1..=16_000_000),
-            // The reply and its copies must fit the guest's memory, and a note must fit the reply.
-            max_result_bytes: values.number(&setting::MAX_RESULT_BYTES, 500..=16_000_000),
+            max_result_bytes: values.number(&setting::MAX_RESULT_BYTES, RESULT_BYTES),
             timeout: Duration::from_secs_f64(values.number(&setting::TIMEOUT, 0.1..=86_400.0)),
             export_bytes: values.mebibytes(&setting::MAX_EXPORT_MIB, 1),
             saved_bytes: values.mebibytes(&setting::MAX_SAVED_MIB, 0),

@@ -8,7 +8,7 @@ use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::{Given, variable};
 use super::http_setting::{BEARER_TOKEN, PORT};
-use super::setting::{self, BLOCK, TIMEOUT};
+use super::setting::{self, BLOCK, MAX_CELL_CHARS, MAX_RESULT_BYTES, TIMEOUT};
 use super::target::Target;
 
 const DEFAULT_BLOCKED: [&str; 2] = ["customers.email", "customers.phone"];
@@ -25,6 +25,8 @@ pub fn is_configured() -> bool {
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, faults: &mut Faults) {
     given.push(Given::new(&TIMEOUT, "5", "the profile"));
+    // sql-explorer caps only the rows.
+    given.extend([&MAX_RESULT_BYTES, &MAX_CELL_CHARS].map(|setting| Given::new(setting, "8000000", "the profile")));
     match variable(TRANSPORT).as_deref().map(str::trim) {
         None | Some("stdio") => {}
         Some("streamable-http") => given.push(Given::new(&setting::TRANSPORT, "http", TRANSPORT)),

@@ -129,10 +129,11 @@ impl Run {
             .map(|tool| (tool.name, tool.description))
             .collect();
         self.has_tested |= transport == "memory";
+        let default = Started::by_default();
         self.set_started(Some(Started {
             transport: transport.into(),
-            host: host.unwrap_or("localhost").into(),
-            port: port.unwrap_or(8080),
+            host: host.map_or(default.host, Into::into),
+            port: port.unwrap_or(default.port),
             keys,
             tools,
         }));
@@ -184,7 +185,10 @@ fn ask(grants: Arc<Grants>, request: &str) -> Outcome<String> {
         let _service = rmcp::service::serve_directly(Server::new(sandbox, offer)?, transport, None);
         Ok(replies.recv().await)
     });
-    reply.map_err(|error| error.to_string())?.map(text).ok_or_else(|| "the server has had max_requests".into())
+    reply
+        .map_err(|error| error.to_string())?
+        .map(text)
+        .ok_or_else(|| "the server has had max_requests, or shutdown".into())
 }
 
 fn read_parameters(

@@ -1,7 +1,7 @@
 //! What a scripted server knows of itself, for duckdb_mcp's functions such as `mcp_tools()`.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use serde_json::{Map, Value, json};
 use sqlmoat_contract::published_types::{Content, Parameter, ParameterKind};
@@ -16,6 +16,8 @@ pub struct Introspection {
     pub requests: AtomicU64,
     pub responses: AtomicU64,
     pub errors: AtomicU64,
+    /// Whether the client has sent `shutdown`.
+    pub is_shut_down: AtomicBool,
 }
 
 pub struct Started {
@@ -27,22 +29,39 @@ pub struct Started {
     pub tools: Vec<(String, String)>,
 }
 
+impl Started {
+    /// As a script that names nothing starts it.
+    pub fn by_default() -> Self {
+        Self {
+            transport: "stdio".into(),
+            host: "localhost".into(),
+            port: 8080,
+            keys: Keys::default(),
+            tools: Vec::new(),
+        }
+    }
+
+    fn described(&self) -> Running {
+        Running {
+            transport: self.transport.clone(),
+            host: self.host.clone(),
+            port: self.port,
+            background: self.keys.is_on("background"),
+            settings: self.keys.facts().into_iter().map(|fact| [fact.name, fact.value]).collect(),
+        }
+    }
+}
+
 impl Introspection {
     pub fn describe(&self, published: &[Published]) -> Description {
-        let running = self.started.as_ref().map(|Started { transport, host, port, keys, .. }| Running {
-            transport: transport.clone(),
-            host: host.clone(),
-            port: *port,
-            background: keys.is_on("background"),
-            settings: keys.facts().into_iter().map(|fact| [fact.name, fact.value]).collect(),
-        });
         let offered = self.started.iter().flat_map(|started| &started.tools);
         let built_in = offered.filter(|(name, _)| published.iter().all(|item| item.publication.name != *name));
         let built_in = built_in.map(|(name, description)| {
             [json!(name), json!(description), Value::Null, Value::Null, Value::Null, Value::Null, json!(true)]
         });
         Description {
-            running,
+            running: self.started.as_ref().filter(|_| !self.is_shut_down.load(Relaxed)).map(Started::described),
+            defaults: Started::by_default().described(),
             tools: built_in.chain(published.iter().filter_map(tool)).collect(),
             resources: published.iter().filter_map(resource).collect(),
             prompts: published.iter().filter_map(prompt).collect(),

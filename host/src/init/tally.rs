@@ -1,10 +1,11 @@
-//! Counts a scripted server's messages, for `mcp_server_status` and `max_requests`.
+//! Counts a scripted server's messages, for `mcp_server_status` and `max_requests`, and answers duckdb_mcp's
+//! `shutdown`. Over HTTP that is no method, since one caller would stop the server for all.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, CustomResult, JsonRpcMessage, ServerJsonRpcMessage, ServerResult};
 use rmcp::transport::{OneshotTransport, Transport};
 
 use super::Introspection;
@@ -23,7 +24,7 @@ impl<T> Tallied<T> {
 impl Introspection {
     pub fn has_had_enough(&self) -> bool {
         let most = self.started.as_ref().map_or(0, |started| started.keys.number("max_requests"));
-        most > 0 && self.requests.load(Relaxed) >= most
+        self.is_shut_down.load(Relaxed) || (most > 0 && self.requests.load(Relaxed) >= most)
     }
 }
 
@@ -49,15 +50,22 @@ impl<T: Ending> Transport<RoleServer> for Tallied<T> {
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
-        if self.counts.as_ref().is_some_and(|counts| counts.has_had_enough()) {
-            self.transport.end().await;
-            return None;
-        }
-        let message = self.transport.receive().await?;
-        if let (Some(counts), JsonRpcMessage::Request(_)) = (&self.counts, &message) {
+        while !self.counts.as_ref().is_some_and(|counts| counts.has_had_enough()) {
+            let message = self.transport.receive().await?;
+            let (Some(counts), JsonRpcMessage::Request(request)) = (&self.counts, &message) else {
+                return Some(message);
+            };
             counts.requests.fetch_add(1, Relaxed);
+            if request.request.method() != "shutdown" {
+                return Some(message);
+            }
+            counts.is_shut_down.store(true, Relaxed);
+            let result = serde_json::json!({"status": "shutting down", "message": "Server shutdown initiated"});
+            let answer = JsonRpcMessage::response(ServerResult::CustomResult(CustomResult(result)), request.id.clone());
+            self.send(answer).await.ok()?;
         }
-        Some(message)
+        self.transport.end().await;
+        None
     }
 
     async fn close(&mut self) -> Result<(), T::Error> {

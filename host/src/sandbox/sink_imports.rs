@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use sqlmoat_contract::settings::Engine;
+use sqlmoat_contract::settings::{Engine, Profile};
 use sqlmoat_contract::sink_types::FileKind;
 use sqlmoat_contract::sink_types::{Chunk, Columns, Receipt};
 use sqlmoat_contract::types::{Error, Scope};
@@ -54,7 +54,9 @@ impl export_directory::Host for State {
         self.call.check()?;
         let exports =
             self.grants.exports.as_ref().ok_or_else(|| Error::NotGranted("there is no export directory".into()))?;
-        self.hand_over(exports.create(self.grants.export_folder().as_deref(), &path, kind)?)
+        // duckdb_mcp's clients name the file by its whole path.
+        let path = if self.grants.profile == Profile::Duckdb { exports.within(&path) } else { &path };
+        self.hand_over(exports.create(self.grants.export_folder().as_deref(), path, kind)?)
     }
 }
 

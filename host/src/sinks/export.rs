@@ -74,6 +74,13 @@ impl Exports {
         Ok(Sink(Some((encoder, Box::new(publish)))))
     }
 
+    /// An absolute path without the export directory's own, if it starts with that.
+    pub fn within<'p>(&self, path: &'p str) -> &'p str {
+        let spellings = [std::path::absolute(&self.path), self.path.canonicalize()];
+        let inside = spellings.iter().flatten().find_map(|own| Path::new(path).strip_prefix(own).ok()?.to_str());
+        inside.unwrap_or(path)
+    }
+
     fn relative(&self, path: &str, kind: &FileKind) -> Result<String> {
         let path = path.trim_start_matches("./");
         let is_plain = |part: &str| {
