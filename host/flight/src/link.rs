@@ -56,7 +56,7 @@ impl Deref for Link {
 impl Drop for Shared {
     fn drop(&mut self) {
         let Some(unclosed) = self.session.take() else { return };
-        let credentials = std::mem::replace(&mut self.credentials, Mutex::default());
+        let credentials = std::mem::take(&mut self.credentials);
         let (settings, channel) = (self.settings.clone(), self.channel.clone());
         let last = Link(Arc::new(Self { settings, channel, credentials, session: OnceLock::new() }));
         say_farewell(async move {

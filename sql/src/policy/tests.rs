@@ -60,7 +60,11 @@ fn names_are_written_as_the_host_takes_them() {
             r#"SELECT p.name, count(*) FROM people p WHERE city > '' GROUP BY p."name", p.id"#,
         ),
         (&DUCKDB, "SUMMARIZE people", "SUMMARIZE FROM sqlmoat_1_people"),
-        (&POSTGRESQL, "INSERT INTO plain SELECT id FROM people", "INSERT INTO plain SELECT id FROM sqlmoat_1_people AS people"),
+        (
+            &POSTGRESQL,
+            "INSERT INTO plain SELECT id FROM people",
+            "INSERT INTO plain SELECT id FROM sqlmoat_1_people AS people",
+        ),
         (&DUCKDB, "SUMMARIZE plain", "SUMMARIZE FROM plain"),
         (&DUCKDB, "PIVOT music.people ON city", "PIVOT sqlmoat_1_people ON city"),
         (&DUCKDB, "DESCRIBE vault", "DESCRIBE vault"),
