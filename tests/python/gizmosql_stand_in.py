@@ -270,7 +270,9 @@ class StandIn:
         if name == "CreatePreparedStatement":
             handle, sql = uuid.uuid4().bytes, wire.unpack(body)[1][1].decode()
             with self.executing(session, "", context):
-                session.db.execute(f"PREPARE checked AS {sql}")
+                # SQL's PREPARE takes fewer statements than DuckDB's own call does.
+                if session.db.extract_statements(sql)[0].type == duckdb.StatementType.SELECT:
+                    session.db.execute(f"PREPARE checked AS {sql}")
             if re.search(NO_TYPE, sql):
                 context.abort(Code.UNKNOWN, UNTYPED)
             session.prepared[handle] = (sql, [])
