@@ -169,11 +169,13 @@ async fn a_rule_for_any_table_holds_for_later_files_and_however_they_are_read() 
 #[tokio::test]
 async fn a_row_on_which_the_filter_fails_is_not_permitted() {
     let scratch = Scratch::new();
+    scratch.write("d/w.csv", "id,ok\n1,true\n2,hidden\n");
     scratch.write("d/t.csv", "id,code\n1,7\n2,hidden\n").write("d/u.csv", "id,code\n1,7\n").write("d/v.csv", "id\n1\n");
-    let rows = "{ t = 'CAST(code AS INT) = 7', u = 'code = $claims.code', v = \"CAST('literal' AS INT) = 7\" }";
+    let rows = "{ t = 'CAST(code AS INT) = 7', u = 'code = $claims.code', w = 'ok = true', v = \"CAST('literal' AS INT) = 7\" }";
     scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\nrows = {rows}"));
     let client = scratch.serve(&["--config", "s.toml", "--claim", "code=7"]).await;
     assert_eq!((client.rows("FROM t").await, client.rows("FROM v").await), (json!([[1, 7]]), json!([])));
+    assert_eq!(client.rows("SELECT id FROM w").await, json!([[1]]));
     assert!(!client.query("EXPLAIN SELECT * FROM v").await.text.contains("literal"));
     client.query("SELECT CAST(id || 'x' AS INT) FROM u").await.fails_with("Could not convert string '1x'");
 }

@@ -8,7 +8,7 @@ use sqlmoat_contract::{Result, policy};
 use sqlmoat_duckdb::{Comparison, Table, exact, quoted};
 
 use super::Purpose;
-use super::numbers::{Known, with_numbers};
+use super::condition::{Known, cannot_fail, with_numbers};
 use crate::Context;
 use crate::engine::{Selection, select_list};
 use crate::query::{Names, alias};
@@ -52,10 +52,13 @@ impl Filter<'_> {
             return Err(policy::misfit(&[policy::bad_filter(self.table)]));
         }
 
-        // A row on which it fails is not permitted. DuckDB has no TRY around a subquery or a volatile function.
+        // A row on which it fails is not permitted. DuckDB has no TRY around a subquery or a volatile function, and
+        // skips no row groups by a condition that has one.
+        let may_fail =
+            self.condition.is_some() && !cannot_fail(&tokens, &Known { own: &own, others: &[], claims: &claims });
         let tried = format!("TRY({condition}\n)");
         let probe = format!("SELECT {tried} FROM ({}) AS {table_name} LIMIT 0", selection.rows(&own, &[]));
-        let mut condition = match self.condition.is_some() && inner.run(&probe, &claims).is_ok() {
+        let mut condition = match may_fail && inner.run(&probe, &claims).is_ok() {
             true => tried,
             false => format!("({condition}\n)"),
         };

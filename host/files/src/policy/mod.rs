@@ -1,7 +1,7 @@
 //! Column and row policy, by substitution: a protected table is known to the agent's DuckDB only as its stand-in.
 
+mod condition;
 mod filter;
-mod numbers;
 mod stand_in;
 
 use std::collections::HashSet;

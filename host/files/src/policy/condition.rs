@@ -1,7 +1,4 @@
-//! Has a row filter read a text column as a number where it is compared with one.
-//!
-//! A text file's types cannot be worked out before its filter has run. DuckDB would refuse `level >= 30`, and for
-//! `level = 30` would round `30.4` and fail on a word.
+//! The words of a row filter: where it compares text with numbers, and whether it can fail on a row.
 
 use arrow_schema::{DataType, Schema, SchemaRef};
 use sqlmoat_contract::types::Value;
@@ -21,6 +18,10 @@ pub(super) struct Known<'a> {
     pub(super) claims: &'a [Value],
 }
 
+/// Reads a text column as a number where it is compared with one.
+///
+/// A text file's types cannot be worked out before its filter has run. DuckDB would refuse `level >= 30`, and for
+/// `level = 30` would round `30.4` and fail on a word.
 pub(super) fn with_numbers(condition: &str, tokens: &[Token<'_>], known: &Known<'_>) -> String {
     let (mut rewritten, mut copied) = (String::new(), 0);
     for (index, token) in tokens.iter().enumerate() {
@@ -37,6 +38,22 @@ pub(super) fn with_numbers(condition: &str, tokens: &[Token<'_>], known: &Known<
         }
     }
     rewritten + &condition[copied..]
+}
+
+/// Whether it only compares columns with constants, which cannot fail once [`with_numbers`] has been applied.
+pub(super) fn cannot_fail(tokens: &[Token<'_>], known: &Known<'_>) -> bool {
+    const JOINTS: [&str; 4] = ["(", "and", "not", "or"];
+    const OTHERS: [&str; 6] = ["$", ")", ",", "-", "is", "null"];
+    let is_plain = |(index, token): (usize, &Token<'_>)| {
+        if has_column(known.own, token, |_| true) {
+            let starts = index == 0 || is_one_of(&tokens[index - 1], &JOINTS);
+            return starts
+                && tokens.get(index + 1).is_some_and(|next| is_one_of(next, &COMPARISONS) || is_one_of(next, &["is"]));
+        }
+        let is_constant = token.is_string || token.is_number || token.text.starts_with('$');
+        is_constant || [&COMPARISONS[..], &JOINTS, &OTHERS].iter().any(|words| is_one_of(token, words))
+    };
+    tokens.iter().enumerate().all(is_plain) && !known.claims.iter().any(|claim| matches!(claim, Value::Boolean(_)))
 }
 
 fn has_column(schema: &Schema, token: &Token<'_>, is_wanted: fn(&DataType) -> bool) -> bool {
