@@ -120,3 +120,27 @@ async fn a_policy_holds_for_the_files_too() {
         assert!(!reply.contains("secret"), "{table}: {reply}");
     }
 }
+
+#[tokio::test]
+async fn a_rule_can_name_a_file_alone_and_paths_work_under_it() {
+    let scratch = shop();
+    scratch.write("data/staff.csv", b"id,name,ssn\n1,J\xf6rg,secret\n2,Bo,secret\n");
+    scratch.duckdb("db.duckdb", "CREATE MACRO load(path) AS TABLE FROM read_csv(path)");
+    let rules = "block = ['staff.ssn', 'main.stock.item', 'y-2.*']\nrows = { staff = 'id = 1' }\nfiles.'staff.csv'.encoding = 'latin1'";
+    scratch.write("s.toml", format!("[connections.db]\nurl = 'db.duckdb'\ndirectories = ['data']\n{rules}"));
+    let client = scratch.serve(&["--config", "s.toml"]).await;
+    for table in ["staff", "'staff.csv'", "read_csv('staff.csv')"] {
+        let sql = format!("FROM {table} JOIN t USING (id) JOIN read_parquet('stock.parquet') USING (id)");
+        assert_eq!(client.rows(&sql).await, json!([[1, "Jörg", "pan"]]));
+    }
+    assert_eq!(client.rows("SELECT count(*) FROM 'sub/*1.csv', read_csv('t.csv', header = false)").await, json!([[2]]));
+    client.query("FROM 'sub/y-2.csv'").await.fails_with("is blocked by policy");
+    client.query("FROM 's*.csv'").await.fails_with("query them as staff");
+    client.query("FROM read_csv('staff.csv', header = false)").await.fails_with("name it with no options");
+    for table in ["read_text('staff.csv')", "load('staff.csv')"] {
+        client.query(&format!("FROM {table}")).await.fails_with("may read protected data");
+    }
+    let path = scratch.path("db.duckdb").display().to_string();
+    client.query(&format!("FROM read_csv('{path}')")).await.fails_with("outside the grant");
+    assert_eq!(scratch.run(&["check", "--config", "s.toml"]).code, Some(0));
+}

@@ -361,6 +361,7 @@ impl Held {
             let meant: Vec<_> =
                 all.iter().filter(|facts| rule_names(&borrowed(&facts.path)).any(|own| own == *name)).collect();
             match meant.is_empty() {
+                true if keeper.settings.file_rules.contains(name) => {}
                 true => faults.push(format!("there is no table {name}")),
                 false => faults.extend(
                     rules.missing_columns(name, meant.iter().flat_map(|facts| &facts.columns).map(|(name, _)| name)),

@@ -48,6 +48,10 @@ pub struct Settings {
     pub allowed: Vec<String>,
     /// The directories whose files SQL may name.
     pub directories: Vec<String>,
+    /// The rules that the engine holds itself on a granted file, which need name no table.
+    pub file_rules: Vec<String>,
+    /// The readers whose calls in a statement go through those rules. In a view or a macro they do not.
+    pub readers: Vec<String>,
     /// The servers that SQL may name.
     pub hosts: Vec<String>,
     /// Whether the engine runs in our own worker, with no reach beyond its grant.

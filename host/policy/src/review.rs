@@ -9,7 +9,7 @@ use std::time::Duration;
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::name_types::StandIn;
 use sqlmoat_contract::policy::{ANY_TABLE, Mask, TableRules, Treatment, rule_names};
-use sqlmoat_contract::types::{Dialect, Error, Scope, Statement, Value};
+use sqlmoat_contract::types::{Depth, Dialect, Error, Scope, Statement, TableName, Value};
 use sqlmoat_contract::{Call, Result};
 use sqlmoat_sql::catalog::{Access, Account};
 use sqlmoat_sql::dialect::{OTHER_READER, Unlisted};
@@ -118,6 +118,7 @@ impl Held {
             }
         }
         add_followers(&mut review.protected, &followers);
+        self.add_ruled_files(&mut review)?;
         self.add_closed_functions(&mut review)?;
         for entry in self.keeper.policy().safe.clone() {
             let exposure = self.exposure(&entry, &all, &ruled)?;
@@ -152,6 +153,21 @@ impl Held {
             .protect(&Statement { sql: rewritten.sql, params }, Intent::Read, &declared)
             .map_err(|error| blaming(&rewritten.blocked, error))?;
         Ok((sent.statement, rewritten.blocked))
+    }
+
+    /// The engine holds their rules itself, and describes a file only if they fit it.
+    fn add_ruled_files(&mut self, review: &mut Review) -> Result<()> {
+        for rule in self.keeper.settings.file_rules.clone().into_iter().filter(|rule| rule != ANY_TABLE) {
+            let name = TableName::bare(rule.strip_prefix("main.").unwrap_or(&rule).to_owned());
+            match self.engine.describe(&[name], Depth::Outline)?.remove(0) {
+                Ok(table) => {
+                    review.relations.push((vec![rule], table.columns.into_iter().map(|column| column.name).collect()))
+                }
+                Err(Error::Blocked(_)) => review.relations.push((vec![rule], Vec::new())),
+                Err(error) => review.unreachable.push((rule, error.reason().into())),
+            }
+        }
+        Ok(())
     }
 
     /// What the catalog lists, and whatever else the policy names.

@@ -97,7 +97,7 @@ impl Held {
         Ok(Guard {
             is_confined: settings.is_confined,
             allowed: settings.allowed.clone(),
-            safe: Some(settings.policy.safe.clone()),
+            safe: Some([&settings.policy.safe[..], &settings.readers].concat()),
             directories: settings.directories.clone(),
             hosts: settings.hosts.clone(),
             ..Guard::new(dialect)

@@ -127,7 +127,12 @@ impl ConnectionConfig {
                 connection.per_file = per_file(keys.section.section("files", keys.faults), keys.faults)
             }
             Target::Flight(settings) => super::flight::read_keys(settings, &mut keys),
-            Target::Adbc(target) => target.read_keys(&mut keys),
+            Target::Adbc(target) => {
+                target.read_keys(&mut keys);
+                if matches!(target.settings.product, sqlmoat_adbc::Product::Duckdb { .. }) {
+                    connection.per_file = per_file(keys.section.section("files", keys.faults), keys.faults);
+                }
+            }
             Target::Server(server) => server.read_keys(&mut keys),
             Target::Sqlpad(settings) => super::sqlpad::read_keys(settings, &mut keys),
             _ => {}

@@ -36,6 +36,7 @@ use sqlmoat_contract::types::Fact;
 
 pub use self::adbc::AdbcTarget;
 pub use self::connection::{ConnectionConfig, SAVED};
+pub use self::duckdb::OUR_READERS;
 pub use self::given::Given;
 pub use self::http::{Http, Oauth, SignIn};
 pub use self::http_setting::HTTP_SETTINGS;

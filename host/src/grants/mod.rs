@@ -12,6 +12,7 @@ use sqlmoat_contract::published_types::Route;
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
 use sqlmoat_contract::types::{Error, Fact};
 use sqlmoat_contract::{Lexicon, Result, Source};
+use sqlmoat_files::Directories;
 use sqlmoat_flight::{Auth, FlightSource};
 use sqlmoat_policy::Keeper;
 use sqlmoat_sqlpad::Sqlpad;
@@ -20,7 +21,7 @@ use sqlmoat_worker::WorkerSource;
 pub use self::own::Grants;
 pub use self::verify::verify;
 use crate::audit::AuditLog;
-use crate::config::{Config, ConnectionConfig, Limits, Target};
+use crate::config::{Config, ConnectionConfig, Limits, OUR_READERS, Target};
 use crate::descriptions::Descriptions;
 use crate::init::Introspection;
 use crate::published::Published;
@@ -112,7 +113,7 @@ impl Common {
 }
 
 fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
-    let (mut sqlpad, mut files) = (None, None);
+    let (mut sqlpad, mut files, mut file_rules) = (None, None, None);
     let mut queries = config.published.iter().filter_map(Published::query);
     let is_written = connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
@@ -130,6 +131,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
             let mut target = target.clone();
             target.settings.writable = is_written;
             target.settings.tables_in_files = files::beside_database(&target, connection, config)?;
+            file_rules = target.settings.tables_in_files.as_ref().map(Directories::rules);
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }
         Target::Server(server) => (Engine::Servers, server.source(config.limits.timeout)),
@@ -143,6 +145,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
     } else {
         Policy::default()
     };
+    let readers: Vec<String> = file_rules.iter().flat_map(|_| OUR_READERS.map(Into::into)).collect();
     let grant = Grant {
         name: connection.name.clone(),
         engine,
@@ -153,7 +156,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         sso: matches!(&connection.target, Target::Flight(settings) if matches!(settings.auth, Auth::Sso { .. })),
         allowed: connection.allowed.clone(),
         rules: policy.tables.keys().cloned().collect(),
-        safe: policy.safe.clone(),
+        safe: [&policy.safe[..], &readers].concat(),
         redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
@@ -163,6 +166,8 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         policy,
         allowed: grant.allowed.clone(),
         directories: grant.directories.clone(),
+        file_rules: file_rules.unwrap_or_default(),
+        readers,
         hosts: grant.hosts.clone(),
         is_confined: connection.adbc().is_some_and(|target| target.settings.product.is_embedded()),
         through_sqlpad: engine == Engine::Sqlpad,
