@@ -119,7 +119,7 @@ class Sqlite:
             for name, kind, needed, default, _ in rows
         ]
         unknown: dict[str, object] = {"row_estimate": None, "ddl": None, "comment": None}
-        unknown |= {"foreign_keys": [], "constraints": [], "indexes": [], "notes": []}
+        unknown |= {"foreign_keys": [], "constraints": [], "indexes": [], "metrics": [], "notes": []}
         return record(entry=entry, columns=columns, primary_key=[row[0] for row in rows if row[4]], **unknown)
 
 
@@ -145,7 +145,7 @@ def imports(sqlite: Sqlite, name: str) -> dict[str, dict[str, Any]]:
         "wasi:cli/environment@0.2.6": {"get-environment": list},
         "published": {"publications": list, "find-tool": lambda _: None},
         "export-directory": {"granted": lambda: False},
-        "progress": {"elapsed-ms": lambda: int((time.monotonic() - sqlite.began) * 1000)},
+        "progress": {"elapsed-ms": lambda: int((time.monotonic() - sqlite.began) * 1000), "hurry": lambda _: None},
         "sqlite": {"open": lambda _: ResourceHost.own(0, CONNECTION)},
         "database": {
             "[method]connection.traits": lambda _: record(dialect="sqlite"),

@@ -14,6 +14,7 @@ mod dispatch;
 mod fuzz;
 mod grants;
 mod names;
+mod notes;
 mod outline;
 mod params;
 mod plot;

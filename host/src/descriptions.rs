@@ -1,33 +1,64 @@
-//! What the operator says of tables and columns. It takes the place of the catalog's own comments.
+//! What the operator says of tables and columns, in the configuration or in models. It takes the place of the
+//! catalog's own comments.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use sqlmoat_contract::types::{Depth, Table, TableName};
-use sqlmoat_contract::{Connection, Result};
+use sqlmoat_contract::types::{Depth, Scope, Table, TableName};
+use sqlmoat_contract::{Call, Connection, Result, Source};
 
-/// By `table` or `table.column`, in ASCII lower case.
+use crate::models::Models;
+
 #[derive(Clone, Default)]
-pub struct Descriptions(BTreeMap<String, String>);
+pub struct Descriptions {
+    /// By `table` or `table.column`, in ASCII lower case.
+    given: BTreeMap<String, String>,
+    pub models: Arc<Models>,
+}
 
-impl Descriptions {
-    pub fn new(given: BTreeMap<String, String>) -> Self {
-        Self(given.into_iter().map(|(name, text)| (name.to_ascii_lowercase(), text)).collect())
-    }
+/// Adds them to the tables of one call.
+pub struct Annotator<'a> {
+    descriptions: &'a Descriptions,
+    current: Scope,
+    shows_values: bool,
+}
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
+impl Annotator<'_> {
     pub fn annotate(&self, table: &mut Table) {
-        if self.is_empty() {
+        let Descriptions { given, models } = self.descriptions;
+        for model in models.of(&table.entry.name, &self.current) {
+            model.annotate(table, &self.current, self.shows_values);
+        }
+        if given.is_empty() {
             return;
         }
         let name = table.entry.name.name.to_ascii_lowercase();
-        table.comment = self.0.get(&name).cloned().or(table.comment.take());
+        table.comment = given.get(&name).cloned().or(table.comment.take());
         for column in &mut table.columns {
             column.comment =
-                self.0.get(&format!("{name}.{}", column.name.to_ascii_lowercase())).cloned().or(column.comment.take());
+                given.get(&format!("{name}.{}", column.name.to_ascii_lowercase())).cloned().or(column.comment.take());
         }
+    }
+}
+
+impl Descriptions {
+    pub fn new(given: BTreeMap<String, String>, models: Models) -> Self {
+        let given = given.into_iter().map(|(name, text)| (name.to_ascii_lowercase(), text)).collect();
+        Self { given, models: models.into() }
+    }
+
+    /// Whether the configuration itself has none.
+    pub fn is_empty(&self) -> bool {
+        self.given.is_empty()
+    }
+
+    /// `shows_values` is whether the values that a model allows may be added to a column that has no mark.
+    pub fn annotator(&self, source: &dyn Source, call: &Call, shows_values: bool) -> Result<Annotator<'_>> {
+        let current = match self.models.count() {
+            0 => Scope::DEFAULT,
+            _ => source.connect(call, &Scope::DEFAULT)?.current_scope()?,
+        };
+        Ok(Annotator { descriptions: self, current, shows_values })
     }
 
     /// A fault for each that names nothing.
@@ -38,7 +69,7 @@ impl Descriptions {
                 .map(|mut found| found.swap_remove(0).ok())
         };
         let mut faults = Vec::new();
-        for name in self.0.keys() {
+        for name in self.given.keys() {
             let (table, column) = name.rsplit_once('.').unwrap_or((name, ""));
             let is_column =
                 find(table)?.is_some_and(|table| table.columns.iter().any(|own| own.name.eq_ignore_ascii_case(column)));

@@ -14,6 +14,7 @@ mod grants;
 mod http;
 mod init;
 mod memory;
+mod models;
 mod private;
 mod published;
 mod relay;

@@ -38,6 +38,12 @@ impl<'a> Tokens<'a> {
         Ok(Self { sql, dialect, list })
     }
 
+    /// For a script, of which the rest is left out.
+    pub fn of_first_statement(sql: &'a str, dialect: &'static Dialect) -> Result<Self> {
+        let list = lex(sql, dialect)?.into_iter().take_while(|token| token.kind != Kind::Symbol(';')).collect();
+        Ok(Self { sql, dialect, list })
+    }
+
     /// Every token, in order.
     pub fn all(&self) -> &[Token] {
         &self.list

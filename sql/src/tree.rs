@@ -74,7 +74,7 @@ impl Tree {
         if tokens.places().any(is_odd) {
             return None;
         }
-        let statement = (tokens.dialect.grammars)().iter().find_map(|grammar| parse(tokens, *grammar))?;
+        let statement = statement(tokens)?;
         let mut reader =
             Reader { tokens, tree: Self::default(), scopes: Vec::new(), called: None, selects: Vec::new() };
         statement.visit(&mut reader).continue_value()?;
@@ -98,6 +98,11 @@ impl Tree {
             writes: self.writes,
         }
     }
+}
+
+/// sqlparser's own tree, by the first of the dialect's grammars that reads the statement.
+pub fn statement(tokens: &Tokens<'_>) -> Option<Statement> {
+    (tokens.dialect.grammars)().iter().find_map(|grammar| parse(tokens, *grammar))
 }
 
 fn parse(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Statement> {

@@ -8,8 +8,10 @@ const SALES: &str = "CREATE TABLE sales(day DATE, amount DECIMAL(9,2), city TEXT
     INSERT INTO sales VALUES ('2024-01-01', 9.5, 'Oslo', 'secret'), ('2024-01-02', 10.5, 'Oslo', 'secret'), ('2024-01-03', 99, 'Bonn', 'secret')";
 
 /// How the value of an entry's example starts, in one of the rows below, by the entry's first name.
-const VALUES: &str = "now 2; curdate 2; year 2024; month 1|; day 31; hour 0; date_trunc 2024-01-01; date_format 2024-01|; datediff 30; \
-    dateadd 2024-02-07; date_sub 2024-01-24; add_months 2024-02-29; to_date 2024-01-31; from_unixtime 1970-01-01; len 5; nvl 12; if 1; \
+const VALUES: &str = "now 2; curdate 2; year 2024; month 1|; day 31; hour 0; quarter 1|; date_trunc/year 2024-01-01; \
+    date_trunc/week 2024-01-29; date_trunc/day 2024-01-31; date_trunc/month 2024-01-01; date_format 2024-01|; datediff 30|; \
+    datediff/month 2|; datediff/year 0|; datediff/second 2592000; dateadd/year 2025-01-31; date_sub/month 2023-12-31; mode éabcd; \
+    date_add 2024-02-07; date_sub 2024-01-24; add_months 2024-02-29; to_date 2024-01-31; from_unixtime 1970-01-01; len 5; nvl 12; if 1; \
     charindex 2; left éab|; right bcd|; ilike 1; regexp ; group_concat éabcd, éabcd; median 5; stddev 4.3204; stddev_pop 3.7416; \
     count_if 4; sumif 24; approx_count_distinct 4; greatest 12; least 0; round 12.00; rand 0.; convert 12; top 12";
 

@@ -1,6 +1,8 @@
 //! What saves an agent calls and tokens: search, statistics, errors that teach, and plots.
 
 mod engines;
+mod models;
+mod notes;
 mod search;
 
 use serde_json::json;
@@ -8,15 +10,16 @@ use serde_json::json;
 use crate::support::{Scratch, assert_contains};
 
 #[tokio::test]
-async fn the_tools_and_instructions_for_one_file_cost_650_tokens_at_most() {
+async fn the_tools_for_one_file_cost_600_tokens_at_most() {
     let scratch = Scratch::new();
     scratch.database("shop.db", "CREATE TABLE t(a)");
     let client = scratch.serve(&["shop.db"]).await;
     let tools = serde_json::to_string(&client.list_all_tools().await.unwrap()).unwrap();
-    scratch.write("offer", tools + client.peer_info().unwrap().instructions.as_ref().unwrap());
-    let [tokens]: [u32; 1] =
-        serde_json::from_slice(&scratch.node("tokens.ts").arg("offer").output().unwrap().stdout).unwrap();
-    assert!(tokens <= 650, "{tokens}");
+    scratch.write("tools", tools).write("instructions", client.peer_info().unwrap().instructions.as_ref().unwrap());
+    let [tools, instructions]: [u32; 2] =
+        serde_json::from_slice(&scratch.node("tokens.ts").args(["tools", "instructions"]).output().unwrap().stdout)
+            .unwrap();
+    assert!(tools <= 600 && instructions <= 100, "{tools} and {instructions}");
 }
 
 #[test]
@@ -26,6 +29,29 @@ fn call_saves_a_picture_under_a_free_name() {
         let run = scratch.run(&["call", "plot_query", r#"{"sql": "SELECT city, count(*) FROM customers GROUP BY 1"}"#]);
         assert_contains(&run.stdout, &format!("\nSaved as {name}"));
         assert!(std::fs::read(scratch.path(name)).unwrap().starts_with(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x03\x20"));
+    }
+}
+
+#[test]
+fn a_title_a_stack_and_a_logarithmic_scale_each_change_the_picture() {
+    let (scratch, sql) = (Scratch::new(), "SELECT city, count(*) AS n, max(id) AS last FROM customers GROUP BY 1");
+    let plot = |mut arguments: serde_json::Value| {
+        arguments["sql"] = arguments.get("sql").cloned().unwrap_or(sql.into());
+        scratch.run(&["call", "plot_query", &arguments.to_string()])
+    };
+    let mut pictures = std::collections::HashSet::new();
+    for wishes in [json!({}), json!({"title": "Buyers"}), json!({"kind": "stacked"}), json!({"log": true})] {
+        let run = plot(wishes.clone());
+        let name = run.stdout.rsplit_once("Saved as ").expect(&run.stderr).1.trim();
+        assert!(pictures.insert(std::fs::read(scratch.path(name)).unwrap()), "{wishes}");
+    }
+    for (wishes, reason) in [
+        (json!({"kind": "stacked", "log": true}), "would mislead"),
+        (json!({"sql": "SELECT 'a', 0", "log": true}), "no place for zero or less"),
+        (json!({"title": "x".repeat(201)}), "at most 200 characters"),
+    ] {
+        let run = plot(wishes);
+        assert_contains(&(run.stdout + &run.stderr), reason);
     }
 }
 

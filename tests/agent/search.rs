@@ -37,3 +37,33 @@ async fn a_search_sees_a_change_at_once_and_a_description_must_name_something() 
     let faults = scratch.run(&["check", "--config", "s.toml"]).stderr;
     assert!(faults.contains("column t.b") && faults.contains("column u") && !faults.contains("t.a"), "{faults}");
 }
+
+#[tokio::test]
+async fn a_search_brings_the_tables_between_its_hits_and_folds_partitions() {
+    let scratch = Scratch::new();
+    let mut script = String::from(
+        "CREATE TABLE actor(id INT PRIMARY KEY); CREATE TABLE film(id INT PRIMARY KEY);
+        CREATE TABLE credit(a INT REFERENCES actor, f INT REFERENCES film); CREATE TABLE weather(day);
+        CREATE TABLE payment(f INT, amount INT); CREATE TABLE payment_notes(body);",
+    );
+    for number in 1..=9 {
+        script += &format!("CREATE TABLE payment_p2024_0{number}(f INT REFERENCES film, amount INT);");
+    }
+    script += "CREATE TABLE log_2023(line); CREATE TABLE log_2024(line); CREATE TABLE log_2025(line)";
+    scratch.database("t.db", &script);
+    let client = scratch.serve(&["t.db"]).await;
+    let folded = "payment(f INT, amount INT)\n  9 partitions or shards with the same columns: payment_p2024_01 to payment_p2024_09\n";
+
+    let found = client
+        .call("list_tables", json!({"search": "Which actors earned the highest total payment amounts?"}))
+        .await
+        .ok();
+    assert_contains(&found, &format!("{folded}  their keys: f -> film"));
+    assert_contains(&found, "Join path: payment - film - credit - actor");
+    assert!(!found.contains("weather"), "{found}");
+
+    let listing = client.call("list_tables", json!({})).await.ok();
+    assert_contains(&listing, folded);
+    assert_contains(&listing, "log_2023(line)\n  with the same columns: log_2024, log_2025\n");
+    assert_contains(&listing, "payment_notes(body)");
+}

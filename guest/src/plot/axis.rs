@@ -56,6 +56,18 @@ impl Axis {
         }
     }
 
+    /// A logarithmic axis, whose places are the exponents of ten.
+    pub fn of_powers(name: &str, least: f64, most: f64) -> Self {
+        // The lowest bar must still have a length.
+        let range = (least.log10() - 0.05).floor()..most.log10() + 0.15;
+        let factors: &[f64] = if range.end - range.start < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let powers = multiples(&range, ((range.end - range.start) / TICKS).ceil()).map(|power| 10_f64.powf(power));
+        let values = powers.flat_map(|power| factors.iter().map(move |factor| factor * power));
+        let ticks = values.map(|value| (value.log10(), number_tick(value, value, value)));
+        let ticks = ticks.filter(|(at, _)| *at < range.end).collect();
+        Self { name: format!("{name} (log scale)"), range, ticks, has_labels: false }
+    }
+
     pub fn spanning(name: &str, nature: Nature, values: impl Iterator<Item = f64>) -> Result<Self> {
         let (least, most, is_whole) = values.fold((f64::MAX, f64::MIN, true), |(least, most, is_whole), value| {
             (least.min(value), most.max(value), is_whole && value.fract() == 0.0)

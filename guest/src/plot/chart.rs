@@ -17,14 +17,23 @@ pub enum Kind {
     Line,
     Scatter,
     Histogram,
+    Stacked,
 }
 
-pub const KINDS: &[&str] = &["bar", "line", "scatter", "histogram"];
+pub const KINDS: &[&str] = &["bar", "line", "scatter", "histogram", "stacked"];
 
 pub struct Series {
     pub name: String,
     /// A line breaks where y is NaN.
     pub points: Vec<(f64, f64)>,
+    /// Where each point's bar starts. With none, they start at zero.
+    pub bases: Vec<f64>,
+}
+
+impl Series {
+    fn new(name: String, points: Vec<(f64, f64)>) -> Self {
+        Self { name, points, bases: Vec::new() }
+    }
 }
 
 pub struct Chart {
@@ -41,7 +50,9 @@ impl Chart {
     pub fn of(mut columns: Vec<Column>, asked: Option<&str>) -> Result<Self> {
         let asked = match asked.map(|asked| KINDS.iter().position(|name| asked.eq_ignore_ascii_case(name))) {
             Some(None) => bail!("Unknown kind. The kinds are: {}.", KINDS.join(", ")),
-            place => place.flatten().map(|place| [Kind::Bar, Kind::Line, Kind::Scatter, Kind::Histogram][place]),
+            place => place
+                .flatten()
+                .map(|place| [Kind::Bar, Kind::Line, Kind::Scatter, Kind::Histogram, Kind::Stacked][place]),
         };
         match (columns.as_slice(), asked) {
             (all, _) if all.first().is_none_or(|first| first.values.is_empty()) => bail!("There are no rows to plot."),
@@ -68,7 +79,7 @@ impl Chart {
             bail!("These columns make no plot. {SHAPES}");
         }
         let mut categories = Vec::new();
-        if x.nature == Nature::Label || asked == Some(Kind::Bar) {
+        if x.nature == Nature::Label || matches!(asked, Some(Kind::Bar | Kind::Stacked)) {
             (x.values, categories) = numbered(&x, MAX_BARS)?;
             x.nature = Nature::Label;
         }
@@ -116,7 +127,7 @@ impl Chart {
             "{} plot of {y_name:?} by {:?}: {}{several}; lowest {}, highest {}{}.",
             KINDS[kind as usize],
             x.name,
-            counted(count as u64, if kind == Kind::Bar { "bar" } else { "point" }),
+            counted(count as u64, if matches!(kind, Kind::Bar | Kind::Stacked) { "bar" } else { "point" }),
             at(low),
             at(high),
             left_out(x.values.len() * columns.len() - count),
@@ -179,10 +190,10 @@ fn series(x: &Column, by: Option<&Column>, numbers: &[Column]) -> Result<Vec<Ser
     match by.map(|by| numbered(by, MAX_SERIES)).transpose()? {
         Some((places, names)) => Ok((0..)
             .zip(names)
-            .map(|(own, name)| Series { name, points: points(&numbers[0], &|row| places[row] == f64::from(own)) })
+            .map(|(own, name)| Series::new(name, points(&numbers[0], &|row| places[row] == f64::from(own))))
             .collect()),
         None if numbers.len() > MAX_SERIES => bail!("Too large: a plot has at most {MAX_SERIES} series."),
-        None => Ok(numbers.iter().map(|y| Series { name: y.name.clone(), points: points(y, &|_| true) }).collect()),
+        None => Ok(numbers.iter().map(|y| Series::new(y.name.clone(), points(y, &|_| true))).collect()),
     }
 }
 
@@ -214,7 +225,7 @@ fn histogram(column: &Column) -> Result<Chart> {
             [middle(least) - width / 2.0, middle(most) + width / 2.0].into_iter(),
         )?,
         y: Axis::spanning("rows", Nature::Number, points.iter().map(|(_, count)| *count).chain([0.0]))?,
-        series: vec![Series { name: column.name.clone(), points }],
+        series: vec![Series::new(column.name.clone(), points)],
         bar_width: width * 0.94,
         summary: format!(
             "histogram of {:?}: {} from {least_text} to {most_text}, median {median}{}.",

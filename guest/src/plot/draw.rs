@@ -23,13 +23,14 @@ const COLOURS: [u32; 10] =
 type Outcome<T> = Result<T, Box<dyn Error>>;
 type Area<'a> = DrawingArea<Canvas<'a>, Shift>;
 
-pub fn png(chart: &Chart) -> Outcome<Vec<u8>> {
+pub fn png(chart: &Chart, title: Option<&str>) -> Outcome<Vec<u8>> {
     // Labels that would overlap go down the side.
     let sideways = chart.x.has_labels && (widest(&chart.x) + 12) * chart.x.ticks.len() as u32 > (WIDTH - 110) * SCALE;
     let height = if sideways { HEIGHT.max(120 + 18 * chart.x.ticks.len() as u32) } else { HEIGHT };
     let mut pixels = vec![u8::MAX; (WIDTH * height * SCALE * SCALE * 3) as usize];
     {
         let area = Canvas { width: WIDTH * SCALE, pixels: pixels.as_chunks_mut().0 }.into_drawing_area();
+        let area = area.margin(heading(&area, title)?, 0, 0, 0);
         let below = legend(&area, chart)?;
         plot(&area.margin(below, 0, 0, 0), chart, sideways)?;
     }
@@ -52,6 +53,27 @@ fn widest(axis: &Axis) -> u32 {
 fn colour(series: usize) -> RGBColor {
     let [_, red, green, blue] = COLOURS[series].to_be_bytes();
     RGBColor(red, green, blue)
+}
+
+/// In the middle at the top, on as many lines as it needs. Returns its height.
+fn heading(area: &Area<'_>, title: Option<&str>) -> Outcome<u32> {
+    let mut lines = Vec::<String>::new();
+    for word in title.unwrap_or_default().split_whitespace() {
+        match lines.last_mut().filter(|line| width_of(line) + width_of(word) + 2 * LINE < WIDTH * SCALE) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word.into()),
+        }
+    }
+    let mut top = LINE / 2;
+    for line in &lines {
+        let left = (WIDTH * SCALE).saturating_sub(width_of(line)) / 2;
+        // The font has no bold face, so the text is drawn twice.
+        for shift in [0, 1] {
+            area.draw_text(line, &style(), (left as i32 + shift, top as i32))?;
+        }
+        top += LINE;
+    }
+    Ok(if lines.is_empty() { 0 } else { top - LINE / 4 })
 }
 
 /// Above the plot, where it hides no point. Returns its height.
@@ -94,7 +116,18 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
     let total: usize = chart.series.iter().map(|series| series.points.len()).sum();
     let area = context.plotting_area();
     for (index, series) in chart.series.iter().enumerate() {
-        let (colour, width) = (colour(index), chart.bar_width / chart.series.len() as f64);
+        let colour = colour(index);
+        if matches!(chart.kind, Kind::Bar | Kind::Histogram | Kind::Stacked) {
+            let (side_by_side, position) =
+                if chart.kind == Kind::Stacked { (1, 0) } else { (chart.series.len(), index) };
+            let width = chart.bar_width / side_by_side as f64;
+            for (at, &(x, y)) in series.points.iter().enumerate().filter(|(_, (_, y))| !y.is_nan()) {
+                let left = x - chart.bar_width / 2.0 + width * position as f64;
+                let base = series.bases.get(at).copied().unwrap_or(0.0);
+                area.draw(&Rectangle::new([place((left, base)), place((left + width, y))], colour.filled()))?;
+            }
+            continue;
+        }
         for run in series.points.split(|(_, y)| y.is_nan()) {
             if chart.kind == Kind::Line {
                 // Segments one by one, since plotters draws spikes at sharp joints.
@@ -107,11 +140,7 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
                 pairs.into_iter().try_for_each(|segment| area.draw(&segment))?;
             }
             for &(x, y) in run {
-                let left = x - chart.bar_width / 2.0 + width * index as f64;
                 match chart.kind {
-                    Kind::Bar | Kind::Histogram => {
-                        area.draw(&Rectangle::new([place((left, 0.0)), place((left + width, y))], colour.filled()))?
-                    }
                     Kind::Line if total > 120 && run.len() > 1 => {}
                     Kind::Scatter if total > 2000 => {
                         area.draw(&Circle::new(place((x, y)), 2, colour.mix(0.4).filled()))?

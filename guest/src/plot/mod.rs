@@ -5,13 +5,33 @@ mod canvas;
 mod chart;
 mod columns;
 mod draw;
+mod scale;
 
 pub use self::chart::KINDS;
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, bail};
 use crate::source::Rows;
 
+const MAX_TITLE_CHARS: usize = 200;
+
+/// What the agent asked for.
+pub struct Wishes<'a> {
+    pub kind: Option<&'a str>,
+    pub title: Option<&'a str>,
+    pub is_logarithmic: bool,
+}
+
 /// A PNG, and one line that sums it up.
-pub fn plot(rows: &Rows, kind: Option<&str>) -> Result<(Vec<u8>, String)> {
-    let chart = chart::Chart::of(columns::read(rows)?, kind)?;
-    Ok((draw::png(&chart).map_err(|error| Problem::new(format!("The plot cannot be drawn: {error}")))?, chart.summary))
+pub fn plot(rows: &Rows, wishes: &Wishes<'_>) -> Result<(Vec<u8>, String)> {
+    if wishes.title.is_some_and(|title| title.chars().count() > MAX_TITLE_CHARS) {
+        bail!("Too large: a title has at most {MAX_TITLE_CHARS} characters.");
+    }
+    let mut chart = chart::Chart::of(columns::read(rows)?, wishes.kind)?;
+    match (chart.kind == chart::Kind::Stacked, wishes.is_logarithmic) {
+        (true, true) => bail!("Stacked bars would mislead on a logarithmic scale. Pass kind=bar, or leave out log."),
+        (true, false) => scale::stack(&mut chart)?,
+        (false, true) => scale::make_logarithmic(&mut chart)?,
+        (false, false) => {}
+    }
+    let picture = draw::png(&chart, wishes.title);
+    Ok((picture.map_err(|error| Problem::new(format!("The plot cannot be drawn: {error}")))?, chart.summary))
 }

@@ -1,102 +1,73 @@
-//! How a table joins to its neighbours, beyond the foreign keys in its own line.
+//! Says how the tables on a page join, beyond the foreign keys in their own lines.
 
-use std::cell::OnceCell;
-
-use super::words::{singular, split};
+use super::graph::{By, Graph};
 use crate::names::Writer;
 use crate::wit::types::TableWords;
-use sqlmoat_sql::is_in;
 
 const MAX_SHOWN: usize = 5;
-/// Columns that tables share by chance.
-const COMMON: &str = "code column1 date day id index key month name time timestamp title type value year";
+const MAX_PATHS: usize = 3;
 
 pub struct Joins<'t> {
-    tables: &'t [TableWords],
-    writer: Writer,
-    by_name: OnceCell<Vec<Named<'t>>>,
+    pub tables: &'t [TableWords],
+    pub graph: &'t Graph<'t>,
+    pub writer: Writer,
+    /// The places of the tables that are shown.
+    pub page: &'t [usize],
 }
 
-/// Files and warehouses declare no keys, but a `customer_id` likely leads to `customers`.
-struct Named<'t> {
-    stem: String,
-    /// Each such column, with the stem of the table that it would lead to.
-    pointers: Vec<(&'t str, String)>,
-    /// The first column is often a natural key, as `carrier` is of `airlines`.
-    key: Option<&'t str>,
-    /// The columns after the first.
-    others: &'t str,
-}
-
-impl<'t> Joins<'t> {
-    pub fn new(tables: &'t [TableWords], writer: Writer) -> Self {
-        Self { tables, writer, by_name: OnceCell::new() }
-    }
-
-    /// An indented line for the table at this place, if there is anything to say.
-    pub fn line(&self, place: usize) -> Option<String> {
-        let (hit, mut declared) = (&self.tables[place], Vec::new());
-        let own = &hit.entry.name;
-        for table in self.tables {
-            let keys = table
-                .foreign_keys
-                .iter()
-                .filter(|key| key.target.scope == own.scope && key.target.name.eq_ignore_ascii_case(&own.name));
-            declared.extend(
-                keys.map(|key| format!("{}({})", self.writer.table(&table.entry.name), self.writer.list(&key.columns))),
-            );
-        }
-        let (label, all) = if declared.is_empty() && hit.foreign_keys.is_empty() {
-            ("by name, may join:", self.guessed(place))
-        } else {
-            ("<-", declared)
-        };
-        let more = all.len().checked_sub(MAX_SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        (!all.is_empty())
-            .then(|| format!("  {label} {}{}", all[..all.len().min(MAX_SHOWN)].join(", "), more.unwrap_or_default()))
-    }
-
-    fn guessed(&self, place: usize) -> Vec<String> {
-        let (named, mut joins) = (self.by_name.get_or_init(|| self.tables.iter().map(Named::of).collect()), Vec::new());
-        for (other, table) in self.tables.iter().enumerate().filter(|(other, _)| *other != place) {
-            let name = &table.entry.name;
-            match (named[place].pointer_to(&named[other]), named[other].pointer_to(&named[place])) {
-                (None, None) => {}
-                _ if name.scope != self.tables[place].entry.name.scope => {}
-                (Some(column), _) => {
-                    joins.insert(0, format!("{} -> {}", self.writer.quoted(column), self.writer.table(name)))
+impl Joins<'_> {
+    /// Indented lines for the table at this place.
+    pub fn lines(&self, place: usize) -> Vec<String> {
+        let mut joins: Vec<_> = self.graph.joins_of(place).collect();
+        joins.sort_by_key(|join| (!self.page.contains(&join.other_than(place)), join.child != place));
+        let (mut referring, mut of_partitions, mut guessed) = (Vec::new(), Vec::new(), Vec::new());
+        for join in joins {
+            let other = self.name(join.other_than(place));
+            match join.by {
+                By::Key(key) if join.parent == place => {
+                    referring.push(format!("{other}({})", self.writer.list(&key.columns)))
                 }
-                (_, Some(column)) => joins.push(format!("{}({})", self.writer.table(name), self.writer.quoted(column))),
+                By::Key(key) if self.tables[place].foreign_keys.is_empty() => {
+                    of_partitions.push(format!("{} -> {other}", self.writer.list(&key.columns)))
+                }
+                By::Key(_) => {}
+                By::Name(column) if join.parent == place => {
+                    guessed.push(format!("{other}({})", self.writer.quoted(column)))
+                }
+                By::Name(column) => guessed.push(format!("{} -> {other}", self.writer.quoted(column))),
             }
         }
-        joins
+        let sorts = [("<-", referring), ("their keys:", of_partitions), ("by name, may join:", guessed)];
+        sorts.into_iter().filter(|(_, all)| !all.is_empty()).map(|(label, all)| line(label, &all)).collect()
+    }
+
+    /// The ways from the first table to those that it reaches only through others on the page.
+    pub fn paths(&self) -> Vec<String> {
+        let Some(first) = self.page.first() else { return Vec::new() };
+        let reached = self.graph.around(&[*first], self.page.len(), |table| self.page.contains(table));
+        let mut paths = Vec::new();
+        for end in self.page {
+            let leads_on = reached.values().any(|(_, before)| before == end);
+            if leads_on || reached.get(end).is_none_or(|(distance, _)| *distance < 2) {
+                continue;
+            }
+            let (mut names, mut table) = (vec![self.name(*end)], *end);
+            while table != *first {
+                table = reached[&table].1;
+                names.insert(0, self.name(table));
+            }
+            paths.push(format!("Join path: {}", names.join(" - ")));
+        }
+        paths.truncate(MAX_PATHS);
+        paths
+    }
+
+    fn name(&self, place: usize) -> String {
+        self.writer.table(&self.tables[place].entry.name)
     }
 }
 
-impl<'t> Named<'t> {
-    fn of(table: &'t TableWords) -> Self {
-        let stem = |name: &str| singular(&split(name).collect::<String>().to_lowercase()).to_owned();
-        let pointer = |column: &'t str| {
-            let target = match column.as_bytes() {
-                [start @ .., b'i' | b'I', b'd' | b'D'] | [start @ .., b'k' | b'K', b'e' | b'E', b'y' | b'Y'] => {
-                    &column[..start.len()]
-                }
-                _ => "",
-            };
-            (!target.is_empty()).then(|| (column, stem(target)))
-        };
-        let (first, others) = table.columns.split_once('\t').unwrap_or_default();
-        Self {
-            key: Some(first).filter(|first| first.len() > 2 && !is_in(COMMON, &first.to_lowercase())),
-            others,
-            stem: stem(&table.entry.name.name),
-            pointers: table.columns.split('\t').filter_map(pointer).collect(),
-        }
-    }
-
-    fn pointer_to(&self, other: &Self) -> Option<&'t str> {
-        let by_key =
-            || other.key.and_then(|key| self.others.split('\t').find(|column| column.eq_ignore_ascii_case(key)));
-        self.pointers.iter().find(|(_, target)| *target == other.stem).map(|(column, _)| *column).or_else(by_key)
-    }
+fn line(label: &str, all: &[String]) -> String {
+    let more = if all.len() > MAX_SHOWN { format!(" and {} more", all.len() - MAX_SHOWN) } else { String::new() };
+    format!("  {label} {}{more}", all[..all.len().min(MAX_SHOWN)].join(", "))
 }

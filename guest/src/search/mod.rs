@@ -1,11 +1,28 @@
 //! Finds tables by what they are about.
 
+mod choose;
+mod families;
+mod graph;
 mod joins;
 mod rank;
 mod words;
 
+pub use self::families::Families;
+pub use self::graph::Graph;
 pub use self::joins::Joins;
-pub use self::rank::rank;
+use crate::wit::types::TableWords;
+
+/// The places of the tables that a question needs, best first.
+pub fn find(tables: &[TableWords], families: &Families, graph: &Graph<'_>, question: &str) -> Vec<usize> {
+    choose::choose(&rank::rank(tables, families, question), graph)
+}
+
+/// Whether a text has a word of the question.
+pub fn is_asked_about(question: &str, text: &str) -> bool {
+    let terms = words::terms(question);
+    let is_asked = |word: &str| terms.iter().any(|term| words::likeness(term, word) * words::importance(term) > 0.75);
+    words::split(text).any(|word| is_asked(&word.to_lowercase()))
+}
 
 /// Of `known`, the names that `typed` may be a slip for, nearest first.
 pub fn nearest<'k>(typed: &str, known: impl IntoIterator<Item = &'k str>) -> Vec<&'k str> {

@@ -2,27 +2,41 @@
 
 use rustc_hash::FxHashMap;
 
-use super::words::{likeness, split, terms};
+use super::families::Families;
+use super::words::{importance, likeness, singular, split, synonyms, terms};
 use crate::wit::types::TableWords;
 
-const MAX_TERMS: usize = 16;
+const MAX_TERMS: usize = 48;
 const NAME: f32 = 3.0;
 const COMMENT: f32 = 2.0;
 const COLUMN: f32 = 1.5;
 const COLUMN_COMMENT: f32 = 0.8;
 const SCHEMA: f32 = 0.8;
+const SYNONYM: f32 = 0.5;
 const USUAL_COLUMN_BYTES: f32 = 80.0;
 /// Words that mark a table as a copy of the real one, which then counts for half.
 const COPIES: [&str; 9] = ["archive", "backup", "bak", "copy", "old", "staging", "stg", "temp", "tmp"];
 /// A table with less than this share of the best score is no hit.
-const FLOOR: f32 = 0.12;
+const FLOOR: f32 = 0.002;
 
 /// For each term, how well some text has it.
-type Fit = [f32; MAX_TERMS];
+pub type Fit = [f32; MAX_TERMS];
+const NO_FIT: Fit = [0.0; MAX_TERMS];
+
+pub struct Hit {
+    /// In the list of tables.
+    pub place: usize,
+    /// How well it has each term, times what that term tells.
+    pub strengths: Fit,
+    pub score: f32,
+    /// The share of its name's words that were asked for.
+    pub named: f32,
+}
 
 /// Words repeat across names, so each is compared once.
 struct Matcher<'t> {
-    terms: Vec<String>,
+    /// Each with its synonyms.
+    terms: Vec<(String, Vec<&'static str>)>,
     /// None for one that fits no term.
     words: FxHashMap<&'t str, Option<Box<Fit>>>,
 }
@@ -34,11 +48,14 @@ impl<'t> Matcher<'t> {
         for word in split(name) {
             let compare = || {
                 let word = word.to_lowercase();
-                let fit: Fit = std::array::from_fn(|at| self.terms.get(at).map_or(0.0, |term| likeness(term, &word)));
-                (fit != Fit::default()).then(|| Box::new(fit))
+                let mut fit = NO_FIT;
+                for (fit, (term, synonyms)) in fit.iter_mut().zip(&self.terms) {
+                    *fit = likeness(term, &word).max(if synonyms.contains(&singular(&word)) { SYNONYM } else { 0.0 });
+                }
+                (fit != NO_FIT).then(|| Box::new(fit))
             };
             if let Some(word) = self.words.entry(word).or_insert_with(compare) {
-                raise(own.get_or_insert_default(), word, 1.0);
+                raise(own.get_or_insert(NO_FIT), word, 1.0);
                 asked += word.iter().copied().fold(0.0, f32::max);
             }
             count += 1.0;
@@ -54,15 +71,18 @@ fn raise(fit: &mut Fit, to: &Fit, weight: f32) {
     fit.iter_mut().zip(to).for_each(|(fit, to)| *fit = if to * weight > *fit { to * weight } else { *fit });
 }
 
-/// The places in `tables` of the hits, best first.
-pub fn rank(tables: &[TableWords], question: &str) -> Vec<usize> {
-    let mut terms = terms(question);
-    terms.truncate(MAX_TERMS);
+/// The hits, best first. Of a family, only its head can be one.
+pub fn rank(tables: &[TableWords], families: &Families, question: &str) -> Vec<Hit> {
+    let with_synonyms = |term: String| (term.clone(), synonyms(&term));
+    let terms = terms(question).into_iter().take(MAX_TERMS).map(with_synonyms).collect();
     let mut matcher = Matcher { terms, words: FxHashMap::default() };
-    let (mut fits, mut holders) = (Vec::new(), Fit::default());
-    for (place, table) in tables.iter().enumerate() {
-        let (mut fit, name) = (Fit::default(), &table.entry.name);
-        let share = matcher.add(&mut fit, &name.name, NAME);
+    let (mut fits, mut holders) = (Vec::new(), NO_FIT);
+    for (place, table) in tables.iter().enumerate().filter(|(place, _)| families.head(*place) == *place) {
+        let (mut fit, name) = (NO_FIT, &table.entry.name);
+        // In `shop__orders`, as dbt and loading tools write it, the first part is the source.
+        let (source, own) = name.name.rsplit_once("__").unwrap_or(("", &name.name));
+        let share = matcher.add(&mut fit, own, NAME);
+        matcher.add(&mut fit, source, SCHEMA);
         matcher.add(&mut fit, name.scope.schema.as_deref().unwrap_or_default(), SCHEMA);
         // Among many columns, one that fits by chance is likelier.
         let thinned = (USUAL_COLUMN_BYTES / table.columns.len() as f32).sqrt().clamp(0.5, 1.0);
@@ -71,27 +91,33 @@ pub fn rank(tables: &[TableWords], question: &str) -> Vec<usize> {
         {
             text.split_ascii_whitespace().for_each(|part| _ = matcher.add(&mut fit, part, weight));
         }
-        if fit != Fit::default() {
+        if fit != NO_FIT {
             holders.iter_mut().zip(fit).for_each(|(holders, fit)| *holders += fit.min(1.0));
             fits.push((place, fit, share));
         }
     }
-    let rarity = holders.map(|holders| (1.0 + tables.len() as f32 / (1.0 + holders)).ln());
-    let score = |(place, fit, share): (usize, Fit, f32)| {
-        let is_named = tables[place].entry.name.name.eq_ignore_ascii_case(question.trim());
-        // So `orders` comes before `orders_backup_2019`.
-        let is_copy = tables[place]
-            .entry
-            .name
-            .name
-            .split('_')
-            .any(|word| COPIES.iter().any(|mark| mark.eq_ignore_ascii_case(word) && !question.contains(mark)));
-        let weight = (1.0 + share + f32::from(is_named)) * if is_copy { 0.5 } else { 1.0 };
+    let mut rarity = NO_FIT;
+    for (at, (term, _)) in matcher.terms.iter().enumerate() {
+        rarity[at] = importance(term) * (1.0 + tables.len() as f32 / (1.0 + holders[at])).ln();
+    }
+    let mut hits = Vec::new();
+    for (place, fit, share) in fits {
+        let name = &tables[place].entry.name.name;
+        let is_named = name.eq_ignore_ascii_case(question.trim());
+        let worth = if is_copy(name, question) { 0.5 } else { 1.0 };
+        let strengths: Fit = std::array::from_fn(|at| fit[at] * rarity[at] * worth);
         // So a table that has all that was asked comes before one that is named after a part.
         let covered: f32 = fit.iter().zip(rarity).map(|(fit, rarity)| fit.min(1.0) * rarity).sum();
-        (place, weight * covered * fit.iter().zip(rarity).map(|(fit, rarity)| fit * rarity).sum::<f32>())
-    };
-    let mut scored: Vec<_> = fits.into_iter().map(score).collect();
-    scored.sort_by(|(_, one), (_, other)| other.total_cmp(one));
-    scored.iter().take_while(|(_, score)| *score >= scored[0].1 * FLOOR).map(|(place, _)| *place).collect()
+        let score = (1.0 + share + f32::from(is_named)) * covered * strengths.iter().sum::<f32>();
+        hits.push(Hit { place, strengths, score, named: share * worth });
+    }
+    hits.sort_by(|one, other| other.score.total_cmp(&one.score));
+    let floor = hits.first().map_or(0.0, |best| best.score * FLOOR);
+    hits.retain(|hit| hit.score >= floor);
+    hits
+}
+
+/// So `orders` comes before `orders_backup_2019`, unless the question asks for a backup.
+fn is_copy(name: &str, question: &str) -> bool {
+    name.split('_').any(|word| COPIES.iter().any(|mark| mark.eq_ignore_ascii_case(word) && !question.contains(mark)))
 }

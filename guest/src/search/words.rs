@@ -3,9 +3,47 @@
 use sqlmoat_sql::is_in;
 
 /// Words of a question that say nothing about a table.
-const FILLERS: &str = "a about all an and any are as at be been by can did do does each for from get had has have how i in \
-    is it list many me most much my of on or our per show table than that the their there this to us was we were what when \
-    where which who whose with";
+const FILLERS: &str = "a about across after all along also among an and any are as at be been before being between both but by \
+    can could did do does during each either every for from get had has have having he her his how i if in into is it its just \
+    list many me more most much my no not of on once only or other our over per please s same she should show so some such \
+    table tell than that the their them then there these they this those to under until up us was we were what when where \
+    whether which while who whom whose will with within without would you your";
+
+/// Words that say how to work an answer out. They are in names too, but seldom point to a table.
+const METHODS: &str = "alphabetical alphabetically ascending average avg based bottom calculate calculated column compare \
+    compared compute considering corresponding count decimal define defined descending determine difference different \
+    display distinct divided equal exclude excluding fewer fewest find first five following four give given greater greatest \
+    high higher highest id identify include including information larger largest last least less lower lowest made max \
+    maximum mean median min minimum name number one ordered output overall percent percentage provide ranked ratio \
+    respective result return rounded second smallest sort sorted specific sum ten three top total two unique use used using value";
+
+/// Words that people and schemas use for one another.
+const SYNONYMS: [&str; 24] = [
+    "country nation",
+    "city town",
+    "film movie",
+    "actor cast",
+    "doctor physician",
+    "store shop branch",
+    "customer client buyer",
+    "employee staff worker",
+    "supplier vendor seller",
+    "product item goods",
+    "order purchase",
+    "revenue sales payment spend",
+    "salary wage earn pay",
+    "price cost",
+    "company organization firm business",
+    "manufacturer maker",
+    "car vehicle",
+    "teacher instructor professor",
+    "student pupil",
+    "match game",
+    "song track",
+    "review rating",
+    "drug medication medicine",
+    "delivery shipment",
+];
 
 /// Across camelCase, snake_case and digits.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
@@ -27,14 +65,32 @@ pub fn split(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// What to look for. Fillers count only if there is nothing else.
+/// What to look for, each word once. Fillers count only if there is nothing else.
 pub fn terms(question: &str) -> Vec<String> {
-    let mut words: Vec<_> = split(question).map(str::to_lowercase).collect();
-    let is_filler = |word: &String| is_in(FILLERS, word);
-    if !words.iter().all(is_filler) {
-        words.retain(|word| !is_filler(word));
+    let words: Vec<_> = split(question).map(str::to_lowercase).collect();
+    let has_only_fillers = words.iter().all(|word| is_in(FILLERS, word));
+    let mut terms = Vec::<String>::new();
+    for (at, word) in words.iter().enumerate() {
+        let before = words.get(at.wrapping_sub(1)).map_or("", String::as_str);
+        let is_sorting = word == "order" && is_in("alphabetic* ascending chronological descending in", before);
+        let is_known = terms.iter().any(|term| singular(term) == singular(word));
+        if (has_only_fillers || !is_in(FILLERS, word)) && !is_sorting && !is_known {
+            terms.push(word.clone());
+        }
     }
-    words
+    terms
+}
+
+/// From 0 to 1: how likely a term is to point to a table.
+pub fn importance(term: &str) -> f32 {
+    let is_method = is_in(METHODS, term) || term.strip_suffix('s').is_some_and(|one| is_in(METHODS, one));
+    // A year may be in a table's name, but a small number is a limit or a value.
+    let is_small_number = term.len() < 4 && term.starts_with(char::is_numeric);
+    match (is_small_number, is_method) {
+        (true, _) => 0.1,
+        (_, true) => 0.5,
+        _ => 1.0,
+    }
 }
 
 /// The same for a word's singular and plural.
@@ -73,6 +129,8 @@ pub fn likeness(term: &str, word: &str) -> f32 {
         0.0
     } else if root(term) == root(word) {
         0.8
+    } else if is_part_of_compound(term, word) {
+        0.7
     } else if is_near_miss(term, word) || is_near_miss(wanted, found) {
         0.65
     } else if is_short_for(word.strip_suffix('s').unwrap_or(word), term)
@@ -87,6 +145,20 @@ pub fn likeness(term: &str, word: &str) -> f32 {
     } else {
         0.0
     }
+}
+
+/// As `country` and `languages` are of `countrylanguage`.
+fn is_part_of_compound(term: &str, word: &str) -> bool {
+    let (wanted, found) = (singular(term), singular(word));
+    wanted.len() > 3 && word.len() >= term.len() + 4 && (found.starts_with(wanted) || found.ends_with(wanted))
+}
+
+/// The other words for a term, each in the singular.
+pub fn synonyms(term: &str) -> Vec<&'static str> {
+    let words = |list: &'static str| list.split(' ').map(singular);
+    let lists =
+        SYNONYMS.into_iter().filter(|list| words(list).any(|word| word == singular(term) || word == root(term)));
+    lists.flat_map(words).collect()
 }
 
 fn is_near_miss(term: &str, word: &str) -> bool {

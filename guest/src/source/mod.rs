@@ -22,7 +22,7 @@ use crate::redact::Redactor;
 use crate::wit::database::Connection;
 use crate::wit::settings::{Engine, Grant};
 use crate::wit::types::{Error, Scope, Statement, Written};
-use crate::wit::{adbc, files, flight_sql, saved, servers, sqlite, sqlpad};
+use crate::wit::{adbc, files, flight_sql, progress, saved, servers, settings, sqlite, sqlpad};
 use crate::{grants, teach};
 
 pub struct Source {
@@ -60,6 +60,20 @@ impl Source {
             Engine::Saved => saved::open(),
         }?);
         Ok(Self { grant, catalog: Catalog::of(connection.clone()), connection, scope: scope.clone() })
+    }
+
+    /// Opens it again, for work that the reply can do without. That gets a small part of the call's time.
+    pub fn hurried(&self) -> Result<Self> {
+        let timeout = settings::caps().timeout_ms;
+        let left = timeout.saturating_sub(progress::elapsed_ms());
+        progress::hurry((timeout / 20).min(left / 4));
+        Self::open(self.grant.clone(), &self.scope)
+    }
+
+    /// A whole result, whose error is of no interest and so gets no advice.
+    pub fn read_quietly(&self, statement: Statement) -> Result<Rows> {
+        let Prepared { statement, .. } = self.prepare(Author::Agent, statement, Intent::Read)?;
+        Rows::new(self.connection.read(&statement, None)?, &self.grant)
     }
 
     pub fn read(&self, statement: Statement, limit: Option<usize>) -> Result<Rows> {

@@ -3,8 +3,8 @@
 mod elsewhere;
 mod names;
 mod position;
+mod spelling;
 
-use sqlmoat_sql::dialect::GENERIC;
 use sqlmoat_sql::{Dialect, is_in, mentions};
 use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
@@ -61,8 +61,19 @@ fn invalid(catalog: &Catalog, dialect: &Dialect, sql: &str, tokens: &[TokenWithS
     let own_suggestion = dialect.errors.suggestions.iter().filter_map(|sign| message.find(sign)).min();
     let is_syntax_error = dialect.errors.syntax.iter().any(|sign| message.to_ascii_lowercase().contains(sign));
     let advice = match fault(&message, dialect) {
-        Some((Fault::Function, name)) => spelling(&name.to_lowercase(), dialect)
-            .inspect(|_| message.truncate(own_suggestion.unwrap_or(message.len()))),
+        Some((Fault::Function, name)) => {
+            let (name, suggested) = (name.to_lowercase(), message.split_off(own_suggestion.unwrap_or(message.len())));
+            let advice = spelling::of(&name, tokens, dialect);
+            // An engine suggests its nearest function however far that is.
+            let words = suggested.split(|letter: char| !letter.is_alphanumeric() && letter != '_').skip(3);
+            if advice.is_none() && !nearest(&name, words).is_empty() {
+                message += &suggested;
+            }
+            advice
+        }
+        _ if dialect.errors.label.iter().any(|sign| message.to_ascii_lowercase().contains(sign)) => {
+            names::for_label(catalog, tokens, &message)
+        }
         Some(_) if own_suggestion.is_some() => None,
         Some((Fault::Table, name)) => names::for_table(catalog, &name),
         Some((Fault::Column, name)) => {
@@ -123,19 +134,7 @@ fn foreign_words<'t>(tokens: &'t [TokenWithSpan], dialect: &Dialect) -> impl Ite
 }
 
 fn foreign_syntax(tokens: &[TokenWithSpan], dialect: &Dialect) -> Option<String> {
-    foreign_words(tokens, dialect).find_map(|word| spelling(&text_of(word), dialect))
-}
-
-fn spelling(name: &str, dialect: &Dialect) -> Option<String> {
-    let entry = include_str!("spellings.txt")
-        .split("\n= ")
-        .skip(1)
-        .find(|entry| is_in(entry.lines().next().unwrap_or_default(), name))?;
-    let mut examples = entry.lines().skip(1).filter_map(|line| line.split_once(": "));
-    let is_own =
-        |dialects: &str| is_in(dialects, dialect.name) || (dialects == "others" && dialect.name != GENERIC.name);
-    let (_, example) = examples.find(|(dialects, _)| is_own(dialects))?;
-    Some(format!("For {name}, this dialect writes: {example}"))
+    foreign_words(tokens, dialect).find_map(|word| spelling::of(&text_of(word), tokens, dialect))
 }
 
 fn refusal(grant: &Grant, tokens: &[TokenWithSpan], problem: Problem) -> Problem {

@@ -1,16 +1,20 @@
 //! The names that a wrong one may have meant. They come from the catalog, so a policy holds for them too.
 
+use sqlmoat_sql::mentions;
 use sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 use super::text_of;
 use crate::catalog::Catalog;
 use crate::names::Writer;
+use crate::outline;
+use crate::render::clip;
 use crate::search::nearest;
-use crate::wit::types::{Depth, Protection, Table};
+use crate::wit::types::{Column, Depth, Protection, Table};
 
 const MAX_TABLES: usize = 20;
 const MAX_LISTED: usize = 30;
+const MAX_LABEL_BYTES: usize = 600;
 
 pub(super) fn for_table(catalog: &Catalog, typed: &str) -> Option<String> {
     let (entries, writer) = (catalog.tables().ok()?, Writer::of(catalog).ok()?);
@@ -50,6 +54,27 @@ pub(super) fn for_column(catalog: &Catalog, tokens: &[TokenWithSpan], typed: &st
 pub(super) fn for_ambiguous(catalog: &Catalog, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
     let found = holders(&named_tables(catalog, tokens)?, typed, Writer::of(catalog).ok()?);
     (found.len() > 1).then(|| format!("Write {}.", found.join(" or ")))
+}
+
+/// The labels of the enums that the error or the SQL names.
+pub(super) fn for_label(catalog: &Catalog, tokens: &[TokenWithSpan], message: &str) -> Option<String> {
+    let (tables, writer) = (named_tables(catalog, tokens)?, Writer::of(catalog).ok()?);
+    let columns = tables.iter().flat_map(|(_, table)| &table.columns);
+    let enums: Vec<_> = columns.filter_map(|column| Some((column, outline::labels(column)?))).collect();
+    let is_in_message = |column: &Column| {
+        let type_name = outline::column_type(column);
+        mentions(message, &column.name) || type_name.split_once(" ENUM(").is_some_and(|(own, _)| mentions(message, own))
+    };
+    let is_in_sql = |column: &Column| tokens.iter().any(|token| text_of(token) == column.name.to_lowercase());
+    let tests: [&dyn Fn(&Column) -> bool; 3] = [&is_in_message, &is_in_sql, &|_| true];
+    let is_meant = tests.into_iter().find(|test| enums.iter().any(|(column, _)| test(column)))?;
+    let meant = enums.iter().filter(|(column, _)| is_meant(column)).take(3);
+    let lists: Vec<_> = meant
+        .map(|(column, labels)| {
+            format!("{} takes: {}.", writer.quoted(&column.name), clip(labels.clone(), MAX_LABEL_BYTES))
+        })
+        .collect();
+    Some(lists.join(" "))
 }
 
 fn readable(table: &Table) -> impl Iterator<Item = &str> {

@@ -1,3 +1,5 @@
+use sqlmoat_sql::Tokens;
+
 use super::spec::{ALWAYS, Argument, CATALOG, CONNECTION, Kind, SCHEMA, Spec};
 use super::text_result;
 use crate::arguments::Arguments;
@@ -99,15 +101,34 @@ fn details(table: &Table, writer: Writer) -> String {
         .iter()
         .filter(|rule| !rule.kind.ends_with(" KEY"))
         .map(|rule| format!("Constraint: {}", one_line(&rule.sql)));
+    let checks = checks_in_ddl(table, writer).into_iter().map(|sql| format!("Constraint: {}", one_line(&sql)));
+    let metrics = table.metrics.iter().map(|metric| format!("Metric: {}", outline::metric(metric)));
+    let definition =
+        table.ddl.iter().filter(|_| table.entry.view).map(|sql| {
+            format!("Definition: {}", one_line(&sql.split('\n').map(str::trim).collect::<Vec<_>>().join(" ")))
+        });
     let notes = table.notes.iter().map(|note| format!("Note: {}", one_line(note)));
     primary
         .into_iter()
         .chain(foreign)
         .chain(others)
+        .chain(checks)
         .chain(table.indexes.iter().map(|own| index(own, writer)))
         .chain(notes)
+        .chain(metrics)
+        .chain(definition)
         .map(|line| format!("\n{line}"))
         .collect()
+}
+
+/// For an engine that lists its checks only in a table's DDL.
+fn checks_in_ddl(table: &Table, writer: Writer) -> Vec<String> {
+    let ddl =
+        table.ddl.as_ref().filter(|_| !table.entry.view && table.constraints.iter().all(|rule| rule.kind != "CHECK"));
+    // Statements that make its indexes may follow.
+    let Some(Ok(tokens)) = ddl.map(|ddl| Tokens::of_first_statement(ddl, writer.0)) else { return Vec::new() };
+    let checks = tokens.places().filter(|at| tokens.word(*at) == "check" && tokens.is(at + 1, '('));
+    checks.map(|at| tokens.written(at..tokens.after_brackets(at + 1)).into()).collect()
 }
 
 fn index(index: &Index, writer: Writer) -> String {

@@ -1,7 +1,7 @@
-use super::spec::{Argument, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
+use super::spec::{Argument, CATALOG, CONNECTION, Kind, SCHEMA, SQL, Spec};
 use super::{statement, text_result};
 use crate::arguments::Arguments;
-use crate::plot::{KINDS, plot};
+use crate::plot::{KINDS, Wishes, plot};
 use crate::problem::Result;
 use crate::render::one_line;
 use crate::source::Source;
@@ -10,14 +10,28 @@ use crate::wit::mcp::ToolResult;
 pub const SPEC: Spec = Spec::reading(
     "plot_query",
     "Plot a query's columns: x, y...; x, series, y; or one number.",
-    &[SQL, Argument::new("kind", Kind::OneOf(KINDS)), PARAMS.only_if(|_| false), CONNECTION, CATALOG, SCHEMA],
+    &[
+        SQL,
+        Argument::new("kind", Kind::OneOf(KINDS)),
+        Argument::new("title", Kind::Text),
+        Argument::new("log", Kind::Flag),
+        Argument::new("params", Kind::List),
+        CONNECTION,
+        CATALOG,
+        SCHEMA,
+    ],
     run,
 );
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
     // With no limit a result is whole, or an error.
     let rows = Source::from_arguments(arguments)?.read(statement(arguments)?, None)?;
-    let (picture, summary) = plot(&rows, arguments.text("kind")?)?;
+    let wishes = Wishes {
+        kind: arguments.text("kind")?,
+        title: arguments.text("title")?,
+        is_logarithmic: arguments.flag("log")?,
+    };
+    let (picture, summary) = plot(&rows, &wishes)?;
     let notes: String = rows.notes().iter().map(|note| format!("\nNote: {}", one_line(note))).collect();
     Ok(ToolResult { picture: Some(picture), ..text_result(summary + &notes) })
 }

@@ -3,13 +3,13 @@ use super::whole::WholeResult;
 use super::{statement, text_result};
 use crate::arguments::Arguments;
 use crate::caps::asked_caps;
-use crate::grants;
 use crate::problem::Result;
 use crate::render::{Caps, Format, Page, counted};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::saved;
 use crate::wit::settings::Engine;
+use crate::{grants, notes};
 
 pub const SPEC: Spec = Spec {
     name: "run_query",
@@ -47,8 +47,16 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     if let Some(label) = arguments.text("save_as")? {
         return save(WholeResult::start(&source, statement)?, label, format, caps);
     }
-    let rows = source.read(statement, Some(caps.rows + 1))?;
-    Page::fill(format, caps, || rows.next_batch())?.finish(rows.notes())
+    let (rows, mut first) = (source.read(statement.clone(), Some(caps.rows + 1))?, None);
+    let page = Page::fill(format, caps, || {
+        let batch = rows.next_batch()?;
+        first = first.take().or_else(|| batch.clone().filter(|batch| batch.num_rows() > 0));
+        Ok(batch)
+    })?;
+    let own_notes = rows.notes();
+    // The engine stops before it is asked anything more.
+    drop(rows);
+    page.finish([notes::about(&source, &statement, first.as_ref()), own_notes].concat())
 }
 
 /// Stores every row, and shows the first as usual.

@@ -36,6 +36,14 @@ impl Call {
         Self(Arc::new(State { deadline, claims, stopped: false.into(), hooks: Mutex::default() }))
     }
 
+    /// A call that ends after `time`, or with this one for as long as the hook is kept.
+    pub fn shortened(&self, time: Duration) -> (Self, StopHook) {
+        let left = self.deadline().saturating_duration_since(Instant::now());
+        let shorter = Self::claiming(self.claims().clone(), time.min(left));
+        let stopped = shorter.clone();
+        (shorter, self.on_stop(move || stopped.stop()))
+    }
+
     /// What the caller's token says.
     pub fn claims(&self) -> &Arc<Claims> {
         &self.0.claims

@@ -37,6 +37,7 @@ impl Table {
             row_estimate: None,
             ddl: None,
             comment: None,
+            metrics: Vec::new(),
             notes: Vec::new(),
         }
     }

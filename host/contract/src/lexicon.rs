@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::types::{Depth, Scope, Table, TableEntry, TableWords, Value};
+use crate::types::{ColumnType, Depth, Scope, Table, TableEntry, TableWords, Value};
 use crate::{Connection, Result};
 
 /// For an engine that cannot say whether its schema has changed. A new or dropped table shows at once.
@@ -83,12 +83,20 @@ impl Lexicon {
 
 fn words_of(entry: &TableEntry, table: Table) -> TableWords {
     let names: Vec<_> = table.columns.iter().map(|column| column.name.as_str()).collect();
-    let comments: Vec<_> = table.columns.iter().filter_map(|column| column.comment.as_deref()).collect();
+    let mut details: Vec<_> = table.columns.iter().filter_map(|column| column.comment.as_deref()).collect();
+    let types = table.columns.iter().map(|column| match &column.data_type {
+        ColumnType::Declared(name) | ColumnType::Arrow(name) => name,
+    });
+    let checks = table.constraints.iter().filter(|rule| rule.kind == "CHECK").map(|rule| &rule.sql);
+    // The labels of enums, and the values that a check allows, stand between quotes.
+    details.extend(types.chain(checks).flat_map(|sql| sql.split('\'').skip(1).step_by(2)));
+    details.extend(table.metrics.iter().filter_map(|metric| metric.description.as_deref()));
+    let metrics = table.metrics.iter().flat_map(|metric| [&metric.name].into_iter().chain(&metric.synonyms));
     TableWords {
         entry: entry.clone(),
-        comment: table.comment.unwrap_or_default(),
+        comment: table.comment.iter().chain(metrics).map(String::as_str).collect::<Vec<_>>().join(" "),
         columns: names.join("\t"),
-        column_comments: comments.join(" "),
+        column_comments: details.join(" "),
         foreign_keys: table.foreign_keys,
     }
 }

@@ -13,8 +13,9 @@ use super::adbc::AdbcTarget;
 use super::faults::Faults;
 use super::keys::Keys;
 use super::section::Section;
-use super::target::Target;
+use super::target::{Target, resolve};
 use crate::descriptions::Descriptions;
+use crate::models::Models;
 
 const MAX_NAME_CHARS: usize = 64;
 
@@ -40,7 +41,7 @@ pub struct ConnectionConfig {
     pub allowed: Vec<String>,
     /// What a profile reports of it.
     pub shown: Vec<Fact>,
-    /// Files of secrets that it was read from.
+    /// The files that it was read from, which no grant exposes.
     pub own_files: Vec<PathBuf>,
 }
 
@@ -141,11 +142,23 @@ impl ConnectionConfig {
             let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
             connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
         }
-        connection.descriptions = Descriptions::new(keys.take("descriptions").unwrap_or_default());
+        connection.descriptions = Descriptions::new(keys.take("descriptions").unwrap_or_default(), models(&mut keys));
         connection.own_files = keys.files;
         section.finish(faults);
         Some(connection)
     }
+}
+
+fn models(keys: &mut Keys<'_>) -> Models {
+    let mut models = Models::default();
+    for path in keys.take::<Vec<PathBuf>>("models").unwrap_or_default() {
+        let path = resolve(&path, keys.directory);
+        if let Err(fault) = models.add_file(&path) {
+            keys.fault("models", &format!("{}: {fault}", path.display()));
+        }
+        keys.files.push(path);
+    }
+    models
 }
 
 pub fn check_name(name: &str, faults: &mut Faults) {

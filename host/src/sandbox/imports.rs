@@ -40,7 +40,8 @@ impl State {
             None => granted.source.as_ref(),
         };
         self.call.claims().all(&granted.claims)?;
-        let held = granted.keeper.hold(source.connect(&self.call, scope)?, &self.call, scope);
+        let call = self.hurried.as_ref().map_or(&self.call, |(shorter, _)| shorter);
+        let held = granted.keeper.hold(source.connect(call, scope)?, call, scope);
         self.hand_over(OpenConnection { held, granted: granted.clone(), scope: scope.clone() })
     }
 
@@ -198,10 +199,13 @@ impl database::HostConnection for State {
     }
 
     fn words(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableWords>> {
-        let claims = self.call.claims().clone();
+        let call = self.call.clone();
         self.with_connection(&handle, |OpenConnection { held, granted, scope }| {
-            let claims = claims.all(&granted.claims)?;
-            granted.lexicon.words(held.engine.as_mut(), scope, &claims, |table| granted.descriptions.annotate(table))
+            let claims = call.claims().all(&granted.claims)?;
+            // These words are read past the policy, so it is not known which columns it protects.
+            let shows_values = !granted.keeper.has_rules();
+            let annotator = granted.descriptions.annotator(granted.source.as_ref(), &call, shows_values)?;
+            granted.lexicon.words(held.engine.as_mut(), scope, &claims, |table| annotator.annotate(table))
         })
     }
 
@@ -211,9 +215,11 @@ impl database::HostConnection for State {
         names: Vec<TableName>,
         depth: Depth,
     ) -> Answer<Vec<Result<Table>>> {
-        self.with_connection(&handle, |connection| {
-            let mut tables = connection.held.describe(&names, depth)?;
-            tables.iter_mut().flatten().for_each(|table| connection.granted.descriptions.annotate(table));
+        let call = self.call.clone();
+        self.with_connection(&handle, |OpenConnection { held, granted, .. }| {
+            let mut tables = held.describe(&names, depth)?;
+            let annotator = granted.descriptions.annotator(granted.source.as_ref(), &call, true)?;
+            tables.iter_mut().flatten().for_each(|table| annotator.annotate(table));
             Ok(tables)
         })
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use sqlmoat_contract::Call;
 use sqlmoat_contract::name_types::StandIn;
+use sqlmoat_contract::{Call, StopHook};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
@@ -27,6 +27,8 @@ const MAX_TABLE_ELEMENTS: usize = 100_000;
 pub struct State {
     pub grants: Arc<Grants>,
     pub call: Call,
+    /// A shorter call within it, for the connections that are opened from now on.
+    pub hurried: Option<(Call, StopHook)>,
     pub handles: ResourceTable,
     pub panic: Option<String>,
     pub reporter: Reporter,
@@ -50,6 +52,7 @@ impl Instance {
             State {
                 grants,
                 call,
+                hurried: None,
                 handles,
                 panic: None,
                 reporter: Reporter::default(),
@@ -75,7 +78,7 @@ impl Instance {
         call: Call,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
-        self.store.data_mut().call = call;
+        (self.store.data_mut().call, self.store.data_mut().hurried) = (call, None);
         Arc::make_mut(&mut self.store.data_mut().declared).clear();
         self.store.set_epoch_deadline(0);
         let enter = || {

@@ -36,6 +36,10 @@ impl progress::Host for State {
         self.grants.limits.timeout.saturating_sub(self.call.deadline() - Instant::now()).as_millis() as u32
     }
 
+    fn hurry(&mut self, ms: u32) {
+        self.hurried.get_or_insert_with(|| self.call.shortened(Duration::from_millis(ms.into())));
+    }
+
     fn report(&mut self, rows: u64) {
         let Reporter { client: Some(client), last } = &mut self.reporter else { return };
         if last.is_none_or(|(when, done)| when.elapsed() >= REPORT_INTERVAL && rows > done) {

@@ -20,11 +20,7 @@ impl State {
     pub(super) fn ask_every_connection(&self) -> Vec<Result<Vec<Fact>>> {
         // The call needs some of its time to use the answers.
         let wait = (self.call.deadline().saturating_duration_since(Instant::now()) * 2 / 3).min(MAX_WAIT);
-        let probe = Call::claiming(self.call.claims().clone(), wait);
-        let _stop = self.call.on_stop({
-            let probe = probe.clone();
-            move || probe.stop()
-        });
+        let (probe, _stop) = self.call.shortened(wait);
         let (grants, probe) = (self.grants.as_ref(), &probe);
         let silent = || Error::Unavailable(format!("it did not answer within {:.1} s", wait.as_secs_f64()));
         let answers: Vec<_> = thread::scope(|scope| {

@@ -105,11 +105,14 @@ pub static DATAFUSION: Dialect = Dialect {
         // A plan shows the sizes of files.
         explain: None,
     }),
+    traps: Traps { division: Division::Truncates, casts_dates_to_numbers: false },
     errors: ErrorSigns {
         function: &["invalid function "],
         ambiguous: &["ambiguous reference to unqualified field "],
         table: &[": table '"],
         column: &["no field named "],
+        overloaded: "",
+        label: &[],
         unrelated: &[],
         syntax: &["syntax", "expected", "error: top"],
         suggestions: &["Did you mean"],

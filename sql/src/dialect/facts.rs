@@ -29,6 +29,8 @@ pub struct Dialect {
     pub catalog: Option<CatalogQueries>,
     /// How a policy is held. With None, every query under a policy is refused.
     pub policy: Option<Protection>,
+    /// Where it gives a plausible wrong number.
+    pub traps: Traps,
     /// How to read its errors.
     pub errors: ErrorSigns,
 }
@@ -404,6 +406,25 @@ pub struct Hash {
     pub keyed: fn(&str, &str, &str) -> String,
 }
 
+/// Where an engine gives a plausible wrong number.
+pub struct Traps {
+    /// What `7 / 2` is.
+    pub division: Division,
+    /// Whether `CAST(x AS DATE)` gives the number that the text starts with.
+    pub casts_dates_to_numbers: bool,
+}
+
+/// What one whole number divided by another is.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Division {
+    /// The true quotient, or it is not known.
+    Exact,
+    /// A whole number.
+    Truncates,
+    /// A whole number, but the sum of 64-bit numbers is a decimal.
+    TruncatesUnlessWidened,
+}
+
 /// What an engine writes before the name at fault, in lower case.
 pub struct ErrorSigns {
     /// For a function that it lacks.
@@ -414,6 +435,10 @@ pub struct ErrorSigns {
     pub table: &'static [&'static str],
     /// For a column that it lacks.
     pub column: &'static [&'static str],
+    /// Functions that it has, and yet calls missing if their arguments have other types.
+    pub overloaded: &'static str,
+    /// Words that show a value to be none of an enum's labels.
+    pub label: &'static [&'static str],
     /// Words that show one of those signs to be part of another error.
     pub unrelated: &'static [&'static str],
     /// Words that show a syntax error.

@@ -131,11 +131,14 @@ pub static MYSQL: Dialect = Dialect {
         // Its row estimates come from the size of what is hidden.
         explain: None,
     }),
+    traps: Traps { division: Division::Exact, casts_dates_to_numbers: false },
     errors: ErrorSigns {
         function: &[": function ", "for routine '"],
         ambiguous: &[": column '"],
         table: &[": table '"],
         column: &["unknown column "],
+        overloaded: "",
+        label: &["data truncated for column"],
         unrelated: &["cannot be null", "already exists", "is full"],
         syntax: &["syntax"],
         suggestions: &[],

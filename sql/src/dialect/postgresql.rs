@@ -160,11 +160,15 @@ pub static POSTGRESQL: Dialect = Dialect {
         // Costs tell the size of what is hidden.
         explain: Some("EXPLAIN (COSTS OFF)"),
     }),
+    traps: Traps { division: Division::TruncatesUnlessWidened, casts_dates_to_numbers: false },
     errors: ErrorSigns {
         function: &[": function "],
         ambiguous: &["column reference "],
         table: &[": relation "],
         column: &[": column "],
+        overloaded: "char_length character_length date date_part date_trunc extract left position regexp_matches right stddev \
+            stddev_pop stddev_samp string_agg strpos substring to_char to_date to_timestamp",
+        label: &["value for enum"],
         unrelated: &["must appear", "is not unique", "already exists", "violates", "is of type"],
         syntax: &["syntax"],
         suggestions: &["Perhaps you meant"],
@@ -381,7 +385,10 @@ const CATALOG: CatalogQueries = CatalogQueries {
         WHERE c.relkind IN ('r', 'p', 'f', 'v', 'm') AND c.relpersistence <> 't' AND has_schema_privilege(n.oid, 'USAGE')
             AND has_any_column_privilege(c.oid, 'SELECT, INSERT, UPDATE')",
     columns: of_tables!(
-        "a.attname, format_type(a.atttypid, a.atttypmod), NOT a.attnotnull, pg_get_expr(d.adbin, d.adrelid),
+        "a.attname, concat(format_type(a.atttypid, a.atttypmod), (
+                SELECT ' ENUM(' || string_agg(quote_literal(enumlabel), ', ' ORDER BY enumsortorder) || ')'
+                FROM pg_catalog.pg_enum, pg_catalog.pg_type t WHERE t.oid = a.atttypid AND enumtypid IN (t.oid, t.typelem, t.typbasetype))),
+            NOT a.attnotnull, pg_get_expr(d.adbin, d.adrelid),
             col_description(c.oid, a.attnum), a.attgenerated <> '' OR a.attidentity = 'a'",
         "JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
             LEFT JOIN pg_catalog.pg_attrdef d ON (d.adrelid, d.adnum) = (c.oid, a.attnum)",

@@ -106,6 +106,11 @@ impl diagnostics::Guest for Provider {
 impl progress::Guest for Provider {
     fn report(_rows: u64) {}
 
+    fn hurry(ms: u32) {
+        // Nothing here can stop a call early, so the shorter one needs no hook.
+        CALL.with_borrow_mut(|(_, call)| *call = call.shortened(Duration::from_millis(ms.into())).0);
+    }
+
     fn elapsed_ms() -> u32 {
         CALL.with_borrow(|(began, _)| began.elapsed().as_millis() as u32)
     }

@@ -11,8 +11,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use sqlmoat_contract::Call;
 use sqlmoat_contract::types::Scope;
-use sqlmoat_contract::{Call, Source};
 
 use self::claims::TrialClaims;
 use self::report::Report;
@@ -77,7 +77,7 @@ fn try_connection(
 ) -> sqlmoat_contract::Result<()> {
     let Some(claims) = TrialClaims::choose(config, connection, report) else { return Ok(()) };
     let timeout = config.limits.timeout;
-    try_source(granted.source.as_ref(), &claims.call(timeout), report)?;
+    try_source(granted, &claims.call(timeout), report)?;
     let whole = claims.call(CATALOG_TIME.max(timeout));
     if granted.keeper.has_rules() {
         let review = granted.keeper.connect(&whole, &Scope::DEFAULT)?.review(timeout)?;
@@ -89,12 +89,22 @@ fn try_connection(
     Ok(())
 }
 
-fn try_source(source: &dyn Source, call: &Call, report: &mut Report) -> sqlmoat_contract::Result<()> {
-    let mut connection = source.connect(call, &Scope::DEFAULT)?;
+fn try_source(granted: &Granted, call: &Call, report: &mut Report) -> sqlmoat_contract::Result<()> {
+    let mut connection = granted.source.connect(call, &Scope::DEFAULT)?;
     let (facts, tables) = (connection.about()?, connection.tables()?);
     for fact in facts {
         report.say(format!("{}: {}", fact.name, fact.value));
     }
     report.say(format!("tables: {}", tables.len()));
+    let models = &granted.descriptions.models;
+    if models.count() > 0 {
+        let current = connection.current_scope()?;
+        match tables.iter().map(|table| models.of(&table.name, &current).len()).sum() {
+            0 => {
+                report.fail("no model matches a table. A manifest names the schemas of the target that it was made for")
+            }
+            matched => report.say(format!("models: {matched} of {} match a table", models.count())),
+        }
+    }
     Ok(())
 }

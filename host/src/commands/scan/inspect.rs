@@ -58,7 +58,7 @@ impl Inspection<'_> {
             let described = described.unwrap_or_else(|error| vec![Err(error); tables.len()]);
             for ((name, table), rule_name) in tables.iter().zip(described).zip(self.rule_names(tables, &current)) {
                 match (table, rule_name) {
-                    (Ok(table), Ok(rule_name)) => self.one_table(name, &table, &rule_name),
+                    (Ok(table), Ok(rule_name)) => self.one_table(name, &table, &rule_name, &current),
                     (Err(error), _) => self.gap(&name.name, &format!("was not scanned: {}", cause(&error))),
                     (_, Err(error)) => self.gap(&name.name, &format!("was not scanned: {}", error.reason())),
                 }
@@ -78,7 +78,19 @@ impl Inspection<'_> {
         let mut tables = Vec::new();
         for entry in entries {
             let schema = entry.name.scope.or(&current).schema.unwrap_or_default();
-            if entry.view {
+            let has_marks = self
+                .config
+                .descriptions
+                .models
+                .of(&entry.name, &current)
+                .iter()
+                .any(|model| model.has_personal_column());
+            if entry.view && has_marks && matches!(self.config.target, Target::Sqlite(_)) {
+                self.gap(
+                    &entry.name.name,
+                    "is a view with columns that a model marks as personal; give its tables rules",
+                );
+            } else if entry.view && !has_marks {
                 self.report.views += 1;
             } else if partitions.contains(&(schema, entry.name.name.clone())) {
                 self.report.partitions += 1;
@@ -107,7 +119,7 @@ impl Inspection<'_> {
         tables.iter().map(qualified).collect()
     }
 
-    fn one_table(&mut self, name: &TableName, table: &Table, rule_name: &str) {
+    fn one_table(&mut self, name: &TableName, table: &Table, rule_name: &str, current: &Scope) {
         self.report.tables += 1;
         let sampled = self.connect().and_then(|mut opened| sample::first_values(opened.as_mut(), name, &table.columns));
         let sampled = sampled.unwrap_or_else(|error| {
@@ -122,7 +134,10 @@ impl Inspection<'_> {
                 continue;
             }
             let by_name = names::judge(&name.name, &column.name, sample::type_name(column));
+            let is_marked =
+                self.config.descriptions.models.of(name, current).iter().any(|model| model.is_personal(&column.name));
             let (kind, evidence) = match (by_name, values::judge(&sample)) {
+                (None, None) if is_marked => (Kind::Marked, "model"),
                 (Some(named), Some(seen)) if named == seen => (named, "name and values"),
                 // A password that looks like an address is still a password.
                 (Some(named), _) if named.treatment() == Treatment::Block => (named, "name"),

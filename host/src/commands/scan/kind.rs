@@ -17,6 +17,8 @@ pub enum Kind {
     Private,
     /// Text with personal data somewhere inside it.
     Mention,
+    /// A model says that it is personal, and nothing shows what it is.
+    Marked,
 }
 
 impl Kind {
@@ -34,13 +36,14 @@ impl Kind {
             Self::Pay => "a person's pay",
             Self::Private => "a private fact about a person",
             Self::Mention => "text that holds personal data",
+            Self::Marked => "personal data",
         }
     }
 
     /// A mask gives text, so numbers and dates that would be useless as text are blocked.
     pub fn treatment(self) -> Treatment {
         match self {
-            Self::Secret | Self::Identity | Self::Birth | Self::Pay | Self::Private => Treatment::Block,
+            Self::Secret | Self::Identity | Self::Birth | Self::Pay | Self::Private | Self::Marked => Treatment::Block,
             Self::Account | Self::Phone => Treatment::Mask(Mask::Last4),
             Self::Email => Treatment::Mask(Mask::EmailDomain),
             Self::Name | Self::Address | Self::Network | Self::Mention => Treatment::Mask(Mask::Redact),

@@ -49,7 +49,8 @@ pub fn partitions(connection: &mut dyn Connection) -> Result<Vec<(String, String
 
 pub fn type_name(column: &Column) -> &str {
     let (ColumnType::Declared(name) | ColumnType::Arrow(name)) = &column.data_type;
-    name
+    // An enum's labels say nothing of its type.
+    name.split("('").next().unwrap_or(name)
 }
 
 /// Bytes can be large, and have no form that a scan knows. A column that SQLite gives no type is sampled.

@@ -77,6 +77,11 @@ impl Settings {
                     }
                     settings.keys.insert(key, shown.into());
                 }
+                ("models", _) => {
+                    let paths = value.as_array().into_iter().flatten().filter_map(toml::Value::as_str);
+                    let paths = paths.map(|path| absolute(path, directory)).collect::<Result<Vec<_>>>()?;
+                    settings.keys.insert(key, paths.into());
+                }
                 _ => _ = settings.keys.insert(key, value),
             }
         }

@@ -1,0 +1,178 @@
+//! Which tables join: by their declared keys or, where they have none, by their columns' names.
+
+use rustc_hash::FxHashMap;
+use sqlmoat_sql::is_in;
+
+use super::families::Families;
+use super::words::{singular, split};
+use crate::wit::types::{ForeignKey, Scope, TableWords};
+
+/// Columns that tables share by chance.
+const COMMON: &str = "code column1 date day id index key month name time timestamp title type value year";
+const KEY_ENDINGS: [&str; 3] = ["id", "key", "sk"];
+/// A name that fits more tables than this leads to none of them.
+const MAX_TARGETS: usize = 3;
+
+/// A column of `child` that leads to `parent`. Both are places in the list of tables.
+pub struct Join<'t> {
+    pub child: usize,
+    pub parent: usize,
+    pub by: By<'t>,
+}
+
+pub enum By<'t> {
+    Key(&'t ForeignKey),
+    /// Files and warehouses declare no keys, but a `customer_id` likely leads to `customers`.
+    Name(&'t str),
+}
+
+pub struct Graph<'t> {
+    tables: &'t [TableWords],
+    joins: Vec<Join<'t>>,
+    /// For each table, the places in `joins` of those that it has a part in.
+    by_table: Vec<Vec<usize>>,
+}
+
+impl Join<'_> {
+    pub fn other_than(&self, table: usize) -> usize {
+        if self.child == table { self.parent } else { self.child }
+    }
+}
+
+impl<'t> Graph<'t> {
+    /// The joins of a partition count as those of its family's head.
+    pub fn of(tables: &'t [TableWords], families: &Families) -> Self {
+        let mut graph = Self { tables, joins: Vec::new(), by_table: vec![Vec::new(); tables.len()] };
+        let mut by_name = FxHashMap::<String, Vec<usize>>::default();
+        for (place, table) in tables.iter().enumerate() {
+            by_name.entry(table.entry.name.name.to_ascii_lowercase()).or_default().push(place);
+        }
+        let mut has_keys = vec![false; tables.len()];
+        for (child, table) in tables.iter().enumerate() {
+            for key in &table.foreign_keys {
+                let named = by_name.get(&key.target.name.to_ascii_lowercase()).map_or(&[][..], Vec::as_slice);
+                if let Some(&parent) = named.iter().find(|parent| *scope(&tables[**parent]) == key.target.scope) {
+                    graph.add(Join { child: families.head(child), parent: families.head(parent), by: By::Key(key) });
+                    has_keys[families.head(child)] = true;
+                }
+            }
+        }
+        let targets = Targets::of(tables, families);
+        for (child, table) in tables.iter().enumerate() {
+            if has_keys[child] || families.head(child) != child {
+                continue;
+            }
+            for (position, column) in table.columns.split('\t').enumerate() {
+                for parent in targets.of_column(child, column, position == 0) {
+                    graph.add(Join { child, parent, by: By::Name(column) });
+                }
+            }
+        }
+        graph
+    }
+
+    fn add(&mut self, join: Join<'t>) {
+        let is_same = |other: &Join<'_>| {
+            let has_same_columns = match (&other.by, &join.by) {
+                (By::Key(one), By::Key(another)) => one.columns == another.columns,
+                _ => true,
+            };
+            (other.child, other.parent) == (join.child, join.parent) && has_same_columns
+        };
+        if self.joins_of(join.child).any(is_same) {
+            return;
+        }
+        self.by_table[join.child].push(self.joins.len());
+        if join.parent != join.child {
+            self.by_table[join.parent].push(self.joins.len());
+        }
+        self.joins.push(join);
+    }
+
+    pub fn joins_of(&self, table: usize) -> impl Iterator<Item = &Join<'t>> {
+        self.by_table[table].iter().map(|at| &self.joins[*at])
+    }
+
+    /// Whether two tables could well join although no join is known: they share a schema, and one has no declared key.
+    pub fn may_join_unseen(&self, one: usize, other: usize) -> bool {
+        let has_key = |table: usize| self.joins_of(table).any(|join| matches!(join.by, By::Key(_)));
+        scope(&self.tables[one]) == scope(&self.tables[other]) && !(has_key(one) && has_key(other))
+    }
+
+    /// Each table within `steps` joins of these, with how many it takes and the table before it on the way.
+    pub fn around(
+        &self,
+        starts: &[usize],
+        steps: usize,
+        is_allowed: impl Fn(&usize) -> bool,
+    ) -> FxHashMap<usize, (usize, usize)> {
+        let mut reached: FxHashMap<_, _> = starts.iter().map(|start| (*start, (0, *start))).collect();
+        let mut edge = starts.to_vec();
+        for distance in 1..=steps {
+            for from in std::mem::take(&mut edge) {
+                for table in self.joins_of(from).map(|join| join.other_than(from)).filter(&is_allowed) {
+                    reached.entry(table).or_insert_with(|| {
+                        edge.push(table);
+                        (distance, from)
+                    });
+                }
+            }
+        }
+        reached
+    }
+}
+
+fn scope(table: &TableWords) -> &Scope {
+    &table.entry.name.scope
+}
+
+/// The tables that a column's name could lead to.
+struct Targets<'t> {
+    tables: &'t [TableWords],
+    by_stem: FxHashMap<String, Vec<usize>>,
+    /// The same for a name without its first word, such as `dim_customer`.
+    by_short_stem: FxHashMap<String, Vec<usize>>,
+    /// The first column is often a natural key, as `carrier` is of `airlines`.
+    by_first_column: FxHashMap<String, Vec<usize>>,
+}
+
+impl<'t> Targets<'t> {
+    fn of(tables: &'t [TableWords], families: &Families) -> Self {
+        let (by_stem, by_short_stem, by_first_column) = Default::default();
+        let mut targets = Self { tables, by_stem, by_short_stem, by_first_column };
+        for (place, table) in tables.iter().enumerate().filter(|(place, _)| families.head(*place) == *place) {
+            let name = &table.entry.name.name;
+            targets.by_stem.entry(stem(name, 0)).or_default().push(place);
+            targets.by_short_stem.entry(stem(name, 1)).or_default().push(place);
+            let first = table.columns.split('\t').next().unwrap_or_default().to_lowercase();
+            if first.len() > 2 && !is_in(COMMON, &first) {
+                targets.by_first_column.entry(first).or_default().push(place);
+            }
+        }
+        targets.by_short_stem.remove("");
+        targets
+    }
+
+    fn of_column(&self, child: usize, column: &str, is_first: bool) -> Vec<usize> {
+        let among = |index: &FxHashMap<String, Vec<usize>>, name: &str| {
+            let is_beside = |place: &usize| scope(&self.tables[*place]) == scope(&self.tables[child]);
+            let found: Vec<_> = index.get(name)?.iter().copied().filter(is_beside).take(MAX_TARGETS + 1).collect();
+            (1..=MAX_TARGETS).contains(&found.len()).then_some(found)
+        };
+        let lower = column.to_lowercase();
+        let pointed = KEY_ENDINGS.iter().find_map(|ending| column.get(..lower.strip_suffix(ending)?.len()));
+        // As in `customer_id`, or in `o_customer_id` and `billing_customer_id`.
+        let stems = pointed.into_iter().flat_map(|pointed| [stem(pointed, 0), stem(pointed, 1)]);
+        let by_table =
+            stems.filter_map(|stem| among(&self.by_stem, &stem).or_else(|| among(&self.by_short_stem, &stem))).next();
+        let by_column = || among(&self.by_first_column, &lower).filter(|_| !is_first || pointed.is_some());
+        let mut found = by_table.or_else(by_column).unwrap_or_default();
+        found.retain(|place| *place != child);
+        found
+    }
+}
+
+/// A name's words after the first few, as one word in the singular.
+fn stem(name: &str, skipped: usize) -> String {
+    singular(&split(name).skip(skipped).collect::<String>().to_lowercase()).to_owned()
+}
