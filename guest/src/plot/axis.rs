@@ -63,7 +63,7 @@ impl Axis {
         let factors: &[f64] = if range.end - range.start < 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
         let powers = multiples(&range, ((range.end - range.start) / TICKS).ceil()).map(|power| 10_f64.powf(power));
         let values = powers.flat_map(|power| factors.iter().map(move |factor| factor * power));
-        let ticks = values.map(|value| (value.log10(), number_tick(value, value, value)));
+        let ticks = values.map(|value| (value.log10(), number_tick(value, value, 2.0 * value)));
         let ticks = ticks.filter(|(at, _)| *at < range.end).collect();
         Self { name: format!("{name} (log scale)"), range, ticks, has_labels: false }
     }

@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 use super::graph::Graph;
 use super::rank::{Fit, Hit};
 
-/// How many of the best hits are grown into groups.
+/// How many of the best hits are grown into groups, and the least share of the best score that they have.
 const ANCHORS: usize = 24;
+const LEAST_ANCHOR: f32 = 0.02;
 /// How many of the best hits can be added to a group.
 const CANDIDATES: usize = 400;
 /// How many tables are added to a group for their own words.
@@ -44,7 +45,8 @@ struct Group {
 pub fn choose(hits: &[Hit], graph: &Graph<'_>) -> Vec<usize> {
     let Some(best_hit) = hits.first() else { return Vec::new() };
     let candidates = &hits[..hits.len().min(CANDIDATES)];
-    let groups: Vec<_> = hits.iter().take(ANCHORS).map(|anchor| grow(anchor, candidates, graph)).collect();
+    let anchors = hits.iter().take(ANCHORS).filter(|hit| hit.score >= LEAST_ANCHOR * best_hit.score);
+    let groups: Vec<_> = anchors.map(|anchor| grow(anchor, candidates, graph)).collect();
     let best_worth = groups.iter().map(|group| group.worth).fold(f32::MIN_POSITIVE, f32::max);
 
     let mut needs = FxHashMap::<usize, f32>::default();

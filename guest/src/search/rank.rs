@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::families::Families;
-use super::words::{importance, likeness, singular, split, synonyms, terms};
+use super::words::{compounds, importance, likeness, singular, split, synonyms, terms};
 use crate::wit::types::TableWords;
 
 const MAX_TERMS: usize = 48;
@@ -33,10 +33,26 @@ pub struct Hit {
     pub named: f32,
 }
 
+struct Term {
+    word: String,
+    synonyms: Vec<&'static str>,
+    compounds: Vec<String>,
+}
+
+impl Term {
+    /// From 0 to 1: how surely `word`, of a name, stands for it.
+    fn likeness(&self, word: &str) -> f32 {
+        let found = singular(word);
+        if self.compounds.iter().any(|compound| compound == found) {
+            return 1.0;
+        }
+        likeness(&self.word, word).max(if self.synonyms.contains(&found) { SYNONYM } else { 0.0 })
+    }
+}
+
 /// Words repeat across names, so each is compared once.
 struct Matcher<'t> {
-    /// Each with its synonyms.
-    terms: Vec<(String, Vec<&'static str>)>,
+    terms: Vec<Term>,
     /// None for one that fits no term.
     words: FxHashMap<&'t str, Option<Box<Fit>>>,
 }
@@ -49,8 +65,8 @@ impl<'t> Matcher<'t> {
             let compare = || {
                 let word = word.to_lowercase();
                 let mut fit = NO_FIT;
-                for (fit, (term, synonyms)) in fit.iter_mut().zip(&self.terms) {
-                    *fit = likeness(term, &word).max(if synonyms.contains(&singular(&word)) { SYNONYM } else { 0.0 });
+                for (fit, term) in fit.iter_mut().zip(&self.terms) {
+                    *fit = term.likeness(&word);
                 }
                 (fit != NO_FIT).then(|| Box::new(fit))
             };
@@ -73,8 +89,8 @@ fn raise(fit: &mut Fit, to: &Fit, weight: f32) {
 
 /// The hits, best first. Of a family, only its head can be one.
 pub fn rank(tables: &[TableWords], families: &Families, question: &str) -> Vec<Hit> {
-    let with_synonyms = |term: String| (term.clone(), synonyms(&term));
-    let terms = terms(question).into_iter().take(MAX_TERMS).map(with_synonyms).collect();
+    let term = |word: String| Term { synonyms: synonyms(&word), compounds: compounds(&word, question), word };
+    let terms = terms(question).into_iter().take(MAX_TERMS).map(term).collect();
     let mut matcher = Matcher { terms, words: FxHashMap::default() };
     let (mut fits, mut holders) = (Vec::new(), NO_FIT);
     for (place, table) in tables.iter().enumerate().filter(|(place, _)| families.head(*place) == *place) {
@@ -97,8 +113,8 @@ pub fn rank(tables: &[TableWords], families: &Families, question: &str) -> Vec<H
         }
     }
     let mut rarity = NO_FIT;
-    for (at, (term, _)) in matcher.terms.iter().enumerate() {
-        rarity[at] = importance(term) * (1.0 + tables.len() as f32 / (1.0 + holders[at])).ln();
+    for (at, term) in matcher.terms.iter().enumerate() {
+        rarity[at] = importance(&term.word) * (1.0 + tables.len() as f32 / (1.0 + holders[at])).ln();
     }
     let mut hits = Vec::new();
     for (place, fit, share) in fits {

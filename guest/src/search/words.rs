@@ -153,6 +153,13 @@ fn is_part_of_compound(term: &str, word: &str) -> bool {
     wanted.len() > 3 && word.len() >= term.len() + 4 && (found.starts_with(wanted) || found.ends_with(wanted))
 }
 
+/// The term run together with each word beside it, in the singular: `pitstop` for both words of "pit stops".
+pub fn compounds(term: &str, question: &str) -> Vec<String> {
+    let words: Vec<_> = split(question).map(str::to_lowercase).collect();
+    let pairs = words.windows(2).filter(|pair| pair.iter().any(|word| word == term));
+    pairs.map(|pair| singular(&pair.concat()).to_owned()).collect()
+}
+
 /// The other words for a term, each in the singular.
 pub fn synonyms(term: &str) -> Vec<&'static str> {
     let words = |list: &'static str| list.split(' ').map(singular);
