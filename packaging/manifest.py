@@ -11,13 +11,15 @@ def field(kind: str, title: str, description: str, **more: object) -> dict[str, 
 
 
 def server(number: int) -> dict[str, dict[str, object]]:
-    key, title = f"server_{number}", f"Flight SQL server {number}"
+    key, title = f"server_{number}", f"Database server {number}"
     return {
-        key: field("string", title, "Such as warehouse=grpc+tls://example.com:31337"),
-        f"{key}_username": field("string", f"{title}: user", "Leave it empty to sign in with a token"),
+        key: field("string", title, "Its URL, such as postgresql://me@example.com/shop, mysql://... or grpc+tls://..."),
+        f"{key}_username": field(
+            "string", f"{title}: user", "For Flight SQL only. Leave it empty to sign in with a token"
+        ),
         f"{key}_password": field("string", f"{title}: password", "Or the token", sensitive=True),
         f"{key}_skip_verify": field(
-            "boolean", f"{title}: trust any certificate", "For a test server only", default=False
+            "boolean", f"{title}: trust any certificate", "For a Flight SQL test server only", default=False
         ),
     }
 
@@ -38,12 +40,13 @@ VARIABLES = {
     **server(3),
     "block": field("string", "Hidden columns", "For a single source: customers.email, audit_log.*"),
     "export_dir": field("directory", "Export folder", "Where Claude may add files"),
-    "allow_writes": field("boolean", "Allow writes", "Lets Claude change and delete data", default=False),
+    "allow_writes": field(
+        "string", "Allow writes", "false, true, or ask to approve each one yourself", default="false"
+    ),
     "max_rows": field("number", "Rows", "The most in one result", default=500, min=1, max=1_000_000),
     "max_cell_chars": field("number", "Characters", "The most in one cell", default=200, min=1, max=16_000_000),
     "max_result_bytes": field("number", "Bytes", "The most in one result", default=48_000, min=500, max=16_000_000),
     "timeout": field("number", "Seconds", "How long one call may run", default=30, min=1, max=86_400),
-    "duckdb_library": field("file", "DuckDB's library", "Needed for a DuckDB file"),
 }
 START = {
     "command": f"${{__dirname}}/{BINARY}",

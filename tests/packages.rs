@@ -5,7 +5,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Client, Scratch, installed};
+use crate::support::mysql::{Flavour, Mysql};
+use crate::support::{Client, Postgresql, Scratch, installed};
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().into()
@@ -22,31 +23,52 @@ fn succeed(command: &mut Command) -> Vec<u8> {
     output.stdout
 }
 
-fn with_data() -> Scratch {
-    let scratch = Scratch::new();
-    scratch.write("data/sales.csv", "amount\n2\n3\n").database("shop.db", "CREATE TABLE t AS SELECT 7 AS a");
-    scratch
+/// Something for each engine that needs no further step.
+struct Data {
+    scratch: Scratch,
+    postgresql: Postgresql,
+    mysql: Mysql,
 }
 
-async fn serves(scratch: &Scratch, mut command: Command) {
-    // With an empty cache, DuckDB can come only from the package.
-    command.current_dir(scratch.path("")).env("XDG_CACHE_HOME", scratch.path("cache"));
-    let client = Client::start(command).await;
-    assert_eq!(client.rows("SELECT a, sqrt(9), median(a) FROM t").await, json!([[7, 3.0, 7.0]]));
-    let sum = json!({"connection": "data", "sql": "SELECT sum(amount) FROM sales", "format": "json"});
-    assert_eq!(client.call("run_query", sum).await.json()["rows"], json!([["5"]]));
-}
+impl Data {
+    fn new() -> Self {
+        let (scratch, table) = (Scratch::new(), "CREATE TABLE t AS SELECT 7 AS a");
+        scratch.write("data/sales.csv", "amount\n2\n3\n").duckdb("lake.duckdb", table).database("shop.db", table);
+        Self { scratch, postgresql: Postgresql::start(table), mysql: Mysql::start(Flavour::Mysql, table) }
+    }
 
-fn on_data(binary: PathBuf) -> Command {
-    let mut command = Command::new(binary);
-    command.args(["shop.db", "data"]);
-    command
+    fn servers(&self) -> [String; 2] {
+        [format!("pg={}", self.postgresql.url("agent")), format!("my={}", self.mysql.url("agent"))]
+    }
+
+    /// `command` starts sqlmoat with no targets.
+    async fn is_served_by(&self, mut command: Command) {
+        command.args(["shop.db", "lake.duckdb", "data"]).args(self.servers());
+        self.answers(command).await;
+    }
+
+    async fn answers(&self, mut command: Command) {
+        // With an empty cache, DuckDB can come only from the package.
+        command.current_dir(self.scratch.path("")).env("XDG_CACHE_HOME", self.scratch.path("cache"));
+        let client = Client::start(command).await;
+        for (connection, sql, row) in [
+            ("shop", "SELECT a, sqrt(9), median(a) FROM t", json!([7, 3.0, 7.0])),
+            ("data", "SELECT max(amount) FROM sales", json!([3])),
+            ("lake", "SELECT a FROM t", json!([7])),
+            ("pg", "SELECT a FROM t", json!([7])),
+            ("my", "SELECT a FROM t", json!([7])),
+        ] {
+            let reply = client.call("run_query", json!({"connection": connection, "sql": sql, "format": "json"})).await;
+            assert_eq!(reply.json()["rows"], json!([row]), "{connection}");
+        }
+    }
 }
 
 #[tokio::test]
 #[ignore = "make test-packages"]
 async fn the_archive_works() {
-    let scratch = with_data();
+    let data = Data::new();
+    let scratch = &data.scratch;
     succeed(Command::new("sha256sum").arg("--check").arg(packaged(".tar.gz.sha256")).current_dir(root().join("dist")));
     succeed(
         Command::new("tar")
@@ -57,40 +79,58 @@ async fn the_archive_works() {
     assert!(
         ["LICENSE", "THIRD-PARTY-LICENSES", "completions/sqlmoat.bash"].iter().all(|name| scratch.path(name).exists())
     );
-    serves(&scratch, on_data(scratch.path("sqlmoat"))).await;
+    data.is_served_by(Command::new(scratch.path("sqlmoat"))).await;
 }
 
 #[tokio::test]
 #[ignore = "make test-packages"]
 async fn the_wheel_works_through_uvx() {
-    let (scratch, mut command) = (with_data(), Command::new(installed("bin/uvx")));
-    command
-        .args(["--no-cache", "--no-index", "--find-links"])
-        .arg(root().join("dist"))
-        .args(["sqlmoat", "shop.db", "data"]);
-    serves(&scratch, command).await;
+    let mut command = Command::new(installed("bin/uvx"));
+    command.args(["--no-cache", "--no-index", "--find-links"]).arg(root().join("dist")).arg("sqlmoat");
+    Data::new().is_served_by(command).await;
+}
+
+#[tokio::test]
+#[ignore = "make test-packages"]
+async fn the_npm_packages_work_through_npx() {
+    let data = Data::new();
+    let files = root().join("dist").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let packages = files.filter(|path| path.extension().is_some_and(|ending| ending == "tgz"));
+    data.scratch.write("package.json", "{}");
+    succeed(
+        Command::new("npm")
+            .args(["install", "--offline", "--no-audit"])
+            .args(packages)
+            .current_dir(data.scratch.path("")),
+    );
+    let mut command = Command::new("npx");
+    command.args(["--offline", "sqlmoat"]);
+    data.is_served_by(command).await;
 }
 
 #[tokio::test]
 #[ignore = "make test-packages"]
 async fn the_bundle_works_as_claude_desktop_would_start_it() {
-    let scratch = with_data();
-    let settings = json!({"files": ["shop.db"], "folders": ["data"], "max_rows": 7});
+    let data = Data::new();
+    let scratch = &data.scratch;
+    let [first, second] = data.servers();
+    let settings = json!({"files": ["shop.db", "lake.duckdb"], "folders": ["data"], "server_1": first, "server_2": second, "allow_writes": "ask"});
     let printed = succeed(scratch.node("bundle.ts").arg(packaged(".mcpb")).arg(settings.to_string()));
     let start: serde_json::Value =
         serde_json::from_slice(printed.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap()).unwrap();
     let mut command = Command::new(start["command"].as_str().unwrap());
     command.args(start["args"].as_array().unwrap().iter().map(|argument| argument.as_str().unwrap()));
     command.envs(start["env"].as_object().unwrap().iter().map(|(name, value)| (name, value.as_str().unwrap())));
-    serves(&scratch, command).await;
+    data.answers(command).await;
 }
 
 #[tokio::test]
 #[ignore = "make test-packages"]
 async fn cargo_installs_it_from_git() {
-    let (scratch, mut command) = (with_data(), Command::new("cargo"));
+    let (data, mut command) = (Data::new(), Command::new("cargo"));
+    let scratch = &data.scratch;
     command.args(["install", "--locked", "--root", ".", "--git", &format!("file://{}", root().display()), "sqlmoat"]);
     // With the checkout's build at hand, cargo would take that and compile nothing.
     succeed(command.current_dir(scratch.path("")).env_remove("CARGO_TARGET_DIR").env_remove("LIBSQLITE3_FLAGS"));
-    serves(&scratch, on_data(scratch.path("bin/sqlmoat"))).await;
+    data.is_served_by(Command::new(scratch.path("bin/sqlmoat"))).await;
 }

@@ -15,11 +15,24 @@ jobs:
   packages:
     strategy:
       matrix:
-        # The oldest Linux, since a binary needs the glibc that it was built with.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-15, windows-2022]
+        # A binary needs the C library that it was built with, so Linux builds in an older system.
+        include:
+          - { os: ubuntu-24.04, container: "ubuntu:22.04" }
+          - { os: ubuntu-24.04-arm, container: "ubuntu:22.04" }
+          - { os: macos-15 }
+          - { os: windows-2025 }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     steps:
+      - if: matrix.container
+        run: |
+          apt-get update && apt-get install --yes build-essential curl git python3-pip
+          curl --fail --silent --show-error https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
       - run: rustup toolchain install 1.95 --profile minimal --target wasm32-wasip2 && rustup default 1.95
       - if: runner.os == 'Windows'
         run: choco install nasm && echo 'C:\Program Files\NASM' >>"$GITHUB_PATH"
@@ -33,7 +46,9 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: dist/sqlmoat-*
+          path: |
+            dist/sqlmoat-*
+            dist/server.json
 
   components:
     runs-on: ubuntu-24.04
@@ -88,3 +103,11 @@ jobs:
       - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: wheels
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 24
+          registry-url: ${{ vars.NPM_REGISTRY }}
+      # The launcher comes last, so that the packages which it needs are there.
+      - run: for file in dist/sqlmoat-[a-z]*.tgz dist/sqlmoat-[0-9]*.tgz; do npm publish "./$file"; done
+        env:
+          NODE_AUTH_TOKEN: ${{ secrets.NPM_TOKEN }}

@@ -122,3 +122,14 @@ fn a_fault_in_the_settings_shows_no_password() {
         assert!(!checked.contains("hunter2"), "{checked}");
     }
 }
+
+#[test]
+fn a_settings_screen_can_give_the_password_apart_from_the_url() {
+    let server =
+        Mysql::start(Flavour::Mariadb, "CREATE USER screen IDENTIFIED BY 'p@ss word'; GRANT SELECT ON app.* TO screen");
+    let scratch = Scratch::new();
+    let mut command = scratch.command(&["call", "run_query", r#"{"sql": "SELECT current_user()"}"#]);
+    command.env("SQLMOAT_SERVER_1", format!("mysql://screen@127.0.0.1:{}/app", server.port));
+    let output = command.env("SQLMOAT_SERVER_1_PASSWORD", "p@ss word").output().unwrap();
+    assert_contains(&String::from_utf8_lossy(&[output.stdout, output.stderr].concat()), "|screen@%|");
+}

@@ -100,7 +100,11 @@ pub const TOOLS: &[Spec] = &[
 const QUERY: Argument = Argument::new("query", Kind::Text).required();
 
 fn option(name: &str) -> String {
-    settings::options().into_iter().find(|option| option.name == name).map(|option| option.value).unwrap_or_default()
+    settings::profile_options()
+        .into_iter()
+        .find(|option| option.name == name)
+        .map(|option| option.value)
+        .unwrap_or_default()
 }
 
 fn is_on(name: &str) -> bool {

@@ -175,6 +175,10 @@ impl Server for Mysql {
         keys.section.refuse("settings", unsound, keys.faults);
     }
 
+    fn password(&mut self) -> &mut Password {
+        &mut self.settings.password
+    }
+
     fn claims(&self) -> Vec<String> {
         match &self.settings.role {
             Some(Role::Claimed(claim)) => vec![claim.clone()],

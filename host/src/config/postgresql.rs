@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sqlmoat_contract::Source;
 use sqlmoat_contract::types::{Dialect, Scope};
+use sqlmoat_dial::Password;
 use sqlmoat_postgresql::{Given, Identity, Postgresql, Settings, Target};
 
 use super::keys::Keys;
@@ -51,6 +52,10 @@ impl Server for Settings {
 
     fn allow(&mut self, names: &[String]) {
         self.allowed = names.to_vec();
+    }
+
+    fn password(&mut self) -> &mut Password {
+        &mut self.target.password
     }
 
     fn claims(&self) -> Vec<String> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sqlmoat_contract::Source;
 use sqlmoat_contract::types::Dialect;
+use sqlmoat_dial::Password;
 
 use super::keys::Keys;
 
@@ -19,6 +20,9 @@ pub trait Server: Send + Sync {
 
     /// Takes this engine's keys from the connection's table in the file.
     fn read_keys(&mut self, keys: &mut Keys<'_>);
+
+    /// The password, which the URL may have given.
+    fn password(&mut self) -> &mut Password;
 
     /// Takes the connection's `allow` list, for an engine whose client refuses functions itself.
     fn allow(&mut self, _names: &[String]) {}

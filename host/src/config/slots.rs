@@ -1,5 +1,6 @@
 //! Servers that are named in variables, for a settings screen or a container that has no file.
 
+use sqlmoat_dial::Password;
 use sqlmoat_flight::Auth;
 
 use super::connection::ConnectionConfig;
@@ -31,9 +32,11 @@ fn connection(slot: &str, faults: &mut Faults) -> Option<ConnectionConfig> {
             }
         }
         (Target::Sqlpad(settings), None, Some(token)) => settings.token = token,
+        (Target::Server(server), None, Some(password)) => *server.password() = Password::fixed(password),
         (_, None, None) => {}
-        _ => faults
-            .add(slot, "Flight SQL takes a username and a password, and it or SQLPad a token as the password alone"),
+        _ => {
+            faults.add(slot, "only Flight SQL takes a username apart from its URL, and only a server takes a password")
+        }
     }
     match &mut connection.target {
         Target::Flight(settings) => settings.tls.skip_verify = skip_verify,

@@ -176,6 +176,7 @@ fn comment(own: Option<String>, description: &str, synonyms: &[String], values: 
     let mut parts = Vec::from_iter(if description.trim().is_empty() { own } else { Some(description.trim().into()) });
     for (label, list) in [("Values", values), ("Also called", synonyms)] {
         if !list.is_empty() {
+            parts.iter_mut().filter(|part| !part.ends_with(['.', '!', '?'])).for_each(|part| part.push('.'));
             parts.push(format!("{label}: {}.", list.join(", ")));
         }
     }

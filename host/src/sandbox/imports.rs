@@ -261,7 +261,7 @@ impl settings::Host for State {
         self.grants.builtin_tools
     }
 
-    fn options(&mut self) -> Vec<Fact> {
+    fn profile_options(&mut self) -> Vec<Fact> {
         self.grants.options.clone()
     }
 

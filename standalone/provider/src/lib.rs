@@ -88,7 +88,7 @@ impl settings::Guest for Provider {
         true
     }
 
-    fn options() -> Vec<Fact> {
+    fn profile_options() -> Vec<Fact> {
         Vec::new()
     }
 

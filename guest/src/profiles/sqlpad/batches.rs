@@ -72,7 +72,7 @@ pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn patience() -> u32 {
-    let asked = settings::options().first().and_then(|option| option.value.parse().ok()).unwrap_or(0);
+    let asked = settings::profile_options().first().and_then(|option| option.value.parse().ok()).unwrap_or(0);
     let left = settings::caps().timeout_ms.saturating_sub(progress::elapsed_ms());
     (left - FETCH_MS.min(left / 2)).min(asked)
 }
