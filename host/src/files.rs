@@ -71,24 +71,31 @@ pub fn handed(config: &Config) -> io::Result<WorkerSource> {
     source(&Orders { settings: settings(&ConnectionConfig::saved(), config), reopened: None }, None, config)
 }
 
-/// The directories that are granted to a DuckDB file. Only the shipped library can be given our tables.
-pub fn beside_database(
-    target: &AdbcTarget,
+/// Says who reads the directories that are granted to a DuckDB file. Only the shipped library can be given our tables.
+pub fn grant_beside_database(
+    target: &mut AdbcTarget,
     connection: &ConnectionConfig,
     config: &Config,
-) -> io::Result<Option<Directories>> {
-    let is_shipped =
-        matches!(target.settings.product, Product::Duckdb { scripted: false, .. }) && target.settings.library.is_none();
-    // The files of a Delta table and the like include deleted rows, so they are not offered as tables.
-    let granted: Vec<_> =
-        target.directories.iter().filter(|path| lake_table_above(path.as_ref()).is_none()).cloned().collect();
-    if !is_shipped || granted.is_empty() {
-        return Ok(None);
+) -> io::Result<()> {
+    if !matches!(target.settings.product, Product::Duckdb { scripted: false, .. }) || target.directories.is_empty() {
+        return Ok(());
     }
     // The database has half of the memory.
     let memory = config.limits.worker_memory_bytes;
     let settings = Settings { working_bytes: memory / 8, cache_bytes: memory / 8, ..settings(connection, config) };
-    Directories::new(&granted, &config.own_files, settings, &Call::new(config.limits.timeout)).map(Some)
+    let open = |granted: &[String]| {
+        Directories::new(granted, &config.own_files, settings.clone(), &Call::new(config.limits.timeout))
+    };
+    target.settings.closes_directories = !open(&target.directories)?.are_open_to_duckdb();
+    // The files of a Delta table and the like include deleted rows, so they are not offered as tables.
+    let granted: Vec<_> =
+        target.directories.iter().filter(|path| lake_table_above(path.as_ref()).is_none()).cloned().collect();
+    if target.settings.library.is_none() && !granted.is_empty() {
+        let tables = open(&granted)?;
+        target.settings.closes_directories |= !tables.are_open_to_duckdb();
+        target.settings.tables_in_files = Some(tables);
+    }
+    Ok(())
 }
 
 fn settings(connection: &ConnectionConfig, config: &Config) -> Settings {

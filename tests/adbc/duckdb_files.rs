@@ -144,3 +144,27 @@ async fn a_rule_can_name_a_file_alone_and_paths_work_under_it() {
     client.query(&format!("FROM read_csv('{path}')")).await.fails_with("outside the grant");
     assert_eq!(scratch.run(&["check", "--config", "s.toml"]).code, Some(0));
 }
+
+#[tokio::test]
+async fn a_safe_entry_opens_no_protected_file_to_duckdb_s_own_readers() {
+    let scratch = shop();
+    let path = scratch.write("data/staff.csv", "id,ssn\n1,secret\n").path("data/staff.csv").display().to_string();
+    let views = format!(
+        "CREATE VIEW v AS FROM read_csv('{path}'); CREATE VIEW whole AS FROM read_text('{path}');
+        CREATE MACRO load(path) AS TABLE FROM read_csv(path); CREATE TABLE o(a INT)"
+    );
+    scratch.duckdb("db.duckdb", &views);
+    for rule in ["staff.ssn", "*.ssn"] {
+        let rules = format!("block = ['{rule}']\nsafe = ['o', 'whole', 'load']\nallow = ['read_blob', 'sniff_csv']");
+        scratch.write("s.toml", format!("[connections.db]\nurl = 'db.duckdb'\ndirectories = ['data']\n{rules}"));
+        let client = scratch.serve(&["--config", "s.toml"]).await;
+        assert_eq!(client.rows("FROM staff").await, json!([[1]]));
+        client.query("FROM whole").await.fails_with("Cannot access file");
+        let hostile = rogue(&scratch, &["--config", "s.toml"]).await;
+        for table in ["v", "whole", "load('staff.csv')", "read_blob('staff.csv')", "sniff_csv('staff.csv')"] {
+            let sql = format!("FROM {table}");
+            assert!(client.query(&sql).await.is_error, "{table}");
+            assert!(!unguarded(&hostile, "read", &sql).await.text.contains("secret"), "{table}");
+        }
+    }
+}

@@ -68,8 +68,13 @@ impl Granted {
     /// The directories and files for DuckDB's own settings. Where the system must leave a directory open for
     /// the database's log, only those settings can keep a dotfile out, and they can only by naming each file.
     pub(crate) fn for_duckdb(&self, settings: &Settings) -> [Vec<PathBuf>; 2] {
-        if settings.tables_in_files.as_ref().is_some_and(|files| !files.are_open_to_duckdb()) {
-            return [Vec::new(), settings.files.clone()];
+        if settings.closes_directories {
+            let is_apart = |file: &&PathBuf| {
+                let real = file.canonicalize().unwrap_or_else(|_| file.to_path_buf());
+                databases(settings).any(|database| database == *file)
+                    || !settings.directories.iter().any(|directory| real.starts_with(directory))
+            };
+            return [Vec::new(), settings.files.iter().filter(is_apart).cloned().collect()];
         }
         let is_open = |directory: &PathBuf| {
             let mut written = databases(settings).filter(|_| settings.writable).filter_map(Path::parent);

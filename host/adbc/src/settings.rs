@@ -55,6 +55,8 @@ pub struct Settings {
     pub directories: Vec<PathBuf>,
     /// On DuckDB, those of the directories whose files are tables.
     pub tables_in_files: Option<sqlmoat_files::Directories>,
+    /// Whether a policy keeps DuckDB's own readers out of the directories.
+    pub closes_directories: bool,
     /// Single files that the engine may read.
     pub files: Vec<PathBuf>,
     /// Files that no directory exposes.
@@ -86,6 +88,7 @@ impl Settings {
             writable: false,
             directories: Vec::new(),
             tables_in_files: None,
+            closes_directories: false,
             files: Vec::new(),
             hidden: Vec::new(),
             ports: Vec::new(),

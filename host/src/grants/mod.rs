@@ -130,7 +130,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         Target::Adbc(target) => {
             let mut target = target.clone();
             target.settings.writable = is_written;
-            target.settings.tables_in_files = files::beside_database(&target, connection, config)?;
+            files::grant_beside_database(&mut target, connection, config)?;
             file_rules = target.settings.tables_in_files.as_ref().map(Directories::rules);
             (Engine::Adbc, Box::new(adbc::source(&target, config)?))
         }

@@ -64,9 +64,10 @@ impl Directories {
         self.rules.clone()
     }
 
-    /// Whether DuckDB's own readers have any use for the files. Under a policy only what is listed as safe can call them.
+    /// Whether DuckDB's own readers may open the files. They know no rule, so they get none if a rule holds for any.
+    /// Under any other policy only what is listed as safe has a use for them.
     pub fn are_open_to_duckdb(&self) -> bool {
-        !self.has_policy || !self.settings.policy.safe.is_empty()
+        !self.has_policy || (self.rules.is_empty() && !self.settings.policy.safe.is_empty())
     }
 
     pub(super) fn open(&self) -> io::Result<Tree> {
