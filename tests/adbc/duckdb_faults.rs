@@ -62,7 +62,10 @@ async fn steady_reads_leave_room_for_another_process_to_write() {
     let scratch = shop();
     let (reader, writer) = (scratch.serve(&["db.duckdb"]).await, scratch.serve(&["db.duckdb", "--allow-writes"]).await);
     assert_eq!(reader.rows("FROM t").await, json!([[1]]));
-    let reads = async { while reader.query("FROM t").await.text != "|a|\n|-|\n|2|\n\n1 row" {} };
+    // Each takes long enough for the others to get workers of their own.
+    let sql = "SELECT max(a) AS a FROM t, range(3000000) r(n) WHERE hash(n) > 0";
+    let read = async || while reader.query(sql).await.text != "|a|\n|-|\n|2|\n\n1 row" {};
+    let reads = async { tokio::join!(read(), read(), read()) };
     let write =
         async { while writer.call("execute_statement", json!({"sql": "UPDATE t SET a = 2"})).await.is_error {} };
     tokio::time::timeout(Duration::from_secs(120), async { tokio::join!(reads, write) }).await.unwrap();

@@ -17,8 +17,11 @@ use crate::{Product, Settings};
 /// How long the file stays open after a read, unless opening it took longer.
 const LINGER: Duration = Duration::from_millis(200);
 /// However closely reads follow each other, it is let go this often, for [`PAUSE`], so that another process can write.
+/// The rounds go by the wall clock, since every worker that has the file open must let go at once.
 const MAX_HELD: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(50);
+/// No pause ends sooner than this into its round, so that those of workers which finish a read first overlap.
+const SHARED_PAUSE: Duration = Duration::from_millis(120);
 /// A file that is slow to open is held this many times as long as that took.
 const HELD_PER_OPENING: u32 = 20;
 /// When the file is to be closed, new reads wait for the running ones only while all of those are younger than this.
@@ -36,7 +39,19 @@ pub(super) struct Instance {
 #[derive(Default)]
 struct Slot {
     open: Option<Open>,
-    paused_at: Option<Instant>,
+    paused_until: Option<Instant>,
+}
+
+impl Slot {
+    fn paused() -> Self {
+        let rest = SHARED_PAUSE.saturating_sub(time_into_round()).max(PAUSE);
+        Self { open: None, paused_until: Some(Instant::now() + rest) }
+    }
+}
+
+fn time_into_round() -> Duration {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Duration::from_millis((now.as_millis() % MAX_HELD.as_millis()) as u64)
 }
 
 struct Open {
@@ -118,12 +133,13 @@ impl Instance {
                 Some(_) => return Ok(None),
                 // It is the write that is to open it again.
                 None if fits && !is_due => return Ok(None),
-                None => *slot = Slot { open: None, paused_at: (is_due && !writes).then(Instant::now) },
+                None if is_due && !writes => *slot = Slot::paused(),
+                None => *slot = Slot::default(),
             }
         }
         let open = match &mut *slot {
             Slot { open: Some(open), .. } => open,
-            Slot { paused_at: Some(at), .. } if at.elapsed() < PAUSE => return Ok(None),
+            Slot { paused_until: Some(end), .. } if Instant::now() < *end => return Ok(None),
             Slot { open, .. } => open.insert(self.open(call, writes, states)?),
         };
         let (connection, now) = (open.database.connect(call)?, Instant::now());
@@ -164,8 +180,11 @@ impl Instance {
         let instance = self.clone();
         std::thread::spawn(move || {
             loop {
-                sleep(LINGER / 4);
+                sleep(PAUSE / 5);
                 let mut slot = instance.slot();
+                if slot.open.as_ref().is_some_and(|open| open.sessions.is_empty() && open.is_due()) {
+                    *slot = Slot::paused();
+                }
                 slot.open.take_if(|open| {
                     open.sessions.is_empty() && open.last_used.elapsed() >= LINGER.max(open.time_to_open)
                 });
@@ -197,7 +216,9 @@ impl Open {
     }
 
     fn is_due(&self) -> bool {
-        self.opened_at.elapsed() > MAX_HELD.max(self.time_to_open * HELD_PER_OPENING)
+        // How long it had been held when this round began.
+        let held = self.opened_at.elapsed().saturating_sub(time_into_round());
+        held > self.time_to_open * HELD_PER_OPENING
     }
 }
 
