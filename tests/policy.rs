@@ -82,3 +82,16 @@ async fn a_failing_filter_shows_no_row_and_a_slow_one_is_stopped() {
     client.query("SELECT * FROM w").await.fails_with("Timed out");
     assert_eq!(client.rows("SELECT 1").await, json!([[1]]));
 }
+
+#[tokio::test]
+async fn only_a_table_that_a_filter_names_is_kept_from_writes() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", r#"CREATE TABLE t(region); CREATE TABLE o(a); CREATE TABLE "Open List"(a)"#);
+    scratch.write("s.toml", "[connections.t]\nurl = 't.db'\nrows = { t = 'region IN [open list]' }");
+    let client = scratch.serve(&["--config", "s.toml", "--allow-writes"]).await;
+    let insert = async |table: &str| {
+        client.call("execute_statement", json!({"sql": format!("INSERT INTO {table} VALUES (1)")})).await
+    };
+    assert_contains(&insert("o").await.ok(), "1 row affected");
+    insert("[Open List]").await.fails_with("feeds a row filter");
+}

@@ -10,6 +10,7 @@ use super::listed::{copiers, list};
 use super::protected::Protected;
 use super::reserved::Reserved;
 use super::rewrite::rewrite;
+use super::tokens::{self, Token};
 use super::{RAW, SCHEMA};
 use crate::catalog::{all, digest};
 use crate::failure::{Failure, Result, translate};
@@ -99,17 +100,17 @@ impl Survey {
 
     /// A write to a table that a filter reads could widen the filter. Any name in its text counts.
     fn withhold_filter_inputs(&mut self, policy: &Policy) {
-        let unquoted = |text: &str| text.to_ascii_lowercase().replace(['"', '\'', '`'], "");
+        let names = |sql: &str| tokens::all(sql).iter().filter_map(Token::name).collect::<BTreeSet<_>>();
         let filters: BTreeSet<_> = policy.tables.values().filter_map(|rules| rules.rows.as_deref()).collect();
-        let mut texts: Vec<_> = filters.into_iter().map(unquoted).collect();
+        let mut texts: Vec<_> = filters.into_iter().map(names).collect();
         let inputs =
             self.objects.iter_mut().filter(|(_, object)| matches!(object, Object::Plain { .. } | Object::View { .. }));
-        let mut inputs: Vec<_> = inputs.map(|(name, object)| (unquoted(name), object)).collect();
+        let mut inputs: Vec<_> = inputs.collect();
         while let Some(text) = texts.pop() {
             for (_, object) in inputs.extract_if(.., |(name, _)| text.contains(name.as_str())) {
                 match object {
                     Object::Plain { writable } => *writable = false,
-                    Object::View { definition } => texts.push(unquoted(definition)),
+                    Object::View { definition } => texts.push(names(definition)),
                     _ => {}
                 }
             }
