@@ -158,15 +158,21 @@ impl Held {
         if !self.keeper.has_rules() {
             return self.engine.render(statement, format, max_bytes);
         }
-        let sent = self.protect(statement, Intent::Read, declared)?;
-        self.engine.render(&sent.statement, format, max_bytes).map_err(|error| sent.explain(error))
+        let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
+        let rendered = self.protect(statement, Intent::Read, declared).and_then(|sent| {
+            self.engine.render(&sent.statement, format, max_bytes).map_err(|error| sent.explain(error))
+        });
+        rendered.map_err(|error| spelling.error(error, dialect))
     }
 
     /// Like [`Connection::write`].
     pub fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32, declared: &[StandIn]) -> Result<Written> {
         let written = if self.keeper.has_rules() {
-            let sent = self.protect(statement, Intent::Write, declared)?;
-            self.engine.write(&sent.statement, dry_run, limit).map_err(|error| sent.explain(error))
+            let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
+            let sent =
+                self.protect(statement, Intent::Write, declared).map_err(|error| spelling.error(error, dialect))?;
+            let written = self.engine.write(&sent.statement, dry_run, limit);
+            written.map_err(|error| spelling.error(sent.explain(error), dialect))
         } else {
             self.engine.write(statement, dry_run, limit)
         };
