@@ -28,18 +28,25 @@ async fn a_malformed_row_that_is_not_permitted_has_no_effect() {
     assert_eq!(client.rows("FROM t").await, json!([[1, 1, 5, "a,b"], [2, 1, 6, "c"]]));
     let expected = replies(&client, "t").await;
     let (wide, other_delimiter) = (b"a,b,c,d,e,f,g,h,i\n".repeat(9), b"3;2;7;a;b\n".repeat(9));
-    let unjudgeable: [&[u8]; 4] = [b"3,1,7,a,b\n", b"3,1\n", b"3,1\xff,7,a\n", b"3,\"1,7,a\n"];
-    let hidden: [&[u8]; 7] =
-        [b"3,2,7,a,b\n", b"3,2\n", b"3,2,7,\xff\n", b"3,2,7,\"a\n", b"3,2,seven,a\n", &wide, &other_delimiter];
-    for row in hidden.into_iter().chain(unjudgeable) {
+    let hidden: [&[u8]; 6] = [b"3,2,7,a,b\n", b"3,2\n", b"3,2,7,\xff\n", b"3,2,seven,a\n", &wide, &other_delimiter];
+    for row in hidden {
         for (before, after) in [(row, &b""[..]), (b"", row)] {
             write(before, after);
             assert_eq!(replies(&client, "t").await, expected, "{}", String::from_utf8_lossy(row));
         }
     }
-    for permitted in [&b"3,1,7,\xff\n"[..], b"3,1,7,\"a\n", b"3,1,seven,a\n"] {
-        write(b"", permitted);
-        client.query("FROM t").await.fails_with("t cannot be read, and policy withholds the cause");
+    let permitted: [&[u8]; 4] = [b"3,1,7,\xff\n", b"3,1,seven,a\n", b"3,1,7,a,b\n", b"3,1\n"];
+    let ambiguous: [&[u8]; 6] = [
+        b"3,1\xff,7,a\n",
+        b"3,5,1,7,a\n",
+        b"1,7,a\n",
+        b"3,2,7,\"a\n",
+        b"3,2,7,\"a\n4,1,8,5\"\n",
+        b"3,2,7,\"secret\n4,1,8,secret\nend\" x\n",
+    ];
+    for row in permitted.into_iter().chain(ambiguous) {
+        write(b"", row);
+        client.query("FROM t").await.fails_with("cannot be read, and policy withholds the cause");
     }
 }
 
@@ -51,12 +58,12 @@ async fn a_malformed_value_in_a_protected_column_has_no_effect() {
     let client = serve(&scratch, "block = ['t.secret']").await;
     assert_eq!(client.rows("FROM t").await, json!([[1, "x"], [2, "y"]]));
     let expected = replies(&client, "t").await;
-    for row in [&b"1,\xff,x"[..], b"1,\"a,x", b"1,\"a\"b,x", b"1,a;b;c;d;e,x"] {
+    for row in [&b"1,\xff,x"[..], b"1,\"a\nb\",x", b"1,a;b;c;d;e,x"] {
         write(row);
         assert_eq!(replies(&client, "t").await, expected, "{}", String::from_utf8_lossy(row));
     }
     // In an uneven row any field could be the protected one.
-    for row in [&b"1,a,\xff"[..], b"1,a,\"x", b"a,x", b"1,a,b,x"] {
+    for row in [&b"1,a,\xff"[..], b"1,a,\"x", b"a,x", b"1,a,b,x", b"1,\"a,x\nsecret,b,secret\nc\" d,e,x"] {
         write(row);
         client.query("FROM t").await.fails_with("policy withholds the cause");
     }
@@ -171,4 +178,69 @@ async fn a_text_column_gives_the_same_answers_once_it_is_a_dictionary() {
         let expected = json!([["Rio de Janeiro", 30_000], [null, 30_000], ["Oslo", 29_999], ["c90000", 1]]);
         assert_eq!(client.rows(sql).await, expected);
     }
+}
+
+#[tokio::test]
+async fn a_filter_means_what_the_same_condition_means_with_no_policy() {
+    let typed = "day,amt,ok,name\n2024-01-02,10,true,Ann\n2024-12-01,70,false,secret\n";
+    let cases = [
+        ("a <= b", "a,b,name\n9,10,Ann\n1,2,Bo\n100,20,secret\n"),
+        ("day < '2024-06-01'", "day,name\n1/2/2024,Ann\n1/13/2024,Bo\n12/25/2024,secret\n"),
+        ("amt < 100", "amt;name\n10,5;Ann\n20;Bo\n1.500;secret\n2.500,50;secret\n"),
+        ("amt IS NOT NULL", "amt,name\n1,Ann\nNA,secret\n"),
+        ("day < DATE '2024-06-01'", typed),
+        ("amt * 2 < 100", typed),
+        ("ok", typed),
+    ];
+    let (scratch, mut rules) = (Scratch::new(), String::from("block = ['t0.b']\n"));
+    for (number, (filter, text)) in cases.iter().enumerate() {
+        scratch.write(&format!("d/t{number}.csv"), *text);
+        rules += &format!("rows.t{number} = \"{filter}\"\n");
+    }
+    let (plain, guarded) = (scratch.serve(&["d"]).await, serve(&scratch, &rules).await);
+    for (number, (filter, _)) in cases.iter().enumerate() {
+        let rows = guarded.rows(&format!("SELECT name FROM t{number}")).await;
+        assert_eq!(rows, plain.rows(&format!("SELECT name FROM t{number} WHERE {filter}")).await, "{filter}");
+        assert!(rows[0] == json!(["Ann"]) && !rows.to_string().contains("secret"), "{filter}");
+    }
+}
+
+#[tokio::test]
+async fn a_list_of_denials_with_a_doubtful_row_lets_nothing_through() {
+    let guess = "which a row filter reads, cannot be read without a guess";
+    for (own_rule, fault) in [("block = ['denied.why']", guess), ("rows.denied = 'id > 0'", "the row filter of orders")]
+    {
+        let scratch = Scratch::new();
+        scratch.write("d/orders.csv", "id\n1\n2\n").write("d/denied.csv", "id,why\n2,fraud\n");
+        let client = serve(&scratch, &format!("{own_rule}\nrows.orders = 'id NOT IN (SELECT id FROM denied)'")).await;
+        assert_eq!(client.rows("FROM orders").await, json!([[1]]));
+        for rows in ["2,fraud, repeated\n", "7,a\n8,b\n2,fraud, repeated\n", "7,a\n2\n"] {
+            scratch.write("d/denied.csv", format!("id,why\n{rows}"));
+            client.query("FROM orders").await.fails_with(fault);
+        }
+    }
+}
+
+#[tokio::test]
+async fn protected_text_decides_neither_what_is_listed_nor_which_rows_are_empty() {
+    let mut twins = Vec::new();
+    for (hidden, ssn) in [("", "b"), ("9,US,x\n9,US,x,x\n9,US,x,x,x\n9,US,x,x,x,x\n", "")] {
+        let scratch = Scratch::new();
+        for name in ["filtered", "vault"] {
+            scratch.write(&format!("d/{name}.txt"), format!("id,region\n1,EU\n{hidden}"));
+        }
+        scratch.write("d/gaps.csv", format!("id,ssn\n1,a\n,{ssn}\n2,c\n")).write("d/readme.txt", "Some words.\n");
+        scratch.write("d/masked.csv", format!("id,pin\n1,a\n,{ssn}\n"));
+        let client = serve(
+            &scratch,
+            "block = ['vault.*', '*.ssn']\nmask.'masked.pin' = 'redact'\nrows.filtered = \"region = 'EU'\"",
+        )
+        .await;
+        assert_eq!(client.rows("FROM filtered").await, json!([[1, "EU"]]));
+        assert_eq!(client.rows("FROM gaps").await, json!([[1], [2]]));
+        assert_eq!(client.rows("SELECT id FROM masked").await, json!([[1], [null]]));
+        twins.push([replies(&client, "filtered").await, replies(&client, "gaps").await]);
+    }
+    assert_eq!(twins[0], twins[1]);
+    assert!(!twins[0][0][0].contains("readme"));
 }

@@ -34,8 +34,12 @@ pub(crate) struct Location {
     pub(crate) sheet: Option<String>,
     /// Columns, in lower case, whose type is not to be worked out.
     pub(crate) as_text: Vec<String>,
+    /// Those of them that are blocked.
+    pub(crate) blocked: Vec<String>,
     /// The policy's condition on its rows. With one, no type may be worked out from the values.
     pub(crate) filter: Option<String>,
+    /// Whether it is read only for the types that it would have with no policy, which its filter is to see.
+    pub(crate) is_survey: bool,
     /// What the query says about the files, as in `read_csv(..., header = false)`. It outranks the configuration.
     pub(crate) options: FileOptions,
     /// The column for each row's file that the configuration asks for.
@@ -309,7 +313,9 @@ impl Location {
             partitioned,
             sheet: None,
             as_text: Vec::new(),
+            blocked: Vec::new(),
             filter: None,
+            is_survey: false,
             options: FileOptions::default(),
             filename: None,
             left_out: Vec::new(),
@@ -325,6 +331,7 @@ impl Location {
         let configured = context.shared.settings.options_for(path);
         FileOptions {
             protected: self.as_text.clone(),
+            blocked: self.blocked.clone(),
             filter: self.filter.clone(),
             ..self.options.clone().or(configured)
         }

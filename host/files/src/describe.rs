@@ -33,7 +33,7 @@ pub(crate) fn list(context: &Context, is_taken: &dyn Fn(&str) -> bool) -> Result
             items.extend(children.files.into_iter().filter(|path| !lake::could_hold_rows(path)).map(Item::File));
         } else if (partitioned || !item.path().is_empty())
             && let Ok(location) = catalog.location(&item)
-            && is_one_table(context, location.clone())
+            && is_one_table(context, &catalog, location.clone())
         {
             items.push(item);
             items.extend(children.files.into_iter().filter(|path| location.left_out.contains(path)).map(Item::File));
@@ -62,17 +62,19 @@ pub(crate) fn list(context: &Context, is_taken: &dyn Fn(&str) -> bool) -> Result
 
 /// Whether it is a `.txt` file with no table in it, such as a README.
 fn is_prose(context: &Context, catalog: &Catalog<'_>, path: &str) -> bool {
-    let read = || crate::text::open(context, &catalog.location(&Item::File(path.into()))?, Effort::Sample);
+    let location = || policy::for_listing(context, catalog, catalog.location(&Item::File(path.into())).ok()?);
+    let failure = || crate::text::open(context, &location()?, Effort::Sample).err();
     FileName::parse(path).is_some_and(|name| name.extension == "txt")
-        && read().is_err_and(|error| error.reason().contains(crate::text::NO_TABLE))
+        && failure().is_some_and(|error| error.reason().contains(crate::text::NO_TABLE))
 }
 
-fn is_one_table(context: &Context, mut location: Location) -> bool {
+fn is_one_table(context: &Context, catalog: &Catalog<'_>, mut location: Location) -> bool {
     location.filename = None;
     if let [only] = location.paths.as_slice() {
         // A file with a name of its own is listed by that.
         return !location.partitions(only).is_empty() || last_part(only).starts_with("part-");
     }
+    let Some(mut location) = policy::for_listing(context, catalog, location) else { return false };
     let step = location.paths.len().div_ceil(FILES_COMPARED);
     location.paths = location.paths.into_iter().step_by(step).collect();
     location.format != Format::Xlsx && tables::load(context, &location, Effort::Sample).is_ok()

@@ -33,6 +33,13 @@ pub(crate) struct FileName<'a> {
     pub(crate) compression: Compression,
 }
 
+impl Format {
+    /// Whether its types must be worked out from its values.
+    pub(crate) fn is_text(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Arrow)
+    }
+}
+
 impl<'a> FileName<'a> {
     /// None if this is not the name of a data file.
     pub(crate) fn parse(path: &'a str) -> Option<Self> {

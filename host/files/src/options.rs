@@ -49,6 +49,9 @@ pub struct FileOptions {
     /// The columns that rules name, in lower case. They come from the policy, not from the operator's options.
     #[serde(skip)]
     pub(crate) protected: Vec<String>,
+    /// Those of them that are blocked.
+    #[serde(skip)]
+    pub(crate) blocked: Vec<String>,
     /// The policy's condition on its rows.
     #[serde(skip)]
     pub(crate) filter: Option<String>,
@@ -86,6 +89,10 @@ impl FileOptions {
 
     pub(crate) fn protects(&self, column: &str) -> bool {
         self.protected.iter().any(|name| name.eq_ignore_ascii_case(column.trim()))
+    }
+
+    pub(crate) fn blocks(&self, column: &str) -> bool {
+        self.blocked.iter().any(|name| name.eq_ignore_ascii_case(column.trim()))
     }
 
     /// Whether the row filter holds this name, outside its strings.

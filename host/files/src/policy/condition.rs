@@ -20,7 +20,7 @@ pub(super) struct Known<'a> {
 
 /// Reads a text column as a number where it is compared with one.
 ///
-/// A text file's types cannot be worked out before its filter has run. DuckDB would refuse `level >= 30`, and for
+/// One word in a hidden row makes text of a column of numbers. DuckDB would then refuse `level >= 30`, and for
 /// `level = 30` would round `30.4` and fail on a word.
 pub(super) fn with_numbers(condition: &str, tokens: &[Token<'_>], known: &Known<'_>) -> String {
     let (mut rewritten, mut copied) = (String::new(), 0);

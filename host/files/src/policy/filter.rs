@@ -40,7 +40,11 @@ impl Filter<'_> {
         // Each try loads the tables that the binder gets to, and their types can change how the next is written.
         let (condition, shape) = loop {
             let loaded: Vec<_> = others.found().tables.iter().map(|(_, other)| other.table.schema.clone()).collect();
-            let condition = with_numbers(written, &tokens, &Known { own: &own, others: &loaded, claims: &claims });
+            let condition = match real.has_semicolons {
+                // A cast would take 1.500 for one and a half.
+                true => written.into(),
+                false => with_numbers(written, &tokens, &Known { own: &own, others: &loaded, claims: &claims }),
+            };
             let (list, rows) = (select_list(columns), selection.rows(&own, &[]));
             let shape =
                 inner.run(&format!("SELECT ({condition}\n), {list} FROM ({rows}) AS {table_name} LIMIT 0"), &claims);
@@ -54,8 +58,8 @@ impl Filter<'_> {
 
         // A row on which it fails is not permitted. DuckDB has no TRY around a subquery or a volatile function, and
         // skips no row groups by a condition that has one.
-        let may_fail =
-            self.condition.is_some() && !cannot_fail(&tokens, &Known { own: &own, others: &[], claims: &claims });
+        let may_fail = self.condition.is_some()
+            && (real.has_semicolons || !cannot_fail(&tokens, &Known { own: &own, others: &[], claims: &claims }));
         let tried = format!("TRY({condition}\n)");
         let probe = format!("SELECT {tried} FROM ({}) AS {table_name} LIMIT 0", selection.rows(&own, &[]));
         let mut condition = match may_fail && inner.run(&probe, &claims).is_ok() {

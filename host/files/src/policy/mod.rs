@@ -7,7 +7,7 @@ mod stand_in;
 use std::collections::HashSet;
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::policy::{self, ANY_TABLE, TableRules};
+use sqlmoat_contract::policy::{self, ANY_TABLE, TableRules, Treatment};
 use sqlmoat_contract::types::{Column, Error, TableName};
 
 use crate::catalog::{Catalog, Location, closed};
@@ -62,9 +62,15 @@ pub(crate) fn load(
         )));
     }
     confirm_concealable(context, name, &possible, location)?;
+    let is_blocked = |column: &&String| possible.treatment(column) == Some(Treatment::Block);
+    let blocked = possible.columns.keys().filter(is_blocked).cloned().collect();
     // Read as text, a protected column has no say in the types of the others.
-    let location =
-        Location { as_text: possible.columns.into_keys().collect(), filter: own.rows.clone(), ..location.clone() };
+    let location = Location {
+        as_text: possible.columns.into_keys().collect(),
+        blocked,
+        filter: own.rows.clone(),
+        ..location.clone()
+    };
     let real = load_real(context, &location, effort).map_err(|error| conceal(&location, error))?;
 
     let mut columns = real.columns();
@@ -111,7 +117,17 @@ fn load_for_filter(
         return Err(policy::misfit(&[format!("the row filter of {name} is defined in terms of itself")]));
     }
     let location = Location { filter: filter.clone(), ..location.clone() };
-    let mut loaded = load_real(context, &location, Effort::Whole)?;
+    let malformed = || {
+        let fault =
+            "cannot be read without a guess; query it with no policy to see why, and mend it or set its options";
+        policy::misfit(&[format!("{name}, which a row filter reads, {fault}")])
+    };
+    let mut loaded = load_real(context, &location, Effort::Whole)
+        .map_err(|error| if matches!(error, Error::Invalid(_)) { malformed() } else { error })?;
+    // Nobody reads a subquery's notes, and a row that a list of denials lacks would be let through.
+    if location.format.is_text() && text::open(context, &location, Effort::Whole)?.is_doubtful() {
+        return Err(malformed());
+    }
     if filter.is_some() {
         loaded = stand_in::of(
             context,
@@ -166,6 +182,13 @@ fn named_rules<'c>(
         }
     }
     Ok(found)
+}
+
+/// How files are read to decide how they are listed. None if a rule names one, since it is then listed whatever it holds.
+pub(crate) fn for_listing(context: &Context, catalog: &Catalog<'_>, location: Location) -> Option<Location> {
+    let shared = context.shared.settings.policy.tables.get(ANY_TABLE);
+    let as_text = shared.iter().flat_map(|rules| rules.columns.keys().cloned()).collect();
+    matches!(named_rules(context, catalog, &location), Ok(None)).then_some(Location { as_text, ..location })
 }
 
 pub(crate) fn confirm_located(context: &Context, catalog: &Catalog<'_>) -> Result<()> {

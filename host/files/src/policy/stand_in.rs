@@ -13,10 +13,9 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_duckdb::{Batches, Comparison, Table};
 
 use super::filter::Filter;
-use super::unreadable;
+use super::{conceal, unreadable};
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
-use crate::format::Format;
 use crate::tables::{Kept, Loaded, Note};
 use crate::tree::Version;
 use crate::{Context, text};
@@ -53,10 +52,19 @@ pub(super) fn of(
     // Even with no filter the rows are copied, since where a text file's own batches end depends on the lengths of
     // its protected values.
     let filter = Filter { table: name, condition: rules.rows.as_deref(), depth };
-    let Loaded { table: mut permitted, versions, watched, .. } = filter.apply(context, &real, &columns)?;
+    let is_filtered_text = rules.rows.is_some() && location.format.is_text();
+    let Loaded { table: mut permitted, versions, watched, .. } = if is_filtered_text {
+        let judged =
+            text::Judged::of(context, location, &real.table.schema).map_err(|error| conceal(location, error))?;
+        let typed = Loaded { table: judged.with_types(real.table.clone()), ..real.clone() };
+        let permitted = filter.apply(context, &typed, &judged.as_written(&columns))?;
+        Loaded { table: judged.with_own_names(permitted.table), ..permitted }
+    } else {
+        filter.apply(context, &real, &columns)?
+    };
     permitted.rows = real.rows.filter(|_| rules.rows.is_none());
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
-    if rules.rows.is_some() && !matches!(location.format, Format::Parquet | Format::Arrow) {
+    if is_filtered_text {
         let key = permitted_key(context, location, depth, versions.clone());
         return Ok(Loaded { versions, watched, ..retyped(context, location, &key, permitted, real.has_semicolons)? });
     }

@@ -6,6 +6,7 @@
 mod csv;
 mod input;
 mod json;
+mod judged;
 mod origin;
 mod pipe;
 mod remark;
@@ -24,6 +25,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 pub(crate) use self::csv::{MALFORMED, NO_TABLE, make_distinct};
+pub(crate) use self::judged::Judged;
 use self::origin::Origin;
 use self::remark::Remark;
 pub(crate) use self::retype::retype;
@@ -70,6 +72,11 @@ impl Table {
         self.read.members.values().any(|shape| matches!(shape, types::Shape::Leaf(leaf) if leaf.habits.semicolons))
     }
 
+    /// Whether its rows rest on a guess that only a note tells of.
+    pub(crate) fn is_doubtful(&self) -> bool {
+        self.read.remarks.iter().any(Remark::doubts_rows)
+    }
+
     pub(crate) fn notes(&self) -> Vec<Note> {
         let remarks = self.read.remarks.iter().map(Remark::note);
         self.location.notes().into_iter().chain(remarks).chain(self.read.notes.clone()).collect()
@@ -112,7 +119,7 @@ pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Re
         Key::new(
             format!(
                 "{kind} {options} {:?} {:?}",
-                location.format,
+                (location.format, location.is_survey, &location.blocked),
                 (&location.paths, &location.sheet, location.partitioned, &location.as_text, location.filter.is_some())
             ),
             versions.clone(),
@@ -152,7 +159,8 @@ fn real_format(context: &Context, location: &Location) -> Result<Format> {
 fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTable> {
     let rules = Rules::new(context, location);
     // The rest of the cache is for other tables, and for dictionaries.
-    let room = if extent == Extent::Starts { 0 } else { context.shared.cache.capacity() / 10 * 7 };
+    let room =
+        if extent == Extent::Starts || location.is_survey { 0 } else { context.shared.cache.capacity() / 10 * 7 };
     let mut members = Members::new();
     loop {
         let mut scan = Scan::new(context, location, extent, members, None);
@@ -191,7 +199,7 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
             kept: (complete && bytes <= room).then(|| batches.collect::<Result<_>>()).transpose()?.map(Kept::new),
             rows: complete.then(|| parts.iter().map(|part| part.rows as u64).sum()),
             remarks: remark::few(parts.iter().flat_map(|part| &part.remarks)),
-            notes: rules.notes(&members),
+            notes: if location.is_survey { Vec::new() } else { rules.notes(&members) },
             members,
             schema,
         });

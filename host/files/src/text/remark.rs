@@ -10,6 +10,7 @@ pub(super) enum Topic {
     Delimiter,
     Titles,
     Header,
+    Units,
     SecondTable,
     ShortRow,
     LongRow,
@@ -38,6 +39,12 @@ impl Remark {
 
     pub(super) fn note(&self) -> Note {
         Note { column: None, text: self.text.clone() }
+    }
+
+    /// Whether it tells of a guess that left lines out, or put values in columns that may not be theirs.
+    pub(super) fn doubts_rows(&self) -> bool {
+        use Topic::*;
+        matches!(self.topic, Units | SecondTable | ShortRow | LongRow | Footer | StrayCell | Formula)
     }
 
     pub(super) fn shares_topic_with(&self, other: &Self) -> bool {

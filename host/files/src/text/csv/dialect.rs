@@ -24,7 +24,6 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
         (_, Some(Escape::Backslash)) => &[Quoting::Backslash],
         // One protected value must not change what a backslash means in the others.
         (_, None) if !options.is_guarded() => &[Quoting::Doubled, Quoting::Backslash],
-        _ if options.is_guarded() => &[Quoting::Forgiving],
         _ => &[Quoting::Doubled],
     };
     let (start, is_all) = start_of(input);
@@ -81,6 +80,11 @@ fn of_header(start: &str, options: &FileOptions, quoting: Quoting) -> Option<Dia
         let fits = dialects.filter_map(|dialect| Some((dialect, width_if_header(line, dialect)?)));
         fits.max_by_key(|(_, width)| *width).map(|(dialect, _)| dialect)
     })
+}
+
+/// Whether a rule says that the text is a table. Then its rows, which may be protected, have no say in that.
+pub(super) fn is_ruled(input: &Input, options: &FileOptions, dialect: Dialect) -> bool {
+    options.filter.is_some() || of_header(&start_of(input).0, options, dialect.quoting).is_some()
 }
 
 /// Whether most of the first rows have the same number of fields, and more than one, as the lines of prose do not.

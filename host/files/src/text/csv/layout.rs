@@ -258,7 +258,7 @@ impl Finder<'_> {
     fn report_units(&mut self, units: &Record<'_>) {
         let (line, sql) = (self.text.line_at(units.offset), self.text.origin.sql(json!({"header_rows": 2})));
         self.remark(
-            Topic::Header,
+            Topic::Units,
             format!("line {line} looks like units, and is left out. To add them to the names, use {sql}"),
         );
     }

@@ -42,7 +42,8 @@ pub(super) fn file_blocks(mut input: Input, options: &FileOptions, extension: &s
         return Err(in_file(&input.ahead.origin.name, "this is JSON; rename it to end in .json"));
     }
     let dialect = dialect::detect(&input, &options, extension, &mut remarks);
-    if extension == "txt" && options.delimiter.is_none() && !dialect::splits_evenly(&input, dialect) {
+    let is_table = || dialect::is_ruled(&input, &options, dialect) || dialect::splits_evenly(&input, dialect);
+    if extension == "txt" && options.delimiter.is_none() && !is_table() {
         let sql = input.ahead.origin.sql(json!({"delimiter": "|"}));
         return Err(in_file(
             &input.ahead.origin.name,
@@ -106,6 +107,8 @@ impl Block for CsvBlock {
         let mut rows = self.data_rows(&records, &mut remarks)?;
         let late_columns = self.late_columns(&rows, &mut remarks)?;
         self.handle_totals(&mut rows, &mut remarks);
+        self.confirm_lines_belong(&text, &rows)?;
+        self.prepare_for_filter(&mut rows, guide)?;
 
         let mut part = Part { rows: rows.len(), remarks, ..Part::default() };
         let mut cells = Vec::with_capacity(rows.len());

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use serde_json::json;
 use sqlmoat_contract::Result;
-use sqlmoat_contract::ipc::MAX_ROW_BYTES;
 use sqlmoat_contract::types::Error;
 
 use crate::text::input::{Input, Text};
@@ -12,16 +11,11 @@ use crate::text::input::{Input, Text};
 /// This much is kept back from each block, so that a footer lies whole in the last.
 const KEPT_BACK_BYTES: usize = 4 << 10;
 
-/// A forgiven quote is one that does not close within this much, which is less than what is read for one record.
-const MAX_QUOTED_BYTES: usize = MAX_ROW_BYTES / 4;
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Quoting {
     None,
     /// A quote within quotes is `""`.
     Doubled,
-    /// As `Doubled`, but a quote that does not close spoils only its own field.
-    Forgiving,
     /// It is `\"`, and a backslash may be `\\`.
     Backslash,
     /// As `Backslash`, with `\n` for a line break. Just the cells that hold text are quoted.
@@ -79,10 +73,10 @@ impl Dialect {
             at = match starts_field.then(|| self.quoted_field(bytes, start)) {
                 Some(Ok(Some((_, after)))) => after,
                 // It may yet close in what has not been read.
-                Some(Err(_)) if self.closing_quote(bytes, quote).is_none() && self.reach(quote) > bytes.len() => {
+                Some(Err(_)) if self.closing_quote(bytes, quote).is_none() => {
                     return Ok(end);
                 }
-                Some(Err(unclosed)) if self.quoting != Quoting::Forgiving => return Err(unclosed),
+                Some(Err(unclosed)) => return Err(unclosed),
                 _ => quote + 1,
             };
         }
@@ -113,14 +107,8 @@ impl Dialect {
         Ok(field.filter(|(inside, _)| memchr::memchr2(b'\n', b'\r', &bytes[inside.clone()]).is_none()))
     }
 
-    /// Where a quote must have closed.
-    fn reach(self, opening: usize) -> usize {
-        if self.quoting == Quoting::Forgiving { opening + MAX_QUOTED_BYTES } else { usize::MAX }
-    }
-
     fn closing_quote(self, bytes: &[u8], opening: usize) -> Option<usize> {
-        let bytes = &bytes[..bytes.len().min(self.reach(opening))];
-        let escape = if matches!(self.quoting, Quoting::Doubled | Quoting::Forgiving) { b'"' } else { b'\\' };
+        let escape = if self.quoting == Quoting::Doubled { b'"' } else { b'\\' };
         let mut at = opening + 1;
         loop {
             at += memchr::memchr2(b'"', escape, bytes.get(at..)?)?;
@@ -168,14 +156,14 @@ enum Written {
     Bare,
     Quoted,
     Escaped,
-    /// With a quote that does not close.
-    Unsound,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Record<'a> {
     all: &'a Records<'a>,
     fields: &'a [Field],
+    /// See [`Self::shifted`].
+    shift: (usize, isize),
     pub(super) offset: usize,
     pub(super) end: usize,
 }
@@ -207,11 +195,7 @@ impl<'a> Records<'a> {
             self.fields.push(Field { range: range.start as u32..range.end as u32, written });
         };
         let may_be_quoted = matches!(bytes.get(start), Some(b'"' | b' '));
-        let (quoted, otherwise) = match may_be_quoted.then(|| dialect.quoted_field(bytes, start)) {
-            Some(Err(_)) if dialect.quoting == Quoting::Forgiving => (None, Written::Unsound),
-            Some(quoted) => (quoted?, Written::Bare),
-            None => (None, Written::Bare),
-        };
+        let quoted = if may_be_quoted { dialect.quoted_field(bytes, start)? } else { None };
         if let Some((inside, end)) = quoted {
             if memchr::memchr2(b'"', b'\\', &bytes[inside.clone()]).is_some() {
                 let start = self.unescaped.len();
@@ -223,7 +207,7 @@ impl<'a> Records<'a> {
             return Ok(end);
         }
         let end = bytes[start..].iter().position(|byte| dialect.is_edge(*byte)).map_or(bytes.len(), |at| start + at);
-        push(start..end, otherwise);
+        push(start..end, Written::Bare);
         Ok(end)
     }
 
@@ -231,6 +215,7 @@ impl<'a> Records<'a> {
         self.records.iter().map(|(fields, source)| Record {
             all: self,
             fields: &self.fields[fields.clone()],
+            shift: (usize::MAX, 0),
             offset: source.start,
             end: source.end,
         })
@@ -245,6 +230,7 @@ impl<'a> Record<'a> {
     /// It is empty if the record is too short to have it.
     #[inline]
     pub(super) fn field(&self, index: usize) -> &'a str {
+        let index = if index < self.shift.0 { index } else { index.wrapping_add_signed(self.shift.1) };
         let Some(Field { range, written }) = self.fields.get(index) else { return "" };
         let text = if *written == Written::Escaped { &self.all.unescaped } else { self.all.source };
         &text[range.start as usize..range.end as usize]
@@ -254,8 +240,9 @@ impl<'a> Record<'a> {
         self.fields.get(index).is_some_and(|field| field.written != Written::Bare)
     }
 
-    pub(super) fn is_unsound(&self, index: usize) -> bool {
-        self.fields.get(index).is_some_and(|field| field.written == Written::Unsound)
+    /// The record as it was meant, if fields before `from` were split or are missing, and moved the rest `by` places.
+    pub(super) fn shifted(self, from: usize, by: isize) -> Self {
+        Self { shift: (from, by), ..self }
     }
 
     pub(super) fn fields(&self) -> impl DoubleEndedIterator<Item = &'a str> + ExactSizeIterator + use<'a> {

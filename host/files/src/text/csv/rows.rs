@@ -27,12 +27,23 @@ impl CsvBlock {
             remarks.push(self.remark(Topic::StrayCell, text));
         }
         let rows = records.iter().map(|row| row.without_margin(margin));
-        let mut rows: Vec<_> = rows.filter(|row| !row.is_blank() && !is_header(row)).collect();
+        // Whether a row is left out must not tell whether a protected value is empty.
+        let (layout, options) = (&self.layout, &self.layout.options);
+        let protected = layout.columns.iter().filter(|(_, name)| options.protects(name));
+        let (blocked, masked): (Vec<_>, Vec<_>) = protected.partition(|(_, name)| options.blocks(name));
+        let is_empty = |row: &Record<'_>| match layout.is_sheet() || row.len() >= layout.width() {
+            true if !masked.is_empty() && !layout.is_sheet() => false,
+            true => row.filled().all(|(at, _)| blocked.iter().any(|(index, _)| *index == at)),
+            false => row.is_blank(),
+        };
+        let mut rows: Vec<_> = rows.filter(|row| !is_empty(row) && !is_header(row)).collect();
         if let Some(start) = self.is_last.then(|| self.footer_start(&rows)).flatten() {
             remarks.push(self.report_footer(&rows[start..]));
             rows.truncate(start);
         }
-        self.drop_unjudgeable(&mut rows);
+        if self.layout.options.filter.is_some() {
+            return Ok(rows);
+        }
         let width = self.layout.width();
         if let Some(short) = rows.iter().find(|row| row.len() < width && !self.layout.is_sheet()) {
             let fault = format!("has {} field(s), and the table has {width}", short.len());
@@ -52,7 +63,7 @@ impl CsvBlock {
         let is_cut_short = |row: &Record<'_>| !layout.is_sheet() && row.len() < layout.width();
         let is_lone_text = |row: &Record<'_>| row.filled().all(|(index, text)| index == 0 && !looks_like_data(text));
         let could_be_footer = |row: &&Record<'_>| match layout.guarded {
-            true => row.len() == 1 && is_cut_short(row),
+            true => row.len() == 1 && is_cut_short(row) && (layout.options.filter.is_none() || is_lone_text(row)),
             false => is_lone_text(row) || (row.len() != layout.fields && !layout.is_sheet() && is_sentence(row)),
         };
         if layout.columns.len() < 2 || layout.options.last_line.is_some() {
@@ -80,6 +91,9 @@ impl CsvBlock {
     /// The columns that the first rows did not have and these do, such as one for a remark beside a row.
     pub(super) fn late_columns(&self, rows: &[Record<'_>], remarks: &mut Vec<Remark>) -> Result<Vec<(usize, String)>> {
         let (layout, width) = (&self.layout, self.layout.width());
+        if layout.options.filter.is_some() {
+            return Ok(Vec::new());
+        }
         let is_known = |index: usize| layout.columns.binary_search_by_key(&index, |(index, _)| *index).is_ok();
         let has_gaps = layout.columns.len() < width;
         let mut late = BTreeSet::new();

@@ -6,6 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, BooleanArray};
 use arrow_select::nullif::nullif;
 use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Error;
 
 use super::kind::{Kind, Kinds};
 use super::time::Order;
@@ -34,6 +35,8 @@ pub(in crate::text) struct Rules {
     /// The type of a column for which none is configured, if it is not to be worked out.
     assumed: Option<ColumnType>,
     has_durations: bool,
+    /// See [`Location::is_survey`].
+    pub(in crate::text) is_survey: bool,
     /// How notes name the table.
     pub(super) origin: Option<Origin>,
 }
@@ -41,6 +44,9 @@ pub(in crate::text) struct Rules {
 impl Rules {
     pub(in crate::text) fn new(context: &Context, location: &Location) -> Self {
         let mut options = location.options_for(context, &location.paths[0]);
+        if location.is_survey {
+            return Self { is_survey: true, ..Self::for_format(options, location.format) };
+        }
         if location.filter.is_some() {
             options.nulls.get_or_insert_default();
             options.decimal.get_or_insert(DecimalMark::Point);
@@ -66,6 +72,7 @@ impl Rules {
             as_text: Vec::new(),
             assumed: None,
             has_durations: format == Format::Xlsx,
+            is_survey: false,
             origin: None,
         }
     }
@@ -151,6 +158,18 @@ impl Rules {
                 _ => u32::MAX,
             };
         }
+    }
+
+    /// Reads cells with a shape that is settled. One that does not fit it is NULL.
+    pub(in crate::text) fn read_settled(&self, shape: &Shape, mut cells: Vec<Option<&str>>) -> Result<ArrayRef> {
+        let leaf = shape.clone().leaf().clone();
+        let read = |cells: &[Option<&str>]| leaf.clone().read_as(leaf.kind(), cells, &self.markers);
+        let array = read(&cells).or_else(|_| {
+            cells.iter_mut().filter(|cell| read(&[**cell]).is_err()).for_each(|cell| *cell = None);
+            read(&cells)
+        });
+        let array = array.map_err(|_| Error::Invalid("a column's values do not share a type".into()))?;
+        self.finish(shape, &arrow_cast::cast(&array, &leaf.data_type())?)
     }
 
     /// Makes NULL of the words that mean it in a column of text.
