@@ -115,3 +115,10 @@ async fn a_search_of_many_tables_follows_the_file() {
     client.call("execute_statement", json!({"sql": "ALTER TABLE t7 ADD yak INT"})).await.ok();
     assert_contains(&client.call("list_tables", json!({"search": "yak"})).await.ok(), "t7(a INTEGER, yak INTEGER)");
 }
+
+#[tokio::test]
+async fn an_enum_within_a_union_is_shown() {
+    let scratch = shop();
+    let sql = "SELECT union_value(e := 'a'::ENUM('a', 'b'))";
+    assert_eq!(scratch.serve(&["db.duckdb"]).await.rows(sql).await, json!([["a"]]));
+}

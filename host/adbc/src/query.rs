@@ -61,7 +61,7 @@ impl Rows for Query {
         // A driver may end a cancelled result as if it were whole.
         self.call.check()?;
         let is_first = !std::mem::replace(&mut self.started, true);
-        let batch = batch.map(sqlmoat_duckdb::blank_under_nulls).transpose()?;
+        let batch = batch.as_ref().map(sqlmoat_typed::scrubbed).transpose()?;
         Ok(batch.or_else(|| is_first.then(|| RecordBatch::new_empty(reader.schema()))))
     }
 }

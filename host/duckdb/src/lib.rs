@@ -3,7 +3,6 @@
 //! Each [`Connection`] brings [`Tables`], which say what the names in its SQL mean that its [`Instance`] does not know.
 
 mod api;
-mod blank;
 mod callbacks;
 mod comparisons;
 mod connection;
@@ -16,10 +15,10 @@ mod tables;
 mod values;
 
 pub use api::{give_back, load, version};
-pub use blank::blank_under_nulls;
 pub use connection::{Connection, Kind, Statement, Token};
 pub use instance::Instance;
 pub use library::{LIBRARY_VARIABLES, library};
+pub use sqlmoat_typed::scrubbed;
 pub use tables::{Arguments, Batches, Comparison, FUNCTION, Replacement, Table, Tables};
 pub use values::exact;
 

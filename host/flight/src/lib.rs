@@ -13,7 +13,6 @@ mod params;
 mod pool;
 mod query;
 mod results;
-mod scrub;
 mod server;
 mod session;
 mod settings;
@@ -31,8 +30,8 @@ use sqlmoat_contract::{Call, Connection, Result, Source};
 use crate::connection::FlightConnection;
 use crate::pool::Pool;
 pub use crate::pool::close_sessions;
-pub use crate::scrub::{scrubbed, scrubbed_rows};
 pub use crate::settings::{Address, Auth, Remedies, Settings, Tls};
+pub use sqlmoat_typed::{scrubbed, scrubbed_rows};
 
 /// A Flight SQL server. Nothing is dialled until a call needs it.
 pub struct FlightSource(Arc<Pool>);

@@ -3,6 +3,7 @@
 //! A column whose values do not all fit the Arrow type stays text, so nothing is ever changed.
 
 mod order;
+mod scrub;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
 pub use crate::order::{Order, interval_micros, money_units};
+pub use crate::scrub::{scrubbed, scrubbed_rows};
 
 /// What a column's text stands for.
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use serde_json::Value;
 use sqlmoat_contract::types::{Error, Statement};
 use sqlmoat_contract::{Call, Result, Rows, confirm_parameter_count};
-use sqlmoat_duckdb::{Arguments, Connection, Instance, Replacement, Table, Tables, Token, blank_under_nulls};
+use sqlmoat_duckdb::{Arguments, Connection, Instance, Replacement, Table, Tables, Token, scrubbed};
 
 use super::Beside;
 use crate::Context;
@@ -83,7 +83,7 @@ impl Rows for Joined {
         let batch = self.connection.next_batch().map_err(|error| self.reads.explain(error))?;
         self.reads.confirm_unchanged()?;
         batch.iter().for_each(|batch| self.reads.mention_columns(batch));
-        Ok(batch.map(blank_under_nulls).transpose()?)
+        batch.as_ref().map(scrubbed).transpose()
     }
 
     fn notes(&mut self) -> Vec<String> {

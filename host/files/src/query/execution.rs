@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, Rows};
-use sqlmoat_duckdb::{Connection, blank_under_nulls, exact};
+use sqlmoat_duckdb::{Connection, exact, scrubbed};
 
 use super::names::Names;
 use super::reads::Reads;
@@ -63,7 +63,7 @@ impl Execution {
             self.reads.confirm_unchanged()?;
         }
         // The inner instances take their memory from the same heap.
-        batch.map(|batch| exact(blank_under_nulls(batch)?)).transpose()
+        batch.map(|batch| exact(scrubbed(&batch)?)).transpose()
     }
 
     /// Adds what DuckDB cannot know to its error.
