@@ -35,7 +35,12 @@ impl Spelling {
         let Error::Invalid(reason) = &error else { return error };
         let folded = dialect.without_echo(reason).to_ascii_lowercase();
         let missing_table = dialect.errors.table.iter().find_map(|sign| folded.split_once(sign)?.1.split(' ').next());
-        match self.0.iter().find(|(name, _)| missing_table.is_some_and(|missing| missing.contains(name))) {
+        // PostgreSQL names the table before it says what is wrong.
+        let is_missing = |name: &str| {
+            missing_table.is_some_and(|missing| missing.contains(name))
+                || folded.contains(&format!("relation \"{name}\" does not exist"))
+        };
+        match self.0.iter().find(|(name, _)| is_missing(name)) {
             Some((_, table)) => {
                 Error::Refused(format!("under a data policy {table} cannot be read there. {NAME_IT_PLAINLY}"))
             }
