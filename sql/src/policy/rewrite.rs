@@ -1,5 +1,7 @@
 //! The agent's statement, as the host is to get it.
 
+use std::collections::HashSet;
+
 use super::{RENAMED, RESERVED, Replacement, asks_for_schema, confirm_readable, replace_tables};
 use crate::catalog::{Access, Catalog, Relation};
 use crate::dialect::{Case, Protection};
@@ -102,7 +104,7 @@ impl Rewriter<'_> {
         for (at, columns) in regrouped {
             edits.insert(at, columns);
         }
-        self.rename_defined(tree, &mut edits);
+        self.rename_defined(tree, &mut edits)?;
         Ok(edits)
     }
 
@@ -111,6 +113,8 @@ impl Rewriter<'_> {
         let (tokens, catalog) = (self.tokens, self.catalog);
         let mut edits = Edits::default();
         let mut renamed = Vec::<(&Relation, String)>::new();
+        let aliases: HashSet<_> =
+            tokens.places().filter(|at| tokens.word_before(*at) == "as").map(|at| tokens.name(at)).collect();
         for at in tokens.places().filter(|at| tokens.name(*at).is_some()) {
             let name = tokens.dotted_name_to(at);
             let Some(relation) = catalog.resolve(&tokens.parts(name.clone()), tokens.dialect) else { continue };
@@ -120,7 +124,8 @@ impl Rewriter<'_> {
             }
             let stands_as_table = is_in("from join", tokens.word_before(name.start));
             let is_column = catalog.relations.iter().any(|other| other.shown.contains(&tokens.all()[at].value));
-            let is_other = tokens.kind(at) == Some(Kind::Text) || tokens.word_before(at) == "as" || is_column;
+            let is_alias = aliases.contains(&tokens.name(at));
+            let is_other = tokens.kind(at) == Some(Kind::Text) || is_alias || is_column;
             let only_qualifies = name.len() == 1 && tokens.is(at + 1, '.');
             // The host has the last word on what is passed over here.
             if (name.len() == 1 && is_other && !stands_as_table && !only_qualifies)
@@ -194,9 +199,13 @@ impl Rewriter<'_> {
     /// both kinds of alias in one list.
     fn would_clash_as_alias(&self, tree: &Tree, relation: &Relation) -> bool {
         let (tokens, name) = (self.tokens, fold(relation.name()));
-        let is_table = |at: &usize| tree.tables.iter().any(|table| table.places.contains(at));
-        let mut others = tokens.places().filter(|at| tokens.name(*at) == Some(&name) && !is_table(at)).peekable();
-        self.protection.aliases_hide_tables && others.peek().is_some() && others.all(|at| !tokens.is(at + 1, '.'))
+        if !self.protection.aliases_hide_tables {
+            return false;
+        }
+        let tables: HashSet<_> = tree.tables.iter().flat_map(|table| table.places.clone()).collect();
+        let mut others =
+            tokens.places().filter(|at| tokens.name(*at) == Some(&name) && !tables.contains(at)).peekable();
+        others.peek().is_some() && others.all(|at| !tokens.is(at + 1, '.'))
     }
 
     /// Refuses a name that the engine could take for an alias beside it.
@@ -271,7 +280,7 @@ impl Rewriter<'_> {
     }
 
     /// The host's list already has the protected tables' names.
-    fn rename_defined(&self, tree: &Tree, edits: &mut Edits) {
+    fn rename_defined(&self, tree: &Tree, edits: &mut Edits) -> Result<()> {
         let tokens = self.tokens;
         let new_name = |at: usize| {
             let name = tokens.name(at)?;
@@ -288,7 +297,12 @@ impl Rewriter<'_> {
         for table in tree.tables.iter().filter(|table| table.is_defined) {
             let Some(name) = new_name(table.places.start) else { continue };
             let own = tokens.written(table.places.clone());
+            let is_as_defined = |at: &usize| tokens.all()[*at].value == tokens.all()[table.places.start].value;
+            if tokens.dialect.case == Case::UpToServer && !tree.defined.iter().any(is_as_defined) {
+                refuse!(Unsafe, "{own} could be the protected table, so give the WITH query another name");
+            }
             edits.replace(table.places.clone(), if table.alias.is_some() { name } else { format!("{name} AS {own}") });
         }
+        Ok(())
     }
 }
