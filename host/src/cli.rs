@@ -19,7 +19,7 @@ Examples:
   sqlmoat shop.db                            Serve one database to an MCP client, read-only
   sqlmoat data/ --export-dir out/            Serve CSV, Parquet, JSON and xlsx files, and offer export_query
   sqlmoat live=shop.db old=2023.db           Serve two, by name
-  sqlmoat shop.db --allow-writes             Also offer execute_statement
+  sqlmoat shop.db --allow-writes=ask         Also offer writes, each approved by a person
   sqlmoat call list_tables shop.db           Call a tool from the shell
   sqlmoat call run_query '{"sql": "SELECT count(*) FROM orders"}'
   sqlmoat scan shop.db > sqlmoat.toml        Propose a policy for what looks personal or secret
@@ -82,7 +82,7 @@ pub fn parse() -> Invocation {
 /// sqlpad-mcp also takes a switch's value as the next word.
 fn words() -> Vec<OsString> {
     std::env::args_os().fold(Vec::new(), |mut words: Vec<OsString>, word| {
-        let is_truth = word.eq_ignore_ascii_case("true") || word.eq_ignore_ascii_case("false");
+        let is_truth = ["true", "false", "ask"].iter().any(|value| word.eq_ignore_ascii_case(value));
         match words.last_mut().filter(|last| is_truth && (*last == "--allow-writes" || *last == "--allow-admin")) {
             Some(switch) => switch.extend(["=".into(), word]),
             None => words.push(word),

@@ -125,6 +125,20 @@ impl<'a> Values<'a> {
     pub fn switch(&mut self, setting: &Setting) -> bool {
         self.get(setting, parse_switch).unwrap_or(false)
     }
+
+    /// A switch for writes, which `ask` also turns on.
+    pub fn allows_writes(&mut self, setting: &Setting) -> bool {
+        let wrong = |text: &str| format!("must be true or false, or ask, not \"{text}\"");
+        self.get(setting, |text| Ok(is_ask(text) || parse_switch(text).map_err(|_| wrong(text))?)).unwrap_or(false)
+    }
+
+    pub fn asks(&self, setting: &Setting) -> bool {
+        self.all(setting).next().is_some_and(|given| is_ask(&given.value))
+    }
+}
+
+fn is_ask(text: &str) -> bool {
+    text.trim().eq_ignore_ascii_case("ask")
 }
 
 pub fn parse_switch(text: &str) -> Result<bool, String> {

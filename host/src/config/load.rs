@@ -44,7 +44,9 @@ impl Config {
 
         let mut values = Values { given: &given, faults: &mut faults };
         let (limits, export_dir) = (Limits::read(&mut values), values.path(&EXPORT_DIR, true));
-        let [allow_writes, builtin_tools] = [&ALLOW_WRITES, &BUILTIN_TOOLS].map(|setting| values.switch(setting));
+        let (allow_writes, builtin_tools) = (values.allows_writes(&ALLOW_WRITES), values.switch(&BUILTIN_TOOLS));
+        let time_to_approve = std::time::Duration::from_secs(values.number(&setting::APPROVAL_SECONDS, 1..=86_400));
+        let asks = values.asks(&ALLOW_WRITES) || values.asks(&setting::ALLOW_SQL_WRITES);
         let fixed_claims = Arc::new(fixed_claims(&mut values));
         adbc::complete(&mut connections, &mut values);
         policy::complete(&mut connections, &given, export_dir.as_deref(), values.faults);
@@ -76,6 +78,7 @@ impl Config {
             builtin_tools,
             hides_builtin_tools: !builtin_tools,
             allow_writes,
+            time_to_approve: asks.then_some(time_to_approve),
             init,
             introspection: None,
             export_dir,

@@ -60,6 +60,8 @@ pub struct Config {
     /// Whether the operator hid them, which a script cannot undo.
     pub hides_builtin_tools: bool,
     pub allow_writes: bool,
+    /// None unless a person must approve each write.
+    pub time_to_approve: Option<std::time::Duration>,
     pub init: Option<PathBuf>,
     pub introspection: Option<Arc<Introspection>>,
     pub export_dir: Option<PathBuf>,

@@ -38,8 +38,13 @@ pub const fn defaulted(
 }
 
 pub static CONFIG: Setting = option("config", Some("FILE"), "A TOML file of connections and settings");
-pub static ALLOW_WRITES: Setting =
-    option("allow-writes", None, "Offer execute_statement, which can change and delete data");
+pub static ALLOW_WRITES: Setting = option(
+    "allow-writes",
+    None,
+    "Offer execute_statement, which can change and delete data. With =ask, a person approves each write",
+);
+pub static APPROVAL_SECONDS: Setting =
+    limit("approval-seconds", "SECONDS", "300", "How long a person has to approve a write");
 pub static EXPORT_DIR: Setting =
     option("export-dir", Some("DIR"), "Offer export_query, which adds files to this directory");
 pub static ALLOW_SQL_WRITES: Setting =
@@ -111,6 +116,7 @@ pub static SETTINGS: &[&Setting] = &[
     &MAX_CELL_CHARS,
     &MAX_RESULT_BYTES,
     &TIMEOUT,
+    &APPROVAL_SECONDS,
     &MAX_EXPORT_MIB,
     &MAX_SAVED_MIB,
     &SAVED_SECONDS,

@@ -34,6 +34,8 @@ pub struct Common {
     pub sources: Vec<Arc<Granted>>,
     pub published: Vec<Published>,
     pub builtin_tools: bool,
+    /// None unless a person must approve each write.
+    pub time_to_approve: Option<Duration>,
     pub options: Vec<Fact>,
     pub introspection: Option<Arc<Introspection>>,
     pub exports: Option<Arc<Exports>>,
@@ -81,6 +83,7 @@ impl Common {
             sources: config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?,
             published: config.published.clone(),
             builtin_tools: config.builtin_tools,
+            time_to_approve: config.time_to_approve,
             options: config.options.clone(),
             introspection: config.introspection.clone(),
             exports: export_dir.map(|path| Exports::new(path, config.limits.export_bytes)).transpose()?,
