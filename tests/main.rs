@@ -2,6 +2,7 @@
 
 mod adbc;
 mod agent;
+mod approval;
 mod audit;
 mod cases;
 mod catalog;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
+use sqlmoat_contract::{Call, Connection, Finish, Result, Rows, Source};
 use sqlmoat_sqlite::SqliteSource;
 use sqlmoat_worker::{Attachments, Engine, Launch, WorkerSource};
 
@@ -133,8 +133,8 @@ impl Connection for Either {
         self.run(|connection| connection.read(statement, limit))
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        let outcome = self.run(|connection| connection.write(statement, dry_run, limit));
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
+        let outcome = self.run(|connection| connection.write(statement, finish, limit));
         if matches!(outcome, Err(Error::Unavailable(_) | Error::Cancelled)) {
             // A worker that was killed leaves a journal, which keeps out other programs that may only read.
             self.here.connect(&Call::new(TIME_TO_RECOVER), &self.scope)?.about().ok();

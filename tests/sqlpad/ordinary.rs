@@ -71,7 +71,7 @@ async fn only_its_own_switch_lets_sql_write() {
     client
         .call("execute_statement", json!({"sql": "DELETE FROM orders", "dry_run": true}))
         .await
-        .fails_with("no dry run");
+        .fails_with("a dry run is not possible");
     client
         .call("execute_statement", json!({"sql": "CREATE TABLE fresh AS SELECT count(*) AS n FROM orders"}))
         .await

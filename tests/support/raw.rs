@@ -11,10 +11,14 @@ pub struct Raw {
 }
 
 impl Raw {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::start_with(command, json!({}))
+    }
+
+    pub fn start_with(mut command: Command, capabilities: Value) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut raw = Self { output: child.stdout.take().map(BufReader::new), child };
-        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
         raw.send(json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}));
         assert_eq!(raw.receive()["result"]["serverInfo"]["name"], "sqlmoat");
         raw

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlmoat_catalog::{Grid, answers, assemble, describing, find_all, listing};
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Call, Connection, Result, Rows};
+use sqlmoat_contract::{Call, Connection, Finish, Result, Rows};
 use sqlmoat_sql::Dialect;
 use sqlmoat_sql::dialect::CatalogQueries;
 
@@ -30,15 +30,21 @@ pub(crate) trait Backend: Send + Sync {
 
     fn read(&self, request: &Request, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>>;
 
-    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written>;
+    fn write(&self, request: &Request, statement: &Statement, finish: Finish, limit: u32) -> Result<Written>;
 
     fn render(&self, _: &Request, _: &Statement, _format: &str, _max_bytes: usize) -> Result<Rendered> {
         Err(Error::Invalid("only ClickHouse has output formats of its own".into()))
     }
 
-    fn run_script(&self, request: &Request, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
-        match statements {
-            [only] if writes => self.write(request, only, false, limit),
+    fn run_script(
+        &self,
+        request: &Request,
+        statements: &[Statement],
+        writes: Option<Finish>,
+        limit: u32,
+    ) -> Result<Written> {
+        match (statements, writes) {
+            ([only], Some(finish)) => self.write(request, only, finish, limit),
             _ => Err(Error::Invalid("several statements in one tool run on DuckDB alone".into())),
         }
     }
@@ -114,12 +120,12 @@ impl Connection for Access {
         self.backend.render(&self.request, statement, format, max_bytes)
     }
 
-    fn run_script(&mut self, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
+    fn run_script(&mut self, statements: &[Statement], writes: Option<Finish>, limit: u32) -> Result<Written> {
         self.backend.run_script(&self.request, statements, writes, limit)
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        self.backend.write(&self.request, statement, dry_run, limit)
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
+        self.backend.write(&self.request, statement, finish, limit)
     }
 
     fn current_scope(&mut self) -> Result<Scope> {

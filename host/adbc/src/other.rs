@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, StructArray};
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Result, Rows};
+use sqlmoat_contract::{Finish, Result, Rows};
 
 use crate::access::{Backend, Request};
 use crate::query::{Converted, Query, explain, unreachable};
@@ -84,16 +84,14 @@ impl Backend for Other {
         Ok(Box::new(Converted { query, held: session, convert: |_: &mut Session, batch| Ok(batch) }))
     }
 
-    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, _limit: u32) -> Result<Written> {
+    fn write(&self, request: &Request, statement: &Statement, finish: Finish, _limit: u32) -> Result<Written> {
         let mut session = self.connect(request)?;
-        if dry_run && !session.in_transaction {
-            return Err(Error::Refused(
-                "this driver has no transaction to roll back, so a dry run is not possible".into(),
-            ));
+        if finish.may_roll_back() && !session.in_transaction {
+            return Err(Error::no_dry_run("this driver has no transaction to roll back"));
         }
         let affected =
             Query::new(&mut session.connection, &request.call, &statement.sql, &statement.params)?.update()?;
-        if session.in_transaction && !dry_run {
+        if session.in_transaction && finish.commits(affected)? {
             session.connection.commit().map_err(|error| explain(&request.call, &error.message))?;
         }
         Ok(Written { affected, returned: None })

@@ -3,7 +3,7 @@ use std::time::Duration;
 use arrow_array::RecordBatch;
 
 use crate::types::*;
-use crate::{Call, Result};
+use crate::{Call, Finish, Result};
 
 /// A database that the operator granted. It lives as long as the server, and serves calls at once.
 pub trait Source: Send + Sync {
@@ -34,16 +34,17 @@ pub trait Connection: Send {
     }
 
     /// Runs an operator's statements in one transaction, and gives the outcome of the last.
-    fn run_script(&mut self, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
-        match statements {
-            [only] if writes => self.write(only, false, limit),
+    /// With no `writes` the transaction is read-only. A dry run counts the rows of all.
+    fn run_script(&mut self, statements: &[Statement], writes: Option<Finish>, limit: u32) -> Result<Written> {
+        match (statements, writes) {
+            ([only], Some(finish)) => self.write(only, finish, limit),
             _ => Err(Error::Invalid("several statements in one tool run on DuckDB alone".into())),
         }
     }
 
     /// Runs one statement in its own transaction. The host has checked the grant.
     /// At most `limit` rows of a `RETURNING` clause are kept.
-    fn write(&mut self, _statement: &Statement, _dry_run: bool, _limit: u32) -> Result<Written> {
+    fn write(&mut self, _statement: &Statement, _finish: Finish, _limit: u32) -> Result<Written> {
         Err(Error::NotGranted("this connection is read-only".into()))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Call, Connection, Result, Rows};
+use sqlmoat_contract::{Call, Connection, Finish, Result, Rows};
 
 use crate::catalog;
 use crate::fault::{Fault, Outcome, optional};
@@ -80,31 +80,33 @@ impl Connection for FlightConnection {
         Ok(Box::new(FlightRows { query, lease }))
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
         // Only getting ready is ever repeated.
         let (mut lease, ()) = self.pool.with_session(&self.call, async |lease| self.make_ready(lease, true).await)?;
-        if dry_run && !lease.session.server.has_private_sessions() {
-            return Err(Error::Refused(
-                "this server has no transaction to roll back, so a dry run is not possible".into(),
-            ));
+        if finish.may_roll_back() && !lease.session.server.has_private_sessions() {
+            return Err(Error::no_dry_run("this server has no transaction to roll back"));
         }
         let written = lease.run(async |lease| {
-            if !dry_run {
+            if !finish.may_roll_back() {
                 return write(lease, statement, limit).await;
             }
             lease.reusable = false;
             lease.session.update("BEGIN TRANSACTION").await?;
             let written = write(lease, statement, limit).await?;
-            lease.session.update("ROLLBACK").await?;
+            let commits = finish.commits(written.affected);
+            lease.session.update(if commits == Ok(true) { "COMMIT" } else { "ROLLBACK" }).await?;
             lease.reusable = true;
+            commits?;
             Ok(written)
         });
         let unknown = "It was not sent again; check whether it took effect before you repeat it";
         written.map_err(|fault| match fault {
-            Fault::Lost(reason, _) if !dry_run => {
+            Fault::Lost(reason, _) if finish != Finish::RollBack => {
                 Error::Unavailable(format!("the connection was lost during the write ({reason}). {unknown}"))
             }
-            Fault::Final(Error::Timeout) if !dry_run => Error::Unavailable(format!("the write timed out. {unknown}")),
+            Fault::Final(Error::Timeout) if finish != Finish::RollBack => {
+                Error::Unavailable(format!("the write timed out. {unknown}"))
+            }
             fault => fault.into(),
         })
     }

@@ -15,6 +15,8 @@ pub struct Exchange {
     unread: VecDeque<ClientJsonRpcMessage>,
     owed: HashSet<RequestId>,
     batches: Vec<Batch>,
+    /// The server's own requests, which the client has not answered.
+    asked: HashSet<RequestId>,
 }
 
 #[derive(Default)]
@@ -65,6 +67,7 @@ impl Exchange {
                     self.send_whole_batches()?;
                 }
             }
+            Some(JsonRpcMessage::Response(response)) => _ = self.asked.remove(&response.id),
             _ => {}
         }
         Ok(message)
@@ -75,11 +78,22 @@ impl Exchange {
         let id = match &message {
             JsonRpcMessage::Response(response) => Some(&response.id),
             JsonRpcMessage::Error(error) => error.id.as_ref(),
-            _ => None,
+            JsonRpcMessage::Request(request) => {
+                self.asked.insert(request.id.clone());
+                None
+            }
+            JsonRpcMessage::Notification(_) => None,
         };
         let Some(batch) = id.and_then(|id| self.settle(id)) else { return lines::write(&message) };
         batch.answers.push(message);
         self.send_whole_batches()
+    }
+
+    /// Once the input has ended: an error in place of an answer that the server still waits for.
+    pub fn give_up_one(&mut self) -> Option<ClientJsonRpcMessage> {
+        let id = self.asked.iter().next().cloned()?;
+        self.asked.remove(&id);
+        Some(JsonRpcMessage::error(ErrorData::internal_error("The input has ended", None), Some(id)))
     }
 
     /// Whether the server has a request that it has not answered.

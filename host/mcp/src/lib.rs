@@ -1,5 +1,6 @@
 //! Maps the guest's exports to the Model Context Protocol, for any transport and any way to run the guest.
 
+pub mod asking;
 mod exchange;
 pub mod lines;
 mod listing;
@@ -13,8 +14,9 @@ use base64::prelude::BASE64_STANDARD;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText};
 
+use crate::asking::{Called, Person, Way};
 pub use crate::exchange::Exchange;
 use crate::listing::Listing;
 
@@ -29,7 +31,8 @@ pub trait Guest: Send + Sync + 'static {
         name: String,
         arguments: String,
         progress: Option<Progress>,
-    ) -> impl Future<Output = Result<ToolResult, Failure>> + Send;
+        person: Person,
+    ) -> impl Future<Output = Result<Called, Failure>> + Send;
 
     /// Lists the resources.
     fn list_resources(&self) -> impl Future<Output = Result<Vec<ResourceEntry>, Failure>> + Send;
@@ -98,8 +101,18 @@ impl<G: Guest> ServerHandler for Server<G> {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let call = |progress| self.guest.call_tool(request.name.into(), json_text(request.arguments), progress);
-        let answer = until_cancelled(&context, with_progress(&context, call), ErrorCode::INVALID_PARAMS).await?;
+        let mut person = asking::person(&request, &context);
+        let answer = loop {
+            let (name, arguments) = (request.name.to_string(), json_text(request.arguments.as_ref()));
+            let call = |progress| self.guest.call_tool(name, arguments, progress, person);
+            match until_cancelled(&context, with_progress(&context, call), ErrorCode::INVALID_PARAMS).await? {
+                Called::Done(answer) => break answer,
+                Called::Asks(question) if matches!(Way::of(&context), Some(Way::Result)) => {
+                    return Ok(asking::input_required(question)?.into());
+                }
+                Called::Asks(question) => person = asking::ask(question, &context).await?,
+            }
+        };
         let picture = answer.picture.map(|png| ContentBlock::image(BASE64_STANDARD.encode(png), "image/png"));
         let content = answer.texts.into_iter().map(ContentBlock::text).chain(picture).collect();
         let mut result =
@@ -127,7 +140,7 @@ impl<G: Guest> ServerHandler for Server<G> {
         request: GetPromptRequestParams,
         context: Context,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let fill = self.guest.get_prompt(request.name, json_text(request.arguments));
+        let fill = self.guest.get_prompt(request.name, json_text(request.arguments.as_ref()));
         let text = until_cancelled(&context, fill, ErrorCode::INVALID_PARAMS).await?;
         Ok(GetPromptResult::new(vec![PromptMessage::new_text(Role::User, text)]).into())
     }
@@ -142,8 +155,8 @@ fn whole_list<T: Clone>(paging: Paging, items: &[T]) -> Result<Vec<T>, ErrorData
     }
 }
 
-fn json_text(arguments: Option<JsonObject>) -> String {
-    serde_json::to_string(&arguments.unwrap_or_default()).expect("JSON values always serialise")
+fn json_text(arguments: Option<&JsonObject>) -> String {
+    serde_json::to_string(arguments.unwrap_or(&JsonObject::new())).expect("JSON values always serialise")
 }
 
 async fn with_progress<Work: Future>(context: &Context, start: impl FnOnce(Option<Progress>) -> Work) -> Work::Output {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use sqlmoat_catalog::Reader;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Account, Connection, Result, Rows};
+use sqlmoat_contract::{Account, Connection, Finish, Result, Rows};
 use sqlmoat_sql::Tokens;
 use sqlmoat_sql::dialect::MYSQL;
 use sqlmoat_sql::placeholders::Placeholders;
@@ -67,8 +67,8 @@ impl Connection for Access {
         self.request.read(&*unnumbered(statement)?, limit)
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        self.request.write(&*unnumbered(statement)?, dry_run, limit)
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
+        self.request.write(&*unnumbered(statement)?, finish, limit)
     }
 
     fn account(&mut self, statement: &Statement) -> Result<Option<Account>> {

@@ -14,9 +14,7 @@ use crate::session::Session;
 use crate::wall;
 
 fn refused(reason: &str) -> Error {
-    Error::Refused(format!(
-        "a dry run is not possible, since {reason}; nothing was run. Preview the rows with a SELECT"
-    ))
+    Error::no_dry_run(&format!("{reason}; nothing was run. Preview the rows with a SELECT"))
 }
 
 /// What can be told before the server sees the statement.

@@ -4,7 +4,7 @@ use mysql_common::constants::StatusFlags;
 use mysql_common::packets::Column;
 use sqlmoat_contract::ipc::{self, MAX_ROW_BYTES};
 use sqlmoat_contract::types::{Error, Statement, Written};
-use sqlmoat_contract::{Call, Result, confirm_parameter_count};
+use sqlmoat_contract::{Call, Finish, Result, confirm_parameter_count};
 
 use crate::columns::Batch;
 use crate::fault::CANNOT_BE_PREPARED;
@@ -14,9 +14,9 @@ use crate::session::Session;
 use crate::{dry_run, params, wall};
 
 impl Request {
-    pub(crate) fn write(&self, statement: &Statement, is_dry_run: bool, limit: u32) -> Result<Written> {
+    pub(crate) fn write(&self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
         let (call, params) = (&self.call, params::encode(self, &statement.params)?);
-        if is_dry_run {
+        if finish.may_roll_back() {
             dry_run::check_text(self, &statement.sql)?;
         }
         let (mut lease, prepared) = self.begin(None, |session| {
@@ -29,13 +29,13 @@ impl Request {
             match prepared {
                 Ok(prepared) => {
                     confirm_parameter_count(prepared.num_params().into(), statement)?;
-                    if is_dry_run {
+                    if finish.may_roll_back() {
                         dry_run::check_tables(session, &statement.sql, &params, call)?;
                     }
                     session.execute(prepared.statement_id(), &params);
                 }
                 // Such as CREATE TRIGGER. The server still takes only one statement.
-                Err(fault) if fault.number == CANNOT_BE_PREPARED && params.is_empty() && !is_dry_run => {
+                Err(fault) if fault.number == CANNOT_BE_PREPARED && params.is_empty() && !finish.may_roll_back() => {
                     session.wire.query(&statement.sql)
                 }
                 Err(fault) => return Err(fault.into()),
@@ -43,12 +43,14 @@ impl Request {
             let can_be_undone = wall::changes_only_rows(&statement.sql);
             let written = outcome(session, limit, call).map_err(|error| in_doubt(error, !can_be_undone))?;
             call.check()?;
-            session.wire.query(if is_dry_run { "ROLLBACK" } else { "COMMIT" });
-            let ended = session.wire.done(call).map_err(|error| in_doubt(error, !is_dry_run))??;
-            if is_dry_run && ended.warnings() > 0 {
+            let verdict = finish.commits(written.affected);
+            let commits = verdict == Ok(true);
+            session.wire.query(if commits { "COMMIT" } else { "ROLLBACK" });
+            let ended = session.wire.done(call).map_err(|error| in_doubt(error, commits))??;
+            if !commits && ended.warnings() > 0 {
                 return Err(Error::Invalid("the server could not roll all of the dry run back; check the data".into()));
             }
-            Ok(written)
+            verdict.map(|_| written)
         })?;
         // Any other may have done what a reset does not undo, such as USE or SET ROLE.
         if wall::changes_only_rows(&statement.sql) {

@@ -27,7 +27,7 @@ use sqlmoat_catalog::Grid;
 use sqlmoat_contract::name_types::StandIn;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{Error, Rendered, Scope, Statement, Written};
-use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
+use sqlmoat_contract::{Call, Connection, Finish, Result, Rows, Source};
 use sqlmoat_sql::Dialect;
 use sqlmoat_sql::catalog::{Account, Catalog};
 use sqlmoat_sql::dialect::Parser;
@@ -166,15 +166,21 @@ impl Held {
     }
 
     /// Like [`Connection::write`].
-    pub fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32, declared: &[StandIn]) -> Result<Written> {
+    pub fn write(
+        &mut self,
+        statement: &Statement,
+        finish: Finish,
+        limit: u32,
+        declared: &[StandIn],
+    ) -> Result<Written> {
         let written = if self.keeper.has_rules() {
             let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
             let sent =
                 self.protect(statement, Intent::Write, declared).map_err(|error| spelling.error(error, dialect))?;
-            let written = self.engine.write(&sent.statement, dry_run, limit);
+            let written = self.engine.write(&sent.statement, finish, limit);
             written.map_err(|error| spelling.error(sent.explain(error), dialect))
         } else {
-            self.engine.write(statement, dry_run, limit)
+            self.engine.write(statement, finish, limit)
         };
         self.keeper.snapshots.forget();
         written

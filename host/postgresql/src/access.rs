@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Account, Call, Connection, Result, Rows, Source};
+use sqlmoat_contract::{Account, Call, Connection, Finish, Result, Rows, Source};
 
 use crate::catalog::with_reader;
 use crate::pool::Pool;
@@ -64,8 +64,8 @@ impl Connection for Access {
         Ok(Box::new(read::start(&self.request, statement, limit, &wall)?))
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        write::run(&self.request, statement, dry_run, limit)
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
+        write::run(&self.request, statement, finish, limit)
     }
 
     fn current_scope(&mut self) -> Result<Scope> {

@@ -1,7 +1,7 @@
 //! A write. It is sent once, and `COMMIT` follows only when all else has succeeded.
 
 use sqlmoat_contract::types::{Statement, Written};
-use sqlmoat_contract::{Result, ipc};
+use sqlmoat_contract::{Finish, Result, ipc};
 
 use crate::prepare::{Attempt, Described};
 use crate::protocol::{Outbox, tag, unexpected};
@@ -9,7 +9,7 @@ use crate::results::{Cells, max_row_bytes};
 use crate::transaction::{Mode, Request, Transaction};
 use crate::wall::Wall;
 
-pub(crate) fn run(request: &Request, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+pub(crate) fn run(request: &Request, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
     let wall = Wall::around(&statement.sql, Mode::Write, &request.shared.settings)?;
     let mut attempt = Attempt::new(statement)?;
     let (mut transaction, columns) = attempt.prepare(request, Mode::Write, &wall, |_, _| Ok(()))?;
@@ -28,7 +28,7 @@ pub(crate) fn run(request: &Request, statement: &Statement, dry_run: bool, limit
     transaction.ready()?;
 
     let returned = (!columns.is_empty()).then(|| returned(&mut transaction, &columns, cells)).transpose()?;
-    if !dry_run {
+    if finish.commits(affected)? {
         transaction.commit()?;
         request.shared.types.forget();
     }

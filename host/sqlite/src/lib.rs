@@ -27,7 +27,7 @@ use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::{
     Depth, Dialect, Error, Fact, Scope, Statement, Table, TableEntry, TableName, Traits, Written,
 };
-use sqlmoat_contract::{Call, Connection, Result, Rows, Source};
+use sqlmoat_contract::{Call, Connection, Finish, Result, Rows, Source};
 
 use crate::cursor::Cursor;
 use crate::failure::Failure;
@@ -129,9 +129,9 @@ impl Connection for SqliteConnection {
         Ok(Box::new(self.pool.with_reader(&self.call, start)?))
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
         let prepare = if self.only_quick { quick::prepare } else { statement::prepare };
-        Ok(write::run(&self.pool, &self.call, prepare, statement, dry_run, limit)?)
+        Ok(write::run(&self.pool, &self.call, prepare, statement, finish, limit)?)
     }
 
     fn schema_version(&mut self) -> Result<Option<u64>> {

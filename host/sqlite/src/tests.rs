@@ -7,6 +7,7 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
+use sqlmoat_contract::Finish;
 use sqlmoat_contract::types::Error;
 use tempfile::TempDir;
 
@@ -43,7 +44,7 @@ impl Fixture {
 
     fn write(&self, sql: &str, dry_run: bool) -> Result<Written> {
         let (mut connection, statement) = self.prepare(sql);
-        connection.write(&statement, dry_run, 10)
+        connection.write(&statement, if dry_run { Finish::RollBack } else { Finish::Commit }, 10)
     }
 
     fn files(&self) -> BTreeMap<OsString, Vec<u8>> {

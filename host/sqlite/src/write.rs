@@ -2,7 +2,7 @@
 
 use rusqlite::ffi;
 use sqlmoat_contract::types::{Error, Statement, Written};
-use sqlmoat_contract::{Call, ipc};
+use sqlmoat_contract::{Call, Finish, ipc};
 
 use crate::batch::BatchReader;
 use crate::failure::Result;
@@ -17,7 +17,7 @@ pub(crate) fn run(
     call: &Call,
     prepare: Prepare,
     statement: &Statement,
-    dry_run: bool,
+    finish: Finish,
     limit: u32,
 ) -> Result<Written> {
     let session = wait_for_lock(call, || {
@@ -36,7 +36,7 @@ pub(crate) fn run(
     };
     // SQLite counts no rows for DROP TABLE, which "0 rows" would make look harmless.
     let affected = (schema_version(&session)? == schema).then(|| session.db().changes());
-    if !dry_run {
+    if finish.commits(affected)? {
         wait_for_lock(call, || session.control_transaction("COMMIT"))?;
     } else if breaks_deferred_keys(session.db()) {
         return Err(Error::Invalid("FOREIGN KEY constraint failed".into()).into());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use sqlmoat_catalog::{Grid, answers, find_all, listing};
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Connection, Result, Rows};
+use sqlmoat_contract::{Connection, Finish, Result, Rows};
 
 use crate::api::{Api, Route};
 use crate::catalog::Catalog;
@@ -111,9 +111,9 @@ impl Connection for Database {
         Ok(Box::new(JsonRows::new(&ended, rows)))
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        if dry_run {
-            return Err(Error::Refused("SQLPad cannot promise a rollback, so it has no dry run".into()));
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
+        if finish.may_roll_back() {
+            return Err(Error::no_dry_run("SQLPad cannot promise a rollback"));
         }
         let (id, ended) = (self.known()?.id, self.run(text_of(statement)?)?);
         schema::reloads(&self.api).remove(&id);

@@ -99,7 +99,8 @@ impl Sqlpad {
         }
     }
 
-    fn confirm_right(&self, request: &Request) -> Result<()> {
+    /// Fails for a request that the operator has not granted.
+    pub fn confirm_right(&self, request: &Request) -> Result<()> {
         use Request::*;
         match request {
             CreateQuery(_) | UpdateQuery(_) | DeleteQuery(_) if !self.rights().saved_queries => {

@@ -2,6 +2,7 @@
 //!
 //! A request passes `gate` (Host and Origin), `sign_in`, its caller's rate in `sessions`, and only then is its body read.
 
+mod asking;
 mod batch;
 mod body;
 mod gate;
@@ -97,6 +98,7 @@ async fn run(config: &Config, http: &Http) -> Result<()> {
         request_time: http.request_time,
         profile: config.profile,
         has_had_enough: Notify::new(),
+        asking: asking::Asking::default(),
     });
     let answer = {
         let routes = routes.clone();

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText};
+use sqlmoat_mcp::asking::{Called, Person};
 use sqlmoat_mcp::{Guest, Progress};
 
 use super::metrics::Metrics;
@@ -67,14 +68,16 @@ impl Guest for Observed {
         name: String,
         arguments: String,
         progress: Option<Progress>,
-    ) -> Result<ToolResult, Failure> {
-        let outcome = |result: &ToolResult| match result.texts.first() {
-            _ if !result.is_error => "ok",
-            Some(text) if text.starts_with("Busy:") => "busy",
+        person: Person,
+    ) -> Result<Called, Failure> {
+        let outcome = |called: &Called| match called {
+            Called::Asks(_) => "asked",
+            Called::Done(result) if !result.is_error => "ok",
+            Called::Done(result) if result.texts.first().is_some_and(|text| text.starts_with("Busy:")) => "busy",
             _ => "error",
         };
         let label = self.tools.iter().find(|tool| **tool == name).map_or("unknown", |tool| tool);
-        self.watch(label, self.sandbox.call_tool(name, arguments, progress), outcome).await
+        self.watch(label, self.sandbox.call_tool(name, arguments, progress, person), outcome).await
     }
 
     async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {

@@ -35,6 +35,7 @@ pub struct Routes {
     pub script: Option<Arc<Introspection>>,
     pub profile: Profile,
     pub has_had_enough: Notify,
+    pub asking: super::asking::Asking,
     pub request_time: Duration,
 }
 
@@ -111,6 +112,7 @@ impl Routes {
         // rmcp keeps the head for as long as the call runs.
         let served = match reserved.map(|reserved| head.extensions.insert(Arc::new(reserved))) {
             Ok(_) if message::is_batch(&text) => batch::answer(&self.sessions, &caller, &head, &text).await,
+            Ok(_) if session.sandbox.asks() => Ok(self.asking.serve(&session, &caller, head, text.clone()).await),
             Ok(_) => Ok(session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await),
             Err(error) => Err(error),
         };

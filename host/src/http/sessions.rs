@@ -48,7 +48,7 @@ struct Entry {
 
 pub struct Session {
     pub service: StreamableHttpService<Server<Observed>, NeverSessionManager>,
-    sandbox: Sandbox,
+    pub sandbox: Sandbox,
     pub room: Room,
     /// Bounds the connections that one caller can keep at work.
     requests: Arc<Semaphore>,

@@ -1,39 +1,55 @@
 //! Calls the guest's exports for MCP. Each call is audited, and each answer's size is checked.
 
-use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolResult};
+use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText};
 use sqlmoat_mcp::Progress;
+use sqlmoat_mcp::asking::{Called, Person};
 use wasmtime::Store;
 
 use super::instance::State;
-use super::sink_imports::Reporter;
 use super::{Exports, Sandbox};
-
-const MAX_PICTURE_BYTES: usize = 2 << 20;
+use crate::audit::Trail;
 
 impl Sandbox {
     pub async fn offer(&self) -> anyhow::Result<Offer> {
         self.run(|exports, store| exports.call_get_offer(store)).await.map_err(anyhow::Error::msg)
     }
 
-    /// Runs an export that can reach a connection. An answer that cannot be logged is withheld.
+    /// Runs an export that can reach a connection.
     async fn audited<T: Send + 'static>(
         &self,
         tool: &str,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
         succeeded: fn(&T) -> bool,
     ) -> Result<T, String> {
-        let Some(log) = &self.0.grants.audit else { return self.run(export).await };
-        let mut entry = log.begin(&self.caller().name, tool).map_err(|error| {
-            format!("Unavailable: the call was not started, since the audit log cannot be written ({error}).")
-        })?;
-        let trail = entry.trail.clone();
+        self.logged(tool, |trail| self.traced(trail, export), succeeded).await
+    }
+
+    pub(super) async fn traced<T: Send + 'static>(
+        &self,
+        trail: Option<Trail>,
+        export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
         let traced = move |exports: &Exports, store: &mut Store<State>| {
-            store.data_mut().trail = Some(trail);
+            store.data_mut().trail = trail;
             let answer = export(exports, store);
             store.data_mut().trail = None;
             answer
         };
-        let answer = self.run(traced).await;
+        self.run(traced).await
+    }
+
+    /// An answer that cannot be logged is withheld.
+    pub(super) async fn logged<T, Work: Future<Output = Result<T, String>>>(
+        &self,
+        tool: &str,
+        work: impl FnOnce(Option<Trail>) -> Work,
+        succeeded: fn(&T) -> bool,
+    ) -> Result<T, String> {
+        let Some(log) = &self.0.grants.audit else { return work(None).await };
+        let mut entry = log.begin(&self.caller().name, tool).map_err(|error| {
+            format!("Unavailable: the call was not started, since the audit log cannot be written ({error}).")
+        })?;
+        let answer = work(Some(entry.trail.clone())).await;
         entry.finish(if answer.as_ref().is_ok_and(succeeded) { "ok" } else { "error" }).map_err(|error| {
             format!("The call ran, but its answer is withheld: the audit log cannot be written ({error}).")
         })?;
@@ -46,7 +62,11 @@ impl Sandbox {
         if bytes > cap as usize { Err(format!("Too large: the reply passed {cap} bytes.")) } else { Ok(()) }
     }
 
-    fn bounded<T>(&self, answer: Result<T, Failure>, size: impl Fn(&T) -> usize) -> Result<Result<T, Failure>, String> {
+    pub(super) fn bounded<T>(
+        &self,
+        answer: Result<T, Failure>,
+        size: impl Fn(&T) -> usize,
+    ) -> Result<Result<T, Failure>, String> {
         self.check_size(match &answer {
             Ok(answer) => size(answer),
             Err(Failure::NotFound(text) | Failure::Invalid(text) | Failure::Failed(text)) => text.len(),
@@ -61,30 +81,9 @@ impl sqlmoat_mcp::Guest for Sandbox {
         name: String,
         arguments: String,
         progress: Option<Progress>,
-    ) -> Result<ToolResult, Failure> {
-        let size = |result: &ToolResult| {
-            result
-                .texts
-                .iter()
-                .map(|text| text.len().max(1))
-                .sum::<usize>()
-                .max(result.structured.as_ref().map_or(0, String::len))
-        };
-        let tool = name.clone();
-        let call = move |exports: &Exports, store: &mut Store<State>| {
-            store.data_mut().reporter = Reporter::new(progress);
-            let answer = exports.call_call_tool(&mut *store, &name, &arguments);
-            store.data_mut().reporter = Reporter::default();
-            answer
-        };
-        let answer = self.audited(&tool, call, |answer| answer.as_ref().is_ok_and(|result| !result.is_error)).await;
-        let failed = |reason| Ok(ToolResult { texts: vec![reason], structured: None, picture: None, is_error: true });
-        match answer.and_then(|answer| self.bounded(answer, size)) {
-            Ok(Ok(ToolResult { picture: Some(png), .. })) if png.len() > MAX_PICTURE_BYTES => {
-                failed("Too large: the picture passed 2 MiB.".into())
-            }
-            answer => answer.unwrap_or_else(failed),
-        }
+        person: Person,
+    ) -> Result<Called, Failure> {
+        self.call(name, arguments, progress, person).await
     }
 
     async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {

@@ -10,10 +10,13 @@ use sqlmoat_contract::types::{
 };
 use sqlmoat_contract::{CappedRows, Result, Source, mcp, types};
 use sqlmoat_policy::Held;
+use sqlmoat_sql::sqlpad::Place;
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, servers, sqlite};
 use super::instance::State;
+use super::writes::Write;
+use crate::audit::Trail;
 use crate::grants::Granted;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
@@ -25,7 +28,14 @@ pub type Answer<T> = wasmtime::Result<Result<T>>;
 pub struct OpenConnection {
     pub held: Held,
     pub granted: Arc<Granted>,
-    scope: Scope,
+    pub scope: Scope,
+}
+
+pub fn log_sending(trail: Option<&Trail>, connection: &str, sql: &str) -> Result<()> {
+    if trail.is_some_and(|trail| !trail.sending(connection, sql)) {
+        return Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into()));
+    }
+    Ok(())
 }
 
 impl State {
@@ -45,23 +55,23 @@ impl State {
         self.hand_over(OpenConnection { held, granted: granted.clone(), scope: scope.clone() })
     }
 
-    /// Like [`Self::with_connection`], for work that sends this SQL with the stand-ins that are declared.
+    /// Like [`Self::with_connection`], for work that sends this read with the stand-ins that are declared.
     fn sending<T>(
         &mut self,
         handle: &Resource<OpenConnection>,
-        statement: &Statement,
-        work: impl FnOnce(&mut OpenConnection, &[StandIn]) -> Result<T>,
+        mut statement: Statement,
+        work: impl FnOnce(&mut OpenConnection, &Statement, &[StandIn]) -> Result<T>,
     ) -> Answer<T> {
-        let logged = self.log_sending(&self.handles.get(handle)?.granted.grant.name, &statement.sql);
-        let declared = self.declared.clone();
-        self.with_connection(handle, |connection| logged.and_then(|()| work(connection, &declared)))
-    }
-
-    pub fn log_sending(&self, connection: &str, sql: &str) -> Result<()> {
-        if self.trail.as_ref().is_some_and(|trail| !trail.sending(connection, sql)) {
-            return Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into()));
-        }
-        Ok(())
+        let logged = log_sending(self.trail.as_ref(), &self.handles.get(handle)?.granted.grant.name, &statement.sql);
+        let (declared, asks) = (self.declared.clone(), self.approval.is_needed());
+        self.with_connection(handle, |connection| {
+            logged?;
+            if asks {
+                statement.sql = connection.kept_whole(statement.sql, Place::Alone)?;
+                connection.confirm_read(&statement.sql)?;
+            }
+            work(connection, &statement, &declared)
+        })
     }
 
     pub fn count_rows(&self, rows: u64) {
@@ -160,26 +170,37 @@ impl database::HostConnection for State {
         limit: Option<u32>,
     ) -> Answer<Resource<CappedRows>> {
         let limit = limit.map(|limit| limit.min(self.row_limit()));
-        let rows =
-            self.sending(&handle, &statement, |connection, declared| connection.read(&statement, limit, declared))?;
+        let rows = self.sending(&handle, statement, |connection, statement, declared| {
+            connection.read(statement, limit, declared)
+        })?;
         Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
     }
 
     fn render(&mut self, handle: Resource<OpenConnection>, statement: Statement, format: String) -> Answer<Rendered> {
         let max_bytes = self.grants.limits.max_result_bytes as usize;
-        self.sending(&handle, &statement, |connection, declared| {
-            connection.held.render(&statement, &format, max_bytes, declared)
+        self.sending(&handle, statement, |connection, statement, declared| {
+            connection.held.render(statement, &format, max_bytes, declared)
         })
     }
 
-    fn write(&mut self, handle: Resource<OpenConnection>, statement: Statement, dry_run: bool) -> Answer<Written> {
-        let limit = self.row_limit();
-        let written =
-            self.sending(&handle, &statement, |connection, declared| match connection.granted.grant.writable {
-                true => connection.write(&statement, dry_run, limit, declared),
-                false => Err(Error::NotGranted("this connection is read-only".into())),
-            })?;
-        Ok(written.inspect(|written| self.count_rows(written.affected.unwrap_or(0))))
+    fn write(
+        &mut self,
+        handle: Resource<OpenConnection>,
+        mut statement: Statement,
+        is_dry_run: bool,
+    ) -> Answer<Written> {
+        let (limit, connection) = (self.row_limit(), self.handles.get_mut(&handle)?);
+        let (approval, trail, stand_ins) = (&mut self.approval, self.trail.as_ref(), self.declared.as_slice());
+        Ok(self.call.check().and_then(|()| {
+            if !connection.granted.grant.writable {
+                log_sending(trail, &connection.granted.grant.name, &statement.sql)?;
+                return Err(Error::NotGranted("this connection is read-only".into()));
+            } else if approval.is_needed() {
+                statement.sql = connection.kept_whole(statement.sql, Place::Alone)?;
+            }
+            let write = Write { approval, trail, statements: std::slice::from_ref(&statement), stand_ins, is_dry_run };
+            write.on(connection, |connection, finish| connection.write(&statement, finish, limit, stand_ins))
+        }))
     }
 
     fn current_scope(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {

@@ -7,6 +7,7 @@ use sqlmoat_contract::{Call, StopHook};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
+use super::approval::Approval;
 use super::sink_imports::Reporter;
 use super::{Exports, bindings};
 use crate::audit::Trail;
@@ -33,6 +34,7 @@ pub struct State {
     pub panic: Option<String>,
     pub reporter: Reporter,
     pub trail: Option<Trail>,
+    pub approval: Approval,
     /// The stand-ins that this call has named.
     pub declared: Arc<Vec<StandIn>>,
     memory: Memory,
@@ -57,6 +59,7 @@ impl Instance {
                 panic: None,
                 reporter: Reporter::default(),
                 trail: None,
+                approval: Approval::default(),
                 declared: Arc::default(),
                 memory: Memory::default(),
             },
@@ -80,6 +83,8 @@ impl Instance {
     ) -> Result<T, String> {
         (self.store.data_mut().call, self.store.data_mut().hurried) = (call, None);
         Arc::make_mut(&mut self.store.data_mut().declared).clear();
+        let asks = self.store.data().grants.time_to_approve.is_some();
+        self.store.data_mut().approval = if asks { Approval::Impossible } else { Approval::NotNeeded };
         self.store.set_epoch_deadline(0);
         let enter = || {
             let guest = match &self.guest {

@@ -1,6 +1,8 @@
 //! Runs the guest: each call under a deadline and a memory cap.
 
+mod approval;
 mod bindings;
+mod calls;
 mod code;
 mod engine_config;
 mod exports;
@@ -15,6 +17,7 @@ mod statements;
 mod survey;
 mod turns;
 mod wasi;
+mod writes;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -24,6 +27,8 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout, timeout_at};
 use wasmtime::{Engine, Store};
 
+use self::approval::Tickets;
+pub use self::approval::unguessable;
 use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
 use self::instance::{Instance, State};
 pub use self::machine::Machine;
@@ -45,6 +50,7 @@ struct Shared {
     grants: Arc<Grants>,
     idle: Mutex<Vec<(Instance, OwnedSemaphorePermit)>>,
     turns: Turns,
+    tickets: Tickets,
 }
 
 impl Sandbox {
@@ -52,11 +58,16 @@ impl Sandbox {
         let limits = grants.limits;
         let running = if grants.caller.subject.is_some() { limits.calls_per_user } else { limits.running_calls };
         let turns = Turns::new(machine.turns.clone(), running, limits.waiting_calls);
-        Self(Arc::new(Shared { machine, grants, idle: Mutex::default(), turns }))
+        Self(Arc::new(Shared { machine, grants, idle: Mutex::default(), turns, tickets: Tickets::default() }))
     }
 
     pub fn caller(&self) -> &Caller {
         &self.0.grants.caller
+    }
+
+    /// Whether a person must approve each write.
+    pub fn asks(&self) -> bool {
+        self.0.grants.time_to_approve.is_some()
     }
 
     /// How many of its calls run or wait.

@@ -1,5 +1,6 @@
 //! The imports through which the guest runs the operator's SQL, which it cannot change.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use sqlmoat_contract::published_types::{self, Content, Publication, Route};
@@ -9,17 +10,19 @@ use sqlmoat_sql::introspection;
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::published;
+use super::imports::{OpenConnection, log_sending};
 use super::instance::State;
+use super::writes::Write;
 use crate::grants::Granted;
 
-struct Bound<'a> {
-    granted: &'a Granted,
+struct Bound {
+    granted: Arc<Granted>,
     statements: Vec<Statement>,
     writes: bool,
 }
 
 impl State {
-    fn bind(&self, id: u32, values: &[Value], route: Route) -> Result<Bound<'_>> {
+    fn bind(&self, id: u32, values: &[Value], route: Route) -> Result<Bound> {
         self.call.check()?;
         let missing = || Error::NotGranted("no such statement is published".into());
         let item = self.grants.published.get(id as usize).ok_or_else(missing)?;
@@ -27,10 +30,10 @@ impl State {
         let granted =
             self.grants.sources.iter().find(|granted| granted.grant.name == query.connection).ok_or_else(missing)?;
         self.call.claims().all(&granted.claims)?;
-        Ok(Bound { granted, statements: item.bind(values, self.call.claims())?, writes: query.writes })
+        Ok(Bound { granted: granted.clone(), statements: item.bind(values, self.call.claims())?, writes: query.writes })
     }
 
-    fn connect(&self, bound: &mut Bound<'_>) -> Result<Box<dyn Connection>> {
+    fn connect(&self, bound: &mut Bound) -> Result<Box<dyn Connection>> {
         let name = &bound.granted.grant.name;
         self.trail.iter().for_each(|trail| trail.opened(name));
         for statement in &mut bound.statements {
@@ -39,7 +42,9 @@ impl State {
             {
                 statement.sql = script.describe(&self.grants.published).expand(&statement.sql);
             }
-            self.log_sending(name, &statement.sql)?;
+            if !bound.writes {
+                log_sending(self.trail.as_ref(), name, &statement.sql)?;
+            }
         }
         bound.granted.source.connect(&self.call, &Scope::DEFAULT)
     }
@@ -69,10 +74,21 @@ impl published::Host for State {
                 "this server cannot apply the connection's catalog or schema to a published write".into(),
             ));
         }
-        let mut written = connection.run_script(&bound.statements, bound.writes, self.row_limit())?;
+        let (limit, statements, granted) = (self.row_limit(), &bound.statements, bound.granted.clone());
+        let mut written = if bound.writes {
+            let held = granted.keeper.hold(connection, &self.call, &Scope::DEFAULT);
+            let (approval, trail) = (&mut self.approval, self.trail.as_ref());
+            Write { approval, trail, statements, stand_ins: &[], is_dry_run: false }
+                .on(&mut OpenConnection { held, granted, scope: Scope::DEFAULT }, |connection, finish| {
+                    connection.held.engine.run_script(statements, Some(finish), limit)
+                })?
+        } else {
+            connection
+                .run_script(statements, None, limit)
+                .inspect(|read| self.count_rows(read.affected.unwrap_or(0)))?
+        };
         // No policy was applied to these.
         written.returned.take_if(|_| bound.granted.keeper.has_rules());
-        self.count_rows(written.affected.unwrap_or(0));
         Ok(written)
     }
 

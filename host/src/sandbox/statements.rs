@@ -3,7 +3,7 @@
 use sqlmoat_contract::name_types::StandIn;
 use sqlmoat_contract::settings::Engine;
 use sqlmoat_contract::types::{Dialect, Error, Statement, Written};
-use sqlmoat_contract::{Result, Rows, ipc};
+use sqlmoat_contract::{Finish, Result, Rows, ipc};
 use sqlmoat_sql::limit::limited;
 
 use super::imports::OpenConnection;
@@ -32,11 +32,11 @@ impl OpenConnection {
     pub(super) fn write(
         &mut self,
         statement: &Statement,
-        dry_run: bool,
+        finish: Finish,
         limit: u32,
         declared: &[StandIn],
     ) -> Result<Written> {
-        let mut written = self.held.write(statement, dry_run, limit, declared)?;
+        let mut written = self.held.write(statement, finish, limit, declared)?;
         self.granted.lexicon.forget();
         if self.may_send_leftovers() {
             let scrub = |bytes: Vec<u8>| ipc::encode(&sqlmoat_flight::scrubbed(&ipc::decode(&bytes).ok()?).ok()?).ok();

@@ -125,8 +125,11 @@ impl Transport<RoleServer> for Stdio {
                 return Some(message);
             }
             let Some(line) = self.incoming.recv().await else {
-                self.end().await;
-                return None;
+                let unanswered = self.exchange.give_up_one();
+                if unanswered.is_none() {
+                    self.end().await;
+                }
+                return unanswered;
             };
             let accepted = self.exchange.accept(line);
             self.note_failure(accepted).ok()?;

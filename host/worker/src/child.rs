@@ -153,7 +153,7 @@ fn ask(
         Request::Tables => answer(connect()?.tables()?),
         Request::Describe(names, depth) => answer(connect()?.describe(names, *depth)?),
         Request::Render(statement, format, max_bytes) => answer(connect()?.render(statement, format, *max_bytes)?),
-        Request::Write { statement, dry_run, limit } => answer(connect()?.write(statement, *dry_run, *limit)?),
+        Request::Write { statement, finish, limit } => answer(connect()?.write(statement, *finish, *limit)?),
         Request::Script { statements, writes, limit } => answer(connect()?.run_script(statements, *writes, *limit)?),
         Request::Read(statement, limit) => {
             let mut connection = connect()?;

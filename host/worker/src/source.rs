@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use serde::de::DeserializeOwned;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Call, Connection, Result, Rows, Source, ipc};
+use sqlmoat_contract::{Call, Connection, Finish, Result, Rows, Source, ipc};
 
 use crate::channel::{Channel, Fault, Frame};
 use crate::crew::{Crew, Death, Seat};
@@ -168,13 +168,13 @@ impl Connection for WorkerConnection {
         self.ask(&Request::Render(statement.clone(), format.into(), max_bytes), &statement.sql)
     }
 
-    fn run_script(&mut self, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
+    fn run_script(&mut self, statements: &[Statement], writes: Option<Finish>, limit: u32) -> Result<Written> {
         let request = Request::Script { statements: statements.to_vec(), writes, limit };
-        if writes { self.change(&request) } else { self.ask(&request, "") }
+        if writes.is_some() { self.change(&request) } else { self.ask(&request, "") }
     }
 
-    fn write(&mut self, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
-        self.change(&Request::Write { statement: statement.clone(), dry_run, limit })
+    fn write(&mut self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
+        self.change(&Request::Write { statement: statement.clone(), finish, limit })
     }
 
     fn current_scope(&mut self) -> Result<Scope> {

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sqlmoat_contract::Claims;
+use sqlmoat_contract::Finish;
 use sqlmoat_contract::types::{Depth, Error, Scope, Statement, TableName};
 
 /// The most that either side will hold for one part of a frame.
@@ -43,12 +44,12 @@ pub(crate) enum Request {
     Render(Statement, String, usize),
     Write {
         statement: Statement,
-        dry_run: bool,
+        finish: Finish,
         limit: u32,
     },
     Script {
         statements: Vec<Statement>,
-        writes: bool,
+        writes: Option<Finish>,
         limit: u32,
     },
     Operate(String),

@@ -7,7 +7,8 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
-use sqlmoat_contract::mcp::{Failure, ResourceEntry, ResourceText, ToolResult};
+use sqlmoat_contract::mcp::{Failure, ResourceEntry, ResourceText};
+use sqlmoat_mcp::asking::{Called, Person};
 use sqlmoat_mcp::{Exchange, Progress, Server, lines, message};
 
 use self::sqlmoat::core::server;
@@ -42,9 +43,15 @@ fn serve() -> Result<(), Box<dyn std::error::Error>> {
 struct Composed;
 
 impl sqlmoat_mcp::Guest for Composed {
-    async fn call_tool(&self, name: String, arguments: String, _: Option<Progress>) -> Result<ToolResult, Failure> {
+    async fn call_tool(
+        &self,
+        name: String,
+        arguments: String,
+        _: Option<Progress>,
+        _: Person,
+    ) -> Result<Called, Failure> {
         control::begin_call();
-        server::call_tool(&name, &arguments)
+        server::call_tool(&name, &arguments).map(Called::Done)
     }
 
     async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {

@@ -103,6 +103,17 @@ fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
             format!("{} {:?}", String::from_utf8_lossy(&bytes), rows.notes())
         }
         "write" => format!("{:?}", connect()?.write(&statement, false)?.affected),
+        "dry_run" => format!("{:?}", connect()?.write(&statement, true)?.affected),
+        "write_twice" => {
+            let db = connect()?;
+            format!("{:?}", db.write(&statement, false).and_then(|_| db.write(&statement, false))?.affected)
+        }
+        // One statement in its first call, and another in the next.
+        "write_another" => {
+            let sql = text(if caller_state::load().is_empty() { "sql" } else { "then" }).into();
+            caller_state::store("asked");
+            format!("{:?}", connect()?.write(&Statement { sql, params: Vec::new() }, false)?.affected)
+        }
         "published" => {
             let (id, values) =
                 (arguments["id"].as_u64().unwrap_or(0) as u32, [types::Value::Text(text("value").into())]);

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_array::RecordBatch;
 use libloading::Library;
 use sqlmoat_contract::types::{Error, Rendered, Statement, Written};
-use sqlmoat_contract::{Result, Rows};
+use sqlmoat_contract::{Finish, Result, Rows};
 use sqlmoat_sql::Dialect;
 use sqlmoat_sql::dialect::CLICKHOUSE;
 use sqlmoat_sql::script::{Token, Tokens};
@@ -71,11 +71,9 @@ impl Backend for Chdb {
         Ok(Rendered { bytes: bytes[..bytes.len().min(max_bytes)].into(), cut })
     }
 
-    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, _limit: u32) -> Result<Written> {
-        if dry_run {
-            return Err(Error::Refused(
-                "ClickHouse has no transaction to roll back, so a dry run is not possible".into(),
-            ));
+    fn write(&self, request: &Request, statement: &Statement, finish: Finish, _limit: u32) -> Result<Written> {
+        if finish.may_roll_back() {
+            return Err(Error::no_dry_run("ClickHouse has no transaction to roll back"));
         }
         let outcome = write::run(&self.0, request, statement);
         WRITES.fetch_add(1, Ordering::SeqCst);

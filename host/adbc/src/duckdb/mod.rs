@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::{Depth, Error, Scope, Statement, Table, TableEntry, TableName, Value, Written};
-use sqlmoat_contract::{Call, Result, Rows};
+use sqlmoat_contract::{Call, Finish, Result, Rows};
 use sqlmoat_sql::dialect::DUCKDB;
 use sqlmoat_sql::script::first_word;
 use sqlmoat_sql::{Dialect, is_in};
@@ -122,6 +122,12 @@ fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) ->
     })
 }
 
+fn end(session: &mut Session, call: &Call, finish: Finish, affected: Option<u64>) -> Result<()> {
+    let commits = finish.commits(affected);
+    session.connection.execute(call, if commits == Ok(true) { "COMMIT" } else { "ROLLBACK" })?;
+    commits.map(drop)
+}
+
 impl Backend for Duckdb {
     fn dialect(&self) -> Option<&'static Dialect> {
         Some(&DUCKDB)
@@ -175,22 +181,31 @@ impl Backend for Duckdb {
         Ok(Box::new(session))
     }
 
-    fn write(&self, request: &Request, statement: &Statement, dry_run: bool, limit: u32) -> Result<Written> {
+    fn write(&self, request: &Request, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
         let mut session = self.enter(request, true)?;
         let written = run(&mut session, &request.call, statement, limit)?;
-        session.connection.execute(&request.call, if dry_run { "ROLLBACK" } else { "COMMIT" })?;
+        end(&mut session, &request.call, finish, written.affected)?;
         Ok(written)
     }
 
-    fn run_script(&self, request: &Request, statements: &[Statement], writes: bool, limit: u32) -> Result<Written> {
-        let (mut session, mut last) = (self.enter(request, writes)?, Written { affected: None, returned: None });
+    fn run_script(
+        &self,
+        request: &Request,
+        statements: &[Statement],
+        writes: Option<Finish>,
+        limit: u32,
+    ) -> Result<Written> {
+        let (mut session, mut last) =
+            (self.enter(request, writes.is_some())?, Written { affected: None, returned: None });
+        let mut total = 0;
         for statement in statements {
             last = run(&mut session, &request.call, statement, limit)?;
+            total += last.affected.unwrap_or(0);
         }
-        if writes {
-            session.connection.execute(&request.call, "COMMIT")?;
+        if let Some(finish) = writes {
+            end(&mut session, &request.call, finish, Some(total))?;
         }
-        Ok(last)
+        Ok(if writes == Some(Finish::RollBack) { Written { affected: Some(total), ..last } } else { last })
     }
 
     fn operate(&self, call: &Call, sql: &str) -> Result<Written> {

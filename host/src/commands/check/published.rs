@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlmoat_contract::published_types::{Content, ParameterKind, Query, Route};
 use sqlmoat_contract::settings::Engine;
 use sqlmoat_contract::types::{Dialect, Error, Scope, Statement, Value};
-use sqlmoat_contract::{Call, Connection, Result};
+use sqlmoat_contract::{Call, Connection, Finish, Result};
 use sqlmoat_policy::blaming;
 use sqlmoat_sql::guard::main_word;
 use sqlmoat_sql::{Tokens, introspection, is_in};
@@ -139,7 +139,7 @@ fn try_write(engine: &mut dyn Connection, statement: Statement, dialect: Dialect
     let compiled = match dialect {
         Dialect::Postgresql | Dialect::Mysql | Dialect::Duckdb => start(engine, &plan),
         // SQLite's readers compile no write, and its EXPLAIN runs nothing.
-        Dialect::Sqlite => engine.write(&plan, true, 1).map(drop),
+        Dialect::Sqlite => engine.write(&plan, Finish::RollBack, 1).map(drop),
         _ => return unplanned,
     };
     match compiled {

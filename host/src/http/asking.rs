@@ -1,0 +1,145 @@
+//! Elicitation for clients from before revision 2026-07-28, with no session kept for them.
+//!
+//! Such a client says only in `initialize` that it can ask a person, so it is given a session id that says so. A
+//! question goes out on its call's stream, and the answer comes back as a request of its own.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::pin::{Pin, pin};
+use std::sync::Mutex;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Bytes, Frame};
+use hyper::header::HeaderValue;
+use hyper::http::request::Parts;
+use hyper::{Request, StatusCode};
+use rmcp::model::{ClientCapabilities, RequestId, ServerJsonRpcMessage, ServerRequest};
+use serde::Deserialize;
+use serde_json::Value;
+use sqlmoat_contract::locked;
+use sqlmoat_mcp::asking::{BackChannel, shows_forms};
+use tokio::sync::{mpsc, oneshot};
+
+use super::batch::written;
+use super::reply::{self, Reply};
+use super::sessions::Session;
+use crate::caller::Caller;
+use crate::sandbox::unguessable;
+
+const SESSION_ID: &str = "mcp-session-id";
+
+/// Starts the id of a client that can ask. Whoever makes one up is only sent a question.
+const CAN_ASK: &str = "asks-";
+
+/// Proxies close a stream that is silent for long.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// The questions that are out, by the id of their request.
+#[derive(Default)]
+pub struct Asking(Mutex<HashMap<String, (Caller, oneshot::Sender<Value>)>>);
+
+/// As much of a message as matters here.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    id: Value,
+    method: Option<String>,
+    params: Params,
+    result: Value,
+}
+
+#[derive(Default, Deserialize)]
+struct Params {
+    capabilities: Option<ClientCapabilities>,
+}
+
+impl Asking {
+    /// Answers one message, where writes need approval.
+    pub async fn serve(&self, session: &Session, caller: &Caller, mut head: Parts, text: Bytes) -> Reply {
+        let message: Message = serde_json::from_slice(&text).unwrap_or_default();
+        if message.method.is_none() && self.deliver(caller, &message) {
+            return reply::text(StatusCode::ACCEPTED, "text/plain", "");
+        }
+        let (channel, mut questions) = mpsc::channel(1);
+        if head.headers.get(SESSION_ID).is_some_and(|id| id.as_bytes().starts_with(CAN_ASK.as_bytes())) {
+            head.extensions.insert(BackChannel(channel));
+        }
+        let service = session.service.clone();
+        let mut call = Box::pin(async move { service.handle(Request::from_parts(head, Full::new(text))).await });
+        let (question, answer) = tokio::select! {
+            Some(asked) = questions.recv() => asked,
+            reply = &mut call => return marked(reply, &message),
+        };
+        let id = unguessable();
+        let request = ServerJsonRpcMessage::request(
+            ServerRequest::ElicitRequest(question),
+            RequestId::String(id.as_str().into()),
+        );
+        let mut waiting = locked(&self.0);
+        waiting.retain(|_, (_, answer)| !answer.is_closed());
+        waiting.insert(id, (caller.clone(), answer));
+        stream(event(written(&request).as_bytes()), call)
+    }
+
+    /// False unless this answers a question that was put to this caller.
+    fn deliver(&self, caller: &Caller, message: &Message) -> bool {
+        let (mut waiting, id) = (locked(&self.0), message.id.as_str().unwrap_or_default());
+        let is_own = |(asked, _): &(Caller, _)| asked.subject == caller.subject && asked.claims == caller.claims;
+        waiting.get(id).is_some_and(is_own)
+            && waiting.remove(id).is_some_and(|(_, answer)| answer.send(message.result.clone()).is_ok())
+    }
+}
+
+fn marked(mut reply: Reply, message: &Message) -> Reply {
+    if message.method.as_deref() == Some("initialize") && message.params.capabilities.as_ref().is_some_and(shows_forms)
+    {
+        let id = HeaderValue::try_from(format!("{CAN_ASK}{}", unguessable())).expect("it is letters and digits");
+        reply.headers_mut().insert(SESSION_ID, id);
+    }
+    reply
+}
+
+fn event(message: &[u8]) -> Bytes {
+    [b"data: ", message, b"\n\n"].concat().into()
+}
+
+/// The question, and in time the call's answer. If the client hangs up, the call is dropped, which stops it.
+fn stream(question: Bytes, call: impl Future<Output = Reply> + Send + 'static) -> Reply {
+    let (sender, events) = mpsc::channel(1);
+    tokio::spawn(async move {
+        let mut answer = pin!(async {
+            let Ok(body) = call.await.into_body().collect().await;
+            let body = body.to_bytes();
+            // With reports of progress it is a stream already.
+            if body.starts_with(b"{") { event(&body) } else { body }
+        });
+        let mut next = question;
+        while sender.send(next).await.is_ok() {
+            next = tokio::select! {
+                answer = &mut answer => return drop(sender.send(answer).await),
+                () = sender.closed() => return,
+                () = tokio::time::sleep(KEEP_ALIVE) => Bytes::from_static(b":\n\n"),
+            };
+        }
+    });
+    let mut reply = reply::text(StatusCode::OK, "text/event-stream", "").map(|_| Events(events).boxed());
+    // nginx would otherwise hold the question back.
+    reply.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    reply
+}
+
+struct Events(mpsc::Receiver<Bytes>);
+
+impl Body for Events {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.0.poll_recv(context).map(|event| event.map(|bytes| Ok(Frame::data(bytes))))
+    }
+}

@@ -1,0 +1,46 @@
+//! The one way of every write to an engine: past the approval, into the log, and then run.
+
+use sqlmoat_contract::name_types::StandIn;
+use sqlmoat_contract::types::{Statement, Written};
+use sqlmoat_contract::{Finish, Result};
+
+use super::approval::{Approval, Proposal};
+use super::imports::{OpenConnection, log_sending};
+use crate::audit::Trail;
+
+pub struct Write<'a> {
+    pub approval: &'a mut Approval,
+    pub trail: Option<&'a Trail>,
+    pub statements: &'a [Statement],
+    pub stand_ins: &'a [StandIn],
+    pub is_dry_run: bool,
+}
+
+impl Write<'_> {
+    /// `run` may be called for a dry run instead.
+    pub fn on(
+        self,
+        connection: &mut OpenConnection,
+        run: impl Fn(&mut OpenConnection, Finish) -> Result<Written>,
+    ) -> Result<Written> {
+        let Self { approval, trail, statements, stand_ins, is_dry_run } = self;
+        let (granted, scope) = (connection.granted.clone(), connection.scope.clone());
+        let name = granted.grant.name.as_str();
+        let send = |connection: &mut OpenConnection, finish| {
+            statements.iter().try_for_each(|statement| log_sending(trail, name, &statement.sql))?;
+            run(connection, finish)
+        };
+        let finish = if is_dry_run {
+            if approval.is_needed() {
+                statements.iter().try_for_each(|statement| connection.confirm_undoable(&statement.sql))?;
+            }
+            Finish::RollBack
+        } else {
+            let rehearse = || connection.rehearse(statements, |connection| send(connection, Finish::RollBack));
+            approval.admit(&Proposal { connection: name, scope: &scope, statements, stand_ins }, rehearse)?
+        };
+        let written = send(connection, finish)?;
+        trail.iter().for_each(|trail| trail.count_rows(written.affected.unwrap_or(0)));
+        Ok(written)
+    }
+}
