@@ -144,6 +144,7 @@ def imports(sqlite: Sqlite, name: str) -> dict[str, dict[str, Any]]:
         "wasi:random/insecure-seed@0.2.6": {"insecure-seed": lambda: (secrets.randbits(64), secrets.randbits(64))},
         "wasi:cli/environment@0.2.6": {"get-environment": list},
         "published": {"publications": list, "find-tool": lambda _: None},
+        "diagnostics": {"failed": lambda _: None},
         "export-directory": {"granted": lambda: False},
         "progress": {"elapsed-ms": lambda: int((time.monotonic() - sqlite.began) * 1000), "hurry": lambda _: None},
         "sqlite": {"open": lambda _: ResourceHost.own(0, CONNECTION)},

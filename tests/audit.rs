@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ENDLESS, Scratch};
+use crate::support::{ENDLESS, Scratch, assert_contains};
 
 #[tokio::test]
 async fn each_call_is_a_line_with_its_sql_and_no_values() {
@@ -41,6 +41,60 @@ async fn each_call_is_a_line_with_its_sql_and_no_values() {
     );
     assert_eq!(lines[6]["outcome"], "cancelled");
     assert!(lines[0]["time"].as_str().unwrap().ends_with('Z') && lines[0]["duration_ms"].is_f64());
+}
+
+/// These fields of each line.
+pub fn logged(scratch: &Scratch, pointers: &[&str]) -> Value {
+    let log = std::fs::read_to_string(scratch.path("log")).unwrap();
+    let pick = |line: Value| pointers.iter().map(|at| line.pointer(at).cloned().unwrap_or_default()).collect::<Value>();
+    log.lines().map(|line| pick(serde_json::from_str(line).unwrap())).collect()
+}
+
+#[tokio::test]
+async fn a_line_has_the_agents_sql_and_says_why_it_failed_or_that_it_was_a_dry_run() {
+    let scratch = Scratch::new();
+    scratch.duckdb("t.duckdb", "CREATE TABLE t AS SELECT 1 AS a; CREATE TABLE secret(a INT)");
+    scratch.write("s.toml", "tools.find = { description = 'Finds', sql = 'SELECT $sql', params.sql = {} }");
+    let flags = ["t.duckdb", "--config", "s.toml", "--block", "secret.*", "--allow-writes", "--audit-log", "log"];
+    let client = scratch.serve(&flags).await;
+    for sql in ["DELETE FROM t", "FROM secret", "SET threads = 1", "SELECT nope FROM t"] {
+        assert!(client.query(sql).await.is_error);
+    }
+    for dry_run in [true, false] {
+        client.call("execute_statement", json!({"sql": "DELETE FROM t", "dry_run": dry_run})).await.ok();
+    }
+    client.call("find", json!({"sql": "a parameter"})).await.ok();
+    assert_eq!(
+        logged(&scratch, &["/sql", "/outcome", "/reason", "/dry_run", "/statements/0/sql", "/rows"]),
+        json!([
+            ["DELETE FROM t", "error", "not_a_read", null, null, 0],
+            ["FROM secret", "error", "blocked", null, null, 0],
+            ["SET threads = 1", "error", "refused", null, null, 0],
+            ["SELECT nope FROM t", "error", "invalid", null, "SELECT nope FROM t", 0],
+            ["DELETE FROM t", "ok", null, true, "DELETE FROM t", 1],
+            ["DELETE FROM t", "ok", null, null, "DELETE FROM t", 1],
+            [null, "ok", null, null, "SELECT $1", 1],
+        ])
+    );
+}
+
+#[tokio::test]
+async fn our_own_queries_are_logged_apart() {
+    let scratch = Scratch::new();
+    scratch.duckdb("t.duckdb", "CREATE TABLE t AS SELECT 'Paris' AS city");
+    let client = scratch.serve(&["t.duckdb", "--audit-log", "log", "--timeout", "600"]).await;
+    assert_contains(&client.query("SELECT city FROM t WHERE city = 'paris'").await.ok(), "Paris");
+    client.cancel().await;
+    scratch
+        .serve(&["t.duckdb", "--profile", "duckdb", "--audit-log", "log"])
+        .await
+        .call("list_tables", json!({}))
+        .await
+        .ok();
+    assert_eq!(
+        logged(&scratch, &["/statements", "/rows", "/own_statements/0/connection", "/own_rows"]),
+        json!([[[{"connection": "t", "sql": "SELECT city FROM t WHERE city = 'paris'"}], 0, "t", 1], [[], 0, "t", 1]])
+    );
 }
 
 #[cfg(target_os = "linux")]

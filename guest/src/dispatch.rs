@@ -52,7 +52,7 @@ pub fn call(name: &str, arguments: &str) -> Result<ToolResult, Failure> {
         gizmosql::announce_reset(result);
     }
     let failed = |problem: Problem| vec![problem.reworded(|reason| format!("{error_prefix}{reason}")).into_text()];
-    Ok(outcome.unwrap_or_else(|problem| ToolResult {
+    Ok(outcome.inspect_err(Problem::report).unwrap_or_else(|problem| ToolResult {
         texts: failed(problem),
         structured: None,
         picture: None,

@@ -4,6 +4,7 @@ use arrow_schema::ArrowError;
 use sqlmoat_sql::{Reason, Refusal};
 
 use crate::render::{clip, one_line};
+use crate::wit::diagnostics::{self, FailureKind};
 use crate::wit::settings;
 use crate::wit::types::Error;
 
@@ -52,6 +53,19 @@ impl Problem {
 
     pub fn advised(self, advice: Option<String>) -> Self {
         Self { advice: advice.or(self.advice), ..self }
+    }
+
+    /// Tells the host's audit log what kind of failure this is.
+    pub fn report(&self) {
+        diagnostics::failed(match self.kind {
+            Kind::Invalid => FailureKind::Invalid,
+            Kind::Refused => FailureKind::Refused,
+            Kind::Blocked => FailureKind::Blocked,
+            Kind::NotARead => FailureKind::NotARead,
+            Kind::NotFound => FailureKind::NotFound,
+            Kind::Unavailable => FailureKind::Unavailable,
+            Kind::Other => return,
+        });
     }
 
     /// The message as the agent gets it: one line of bounded length.

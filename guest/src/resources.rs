@@ -70,6 +70,7 @@ pub fn unknown(uri: &str) -> Failure {
 }
 
 pub fn failed(problem: Problem) -> Failure {
+    problem.report();
     Failure::Failed(problem.into_text())
 }
 

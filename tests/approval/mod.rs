@@ -199,3 +199,33 @@ async fn a_published_tool_is_asked_about_whole() {
     }
     assert_contains(&reply.ok(), "|2|");
 }
+
+#[tokio::test]
+async fn the_log_says_who_approved_what() {
+    for version in BOTH {
+        let scratch = Scratch::new();
+        let db = scratch.database("t.db", NOTES);
+        let mut command = scratch.command(&["t.db", ASK, "--audit-log", "log"]);
+        command.env("USER", "ada");
+        let (person, delete) = (Person::at(command, version).await, || sql("DELETE FROM note"));
+        person.asked("execute_statement", delete(), async { json!({"action": "decline"}) }).await;
+        let grow = async { db.execute_batch("INSERT INTO note VALUES (4)").map(|()| yes()).unwrap() };
+        person.asked("execute_statement", delete(), grow).await;
+        person.approves("execute_statement", delete()).await;
+        let fields =
+            ["/reason", "/dry_run", "/rows", "/approval/state", "/approval/rows", "/approval/by", "/approval/through"];
+        assert_eq!(
+            crate::audit::logged(&scratch, &fields),
+            json!([
+                ["needs_approval", true, 0, "asked", 3, null, null],
+                ["not_approved", null, 0, "declined", 3, "ada", "screen"],
+                ["needs_approval", true, 0, "asked", 3, null, null],
+                ["more_rows_than_approved", null, 0, "approved", 3, "ada", "screen"],
+                ["needs_approval", true, 0, "asked", 4, null, null],
+                [null, null, 4, "approved", 4, "ada", "screen"],
+            ])
+        );
+        let ids = crate::audit::logged(&scratch, &["/approval/id"]);
+        assert!(ids[0] == ids[1] && ids[1] != ids[2], "{ids}");
+    }
+}

@@ -58,7 +58,7 @@ async fn an_approval_expires() {
 }
 
 async fn before_rogue(scratch: &Scratch, target: &str) -> Person {
-    let mut command = scratch.command(&[&format!("db={target}"), ASK]);
+    let mut command = scratch.command(&[target, ASK]);
     command.env("TEST_ROGUE_GUEST", "1");
     Person::new(command).await
 }
@@ -67,7 +67,7 @@ async fn before_rogue(scratch: &Scratch, target: &str) -> Person {
 async fn a_hostile_guest_makes_only_the_write_that_was_shown() {
     let scratch = Scratch::new();
     let db = scratch.database("t.db", NOTES);
-    let person = before_rogue(&scratch, "t.db").await;
+    let person = before_rogue(&scratch, "db=t.db").await;
     let insert =
         json!({"engine": "sqlite", "name": "db", "sql": "INSERT INTO note VALUES (4)", "then": "DELETE FROM note"});
     let (question, reply) = person.approves("write_another", insert.clone()).await;
@@ -83,9 +83,9 @@ async fn a_hostile_guest_cannot_pass_a_write_off_as_a_read_or_a_dry_run() {
     let scratch = Scratch::new();
     scratch.duckdb("t.duckdb", NOTES);
     let server = StandIn::start(&scratch, NOTES, &[]);
-    for (engine, target) in [("adbc", "t.duckdb".into()), ("flight", server.target())] {
+    for (engine, target) in [("adbc", "gizmo=t.duckdb".into()), ("flight", server.target())] {
         let person = before_rogue(&scratch, &target).await;
-        let on = |sql: &str| json!({"engine": engine, "name": "db", "sql": sql});
+        let on = |sql: &str| json!({"engine": engine, "name": "gizmo", "sql": sql});
         person.unasked("read", on("DELETE FROM note RETURNING a")).await.fails_with("NotARead");
         let committing = on("DELETE FROM note; COMMIT; BEGIN");
         person.unasked("dry_run", committing.clone()).await.fails_with("might not be undone");

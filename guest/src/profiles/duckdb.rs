@@ -198,6 +198,7 @@ fn describe(arguments: &Arguments) -> Result<ToolResult> {
 
 fn catalog(source: &Source, sql: &str, params: Vec<Parameter>) -> Result<ToolResult> {
     let caps = caps();
+    crate::wit::diagnostics::reading_catalog();
     let rows = source.read(Statement { sql: sql.into(), params }, Some(caps.rows + 1))?;
     let page = Page::fill(Format::Duckdb(DuckdbFormat::Json), caps, || rows.next_batch())?;
     page.with_advice("Give list_tables a schema, or query duckdb_tables()").finish(Vec::new())

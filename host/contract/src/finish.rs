@@ -6,6 +6,7 @@ use crate::Result;
 use crate::types::Error;
 
 const NO_DRY_RUN: &str = "a dry run is not possible";
+const PAST_APPROVAL: &str = "the write came to change";
 
 /// What to do once a write has run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +31,7 @@ impl Finish {
             Self::CommitUpTo(most) if affected.is_none_or(|rows| rows > most) => {
                 let rows = affected.map_or("an unknown number of".into(), |rows| rows.to_string());
                 Err(Error::Refused(format!(
-                    "the write came to change {rows} rows, more than the {most} approved, so it was rolled back; \
+                    "{PAST_APPROVAL} {rows} rows, more than the {most} approved, so it was rolled back; \
                      send it again to ask anew"
                 )))
             }
@@ -43,6 +44,11 @@ impl Error {
     /// For a write that was not run, since it could not have been undone.
     pub fn no_dry_run(reason: &str) -> Self {
         Self::Refused(format!("{NO_DRY_RUN}, since {reason}"))
+    }
+
+    /// Whether [`Finish::commits`] gave this.
+    pub fn is_past_approval(&self) -> bool {
+        matches!(self, Self::Refused(reason) if reason.starts_with(PAST_APPROVAL))
     }
 
     /// Whether this is [`Self::no_dry_run`], also after it has come from a worker.

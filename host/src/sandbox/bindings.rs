@@ -14,6 +14,6 @@ wasmtime::component::bindgen!({
         "sqlmoat:core/mcp": sqlmoat_contract::mcp,
         "sqlmoat:core/settings": sqlmoat_contract::settings,
         "sqlmoat:core/database.connection": super::imports::OpenConnection,
-        "sqlmoat:core/database.rows": sqlmoat_contract::CappedRows,
+        "sqlmoat:core/database.rows": super::imports::OpenRows,
     },
 });

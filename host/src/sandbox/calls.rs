@@ -1,6 +1,7 @@
 //! A call of a tool, which may end with a question for a person, or bring the answer to one.
 
 use sqlmoat_contract::mcp::{Failure, ToolResult};
+use sqlmoat_contract::published_types::Content;
 use sqlmoat_mcp::Progress;
 use sqlmoat_mcp::asking::{Answer, Called, Person, Question};
 use wasmtime::Store;
@@ -9,8 +10,13 @@ use super::approval::{Approval, Tickets};
 use super::instance::State;
 use super::sink_imports::Reporter;
 use super::{Exports, Sandbox};
+use crate::audit::{self, Reason, Trail};
+use crate::caller::Caller;
 
 const MAX_PICTURE_BYTES: usize = 2 << 20;
+
+/// What sqlmoat's tools and the profiles' call their SQL.
+const SQL_ARGUMENTS: [&str; 4] = ["sql", "statement", "query", "queryText"];
 
 type Outcome = (Result<ToolResult, Failure>, Approval);
 
@@ -23,19 +29,26 @@ impl Sandbox {
         person: Person,
     ) -> Result<Called, Failure> {
         let asking = self.0.grants.time_to_approve.map(|life| (life, Tickets::call(&tool, &arguments)));
-        let approval = asking.map_or(Ok(Approval::NotNeeded), |(_, call)| self.approval(&person, call));
-        let name = tool.clone();
-        let work = async |trail| {
-            let approval = approval?;
+        let (name, reporter) = (tool.clone(), Reporter::new(progress));
+        let work = async |trail: Trail| {
+            trail.given(|| self.agents_sql(&name, &arguments));
+            let approval = asking.map_or(Ok(Approval::NotNeeded), |(_, call)| self.approval(&person, call, &trail))?;
             let export = move |exports: &Exports, store: &mut Store<State>| -> wasmtime::Result<Outcome> {
-                (store.data_mut().reporter, store.data_mut().approval) = (Reporter::new(progress), approval);
+                (store.data_mut().reporter, store.data_mut().approval) = (reporter, approval);
                 let answer = exports.call_call_tool(&mut *store, &name, &arguments);
                 store.data_mut().reporter = Reporter::default();
                 Ok((answer?, std::mem::take(&mut store.data_mut().approval)))
             };
-            Ok(match (self.traced(trail, export).await?, asking) {
+            Ok(match (self.traced(trail.clone(), export).await?, asking) {
                 ((_, Approval::Asking(text, permit)), Some((life, call))) => {
-                    Ok(Called::Asks(Question { text, ticket: self.0.tickets.issue(call, permit, life), life }))
+                    let rows = permit.rows;
+                    let ticket = self.0.tickets.issue(call, permit, life);
+                    trail.approval(audit::Approval::new(&ticket, "asked", rows));
+                    Ok(Called::Asks(Question { text, ticket, life }))
+                }
+                ((Err(unknown @ Failure::NotFound(_)), _), _) => {
+                    trail.failed(Reason::NotFound);
+                    Err(unknown)
                 }
                 ((answer, _), _) => answer.map(Called::Done),
             })
@@ -52,25 +65,51 @@ impl Sandbox {
         }
     }
 
+    /// Taken from the arguments here, so that the guest has no say in it. A published tool's are all parameters.
+    fn agents_sql(&self, tool: &str, arguments: &str) -> Option<String> {
+        let mut published = self.0.grants.published.iter().map(|item| &item.publication);
+        if published.any(|item| item.name == tool && matches!(item.content, Content::Tool(_))) {
+            return None;
+        }
+        let arguments: serde_json::Value = serde_json::from_str(arguments).ok()?;
+        SQL_ARGUMENTS.iter().find_map(|name| arguments[name].as_str().filter(|sql| !sql.is_empty())).map(Into::into)
+    }
+
     /// The error is the reply to a call that is not to run.
-    fn approval(&self, person: &Person, call: [u8; 32]) -> Result<Approval, String> {
-        let (ticket, answer) = match person {
+    fn approval(&self, person: &Person, call: [u8; 32], trail: &Trail) -> Result<Approval, String> {
+        let (ticket, answer, through) = match person {
             Person::Absent => return Ok(Approval::Impossible),
             Person::Present => return Ok(Approval::Possible),
-            Person::Answered { ticket, answer, .. } => (ticket, answer),
+            Person::Answered { ticket, answer, through } => (ticket, answer, through),
         };
-        let reason = match (self.0.tickets.redeem(ticket, call), answer) {
-            (Some(permit), Answer::Yes) => return Ok(Approval::Given(permit)),
-            (_, Answer::No) => {
-                "the person did not approve the write, so it was not run. Do not send it again unless they ask"
-            }
-            (_, Answer::None) => "the question about the write got no answer, so it was not run",
-            (None, Answer::Yes) => {
-                "the approval has expired, was used, or is for another call, so the write was not run. Send it again to ask anew"
-            }
+        let permit = self.0.tickets.redeem(ticket, call);
+        let rows = permit.as_ref().and_then(|permit| permit.rows);
+        let (state, outcome) = match (permit, answer) {
+            (Some(permit), Answer::Yes) => ("approved", Ok(Approval::Given(permit))),
+            (_, Answer::No) => (
+                "declined",
+                Err("the person did not approve the write, so it was not run. Do not send it again unless they ask"),
+            ),
+            (_, Answer::None) => ("unanswered", Err("the question about the write got no answer, so it was not run")),
+            (None, Answer::Yes) => (
+                "void",
+                Err("the approval has expired, was used, or is for another call, so the write was not run. \
+                     Send it again to ask anew"),
+            ),
         };
-        Err(format!("Refused: {reason}."))
+        trail.approval(audit::Approval::new(ticket, state, rows).answered(name_of_person(self.caller()), through));
+        outcome.map_err(|words| {
+            trail.failed(Reason::NotApproved);
+            format!("Refused: {words}.")
+        })
     }
+}
+
+/// On stdio and the command line it is the user who started sqlmoat.
+fn name_of_person(caller: &Caller) -> String {
+    let is_local = caller.subject.is_none() && caller.name == "stdio";
+    let user = ["USER", "LOGNAME", "USERNAME"].iter().filter(|_| is_local).find_map(|name| std::env::var(name).ok());
+    user.unwrap_or_else(|| caller.name.clone())
 }
 
 fn size(called: &Called) -> usize {

@@ -7,7 +7,7 @@ use wasmtime::Store;
 
 use super::instance::State;
 use super::{Exports, Sandbox};
-use crate::audit::Trail;
+use crate::audit::{Reason, Trail};
 
 impl Sandbox {
     pub async fn offer(&self) -> anyhow::Result<Offer> {
@@ -15,7 +15,7 @@ impl Sandbox {
     }
 
     /// Runs an export that can reach a connection.
-    async fn audited<T: Send + 'static>(
+    pub(super) async fn audited<T: Send + 'static>(
         &self,
         tool: &str,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
@@ -26,13 +26,13 @@ impl Sandbox {
 
     pub(super) async fn traced<T: Send + 'static>(
         &self,
-        trail: Option<Trail>,
+        trail: Trail,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
     ) -> Result<T, String> {
         let traced = move |exports: &Exports, store: &mut Store<State>| {
             store.data_mut().trail = trail;
             let answer = export(exports, store);
-            store.data_mut().trail = None;
+            store.data_mut().trail = Trail::default();
             answer
         };
         self.run(traced).await
@@ -42,14 +42,14 @@ impl Sandbox {
     pub(super) async fn logged<T, Work: Future<Output = Result<T, String>>>(
         &self,
         tool: &str,
-        work: impl FnOnce(Option<Trail>) -> Work,
+        work: impl FnOnce(Trail) -> Work,
         succeeded: fn(&T) -> bool,
     ) -> Result<T, String> {
-        let Some(log) = &self.0.grants.audit else { return work(None).await };
+        let Some(log) = &self.0.grants.audit else { return work(Trail::default()).await };
         let mut entry = log.begin(&self.caller().name, tool).map_err(|error| {
             format!("Unavailable: the call was not started, since the audit log cannot be written ({error}).")
         })?;
-        let answer = work(Some(entry.trail.clone())).await;
+        let answer = work(entry.trail.clone()).await.inspect_err(|reply| entry.trail.failed(Reason::of_reply(reply)));
         entry.finish(if answer.as_ref().is_ok_and(succeeded) { "ok" } else { "error" }).map_err(|error| {
             format!("The call ran, but its answer is withheld: the audit log cannot be written ({error}).")
         })?;

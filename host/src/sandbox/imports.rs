@@ -16,7 +16,7 @@ use wasmtime::component::Resource;
 use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, servers, sqlite};
 use super::instance::State;
 use super::writes::Write;
-use crate::audit::Trail;
+use crate::audit::{Purpose, Reason};
 use crate::grants::Granted;
 
 const MAX_STATE_BYTES: usize = 64 << 10;
@@ -31,18 +31,16 @@ pub struct OpenConnection {
     pub scope: Scope,
 }
 
-pub fn log_sending(trail: Option<&Trail>, connection: &str, sql: &str) -> Result<()> {
-    if trail.is_some_and(|trail| !trail.sending(connection, sql)) {
-        return Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into()));
-    }
-    Ok(())
+pub struct OpenRows {
+    pub rows: CappedRows,
+    pub purpose: Purpose,
 }
 
 impl State {
     pub fn open(&mut self, engine: Engine, name: &str, scope: &Scope) -> Result<Resource<OpenConnection>> {
         self.call.check()?;
         let granted = self.grants.find(engine, name)?;
-        self.trail.iter().for_each(|trail| trail.opened(name));
+        self.trail.opened(name);
         let with_saved = granted.files.as_ref().map(|files| self.grants.saved.lend_to(files));
         let source: &dyn Source = match &with_saved {
             Some(files) => files,
@@ -60,22 +58,30 @@ impl State {
         &mut self,
         handle: &Resource<OpenConnection>,
         mut statement: Statement,
+        purpose: Purpose,
         work: impl FnOnce(&mut OpenConnection, &Statement, &[StandIn]) -> Result<T>,
     ) -> Answer<T> {
-        let logged = log_sending(self.trail.as_ref(), &self.handles.get(handle)?.granted.grant.name, &statement.sql);
+        let logged = self.trail.sending(&self.handles.get(handle)?.granted.grant.name, &statement.sql, purpose);
         let (declared, asks) = (self.declared.clone(), self.approval.is_needed());
-        self.with_connection(handle, |connection| {
+        let answer = self.with_connection(handle, |connection| {
             logged?;
             if asks {
                 statement.sql = connection.kept_whole(statement.sql, Place::Alone)?;
                 connection.confirm_read(&statement.sql)?;
             }
             work(connection, &statement, &declared)
-        })
+        })?;
+        Ok(self.noted(answer, purpose))
     }
 
-    pub fn count_rows(&self, rows: u64) {
-        self.trail.iter().for_each(|trail| trail.count_rows(rows));
+    /// Tells the log why what the call asked for has failed.
+    pub fn noted<T>(&self, outcome: Result<T>, purpose: Purpose) -> Result<T> {
+        outcome.inspect_err(|error| _ = (purpose != Purpose::Own).then(|| self.trail.failed(error)))
+    }
+
+    /// Why the guest makes the read that it now starts.
+    fn purpose(&mut self) -> Purpose {
+        if std::mem::take(&mut self.reads_catalog) || self.hurried.is_some() { Purpose::Own } else { Purpose::Asked }
     }
 
     pub fn hand_over<T: Send>(&mut self, resource: T) -> Result<Resource<T>> {
@@ -168,17 +174,17 @@ impl database::HostConnection for State {
         handle: Resource<OpenConnection>,
         statement: Statement,
         limit: Option<u32>,
-    ) -> Answer<Resource<CappedRows>> {
-        let limit = limit.map(|limit| limit.min(self.row_limit()));
-        let rows = self.sending(&handle, statement, |connection, statement, declared| {
+    ) -> Answer<Resource<OpenRows>> {
+        let (limit, purpose) = (limit.map(|limit| limit.min(self.row_limit())), self.purpose());
+        let rows = self.sending(&handle, statement, purpose, |connection, statement, declared| {
             connection.read(statement, limit, declared)
         })?;
-        Ok(rows.and_then(|rows| self.hand_over(CappedRows::new(rows, limit))))
+        Ok(rows.and_then(|rows| self.hand_over(OpenRows { rows: CappedRows::new(rows, limit), purpose })))
     }
 
     fn render(&mut self, handle: Resource<OpenConnection>, statement: Statement, format: String) -> Answer<Rendered> {
         let max_bytes = self.grants.limits.max_result_bytes as usize;
-        self.sending(&handle, statement, |connection, statement, declared| {
+        self.sending(&handle, statement, Purpose::Asked, |connection, statement, declared| {
             connection.held.render(statement, &format, max_bytes, declared)
         })
     }
@@ -190,17 +196,18 @@ impl database::HostConnection for State {
         is_dry_run: bool,
     ) -> Answer<Written> {
         let (limit, connection) = (self.row_limit(), self.handles.get_mut(&handle)?);
-        let (approval, trail, stand_ins) = (&mut self.approval, self.trail.as_ref(), self.declared.as_slice());
-        Ok(self.call.check().and_then(|()| {
+        let (approval, trail, stand_ins) = (&mut self.approval, &self.trail, self.declared.as_slice());
+        let written = self.call.check().and_then(|()| {
             if !connection.granted.grant.writable {
-                log_sending(trail, &connection.granted.grant.name, &statement.sql)?;
+                trail.sending(&connection.granted.grant.name, &statement.sql, Purpose::Asked)?;
                 return Err(Error::NotGranted("this connection is read-only".into()));
             } else if approval.is_needed() {
                 statement.sql = connection.kept_whole(statement.sql, Place::Alone)?;
             }
             let write = Write { approval, trail, statements: std::slice::from_ref(&statement), stand_ins, is_dry_run };
             write.on(connection, |connection, finish| connection.write(&statement, finish, limit, stand_ins))
-        }))
+        });
+        Ok(self.noted(written, Purpose::Asked))
     }
 
     fn current_scope(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
@@ -251,20 +258,19 @@ impl database::HostConnection for State {
 }
 
 impl database::HostRows for State {
-    fn next(&mut self, handle: Resource<CappedRows>) -> Answer<Option<Vec<u8>>> {
-        let rows = self.handles.get_mut(&handle)?;
-        let before = rows.crossed();
+    fn next(&mut self, handle: Resource<OpenRows>) -> Answer<Option<Vec<u8>>> {
+        let OpenRows { rows, purpose } = self.handles.get_mut(&handle)?;
+        let (before, purpose) = (rows.crossed(), *purpose);
         let batch = self.call.check().and_then(|()| rows.next_encoded());
-        let crossed = rows.crossed() - before;
-        self.count_rows(crossed);
-        Ok(batch)
+        self.trail.count_rows(rows.crossed() - before, purpose);
+        Ok(self.noted(batch, purpose))
     }
 
-    fn notes(&mut self, handle: Resource<CappedRows>) -> wasmtime::Result<Vec<String>> {
-        Ok(self.handles.get_mut(&handle)?.notes())
+    fn notes(&mut self, handle: Resource<OpenRows>) -> wasmtime::Result<Vec<String>> {
+        Ok(self.handles.get_mut(&handle)?.rows.notes())
     }
 
-    fn drop(&mut self, handle: Resource<CappedRows>) -> wasmtime::Result<()> {
+    fn drop(&mut self, handle: Resource<OpenRows>) -> wasmtime::Result<()> {
         Ok(self.handles.delete(handle).map(drop)?)
     }
 }
@@ -301,6 +307,22 @@ impl settings::Host for State {
 impl diagnostics::Host for State {
     fn panicked(&mut self, message: String) {
         self.panic = Some(message.chars().take(1000).collect());
+    }
+
+    fn failed(&mut self, kind: diagnostics::FailureKind) {
+        use diagnostics::FailureKind::*;
+        self.trail.failed(match kind {
+            Refused => Reason::Refused,
+            NotARead => Reason::NotARead,
+            Blocked => Reason::Blocked,
+            Invalid => Reason::Invalid,
+            NotFound => Reason::NotFound,
+            Unavailable => Reason::Unavailable,
+        });
+    }
+
+    fn reading_catalog(&mut self) {
+        self.reads_catalog = true;
     }
 }
 

@@ -33,8 +33,10 @@ pub struct State {
     pub handles: ResourceTable,
     pub panic: Option<String>,
     pub reporter: Reporter,
-    pub trail: Option<Trail>,
+    pub trail: Trail,
     pub approval: Approval,
+    /// Whether the guest has said that its next read is of the catalog.
+    pub reads_catalog: bool,
     /// The stand-ins that this call has named.
     pub declared: Arc<Vec<StandIn>>,
     memory: Memory,
@@ -58,8 +60,9 @@ impl Instance {
                 handles,
                 panic: None,
                 reporter: Reporter::default(),
-                trail: None,
+                trail: Trail::default(),
                 approval: Approval::default(),
+                reads_catalog: false,
                 declared: Arc::default(),
                 memory: Memory::default(),
             },
@@ -83,6 +86,7 @@ impl Instance {
     ) -> Result<T, String> {
         (self.store.data_mut().call, self.store.data_mut().hurried) = (call, None);
         Arc::make_mut(&mut self.store.data_mut().declared).clear();
+        self.store.data_mut().reads_catalog = false;
         let asks = self.store.data().grants.time_to_approve.is_some();
         self.store.data_mut().approval = if asks { Approval::Impossible } else { Approval::NotNeeded };
         self.store.set_epoch_deadline(0);

@@ -10,9 +10,10 @@ use sqlmoat_sql::introspection;
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::published;
-use super::imports::{OpenConnection, log_sending};
+use super::imports::{OpenConnection, OpenRows};
 use super::instance::State;
 use super::writes::Write;
+use crate::audit::Purpose;
 use crate::grants::Granted;
 
 struct Bound {
@@ -35,7 +36,7 @@ impl State {
 
     fn connect(&self, bound: &mut Bound) -> Result<Box<dyn Connection>> {
         let name = &bound.granted.grant.name;
-        self.trail.iter().for_each(|trail| trail.opened(name));
+        self.trail.opened(name);
         for statement in &mut bound.statements {
             // The operator's SQL does not pass through the guest, which does this for the agent's.
             if let Some(script) = self.grants.introspection.as_ref().filter(|_| introspection::may_ask(&statement.sql))
@@ -43,7 +44,7 @@ impl State {
                 statement.sql = script.describe(&self.grants.published).expand(&statement.sql);
             }
             if !bound.writes {
-                log_sending(self.trail.as_ref(), name, &statement.sql)?;
+                self.trail.sending(name, &statement.sql, Purpose::Asked)?;
             }
         }
         bound.granted.source.connect(&self.call, &Scope::DEFAULT)
@@ -60,10 +61,10 @@ impl published::Host for State {
         publications.position(|item| item.name == name && matches!(item.content, Content::Tool(_))).map(|id| id as u32)
     }
 
-    fn read(&mut self, id: u32, values: Vec<Value>) -> Result<Resource<CappedRows>> {
+    fn read(&mut self, id: u32, values: Vec<Value>) -> Result<Resource<OpenRows>> {
         let (mut bound, limit) = (self.bind(id, &values, Route::Read)?, Some(self.row_limit()));
         let rows = self.connect(&mut bound)?.read(&bound.statements[0], limit)?;
-        self.hand_over(CappedRows::new(rows, limit))
+        self.hand_over(OpenRows { rows: CappedRows::new(rows, limit), purpose: Purpose::Asked })
     }
 
     fn run(&mut self, id: u32, values: Vec<Value>) -> Result<Written> {
@@ -77,7 +78,7 @@ impl published::Host for State {
         let (limit, statements, granted) = (self.row_limit(), &bound.statements, bound.granted.clone());
         let mut written = if bound.writes {
             let held = granted.keeper.hold(connection, &self.call, &Scope::DEFAULT);
-            let (approval, trail) = (&mut self.approval, self.trail.as_ref());
+            let (approval, trail) = (&mut self.approval, &self.trail);
             Write { approval, trail, statements, stand_ins: &[], is_dry_run: false }
                 .on(&mut OpenConnection { held, granted, scope: Scope::DEFAULT }, |connection, finish| {
                     connection.held.engine.run_script(statements, Some(finish), limit)
@@ -85,7 +86,7 @@ impl published::Host for State {
         } else {
             connection
                 .run_script(statements, None, limit)
-                .inspect(|read| self.count_rows(read.affected.unwrap_or(0)))?
+                .inspect(|read| self.trail.count_rows(read.affected.unwrap_or(0), Purpose::Asked))?
         };
         // No policy was applied to these.
         written.returned.take_if(|_| bound.granted.keeper.has_rules());

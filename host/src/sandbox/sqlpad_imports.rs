@@ -12,8 +12,9 @@ use wasmtime::component::Resource;
 
 use super::approval::{Proposal, Rehearsal};
 use super::bindings::sqlmoat::core::sqlpad;
-use super::imports::{OpenConnection, log_sending};
+use super::imports::OpenConnection;
 use super::instance::State;
+use crate::audit::Purpose;
 use crate::grants::Granted;
 
 impl State {
@@ -43,7 +44,7 @@ impl State {
         let statements: Vec<_> = changes.into_iter().map(|sql| Statement { sql, params: Vec::new() }).collect();
         let (connection, scope) = (&granted.grant.name, &Scope { catalog, schema: None });
         let write = Proposal { connection, scope, statements: &statements, stand_ins: &[] };
-        self.approval.admit(&write, || Ok(Rehearsal::Impossible)).map(drop)
+        self.approval.admit(&write, &self.trail, || Ok(Rehearsal::Impossible)).map(drop)
     }
 
     /// All of the batch's statements, or none if they only read.
@@ -82,14 +83,14 @@ impl sqlpad::Host for State {
         let server =
             granted.sqlpad.as_ref().ok_or_else(|| Error::NotGranted("only its databases are granted".into()))?;
         self.call.claims().all(&granted.claims)?;
-        self.trail.iter().for_each(|trail| trail.opened(&name));
+        self.trail.opened(&name);
         if self.approval.is_needed() {
             server.confirm_right(&request)?;
             self.approve(&granted, &mut request)?;
         }
         if let Request::Start(batch) = &mut request {
             for (sql, _) in &batch.statements {
-                log_sending(self.trail.as_ref(), &name, sql)?;
+                self.trail.sending(&name, sql, Purpose::Asked)?;
             }
             if granted.keeper.has_rules() {
                 self.protect(&granted.keeper, batch)?;
@@ -98,7 +99,7 @@ impl sqlpad::Host for State {
         let is_private = self.grants.caller.subject.is_some() || granted.keeper.has_rules();
         let ledger = is_private.then_some(&self.grants.sqlpad_batches);
         let answer = server.ask(&self.call, &request, ledger, self.grants.limits.max_rows)?;
-        self.count_rows(answer["rows"].as_array().map_or(0, Vec::len) as u64);
+        self.trail.count_rows(answer["rows"].as_array().map_or(0, Vec::len) as u64, Purpose::Asked);
         Ok(answer.to_string())
     }
 }

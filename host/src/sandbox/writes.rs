@@ -5,12 +5,12 @@ use sqlmoat_contract::types::{Statement, Written};
 use sqlmoat_contract::{Finish, Result};
 
 use super::approval::{Approval, Proposal};
-use super::imports::{OpenConnection, log_sending};
-use crate::audit::Trail;
+use super::imports::OpenConnection;
+use crate::audit::{Purpose, Trail};
 
 pub struct Write<'a> {
     pub approval: &'a mut Approval,
-    pub trail: Option<&'a Trail>,
+    pub trail: &'a Trail,
     pub statements: &'a [Statement],
     pub stand_ins: &'a [StandIn],
     pub is_dry_run: bool,
@@ -27,7 +27,8 @@ impl Write<'_> {
         let (granted, scope) = (connection.granted.clone(), connection.scope.clone());
         let name = granted.grant.name.as_str();
         let send = |connection: &mut OpenConnection, finish| {
-            statements.iter().try_for_each(|statement| log_sending(trail, name, &statement.sql))?;
+            let purpose = if finish == Finish::RollBack { Purpose::DryRun } else { Purpose::Asked };
+            statements.iter().try_for_each(|statement| trail.sending(name, &statement.sql, purpose))?;
             run(connection, finish)
         };
         let finish = if is_dry_run {
@@ -37,10 +38,10 @@ impl Write<'_> {
             Finish::RollBack
         } else {
             let rehearse = || connection.rehearse(statements, |connection| send(connection, Finish::RollBack));
-            approval.admit(&Proposal { connection: name, scope: &scope, statements, stand_ins }, rehearse)?
+            approval.admit(&Proposal { connection: name, scope: &scope, statements, stand_ins }, trail, rehearse)?
         };
-        let written = send(connection, finish)?;
-        trail.iter().for_each(|trail| trail.count_rows(written.affected.unwrap_or(0)));
+        let written = send(connection, finish).inspect_err(|error| trail.failed(error))?;
+        trail.count_rows(written.affected.unwrap_or(0), Purpose::Asked);
         Ok(written)
     }
 }

@@ -101,6 +101,10 @@ impl diagnostics::Guest for Provider {
     fn panicked(message: String) {
         eprintln!("sqlmoat: {message}");
     }
+
+    fn failed(_: diagnostics::FailureKind) {}
+
+    fn reading_catalog() {}
 }
 
 impl progress::Guest for Provider {

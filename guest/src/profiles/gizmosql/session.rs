@@ -170,6 +170,7 @@ pub(super) fn server_info(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn gizmosql_settings(source: &Source) -> Result<BTreeMap<String, String>> {
+    crate::wit::diagnostics::reading_catalog();
     let rows = source
         .read(Statement { sql: "SELECT name, value FROM gizmosql_settings()".into(), params: Vec::new() }, None)?;
     let mut settings = BTreeMap::new();

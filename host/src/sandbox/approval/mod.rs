@@ -13,6 +13,7 @@ use sqlmoat_contract::{Finish, Result};
 pub use self::proposal::Proposal;
 pub use self::rehearsal::Rehearsal;
 pub use self::tickets::{Tickets, unguessable};
+use crate::audit::{Reason, Trail};
 
 type Digest = [u8; 32];
 
@@ -43,11 +44,20 @@ impl Approval {
     }
 
     /// How the write is to end, if it may run now. `rehearse` is called only if there is somebody to ask.
-    pub fn admit(&mut self, write: &Proposal<'_>, rehearse: impl FnOnce() -> Result<Rehearsal>) -> Result<Finish> {
-        let refused = |reason: &str| Err(Error::Refused(reason.into()));
+    pub fn admit(
+        &mut self,
+        write: &Proposal<'_>,
+        trail: &Trail,
+        rehearse: impl FnOnce() -> Result<Rehearsal>,
+    ) -> Result<Finish> {
+        let refused = |reason: Reason, words: &str| {
+            trail.failed(reason);
+            Err(Error::Refused(words.into()))
+        };
         match self {
             Self::NotNeeded => Ok(Finish::Commit),
             Self::Impossible => refused(
+                Reason::NobodyToAsk,
                 "a person must approve each write, and nobody can be asked from here, so nothing was run. \
                  Use a client that has MCP's elicitation, or sqlmoat call on a terminal",
             ),
@@ -56,17 +66,20 @@ impl Approval {
                 let rehearsal = rehearse()?;
                 let permit = Permit { write: write.digest(), rows: rehearsal.rows() };
                 *self = Self::Asking(write.question(&shown, &rehearsal), permit);
-                refused("the write waits for approval")
+                refused(Reason::NeedsApproval, "the write waits for approval")
             }
             Self::Given(permit) if permit.write == write.digest() => {
                 let finish = permit.rows.map_or(Finish::Commit, Finish::CommitUpTo);
                 *self = Self::Used;
                 Ok(finish)
             }
-            Self::Given(_) => {
-                refused("this is not the write that was approved, so it was not run; send it again to ask anew")
+            Self::Given(_) => refused(
+                Reason::NotApproved,
+                "this is not the write that was approved, so it was not run; send it again to ask anew",
+            ),
+            Self::Asking(..) | Self::Used => {
+                refused(Reason::NotApproved, "an approval is for one write, and this call has made its own")
             }
-            Self::Asking(..) | Self::Used => refused("an approval is for one write, and this call has made its own"),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The audit log: a line of JSON for each call, from what the host saw. It holds no parameter, row or error text.
 
+mod line;
+
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,13 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Instant, SystemTime};
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use serde::Serialize;
 
-/// The most of a tool's name that is logged.
-const MAX_NAME_CHARS: usize = 200;
-
-/// A call that sends more SQL than this is refused, so that all that ran is in the log.
-const MAX_SQL_BYTES: usize = 4 << 20;
+pub use self::line::{Approval, Purpose, Reason, Trail};
 
 pub struct AuditLog(Mutex<Writer>);
 
@@ -92,60 +89,7 @@ impl AuditLog {
     /// Fails while an earlier call's line cannot be written, and then the call must not run.
     pub fn begin(self: &Arc<Self>, caller: &str, tool: &str) -> io::Result<Entry> {
         self.writer().catch_up()?;
-        let seen = Seen {
-            time: timestamp(SystemTime::now()),
-            caller: caller.into(),
-            tool: tool.chars().take(MAX_NAME_CHARS).collect(),
-            ..Seen::default()
-        };
-        Ok(Entry { log: Some(self.clone()), began: Instant::now(), trail: Trail(Arc::new(Mutex::new(seen))) })
-    }
-}
-
-#[derive(Default, Serialize)]
-struct Seen {
-    time: String,
-    caller: String,
-    tool: String,
-    connection: Option<String>,
-    statements: Vec<Sent>,
-    outcome: &'static str,
-    rows: u64,
-    duration_ms: f64,
-    #[serde(skip)]
-    sql_bytes: usize,
-}
-
-#[derive(Serialize)]
-struct Sent {
-    connection: String,
-    sql: String,
-}
-
-/// Where a call's imports note what they did.
-#[derive(Clone)]
-pub struct Trail(Arc<Mutex<Seen>>);
-
-impl Trail {
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn opened(&self, connection: &str) {
-        self.seen().connection.get_or_insert_with(|| connection.into());
-    }
-
-    /// False if there is no room, and then the SQL must not run.
-    pub fn sending(&self, connection: &str, sql: &str) -> bool {
-        let mut seen = self.seen();
-        seen.sql_bytes += size_of::<Sent>() + connection.len() + sql.len();
-        let fits = seen.sql_bytes <= MAX_SQL_BYTES;
-        seen.statements.extend(fits.then(|| Sent { connection: connection.into(), sql: sql.into() }));
-        fits
-    }
-
-    pub fn count_rows(&self, rows: u64) {
-        self.seen().rows += rows;
+        Ok(Entry { log: Some(self.clone()), began: Instant::now(), trail: Trail::new(caller, tool) })
     }
 }
 
@@ -159,9 +103,7 @@ pub struct Entry {
 impl Entry {
     pub fn finish(&mut self, outcome: &'static str) -> io::Result<()> {
         let Some(log) = self.log.take() else { return Ok(()) };
-        let mut seen = self.trail.seen();
-        (seen.outcome, seen.duration_ms) = (outcome, self.began.elapsed().as_micros() as f64 / 1000.0);
-        let line = serde_json::to_string(&*seen)? + "\n";
+        let line = self.trail.line(outcome, self.began.elapsed())? + "\n";
         let mut writer = log.writer();
         writer.unwritten.push_back(line);
         writer.catch_up()
