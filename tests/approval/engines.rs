@@ -98,3 +98,14 @@ async fn the_sqlpad_profile() {
         assert_eq!(server.count("POST"), 1);
     }
 }
+
+#[tokio::test]
+async fn under_a_policy_the_question_names_the_protected_table() {
+    let scratch = Scratch::new();
+    scratch.duckdb("t.duckdb", &format!("{NOTES}; CREATE TABLE person AS SELECT 7 AS id, 'x' AS secret"));
+    let person = Person::new(scratch.command(&["t.duckdb", ASK, "--block", "person.secret"])).await;
+    person.unasked("execute_statement", sql("DELETE FROM person")).await.fails_with("Refused");
+    let (question, reply) = person.approves("execute_statement", sql("INSERT INTO note SELECT id FROM person")).await;
+    ["it changed 1 row,", "through the policy", "main.person"].iter().for_each(|part| assert_contains(&question, part));
+    assert_eq!(reply.ok(), "1 row affected.");
+}

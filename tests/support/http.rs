@@ -65,7 +65,11 @@ impl Http {
 
     /// `start` is the method and the path.
     pub fn request(&self, start: &str, headers: &[&str], body: &str) -> Answer {
-        Answer::read(send(&self.address, start, headers, body))
+        Answer::read(self.start_request(start, headers, body))
+    }
+
+    pub fn start_request(&self, start: &str, headers: &[&str], body: &str) -> TcpStream {
+        send(&self.address, start, headers, body)
     }
 
     /// Sends a call without waiting for it.
