@@ -47,7 +47,9 @@ fn main() -> ExitCode {
     let config = match configure(&invocation) {
         // A check has no token, so it is given the claims to try.
         Ok(Some(config)) if config.has_two_sources_of_claims() && !matches!(invocation.action, Action::Check) => {
-            return cannot_start(&["--claim: cannot be used with OAuth, whose tokens give the claims".into()]);
+            return cannot_start(&[
+                "--claim: cannot be used with OAuth or [callers.NAME], whose tokens give the claims".into(),
+            ]);
         }
         Ok(Some(config)) => config,
         Ok(None) => return ExitCode::SUCCESS,

@@ -1,5 +1,6 @@
 //! The HTTP transport, with a real OpenID provider and the official clients.
 
+mod callers;
 mod clients;
 mod crowding;
 mod isolation;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Faults(Vec<String>);
 
 impl Faults {
@@ -23,6 +23,10 @@ impl Faults {
             Some((0..=2, nearest)) => self.add(origin, format!("is not a setting; did you mean {nearest}?")),
             _ => self.add(origin, "is not a setting"),
         }
+    }
+
+    pub fn extend(&mut self, others: &Self) {
+        self.0.extend_from_slice(&others.0);
     }
 
     pub fn any(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::callers::Callers;
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
 use super::given::Given;
@@ -14,6 +15,7 @@ pub struct File {
     pub given: Vec<Given>,
     pub connections: Vec<ConnectionConfig>,
     pub drafts: Vec<Draft>,
+    pub callers: Callers,
 }
 
 pub fn read(path: &Path, faults: &mut Faults) -> File {
@@ -59,9 +61,10 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
     let connections =
         sections.filter_map(|(name, section)| ConnectionConfig::from_file(name, section, directory, faults)).collect();
     let drafts = published::read(&mut top, faults);
+    let callers = Callers::read(top.section("callers", faults), directory, faults);
     limits.finish(faults);
     top.finish(faults);
-    File { given, connections, drafts }
+    File { given, connections, drafts, callers }
 }
 
 fn parse(path: &Path) -> Result<toml::Table, String> {

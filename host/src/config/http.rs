@@ -7,9 +7,11 @@ use std::time::Duration;
 use tracing::level_filters::LevelFilter;
 use url::Url;
 
+use super::callers::{Callers, is_token};
 use super::given::Values;
 use super::http_setting::*;
 use super::setting::{Setting, TRANSPORT};
+use crate::caller::Caller;
 
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
@@ -35,6 +37,8 @@ pub struct Http {
 pub enum SignIn {
     Nobody,
     Token(String),
+    /// Each with its token.
+    Callers(Vec<(Caller, String)>),
     Oauth(Box<Oauth>),
 }
 
@@ -53,7 +57,7 @@ pub struct Oauth {
 
 impl Http {
     /// None on stdio.
-    pub fn read(values: &mut Values<'_>) -> Option<Self> {
+    pub fn read(values: &mut Values<'_>, callers: &Callers) -> Option<Self> {
         let is_http = values.get(&TRANSPORT, |name| match name {
             "stdio" | "http" => Ok(name == "http"),
             _ => Err(format!("must be stdio or http, not \"{name}\"")),
@@ -71,7 +75,7 @@ impl Http {
             _ => None,
         };
         let public_url = values.get(&PUBLIC_URL, web_address);
-        let sign_in = sign_in(values, public_url.as_ref(), host.is_none_or(|host| host.is_loopback()));
+        let sign_in = sign_in(values, callers, public_url.as_ref(), host.is_none_or(|host| host.is_loopback()));
 
         let named = values.text(&HOST).filter(|_| host.is_some_and(|host| !host.is_unspecified()));
         let named =
@@ -109,7 +113,7 @@ impl Http {
 
     /// Whether callers are told apart.
     pub fn has_users(&self) -> bool {
-        matches!(self.sign_in, SignIn::Oauth(_))
+        matches!(self.sign_in, SignIn::Callers(_) | SignIn::Oauth(_))
     }
 
     /// The origins of a page that this very server could have sent.
@@ -131,7 +135,7 @@ fn web_address(text: &str) -> Result<Url, String> {
     Url::parse(text).ok().filter(is_plain).ok_or_else(|| "must be an https:// address".into())
 }
 
-fn sign_in(values: &mut Values<'_>, public_url: Option<&Url>, is_loopback: bool) -> Option<SignIn> {
+fn sign_in(values: &mut Values<'_>, callers: &Callers, public_url: Option<&Url>, is_loopback: bool) -> Option<SignIn> {
     let from_file = values
         .path(&BEARER_TOKEN_FILE, false)
         .and_then(|path| values.faults.check("--bearer-token-file", std::fs::read_to_string(path)));
@@ -143,16 +147,20 @@ fn sign_in(values: &mut Values<'_>, public_url: Option<&Url>, is_loopback: bool)
     {
         values.faults.add(&given.origin, "needs an OAuth issuer");
     }
-    let fault = match (token, has_issuer, values.switch(&NO_AUTH)) {
-        (Some(token), false, false) if !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-            return Some(SignIn::Token(token));
+    let fault = match (token, !callers.listed.is_empty(), has_issuer, values.switch(&NO_AUTH)) {
+        (Some(token), false, false, false) if is_token(&token) => return Some(SignIn::Token(token)),
+        (Some(_), false, false, false) => "the bearer token must be printable ASCII, with no space",
+        (None, true, false, false) => {
+            values.faults.extend(&callers.token_faults);
+            return Some(SignIn::Callers(callers.listed.clone()));
         }
-        (Some(_), false, false) => "the bearer token must be printable ASCII, with no space",
-        (None, true, false) => return oauth(values, public_url).map(|oauth| SignIn::Oauth(oauth.into())),
-        (None, false, true) if is_loopback => return Some(SignIn::Nobody),
-        (None, false, true) => "--no-auth is for a loopback address alone",
-        (None, false, false) => "needs a sign-in: SQLMOAT_BEARER_TOKEN or --oauth-issuer, or on loopback --no-auth",
-        _ => "takes only one of a bearer token, an OAuth issuer and --no-auth",
+        (None, false, true, false) => return oauth(values, public_url).map(|oauth| SignIn::Oauth(oauth.into())),
+        (None, false, false, true) if is_loopback => return Some(SignIn::Nobody),
+        (None, false, false, true) => "--no-auth is for a loopback address alone",
+        (None, false, false, false) => {
+            "needs a sign-in: SQLMOAT_BEARER_TOKEN, [callers.NAME] or --oauth-issuer, or on loopback --no-auth"
+        }
+        _ => "takes only one of a bearer token, [callers.NAME], an OAuth issuer and --no-auth",
     };
     values.faults.check("--transport http", Err(fault))
 }

@@ -84,6 +84,7 @@ impl Config {
             limits,
             http: None,
             fixed_claims,
+            callers: file.callers,
             given,
         };
         if config.init.is_none() {
@@ -114,7 +115,7 @@ impl Config {
     }
 
     fn choose_transport(&mut self, faults: &mut Faults) {
-        self.http = Http::read(&mut Values { given: &self.given, faults });
+        self.http = Http::read(&mut Values { given: &self.given, faults }, &self.callers);
         let Some(http) = &self.http else { return };
         let exports = self.export_dir.as_deref().and_then(|path| path.canonicalize().ok()).filter(|_| http.has_users());
         for connection in &self.connections {
@@ -133,7 +134,11 @@ impl Config {
         let own = [&CONFIG, &INIT, &AUDIT_LOG, &BEARER_TOKEN_FILE, &TLS_KEY];
         let named = self.given.iter().filter(|given| own.iter().any(|setting| given.sets(setting))).map(Given::path);
         let secrets = self.connections.iter().flat_map(|connection| connection.own_files.clone());
-        named.chain(secrets).filter_map(|path| Path::canonicalize(&path).ok()).collect()
+        named
+            .chain(secrets)
+            .chain(self.callers.token_files.clone())
+            .filter_map(|path| Path::canonicalize(&path).ok())
+            .collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The operator's settings: flags over variables over the file, with every fault found at once.
 
 mod adbc;
+mod callers;
 mod chdb;
 mod connection;
 mod dial;
@@ -71,6 +72,7 @@ pub struct Config {
     pub http: Option<Http>,
     /// The claims of a caller who has no token.
     pub fixed_claims: Arc<Claims>,
+    callers: callers::Callers,
     /// What a script's own choice of transport is added to.
     given: Vec<Given>,
 }

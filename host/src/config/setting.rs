@@ -85,10 +85,10 @@ pub static PROFILE: Setting = option(
 );
 pub static TRANSPORT: Setting = defaulted("transport", "NAME", "stdio", "How clients connect: stdio or http");
 pub static CLAIM: Setting =
-    list("claim", "NAME=VALUE", "A value for $claims.NAME, where no OAuth token gives one. Repeatable");
+    list("claim", "NAME=VALUE", "A value for $claims.NAME, where no caller's token gives one. Repeatable");
 pub static MAX_RUNNING_CALLS: Setting = limit("max-running-calls", "N", "16", "Calls that run at once");
 pub static MAX_CALLS_PER_CALLER: Setting =
-    limit("max-calls-per-caller", "N", "4", "How many of those one OAuth user may have");
+    limit("max-calls-per-caller", "N", "4", "How many of those one signed-in user may have");
 pub static MAX_WAITING_CALLS: Setting = limit("max-waiting-calls", "N", "64", "How many more of one caller's may wait");
 
 pub fn every_setting() -> impl Iterator<Item = &'static Setting> {

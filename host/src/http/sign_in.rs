@@ -16,9 +16,8 @@ use crate::config::{Config, Http, SignIn};
 pub enum Doorman {
     Open(Caller),
     /// Digests are compared, so that not even the token's length shows.
-    Token {
-        digest: [u8; 32],
-        caller: Caller,
+    Tokens {
+        holders: Vec<([u8; 32], Caller)>,
         if_wrong: StatusCode,
     },
     Oauth(Arc<ResourceServer>),
@@ -27,12 +26,15 @@ pub enum Doorman {
 impl Doorman {
     pub fn new(config: &Config, http: &Http) -> Self {
         let caller = |name: &str| Caller { name: name.into(), subject: None, claims: config.fixed_claims.clone() };
+        let if_wrong = if config.profile == Profile::Duckdb { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
         match &http.sign_in {
             SignIn::Nobody => Self::Open(caller("anonymous")),
             SignIn::Token(token) => {
-                let if_wrong =
-                    if config.profile == Profile::Duckdb { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
-                Self::Token { digest: Sha256::digest(token).into(), caller: caller("token"), if_wrong }
+                Self::Tokens { holders: vec![(Sha256::digest(token).into(), caller("token"))], if_wrong }
+            }
+            SignIn::Callers(callers) => {
+                let holders = callers.iter().map(|(caller, token)| (Sha256::digest(token).into(), caller.clone()));
+                Self::Tokens { holders: holders.collect(), if_wrong }
             }
             SignIn::Oauth(oauth) => Self::Oauth(ResourceServer::new(oauth.as_ref().clone(), config.bound_claims())),
         }
@@ -48,11 +50,14 @@ impl Doorman {
         match (self, token) {
             (Self::Open(caller), _) => Ok(caller.clone()),
             (Self::Oauth(server), token) => server.admit(token).await,
-            (Self::Token { .. }, None) => refuse(StatusCode::UNAUTHORIZED, "there is no bearer token"),
-            (Self::Token { digest, caller, .. }, Some(token)) if bool::from(Sha256::digest(token).ct_eq(digest)) => {
-                Ok(caller.clone())
+            (Self::Tokens { .. }, None) => refuse(StatusCode::UNAUTHORIZED, "there is no bearer token"),
+            (Self::Tokens { holders, if_wrong }, Some(token)) => {
+                let given = Sha256::digest(token);
+                match holders.iter().find(|(digest, _)| given.ct_eq(digest).into()) {
+                    Some((_, caller)) => Ok(caller.clone()),
+                    None => refuse(*if_wrong, "the bearer token is wrong"),
+                }
             }
-            (Self::Token { if_wrong, .. }, Some(_)) => refuse(*if_wrong, "the bearer token is wrong"),
         }
     }
 }

@@ -52,6 +52,9 @@ pub fn check(config: &Config) -> Result<ExitCode> {
         let sign_in = match &http.sign_in {
             SignIn::Nobody => "no sign-in".into(),
             SignIn::Token(_) => "a bearer token".into(),
+            SignIn::Callers(callers) => {
+                format!("the tokens of {}", report::listed(callers.iter().map(|(caller, _)| &caller.name)))
+            }
             SignIn::Oauth(oauth) => format!("tokens of {}", oauth.issuer),
         };
         print(&format!("HTTP: {}, with {sign_in}, for the hosts {}", http.address, http.hosts.join(", ")))?;

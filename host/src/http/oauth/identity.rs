@@ -4,10 +4,9 @@ use hyper::StatusCode;
 use regex_lite::Regex;
 use serde_json::{Map, Value as Json};
 use sqlmoat_contract::Claims;
-use sqlmoat_contract::types::Value;
 
 use super::ResourceServer;
-use crate::caller::Caller;
+use crate::caller::{Caller, claim_value};
 use crate::http::reply::Refusal;
 
 const ADDRESSES: [&str; 3] = ["email", "preferred_username", "upn"];
@@ -49,18 +48,7 @@ impl ResourceServer {
                 if address.is_some() { "has an address that is not on the list" } else { "has no verified address" };
             return Err(Refusal::new(StatusCode::FORBIDDEN, "forbidden", format!("{name} {reason}")));
         }
-        let bound = self.bound.iter().filter_map(|name| Some((name.clone(), value(claim(name)?)?)));
+        let bound = self.bound.iter().filter_map(|name| Some((name.clone(), claim_value(claim(name)?)?)));
         Ok(Caller { name, subject: Some(subject.into()), claims: Claims(bound.collect()).into() })
-    }
-}
-
-/// A list or an object is its JSON.
-fn value(claim: &Json) -> Option<Value> {
-    match claim {
-        Json::Null => None,
-        Json::Bool(truth) => Some(Value::Boolean(*truth)),
-        Json::String(text) => (!text.is_empty()).then(|| Value::Text(text.clone())),
-        // As a float, a large number could equal another tenant's.
-        other => Some(other.as_i64().map_or_else(|| Value::Text(other.to_string()), Value::Integer)),
     }
 }
