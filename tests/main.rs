@@ -29,6 +29,8 @@ mod profiles;
 mod protocol;
 mod readers;
 mod redaction;
+#[cfg(target_os = "linux")]
+mod reload;
 mod saved;
 mod scan;
 mod sql_explorer;

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use sqlmoat_contract::Claims;
 use sqlmoat_contract::types::Value;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Caller {
     /// For the logs.
     pub name: String,

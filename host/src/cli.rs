@@ -28,6 +28,7 @@ Examples:
 /// A later option replaces an earlier one, but a script must not go unrun.
 const INIT: &str = "init";
 
+#[derive(Clone)]
 pub struct Invocation {
     pub action: Action,
     pub targets: Vec<OsString>,
@@ -45,6 +46,7 @@ impl Invocation {
     }
 }
 
+#[derive(Clone)]
 pub enum Action {
     Serve,
     Call { tool: String, arguments: String },

@@ -8,6 +8,7 @@ mod commands;
 mod config;
 mod descriptions;
 mod files;
+mod front;
 #[cfg(test)]
 mod fuzz;
 mod grants;
@@ -18,6 +19,7 @@ mod models;
 mod private;
 mod published;
 mod relay;
+mod reload;
 mod room;
 mod sandbox;
 mod sinks;
@@ -44,20 +46,14 @@ fn main() -> ExitCode {
     memory::serve_sqlite();
     sandbox::Machine::prepare();
     let invocation = cli::parse();
-    let config = match configure(&invocation) {
-        // A check has no token, so it is given the claims to try.
-        Ok(Some(config)) if config.has_two_sources_of_claims() && !matches!(invocation.action, Action::Check) => {
-            return cannot_start(&[
-                "--claim: cannot be used with OAuth or [callers.NAME], whose tokens give the claims".into(),
-            ]);
-        }
+    let config = match configure(&invocation).and_then(|config| run_script(config, &invocation)) {
         Ok(Some(config)) => config,
         Ok(None) => return ExitCode::SUCCESS,
         Err(faults) => return cannot_start(&faults),
     };
-    let outcome = match &invocation.action {
-        Action::Serve => commands::serve(&config),
-        Action::Call { tool, arguments } => commands::call(&config, tool.clone(), arguments.clone()),
+    let outcome = match invocation.action.clone() {
+        Action::Serve => commands::serve(config, invocation),
+        Action::Call { tool, arguments } => commands::call(&config, tool, arguments),
         Action::Check => commands::check(&config),
         Action::Scan => commands::scan(&config, &invocation.targets, invocation.config_file().as_deref()),
     };
@@ -76,14 +72,27 @@ fn cannot_start(faults: &[String]) -> ExitCode {
     BAD_SETTINGS.into()
 }
 
-/// None if an init script has done all that it is for.
-fn configure(invocation: &Invocation) -> Result<Option<Config>, Vec<String>> {
+/// The settings, at the start and for each reload. With a script they are not whole until it has run.
+fn configure(invocation: &Invocation) -> Result<Config, Vec<String>> {
     let config = Config::load(&invocation.targets, invocation.flags.clone())?;
+    if config.init.is_some() { Ok(config) } else { check_claims(grants::verify(config)?, invocation) }
+}
+
+/// None if an init script has done all that it is for.
+fn run_script(config: Config, invocation: &Invocation) -> Result<Option<Config>, Vec<String>> {
     match config.init.clone() {
         Some(_) if matches!(invocation.action, Action::Scan) => {
             Err(vec!["--init: a scan changes nothing, so it runs no script; scan the database without it".into()])
         }
-        Some(script) => init::run(config, &script),
-        None => grants::verify(config).map(Some),
+        Some(script) => init::run(config, &script)?.map(|config| check_claims(config, invocation)).transpose(),
+        None => Ok(Some(config)),
     }
+}
+
+fn check_claims(config: Config, invocation: &Invocation) -> Result<Config, Vec<String>> {
+    // A check has no token, so it is given the claims to try.
+    if config.has_two_sources_of_claims() && !matches!(invocation.action, Action::Check) {
+        return Err(vec!["--claim: cannot be used with OAuth or [callers.NAME], whose tokens give the claims".into()]);
+    }
+    Ok(config)
 }

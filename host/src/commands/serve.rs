@@ -8,26 +8,33 @@ use sqlmoat_contract::settings::Profile;
 use sqlmoat_mcp::Server;
 
 use super::with_sandbox;
+use crate::cli::Invocation;
 use crate::config::Config;
+use crate::front::{Announcer, Front, Lists};
 use crate::init::Tallied;
-use crate::stdio::Stdio;
+use crate::reload;
+use crate::stdio::{Renewer, Stdio, tell_older_client};
 
 /// Serves MCP until it is told to stop, or on stdio until the input has ended and is answered, or the client is gone.
-pub fn serve(config: &Config) -> Result<ExitCode> {
-    if let Some(http) = &config.http {
-        return crate::http::serve(config, http).map(|()| ExitCode::SUCCESS);
+pub fn serve(config: Config, invocation: Invocation) -> Result<ExitCode> {
+    if let Some(http) = config.http.clone() {
+        return crate::http::serve(config, &http, invocation).map(|()| ExitCode::SUCCESS);
     }
     if std::io::stdin().is_terminal() {
         eprintln!("sqlmoat is waiting for an MCP client on standard input. For other uses, see sqlmoat --help.");
     }
     let counts = config.introspection.clone().or_else(|| (config.profile == Profile::Duckdb).then(Default::default));
-    with_sandbox(super::grants(config)?, |sandbox| async move {
+    with_sandbox(super::grants(&config)?, |sandbox| async move {
         let offer = sandbox.offer().await?;
-        let (transport, client_gone) = Stdio::start();
-        let service = match Server::new(sandbox, offer)?.serve(Tallied::new(transport, counts)).await {
+        let announcer = Announcer::new(reload::can_change_lists(&config).then(|| Lists::of(&offer, sandbox.grants())));
+        let front = Front::new(Server::new(sandbox, offer)?, announcer.clone());
+        reload::watch(config, invocation, Renewer { front: front.clone(), announcer: announcer.clone() });
+        let (transport, client_gone) = Stdio::start(announcer.clone());
+        let service = match front.serve(Tallied::new(transport, counts)).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
             service => service?,
         };
+        tell_older_client(service.peer().clone(), &announcer);
         #[cfg(unix)]
         end_soon_after_a_signal()?;
         tokio::select! {

@@ -16,11 +16,13 @@ pub struct File {
     pub connections: Vec<ConnectionConfig>,
     pub drafts: Vec<Draft>,
     pub callers: Callers,
+    pub text: String,
 }
 
 pub fn read(path: &Path, faults: &mut Faults) -> File {
     let name = path.display().to_string();
-    let Some(table) = faults.check(&name, parse(path)) else { return File::default() };
+    let Some(text) = faults.check(&name, std::fs::read_to_string(path)) else { return File::default() };
+    let Some(table) = faults.check(&name, parse(&text)) else { return File::default() };
     let mut top = Section::new(format!("{name}: "), table);
     let mut limits = top.section("limits", faults);
 
@@ -64,11 +66,10 @@ pub fn read(path: &Path, faults: &mut Faults) -> File {
     let callers = Callers::read(top.section("callers", faults), directory, faults);
     limits.finish(faults);
     top.finish(faults);
-    File { given, connections, drafts, callers }
+    File { given, connections, drafts, callers, text }
 }
 
-fn parse(path: &Path) -> Result<toml::Table, String> {
-    let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
+fn parse(text: &str) -> Result<toml::Table, String> {
     // toml's own message quotes the line, which may hold a password.
     text.parse().map_err(|error: toml::de::Error| {
         let line =

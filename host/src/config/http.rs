@@ -42,7 +42,7 @@ pub enum SignIn {
     Oauth(Box<Oauth>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Oauth {
     pub issuer: String,
     pub public_url: Url,
@@ -53,6 +53,18 @@ pub struct Oauth {
     pub jwks_uri: Option<String>,
     pub token_proxy: bool,
     pub allow_insecure: bool,
+}
+
+impl SignIn {
+    /// Whether a caller who signed in under `earlier` is still one, with the same claims.
+    pub fn still_knows(&self, earlier: &Self, caller: &Caller) -> bool {
+        match (self, earlier) {
+            (Self::Nobody, Self::Nobody) | (Self::Token(_), Self::Token(_)) => true,
+            (Self::Callers(listed), Self::Callers(_)) => listed.iter().any(|(known, _)| known == caller),
+            (Self::Oauth(now), Self::Oauth(earlier)) => now.issuer == earlier.issuer,
+            _ => false,
+        }
+    }
 }
 
 impl Http {

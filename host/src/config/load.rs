@@ -12,7 +12,7 @@ use sqlmoat_flight::Auth;
 
 use super::faults::Faults;
 use super::given::{self, Values};
-use super::http_setting::{BEARER_TOKEN_FILE, TLS_KEY};
+use super::http_setting::{BEARER_TOKEN_FILE, TLS_CERT, TLS_KEY};
 use super::setting::{ALLOW_WRITES, AUDIT_LOG, BUILTIN_TOOLS, CLAIM, CONFIG, EXPORT_DIR, INIT, PROFILE};
 use super::*;
 
@@ -24,6 +24,8 @@ impl Config {
         }
         given.extend(given::from_environment(&mut faults));
         let path = Values { given: &given, faults: &mut faults }.path(&CONFIG, false);
+        // Taken first, so that a change while the file is read is not missed.
+        let stamps = path.iter().cloned().map(Stamp::of).collect();
         let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
         given.extend(file.given);
         let targets: Vec<_> =
@@ -84,6 +86,9 @@ impl Config {
             limits,
             http: None,
             fixed_claims,
+            stamps,
+            audit_file: None,
+            file_text: file.text,
             callers: file.callers,
             given,
         };
@@ -96,7 +101,9 @@ impl Config {
             let opened = AuditLog::open(&log.path()).map_err(|error| format!("{}: {error}", log.path().display()));
             faults.check(&log.origin, opened)
         });
+        config.audit_file = log.map(|log| Stamp::of(log.path()));
         config.own_files = config.find_own_files();
+        config.stamp_secrets();
         faults.or_else(config)
     }
 
@@ -128,6 +135,14 @@ impl Config {
                 );
             }
         }
+    }
+
+    fn stamp_secrets(&mut self) {
+        let strongest = |setting| self.given.iter().find(|given| given.sets(setting)).map(Given::path);
+        let named = [&BEARER_TOKEN_FILE, &TLS_CERT, &TLS_KEY].into_iter().filter_map(strongest);
+        let of_http = named.chain(self.callers.token_files.clone()).filter(|_| self.http.is_some());
+        let of_connections = self.connections.iter().flat_map(|connection| connection.own_files.clone());
+        self.stamps.extend(of_http.chain(of_connections).map(Stamp::of));
     }
 
     fn find_own_files(&self) -> Vec<PathBuf> {

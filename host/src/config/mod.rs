@@ -2,6 +2,7 @@
 
 mod adbc;
 mod callers;
+mod change;
 mod chdb;
 mod connection;
 mod dial;
@@ -26,6 +27,7 @@ mod setting;
 mod slots;
 mod sql_explorer;
 mod sqlpad;
+mod stamp;
 mod target;
 
 use std::path::PathBuf;
@@ -36,6 +38,7 @@ use sqlmoat_contract::settings::Profile;
 use sqlmoat_contract::types::Fact;
 
 pub use self::adbc::AdbcTarget;
+pub use self::change::Change;
 pub use self::connection::{ConnectionConfig, SAVED};
 pub use self::duckdb::OUR_READERS;
 pub use self::given::Given;
@@ -44,6 +47,7 @@ pub use self::http_setting::HTTP_SETTINGS;
 pub use self::limits::Limits;
 pub use self::published::{Body, Draft, Sql, check_format, parameter_kind, table_name};
 pub use self::setting::{SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
+pub use self::stamp::Stamp;
 pub use self::target::Target;
 use crate::audit::AuditLog;
 use crate::init::Introspection;
@@ -72,12 +76,20 @@ pub struct Config {
     pub http: Option<Http>,
     /// The claims of a caller who has no token.
     pub fixed_claims: Arc<Claims>,
+    /// The files that these settings were read from, as they were then.
+    pub stamps: Vec<Stamp>,
+    audit_file: Option<Stamp>,
+    file_text: String,
     callers: callers::Callers,
     /// What a script's own choice of transport is added to.
     given: Vec<Given>,
 }
 
 impl Config {
+    pub fn has_file(&self) -> bool {
+        self.given.iter().any(|given| given.sets(&setting::CONFIG))
+    }
+
     /// The claims that connections and published SQL mention.
     pub fn bound_claims(&self) -> Vec<String> {
         let of_connections = self.connections.iter().flat_map(ConnectionConfig::claims);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment, split_name};
 use sqlmoat_contract::settings::Redaction;
@@ -17,6 +18,9 @@ use super::target::Target;
 
 /// Any shorter key could be found by trying.
 const MIN_KEY_BYTES: usize = 16;
+
+/// One for the life of the process, so that a reload changes no hash.
+static DEFAULT_KEY: LazyLock<Vec<u8>> = LazyLock::new(random_key);
 
 pub fn read_keys(keys: &mut Keys<'_>) -> Policy {
     let mut policy = Policy::default();
@@ -84,10 +88,9 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
             faults.check(&given.origin, only.policy.block(name));
         }
     }
-    let mut shared_key = None;
     for connection in connections.iter_mut().filter(|connection| !connection.policy.tables.is_empty()) {
         if connection.policy.hash_key.is_empty() {
-            connection.policy.hash_key = shared_key.get_or_insert_with(random_key).clone();
+            connection.policy.hash_key = DEFAULT_KEY.clone();
         }
         number_claims(&mut connection.policy, connection.target.dialect())
             .unwrap_or_else(|fault| faults.add(&connection.name, fault));

@@ -1,6 +1,7 @@
 //! What the guest may reach: the configured sources, by name.
 
 mod own;
+mod renew;
 mod verify;
 
 use std::sync::Arc;

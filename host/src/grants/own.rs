@@ -11,7 +11,7 @@ use sqlmoat_contract::types::Fact;
 use super::Common;
 use crate::audit::timestamp;
 use crate::caller::Caller;
-use crate::config::Config;
+use crate::config::{Change, Config};
 use crate::files::SavedSource;
 use crate::sinks::Saved;
 
@@ -24,7 +24,7 @@ pub struct Grants {
     pub saved: Arc<Saved>,
     /// Reads this caller's saved results, and no other's.
     pub saved_source: SavedSource,
-    pub sqlpad_batches: sqlmoat_sqlpad::Ledger,
+    pub sqlpad_batches: Arc<sqlmoat_sqlpad::Ledger>,
     started: SystemTime,
     kept: Mutex<Kept>,
 }
@@ -64,6 +64,29 @@ impl Grants {
             started: SystemTime::now(),
             kept,
         })
+    }
+
+    /// The same caller's, after a reload. What was read under other rules or other claims is left behind, and so is
+    /// whatever a call that is still running adds to that.
+    pub fn renewed(&self, common: Arc<Common>, caller: Caller, change: &Change<'_>) -> Arc<Self> {
+        let keeps_results = change.keeps_rules()
+            && caller == self.caller
+            && change.same(|config| (config.limits.saved_bytes, config.limits.saved_life));
+        if !keeps_results {
+            return Self::new(common, caller, Some(SystemTime::now()));
+        }
+        let mut renewed = Self::new(common, caller, self.kept().last_ended);
+        let own = Arc::get_mut(&mut renewed).expect("it was just made");
+        own.saved = self.saved.clone();
+        own.saved_source = SavedSource::new(&own.common.saved_worker, &own.saved);
+        own.sqlpad_batches = self.sqlpad_batches.clone();
+        own.started = self.started;
+        own.kept().state.clone_from(&self.kept().state);
+        renewed
+    }
+
+    pub fn common(&self) -> &Common {
+        &self.common
     }
 
     /// For the one caller that stdio and the command line have.

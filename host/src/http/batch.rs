@@ -79,5 +79,5 @@ async fn answer_in(reply: Reply) -> Result<Option<String>, Box<Reply>> {
 }
 
 pub fn written(answer: &ServerJsonRpcMessage) -> String {
-    serde_json::to_string(answer).expect("an error always serialises")
+    serde_json::to_string(answer).expect("a message always serialises")
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -21,6 +22,7 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use super::places::{Place, Places};
 use super::reply::Reply;
+use crate::config::Http;
 
 const MANY_FILES: usize = 1 << 16;
 /// Room for a token with many groups.
@@ -29,7 +31,11 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
-pub fn tls([chain, key]: &[PathBuf; 2]) -> anyhow::Result<TlsAcceptor> {
+pub fn tls(http: &Http) -> anyhow::Result<Option<TlsAcceptor>> {
+    http.tls.as_ref().map(acceptor).transpose().context("the TLS certificate or key")
+}
+
+fn acceptor([chain, key]: &[PathBuf; 2]) -> anyhow::Result<TlsAcceptor> {
     let chain = CertificateDer::pem_file_iter(chain)?.collect::<Result<_, _>>()?;
     let config = ServerConfig::builder_with_provider(crypto::aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()?;
@@ -40,7 +46,7 @@ pub fn tls([chain, key]: &[PathBuf; 2]) -> anyhow::Result<TlsAcceptor> {
 pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
     socket: TcpListener,
     places: Arc<Places>,
-    tls: Option<TlsAcceptor>,
+    tls: impl Fn() -> Option<TlsAcceptor>,
     patience: Duration,
     answer: impl Fn(Request<Incoming>, Arc<Place>) -> Answer + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
@@ -58,7 +64,7 @@ pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
                 }
             },
         };
-        let (tls, answer, watcher, place) = (tls.clone(), answer.clone(), open.watcher(), places.admit(peer));
+        let (tls, answer, watcher, place) = (tls(), answer.clone(), open.watcher(), places.admit(peer));
         let own_place = place.clone();
         let serve = async move {
             tune(&stream, patience);

@@ -48,6 +48,10 @@ impl Observed {
         Self { sandbox, ..self.clone() }
     }
 
+    pub fn metrics(&self) -> &Arc<Metrics> {
+        &self.metrics
+    }
+
     async fn watch<T>(
         &self,
         tool: &str,

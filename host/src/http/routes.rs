@@ -7,39 +7,52 @@ use std::time::Duration;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT, ALLOW, AUTHORIZATION, CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
-use hyper::{Method, Request, StatusCode};
+use hyper::{HeaderMap, Method, Request, StatusCode};
 use rmcp::model::ServerJsonRpcMessage;
 use serde_json::json;
 use sqlmoat_contract::settings::Profile;
 use sqlmoat_mcp::message;
 use tokio::sync::Notify;
+use tokio_rustls::TlsAcceptor;
 
 use super::batch;
 use super::body::Reader;
 use super::gate::{self, Gate};
 use super::metrics::Metrics;
 use super::places::Place;
+use super::renew::Current;
 use super::reply::{self, Refusal, Reply};
 use super::sessions::Sessions;
 use super::sign_in::Doorman;
+use super::streams::Streams;
 use crate::init::Introspection;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
+const MAX_SUBSCRIPTION_BYTES: usize = 16 << 10;
 
+/// All that answers under one reading of the settings.
 pub struct Routes {
     pub gate: Gate,
     pub doorman: Doorman,
     pub sessions: Arc<Sessions>,
+    pub tls: Option<TlsAcceptor>,
     pub metrics: Arc<Metrics>,
+    pub streams: Arc<Streams>,
     /// A duckdb_mcp script also has `/` and `/health`, and may end the server after some requests.
     pub script: Option<Arc<Introspection>>,
     pub profile: Profile,
-    pub has_had_enough: Notify,
+    pub has_had_enough: Arc<Notify>,
     pub request_time: Duration,
 }
 
 impl Routes {
-    pub async fn answer(self: Arc<Self>, request: Request<Incoming>, place: Arc<Place>) -> Reply {
+    pub async fn answer(mut current: Current, request: Request<Incoming>, place: Arc<Place>) -> Reply {
+        let routes = current.borrow_and_update().clone();
+        routes.reply(request, place, current).await
+    }
+
+    /// `current` shows whether a reload has replaced these routes since the request came.
+    async fn reply(&self, request: Request<Incoming>, place: Arc<Place>, current: Current) -> Reply {
         // A probe names the pod's own address, and learns nothing.
         if request.uri().path() == "/healthz" {
             let version = env!("CARGO_PKG_VERSION");
@@ -49,7 +62,7 @@ impl Routes {
             };
         }
         let (origin, outcome) = match self.gate.check(request.headers()) {
-            Ok(origin) => (origin, self.route(request, &place).await),
+            Ok(origin) => (origin, self.route(request, &place, current).await),
             Err(refusal) => (None, Err(refusal)),
         };
         let mut reply = outcome.unwrap_or_else(|refusal| {
@@ -64,19 +77,19 @@ impl Routes {
         reply
     }
 
-    async fn route(&self, request: Request<Incoming>, place: &Arc<Place>) -> Result<Reply, Refusal> {
+    async fn route(&self, request: Request<Incoming>, place: &Arc<Place>, current: Current) -> Result<Reply, Refusal> {
         let keys = self.script.as_ref().and_then(|script| script.started.as_ref()).map(|started| &started.keys);
         let (method, path) = (request.method(), request.uri().path());
         match (method, path, &self.doorman) {
             (&Method::OPTIONS, ..) => Ok(reply::text(StatusCode::NO_CONTENT, "text/plain", "")),
-            _ if path == "/mcp" || (path == "/" && keys.is_some()) => self.mcp(request, place).await,
+            _ if path == "/mcp" || (path == "/" && keys.is_some()) => self.mcp(request, place, current).await,
             (&Method::GET, "/health", _) if keys.is_some_and(|keys| keys.is_on("enable_health_endpoint")) => {
                 if keys.is_some_and(|keys| keys.is_on("auth_health_endpoint")) {
                     self.doorman.admit(request.headers()).await?;
                 }
                 Ok(reply::json(&json!({"status": "ok"})))
             }
-            (_, _, Doorman::Oauth(server)) if server.is_public_path(path) => self.mcp(request, place).await,
+            (_, _, Doorman::Oauth(server)) if server.is_public_path(path) => self.mcp(request, place, current).await,
             (&Method::POST, "/oauth/token", Doorman::Oauth(server)) => {
                 let credentials = request.headers().get(AUTHORIZATION).cloned();
                 let form = Reader::new(request.into_body(), MAX_FORM_BYTES, self.request_time).whole().await?;
@@ -87,9 +100,16 @@ impl Routes {
         }
     }
 
-    async fn mcp(&self, request: Request<Incoming>, place: &Arc<Place>) -> Result<Reply, Refusal> {
+    async fn mcp(&self, request: Request<Incoming>, place: &Arc<Place>, current: Current) -> Result<Reply, Refusal> {
         let caller = self.doorman.admit(request.headers()).await?;
-        if request.method() != Method::POST {
+        if self.streams.is_asked_for(&request) {
+            let (_, _open_request) = self.sessions.enter(caller.clone())?;
+            let in_use = place.use_for_caller()?;
+            let (mut head, body) = request.into_parts();
+            let text = Reader::new(body, MAX_SUBSCRIPTION_BYTES, self.request_time).whole().await?;
+            let signed_in = (&caller, take_credentials(&mut head.headers));
+            return self.streams.open(Request::from_parts(head, Full::new(text)), signed_in, current, in_use).await;
+        } else if request.method() != Method::POST {
             // Clients ask for a stream as a matter of course, so this is not logged.
             return Ok(Refusal::new(
                 StatusCode::METHOD_NOT_ALLOWED,
@@ -103,14 +123,22 @@ impl Routes {
         let in_use = place.use_for_caller()?;
         let (mut head, body) = request.into_parts();
         let (text, reserved) = Reader::new(body, message::MAX_BYTES, self.request_time).message(&session.room).await?;
-        head.headers.remove(AUTHORIZATION);
+        let credentials = take_credentials(&mut head.headers);
+        // A body that is held back must not keep a revoked token, or the old rules, in force.
+        let routes = current.borrow().clone();
+        let (caller, (session, open_request)) = if std::ptr::eq(self, &*routes) {
+            (caller, (session, open_request))
+        } else {
+            let caller = routes.doorman.admit(&credentials).await?;
+            (caller.clone(), routes.sessions.enter(caller)?)
+        };
         // A reply is JSON unless the request asks for progress.
         if head.headers.get(ACCEPT).is_none_or(|accepted| accepted == "*/*" || accepted == "application/json") {
             head.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         }
         // rmcp keeps the head for as long as the call runs.
         let served = match reserved.map(|reserved| head.extensions.insert(Arc::new(reserved))) {
-            Ok(_) if message::is_batch(&text) => batch::answer(&self.sessions, &caller, &head, &text).await,
+            Ok(_) if message::is_batch(&text) => batch::answer(&routes.sessions, &caller, &head, &text).await,
             Ok(_) => Ok(session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await),
             Err(error) => Err(error),
         };
@@ -131,6 +159,11 @@ impl Routes {
         };
         Ok(reply.map(|body| body.map_err(keep).boxed()))
     }
+}
+
+/// No token goes on to rmcp.
+fn take_credentials(headers: &mut HeaderMap) -> HeaderMap {
+    headers.remove(AUTHORIZATION).map(|value| (AUTHORIZATION, value)).into_iter().collect()
 }
 
 fn not_found() -> Refusal {

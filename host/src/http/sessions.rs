@@ -13,18 +13,22 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::metrics::Metrics;
 use super::observed::Observed;
+use super::renew::Current;
 use super::reply::Refusal;
 use crate::caller::Caller;
-use crate::config::Http;
+use crate::config::{Change, Http};
+use crate::front::{Announcer, Front, Lists};
 use crate::grants::{Common, Grants};
 use crate::room::Room;
 use crate::sandbox::{Machine, Sandbox};
+use rmcp::ServerHandler;
 
 pub struct Sessions {
-    common: Arc<Common>,
+    pub common: Arc<Common>,
     pub machine: Arc<Machine>,
     /// What every session's server is made from.
     model: Server<Observed>,
+    announcer: Announcer,
     idle_life: Duration,
     most: usize,
     rate: f64,
@@ -47,7 +51,7 @@ struct Entry {
 }
 
 pub struct Session {
-    pub service: StreamableHttpService<Server<Observed>, NeverSessionManager>,
+    pub service: StreamableHttpService<Front<Observed>, NeverSessionManager>,
     sandbox: Sandbox,
     pub room: Room,
     /// Bounds the connections that one caller can keep at work.
@@ -66,12 +70,39 @@ impl Sessions {
         machine: Arc<Machine>,
         http: &Http,
         metrics: Arc<Metrics>,
-    ) -> anyhow::Result<Self> {
+    ) -> anyhow::Result<(Self, Lists)> {
         let sandbox = Sandbox::new(machine.clone(), Grants::new(common.clone(), Caller::default(), None));
         let offer = sandbox.offer().await?;
+        let lists = Lists::of(&offer, &common);
         let model = Server::new(Observed::new(sandbox, metrics, &offer), offer)?;
         let (idle_life, most, rate) = (http.session_idle, http.max_sessions, http.requests_per_second);
-        Ok(Self { common, machine, model, idle_life, most, rate, room: Room::of_server(), state: Mutex::default() })
+        let (announcer, room, state) = (Announcer::new(None), Room::of_server(), Mutex::default());
+        Ok((Self { common, machine, model, announcer, idle_life, most, rate, room, state }, lists))
+    }
+
+    pub fn announcing(self, announcer: Announcer) -> Self {
+        Self { announcer, ..self }
+    }
+
+    /// The sessions after a reload. Each caller who is still known keeps its rate, and what the new rules allow.
+    pub async fn renewed(&self, change: &Change<'_>, http: &Http) -> anyhow::Result<(Arc<Self>, Lists)> {
+        let (common, metrics) = (self.common.renewed(change)?, self.model.guest().metrics().clone());
+        let (renewed, lists) = Self::new(common.clone(), self.machine.clone(), http, metrics).await?;
+        let renewed = Self { announcer: self.announcer.clone(), room: self.room.clone(), ..renewed };
+        let (old, mut state) = (self.state(), renewed.state());
+        state.ended.clone_from(&old.ended);
+        for (key, Entry { session, last_used, allowance }) in &old.open {
+            let (grants, caller) = (session.sandbox.grants(), session.sandbox.caller().clone());
+            let is_known = change.old.http.as_ref().is_some_and(|old| http.sign_in.still_knows(&old.sign_in, &caller));
+            if !is_known || !change.same(|config| &config.fixed_claims) {
+                renewed.end(&mut state, key);
+                continue;
+            }
+            let session = renewed.start(grants.renewed(common.clone(), caller, change));
+            state.open.insert(key.clone(), Entry { session, last_used: *last_used, allowance: *allowance });
+        }
+        drop(state);
+        Ok((Arc::new(renewed), lists))
     }
 
     /// Counts a request against its caller's limits.
@@ -86,7 +117,7 @@ impl Sessions {
             self.make_room(&mut state)?;
             let ended =
                 state.ended.iter().position(|(ended, _)| *ended == key).and_then(|place| state.ended.remove(place));
-            let session = self.start(caller, ended.map(|(_, time)| time));
+            let session = self.start(Grants::new(self.common.clone(), caller, ended.map(|(_, time)| time)));
             state.open.insert(key.clone(), Entry { session, last_used: Instant::now(), allowance: burst });
         }
         let entry = state.open.get_mut(&key).expect("it was just looked for");
@@ -110,18 +141,13 @@ impl Sessions {
         ))
     }
 
-    fn start(&self, caller: Caller, last_ended: Option<SystemTime>) -> Arc<Session> {
-        let room = if caller.subject.is_some() { self.room.for_user() } else { self.room.clone() };
-        let sandbox = Sandbox::new(self.machine.clone(), Grants::new(self.common.clone(), caller, last_ended));
+    fn start(&self, grants: Arc<Grants>) -> Arc<Session> {
+        let room = if grants.caller.subject.is_some() { self.room.for_user() } else { self.room.clone() };
+        let sandbox = Sandbox::new(self.machine.clone(), grants);
         let server = self.model.with_guest(self.model.guest().of(sandbox.clone()));
-        // The gate has checked the host and the origin.
-        let config = StreamableHttpServerConfig::default()
-            .with_legacy_session_mode(false)
-            .with_json_response(true)
-            .disable_allowed_hosts();
         let limits = self.common.limits;
         Arc::new(Session {
-            service: StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config),
+            service: service(Front::new(server, self.announcer.clone())),
             sandbox,
             room,
             requests: Arc::new(Semaphore::new(2 * (limits.running_calls + limits.waiting_calls))),
@@ -156,17 +182,11 @@ impl Sessions {
         state.ended.push_back((key.into(), SystemTime::now()));
     }
 
-    /// Frees what expired sessions hold, even if no request comes.
-    pub async fn sweep(self: Arc<Self>) {
-        loop {
-            tokio::time::sleep(self.idle_life.min(Duration::from_secs(30))).await;
-            let mut state = self.state();
-            let expired: Vec<_> =
-                state.open.iter().filter(|(_, entry)| self.has_expired(entry)).map(|(key, _)| key.clone()).collect();
-            expired.iter().for_each(|key| self.end(&mut state, key));
-            drop(state);
-            crate::memory::give_back();
-        }
+    fn end_expired(&self) {
+        let mut state = self.state();
+        let expired: Vec<_> =
+            state.open.iter().filter(|(_, entry)| self.has_expired(entry)).map(|(key, _)| key.clone()).collect();
+        expired.iter().for_each(|key| self.end(&mut state, key));
     }
 
     /// How many sessions there are, and how many of their calls run or wait.
@@ -178,4 +198,26 @@ impl Sessions {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Frees what expired sessions hold, even if no request comes.
+pub async fn sweep(current: Current) {
+    let sessions = || current.borrow().sessions.clone();
+    loop {
+        let idle_life = sessions().idle_life;
+        tokio::time::sleep(idle_life.min(Duration::from_secs(30))).await;
+        sessions().end_expired();
+        crate::memory::give_back();
+    }
+}
+
+pub fn service<Handler: ServerHandler + Clone>(
+    handler: Handler,
+) -> StreamableHttpService<Handler, NeverSessionManager> {
+    // The gate has checked the host and the origin.
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .disable_allowed_hosts();
+    StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)
 }

@@ -40,6 +40,15 @@ impl Doorman {
         }
     }
 
+    pub fn renewed(&self, config: &Config, http: &Http) -> Self {
+        match (self, &http.sign_in) {
+            (Self::Oauth(server), SignIn::Oauth(oauth)) => {
+                Self::Oauth(server.renewed(oauth.as_ref().clone(), config.bound_claims()))
+            }
+            _ => Self::new(config, http),
+        }
+    }
+
     pub async fn admit(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
         let mut given = headers.get_all(AUTHORIZATION).iter();
         let only =

@@ -55,6 +55,15 @@ impl Sandbox {
         Self(Arc::new(Shared { machine, grants, idle: Mutex::default(), turns }))
     }
 
+    /// Another on the same machine.
+    pub fn with_grants(&self, grants: Arc<Grants>) -> Self {
+        Self::new(self.0.machine.clone(), grants)
+    }
+
+    pub fn grants(&self) -> &Arc<Grants> {
+        &self.0.grants
+    }
+
     pub fn caller(&self) -> &Caller {
         &self.0.grants.caller
     }

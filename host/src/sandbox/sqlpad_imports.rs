@@ -50,7 +50,7 @@ impl sqlpad::Host for State {
             }
         }
         let is_private = self.grants.caller.subject.is_some() || granted.keeper.has_rules();
-        let ledger = is_private.then_some(&self.grants.sqlpad_batches);
+        let ledger = is_private.then_some(&*self.grants.sqlpad_batches);
         let answer = server.ask(&self.call, &request, ledger, self.grants.limits.max_rows)?;
         self.count_rows(answer["rows"].as_array().map_or(0, Vec::len) as u64);
         Ok(answer.to_string())

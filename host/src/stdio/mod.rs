@@ -1,6 +1,7 @@
 //! MCP over standard input and output, a message a line.
 
 mod input;
+mod renew;
 
 use std::io;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc};
 
+pub use self::renew::{Renewer, tell_older_client};
+use crate::front::Announcer;
 use crate::init::Ending;
 use crate::room::Room;
 
@@ -29,11 +32,12 @@ pub struct Stdio {
     incoming: mpsc::Receiver<lines::Line>,
     exchange: Exchange,
     client_gone: Arc<Notify>,
+    announcer: Announcer,
 }
 
 impl Stdio {
     /// Also returns what is notified when no answer can reach the client any more.
-    pub fn start() -> (Self, Arc<Notify>) {
+    pub fn start(announcer: Announcer) -> (Self, Arc<Notify>) {
         let (lines, incoming) = mpsc::channel(BACKLOG);
         let client_gone = Arc::new(Notify::new());
         let gone = client_gone.clone();
@@ -46,7 +50,7 @@ impl Stdio {
             }
             gone.notify_one();
         });
-        (Self { incoming, exchange: Exchange::default(), client_gone: client_gone.clone() }, client_gone)
+        (Self { incoming, exchange: Exchange::default(), client_gone: client_gone.clone(), announcer }, client_gone)
     }
 
     fn note_failure<T>(&self, written: io::Result<T>) -> io::Result<T> {
@@ -57,6 +61,7 @@ impl Stdio {
 impl Ending for Stdio {
     /// rmcp would give running calls only a few seconds. It asks again after each message that it sends.
     async fn end(&mut self) {
+        self.announcer.close();
         if self.exchange.owes_answer() {
             std::future::pending().await
         }

@@ -41,6 +41,16 @@ impl ResourceServer {
         Arc::new(Self { settings, provider, emails, bound, token_requests: Semaphore::new(MAX_TOKEN_REQUESTS).into() })
     }
 
+    /// The same provider's keys are kept, so that a reload while it is down shuts nobody out.
+    pub fn renewed(&self, settings: Oauth, bound: Vec<String>) -> Arc<Self> {
+        let is_same_provider = Oauth { emails: self.settings.emails.clone(), ..settings.clone() } == self.settings;
+        let mut renewed = Self::new(settings, bound);
+        if is_same_provider {
+            Arc::get_mut(&mut renewed).expect("it was just made").provider = self.provider.clone();
+        }
+        renewed
+    }
+
     pub async fn admit(&self, token: Option<&str>) -> Result<Caller, Refusal> {
         let Some(token) = token else { return Err(self.challenge("unauthorized", "there is no bearer token")) };
         self.identify(&self.verify(token).await?)

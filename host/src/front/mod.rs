@@ -1,0 +1,89 @@
+//! The MCP server as this binary's clients meet it: `sqlmoat_mcp`'s, which a reload can replace while they stay.
+
+mod lists;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rmcp::model::*;
+use rmcp::service::{RequestContext, SubscriptionContext};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use sqlmoat_mcp::{Guest, Server};
+
+pub use self::lists::{Announcer, Lists};
+
+#[derive(Clone)]
+pub struct Front<G> {
+    server: Arc<Mutex<Server<G>>>,
+    announcer: Announcer,
+}
+
+impl<G: Guest + Clone> Front<G> {
+    pub fn new(server: Server<G>, announcer: Announcer) -> Self {
+        Self { server: Arc::new(Mutex::new(server)), announcer }
+    }
+
+    /// A request is answered by the server that it began with.
+    pub fn replace(&self, server: Server<G>) {
+        let _old = std::mem::replace(&mut *self.slot(), server);
+    }
+
+    pub fn current(&self) -> Server<G> {
+        self.slot().clone()
+    }
+
+    fn slot(&self) -> MutexGuard<'_, Server<G>> {
+        self.server.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+type Context = RequestContext<RoleServer>;
+type Paging = Option<PaginatedRequestParams>;
+type Answer<T> = Result<T, ErrorData>;
+
+impl<G: Guest + Clone> ServerHandler for Front<G> {
+    fn get_info(&self) -> ServerConfig {
+        let mut info = self.current().get_info();
+        self.announcer.advertise(&mut info.capabilities);
+        info
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        self.announcer.accepted_subscription_filter(requested)
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Answer<()> {
+        self.announcer.listen(context).await
+    }
+
+    async fn list_tools(&self, paging: Paging, context: Context) -> Answer<ListToolsResult> {
+        self.current().list_tools(paging, context).await
+    }
+
+    async fn list_resources(&self, paging: Paging, context: Context) -> Answer<ListResourcesResult> {
+        self.current().list_resources(paging, context).await
+    }
+
+    async fn list_resource_templates(&self, paging: Paging, context: Context) -> Answer<ListResourceTemplatesResult> {
+        self.current().list_resource_templates(paging, context).await
+    }
+
+    async fn list_prompts(&self, paging: Paging, context: Context) -> Answer<ListPromptsResult> {
+        self.current().list_prompts(paging, context).await
+    }
+
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
+        self.current().call_tool(request, context).await
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Answer<ReadResourceResponse> {
+        self.current().read_resource(request, context).await
+    }
+
+    async fn get_prompt(&self, request: GetPromptRequestParams, context: Context) -> Answer<GetPromptResponse> {
+        self.current().get_prompt(request, context).await
+    }
+}
