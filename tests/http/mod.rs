@@ -3,6 +3,7 @@
 mod callers;
 mod clients;
 mod crowding;
+mod exports;
 mod isolation;
 mod oauth;
 mod profiles;

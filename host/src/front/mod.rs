@@ -1,5 +1,7 @@
 //! The MCP server as this binary's clients meet it: `sqlmoat_mcp`'s, which a reload can replace while they stay.
+//! It adds what the host alone can give: news of changed lists, and links to exports.
 
+mod links;
 mod lists;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,6 +12,19 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use sqlmoat_mcp::{Guest, Server};
 
 pub use self::lists::{Announcer, Lists};
+use crate::sandbox::{Extras, Sandbox};
+use crate::sinks::LINK_SCHEME;
+
+/// A guest that runs in this host.
+pub trait Hosted: Guest + Clone {
+    fn sandbox(&self) -> &Sandbox;
+}
+
+impl Hosted for Sandbox {
+    fn sandbox(&self) -> &Sandbox {
+        self
+    }
+}
 
 #[derive(Clone)]
 pub struct Front<G> {
@@ -17,7 +32,7 @@ pub struct Front<G> {
     announcer: Announcer,
 }
 
-impl<G: Guest + Clone> Front<G> {
+impl<G: Hosted> Front<G> {
     pub fn new(server: Server<G>, announcer: Announcer) -> Self {
         Self { server: Arc::new(Mutex::new(server)), announcer }
     }
@@ -40,7 +55,7 @@ type Context = RequestContext<RoleServer>;
 type Paging = Option<PaginatedRequestParams>;
 type Answer<T> = Result<T, ErrorData>;
 
-impl<G: Guest + Clone> ServerHandler for Front<G> {
+impl<G: Hosted> ServerHandler for Front<G> {
     fn get_info(&self) -> ServerConfig {
         let mut info = self.current().get_info();
         self.announcer.advertise(&mut info.capabilities);
@@ -72,7 +87,14 @@ impl<G: Guest + Clone> ServerHandler for Front<G> {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
-        self.current().call_tool(request, context).await
+        let (server, revision) = (self.current(), context.protocol_version());
+        let (mut response, extras) = Extras::gather(server.call_tool(request, context)).await;
+        if let Ok(CallToolResponse::Complete(result)) = &mut response
+            && result.is_error != Some(true)
+        {
+            result.content.extend(extras.links.iter().map(|link| links::block(link, revision.as_ref())));
+        }
+        response
     }
 
     async fn read_resource(
@@ -80,7 +102,11 @@ impl<G: Guest + Clone> ServerHandler for Front<G> {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Answer<ReadResourceResponse> {
-        self.current().read_resource(request, context).await
+        let server = self.current();
+        if request.uri.starts_with(LINK_SCHEME) {
+            return links::read(server.guest().sandbox(), request.uri).await.map(Into::into);
+        }
+        server.read_resource(request, context).await
     }
 
     async fn get_prompt(&self, request: GetPromptRequestParams, context: Context) -> Answer<GetPromptResponse> {

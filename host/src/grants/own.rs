@@ -13,7 +13,7 @@ use crate::audit::timestamp;
 use crate::caller::Caller;
 use crate::config::{Change, Config};
 use crate::files::SavedSource;
-use crate::sinks::Saved;
+use crate::sinks::{Links, Saved};
 
 /// One user may take this fraction of the disk for saved results.
 const PARTS_OF_QUOTA: u64 = 4;
@@ -25,6 +25,7 @@ pub struct Grants {
     /// Reads this caller's saved results, and no other's.
     pub saved_source: SavedSource,
     pub sqlpad_batches: Arc<sqlmoat_sqlpad::Ledger>,
+    pub links: Arc<Links>,
     started: SystemTime,
     kept: Mutex<Kept>,
 }
@@ -61,6 +62,7 @@ impl Grants {
             saved,
             saved_source,
             sqlpad_batches: Default::default(),
+            links: Arc::default(),
             started: SystemTime::now(),
             kept,
         })
@@ -80,6 +82,9 @@ impl Grants {
         own.saved = self.saved.clone();
         own.saved_source = SavedSource::new(&own.common.saved_worker, &own.saved);
         own.sqlpad_batches = self.sqlpad_batches.clone();
+        if change.same(|config| &config.export_dir) {
+            own.links = self.links.clone();
+        }
         own.started = self.started;
         own.kept().state.clone_from(&self.kept().state);
         renewed
@@ -102,13 +107,18 @@ impl Grants {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether the caller may be on another machine.
+    pub fn is_remote(&self) -> bool {
+        self.session_idle.is_some()
+    }
+
     /// So that no user can take, or learn of, another's file names.
     pub fn export_folder(&self) -> Option<String> {
         Some(format!("{:.16x}", Sha256::digest(self.caller.subject.as_ref()?)))
     }
 
     pub fn about(&self) -> Vec<Fact> {
-        let (is_http, is_user) = (self.session_idle.is_some(), self.caller.subject.is_some());
+        let (is_http, is_user) = (self.is_remote(), self.caller.subject.is_some());
         let facts = [
             ("transport", Some(if is_http { "http" } else { "stdio" }.into())),
             ("authenticated_user", is_user.then(|| self.caller.name.clone())),

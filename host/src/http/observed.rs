@@ -7,6 +7,7 @@ use sqlmoat_contract::mcp::{Failure, Offer, ResourceEntry, ResourceText, ToolRes
 use sqlmoat_mcp::{Guest, Progress};
 
 use super::metrics::Metrics;
+use crate::front::Hosted;
 use crate::sandbox::Sandbox;
 
 #[derive(Clone)]
@@ -62,6 +63,12 @@ impl Observed {
         let answer = work.await;
         watch.outcome = answer.as_ref().map_or("error", outcome);
         answer
+    }
+}
+
+impl Hosted for Observed {
+    fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
     }
 }
 

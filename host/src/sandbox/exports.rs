@@ -16,7 +16,7 @@ impl Sandbox {
     }
 
     /// Runs an export that can reach a connection. An answer that cannot be logged is withheld.
-    async fn audited<T: Send + 'static>(
+    pub(super) async fn audited<T: Send + 'static>(
         &self,
         tool: &str,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T> + Send + 'static,
@@ -71,8 +71,9 @@ impl sqlmoat_mcp::Guest for Sandbox {
                 .max(result.structured.as_ref().map_or(0, String::len))
         };
         let tool = name.clone();
+        let reporter = Reporter::new(progress);
         let call = move |exports: &Exports, store: &mut Store<State>| {
-            store.data_mut().reporter = Reporter::new(progress);
+            store.data_mut().reporter = reporter;
             let answer = exports.call_call_tool(&mut *store, &name, &arguments);
             store.data_mut().reporter = Reporter::default();
             answer

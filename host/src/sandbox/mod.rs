@@ -4,6 +4,7 @@ mod bindings;
 mod code;
 mod engine_config;
 mod exports;
+mod extras;
 mod imports;
 mod instance;
 mod machine;
@@ -25,6 +26,7 @@ use tokio::time::{sleep, timeout, timeout_at};
 use wasmtime::{Engine, Store};
 
 use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
+pub use self::extras::Extras;
 use self::instance::{Instance, State};
 pub use self::machine::Machine;
 use self::turns::Turns;

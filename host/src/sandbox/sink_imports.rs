@@ -11,6 +11,7 @@ use sqlmoat_mcp::Progress;
 use wasmtime::component::Resource;
 
 use super::bindings::sqlmoat::core::{export_directory, progress, saved, sinks};
+use super::extras::Extras;
 use super::imports::{Answer, OpenConnection};
 use super::instance::State;
 use crate::config::SAVED;
@@ -23,11 +24,12 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Reporter {
     client: Option<Progress>,
     last: Option<(Instant, u64)>,
+    pub(super) extras: Option<Extras>,
 }
 
 impl Reporter {
     pub fn new(client: Option<Progress>) -> Self {
-        Self { client, last: None }
+        Self { client, last: None, extras: Extras::of_this_call() }
     }
 }
 
@@ -41,7 +43,7 @@ impl progress::Host for State {
     }
 
     fn report(&mut self, rows: u64) {
-        let Reporter { client: Some(client), last } = &mut self.reporter else { return };
+        let Reporter { client: Some(client), last, .. } = &mut self.reporter else { return };
         if last.is_none_or(|(when, done)| when.elapsed() >= REPORT_INTERVAL && rows > done) {
             *last = Some((Instant::now(), rows));
             client(rows);
@@ -60,7 +62,13 @@ impl export_directory::Host for State {
             self.grants.exports.as_ref().ok_or_else(|| Error::NotGranted("there is no export directory".into()))?;
         // duckdb_mcp's clients name the file by its whole path.
         let path = if self.grants.profile == Profile::Duckdb { exports.within(&path) } else { &path };
-        self.hand_over(exports.create(self.grants.export_folder().as_deref(), path, kind)?)
+        let mut sink = exports.create(self.grants.export_folder().as_deref(), path, kind)?;
+        if let Some(extras) = self.reporter.extras.clone().filter(|_| self.grants.is_remote()) {
+            let (links, exports) = (self.grants.links.clone(), exports.clone());
+            sink = sink
+                .when_published(move |path| links.add(&exports, path).map(|link| extras.gathered().links.push(link)));
+        }
+        self.hand_over(sink)
     }
 }
 

@@ -4,8 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use cap_fs_ext::DirExt;
-use cap_std::fs::Dir;
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, OpenOptions};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::sink_types::FileKind;
 use sqlmoat_contract::types::Error;
@@ -72,6 +72,12 @@ impl Exports {
             Ok(path)
         };
         Ok(Sink(Some((encoder, Box::new(publish)))))
+    }
+
+    /// To read. It follows no symlink, and does not wait if a pipe has taken the file's place.
+    pub(super) fn open(&self, path: &str) -> io::Result<std::fs::File> {
+        let (folder, name) = self.folder_of(path, false)?;
+        Ok(folder.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?.into_std())
     }
 
     /// An absolute path without the export directory's own, if it starts with that.

@@ -2,6 +2,7 @@
 
 mod columnar;
 mod export;
+mod links;
 mod parquet;
 mod quota;
 mod saved;
@@ -15,6 +16,7 @@ use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Call, Result};
 
 pub use self::export::Exports;
+pub use self::links::{Contents, Link, Links, SCHEME as LINK_SCHEME};
 use self::quota::Metered;
 pub use self::quota::Quota;
 pub use self::saved::Saved;
@@ -46,6 +48,17 @@ impl Sink {
         let (file, notes) = encoder.finish(call)?;
         call.check()?;
         Ok(Receipt { bytes: file.bytes(), name: publish(file)?, notes })
+    }
+
+    /// Also does `then`, with the name, once the result has appeared.
+    pub fn when_published(self, then: impl FnOnce(&str) -> std::io::Result<()> + Send + 'static) -> Self {
+        Self(self.0.map(|(encoder, publish)| {
+            let publish = move |file| {
+                let name = publish(file)?;
+                then(&name).map_err(not_stored).map(|()| name)
+            };
+            (encoder, Box::new(publish) as Publish)
+        }))
     }
 
     fn take(&mut self) -> Result<(Box<dyn Encoder>, Publish)> {
