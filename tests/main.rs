@@ -37,5 +37,6 @@ mod sql_explorer;
 mod sqlite_files;
 mod sqlpad;
 mod support;
+mod view;
 #[cfg(target_os = "linux")]
 mod worker;

@@ -38,6 +38,7 @@ pub struct Axis {
     pub name: String,
     pub range: Range<f64>,
     pub ticks: Vec<(f64, String)>,
+    pub nature: Nature,
     pub has_labels: bool,
 }
 
@@ -52,6 +53,7 @@ impl Axis {
             name: name.into(),
             range,
             ticks: (0..).map(f64::from).zip(labels.into_iter().map(short)).collect(),
+            nature: Nature::Label,
             has_labels: true,
         }
     }
@@ -65,7 +67,7 @@ impl Axis {
         let values = powers.flat_map(|power| factors.iter().map(move |factor| factor * power));
         let ticks = values.map(|value| (value.log10(), number_tick(value, value, 2.0 * value)));
         let ticks = ticks.filter(|(at, _)| *at < range.end).collect();
-        Self { name: format!("{name} (log scale)"), range, ticks, has_labels: false }
+        Self { name: format!("{name} (log scale)"), range, ticks, nature: Nature::Number, has_labels: false }
     }
 
     pub fn spanning(name: &str, nature: Nature, values: impl Iterator<Item = f64>) -> Result<Self> {
@@ -91,7 +93,7 @@ impl Axis {
         } else {
             multiples(&range, step).map(|at| (at, number_tick(at, step, size))).collect()
         };
-        Ok(Self { name: name.into(), range, ticks, has_labels: false })
+        Ok(Self { name: name.into(), range, ticks, nature, has_labels: false })
     }
 }
 

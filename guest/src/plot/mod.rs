@@ -6,6 +6,7 @@ mod chart;
 mod columns;
 mod draw;
 mod scale;
+mod view;
 
 pub use self::chart::KINDS;
 use crate::problem::{Problem, Result, bail};
@@ -18,6 +19,8 @@ pub struct Wishes<'a> {
     pub kind: Option<&'a str>,
     pub title: Option<&'a str>,
     pub is_logarithmic: bool,
+    /// Whether the client also shows the chart to a person.
+    pub has_view: bool,
 }
 
 /// A PNG, and one line that sums it up.
@@ -31,6 +34,9 @@ pub fn plot(rows: &Rows, wishes: &Wishes<'_>) -> Result<(Vec<u8>, String)> {
         (true, false) => scale::stack(&mut chart)?,
         (false, true) => scale::make_logarithmic(&mut chart)?,
         (false, false) => {}
+    }
+    if wishes.has_view {
+        crate::wit::view::show(&view::data(&chart, wishes, rows.notes()).to_string());
     }
     let picture = draw::png(&chart, wishes.title);
     Ok((picture.map_err(|error| Problem::new(format!("The plot cannot be drawn: {error}")))?, chart.summary))

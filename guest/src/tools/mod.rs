@@ -10,6 +10,7 @@ mod plot_query;
 mod run_query;
 mod server_info;
 pub mod spec;
+mod view;
 mod whole;
 
 use self::spec::Spec;

@@ -1,4 +1,5 @@
 use super::spec::{Argument, CATALOG, CONNECTION, Kind, SCHEMA, SQL, Spec};
+use super::view::VIEW;
 use super::{statement, text_result};
 use crate::arguments::Arguments;
 use crate::plot::{KINDS, Wishes, plot};
@@ -19,6 +20,7 @@ pub const SPEC: Spec = Spec::reading(
         CONNECTION,
         CATALOG,
         SCHEMA,
+        VIEW,
     ],
     run,
 );
@@ -30,6 +32,7 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
         kind: arguments.text("kind")?,
         title: arguments.text("title")?,
         is_logarithmic: arguments.flag("log")?,
+        has_view: arguments.flag(VIEW.name)?,
     };
     let (picture, summary) = plot(&rows, &wishes)?;
     let notes: String = rows.notes().iter().map(|note| format!("\nNote: {}", one_line(note))).collect();

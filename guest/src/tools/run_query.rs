@@ -1,4 +1,5 @@
 use super::spec::{ALWAYS, Argument, CAN_SAVE, CATALOG, CONNECTION, Kind, PARAMS, SCHEMA, SQL, Spec};
+use super::view::{TableView, VIEW};
 use super::whole::WholeResult;
 use super::{statement, text_result};
 use crate::arguments::Arguments;
@@ -27,6 +28,7 @@ pub const SPEC: Spec = Spec {
         CONNECTION,
         CATALOG,
         SCHEMA,
+        VIEW,
     ],
     run,
 };
@@ -44,29 +46,34 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let can_save = CAN_SAVE(grants::all());
     let caps =
         Caps { whole_if_alone: source.grant.engine == Engine::Saved, can_save, ..asked_caps(arguments, "max_rows")? };
+    let mut view = TableView::new(arguments, format, caps)?;
     if let Some(label) = arguments.text("save_as")? {
-        return save(WholeResult::start(&source, statement)?, label, format, caps);
+        return save(WholeResult::start(&source, statement)?, label, format, caps, view);
     }
     let (rows, mut first) = (source.read(statement.clone(), Some(caps.rows + 1))?, None);
     let page = Page::fill(format, caps, || {
         let batch = rows.next_batch()?;
         first = first.take().or_else(|| batch.clone().filter(|batch| batch.num_rows() > 0));
-        Ok(batch)
+        Ok(view.keep(batch))
     })?;
     let own_notes = rows.notes();
     // The engine stops before it is asked anything more.
     drop(rows);
-    page.finish([notes::about(&source, &statement, first.as_ref()), own_notes].concat())
+    let notes = [notes::about(&source, &statement, first.as_ref()), own_notes].concat();
+    view.show(&notes, None);
+    page.finish(notes)
 }
 
 /// Stores every row, and shows the first as usual.
-fn save(mut result: WholeResult, label: &str, format: Format, caps: Caps) -> Result<ToolResult> {
+fn save(mut result: WholeResult, label: &str, format: Format, caps: Caps, mut view: TableView) -> Result<ToolResult> {
     let (columns, renamed) = result.distinct_columns();
     let sink = saved::create(label, &columns)?;
-    let page = Page::fill(format, caps, || result.copy_next(&sink))?;
+    let page = Page::fill(format, caps, || Ok(view.keep(result.copy_next(&sink)?)))?;
     while result.copy_next(&sink)?.is_some() {}
     let receipt = sink.finish()?;
     let kept =
         format!("saved {} as table {} on the connection saved.", counted(result.row_count(), "row"), receipt.name);
-    page.saved(kept).finish([renamed, receipt.notes, result.notes()].concat())
+    let notes = [renamed, receipt.notes, result.notes()].concat();
+    view.show(&notes, Some((&receipt.name, result.row_count())));
+    page.saved(kept).finish(notes)
 }

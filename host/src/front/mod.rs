@@ -1,8 +1,9 @@
 //! The MCP server as this binary's clients meet it: `sqlmoat_mcp`'s, which a reload can replace while they stay.
-//! It adds what the host alone can give: news of changed lists, and links to exports.
+//! It adds what the host alone can give: news of changed lists, links to exports, and the view of a result.
 
 mod links;
 mod lists;
+pub mod view;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -71,7 +72,11 @@ impl<G: Hosted> ServerHandler for Front<G> {
     }
 
     async fn list_tools(&self, paging: Paging, context: Context) -> Answer<ListToolsResult> {
-        self.current().list_tools(paging, context).await
+        let server = self.current();
+        let mut listed = server.list_tools(paging, context.clone()).await?;
+        let grants = server.guest().sandbox().grants();
+        listed.tools.iter_mut().filter(|tool| view::is_for(&tool.name, grants, &context)).for_each(view::name_in);
+        Ok(listed)
     }
 
     async fn list_resources(&self, paging: Paging, context: Context) -> Answer<ListResourcesResult> {
@@ -86,13 +91,20 @@ impl<G: Hosted> ServerHandler for Front<G> {
         self.current().list_prompts(paging, context).await
     }
 
-    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
+    async fn call_tool(&self, mut request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
         let (server, revision) = (self.current(), context.protocol_version());
+        let has_view = view::is_for(&request.name, server.guest().sandbox().grants(), &context);
+        if has_view {
+            request.arguments.get_or_insert_default().insert(view::ARGUMENT.into(), true.into());
+        }
         let (mut response, extras) = Extras::gather(server.call_tool(request, context)).await;
         if let Ok(CallToolResponse::Complete(result)) = &mut response
             && result.is_error != Some(true)
         {
             result.content.extend(extras.links.iter().map(|link| links::block(link, revision.as_ref())));
+            if let Some(data) = extras.view.filter(|_| has_view) {
+                view::attach(result, &data);
+            }
         }
         response
     }
@@ -103,7 +115,9 @@ impl<G: Hosted> ServerHandler for Front<G> {
         context: Context,
     ) -> Answer<ReadResourceResponse> {
         let server = self.current();
-        if request.uri.starts_with(LINK_SCHEME) {
+        if request.uri == view::URI {
+            return Ok(view::page().into());
+        } else if request.uri.starts_with(LINK_SCHEME) {
             return links::read(server.guest().sandbox(), request.uri).await.map(Into::into);
         }
         server.read_resource(request, context).await

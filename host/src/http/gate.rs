@@ -63,7 +63,7 @@ pub fn share(reply: &mut Reply, origin: HeaderValue) {
     let fixed = [
         (ACCESS_CONTROL_ALLOW_METHODS, "GET, POST"),
         (ACCESS_CONTROL_ALLOW_HEADERS, REQUEST_HEADERS),
-        (ACCESS_CONTROL_EXPOSE_HEADERS, "retry-after, www-authenticate"),
+        (ACCESS_CONTROL_EXPOSE_HEADERS, "mcp-session-id, retry-after, www-authenticate"),
         (VARY, "origin"),
     ];
     reply.headers_mut().extend(fixed.map(|(name, value)| (name, HeaderValue::from_static(value))));

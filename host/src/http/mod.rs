@@ -16,6 +16,7 @@ mod routes;
 mod sessions;
 mod sign_in;
 mod streams;
+mod views;
 
 use std::sync::Arc;
 use std::time::Duration;

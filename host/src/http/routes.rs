@@ -15,7 +15,6 @@ use sqlmoat_mcp::message;
 use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 
-use super::batch;
 use super::body::Reader;
 use super::gate::{self, Gate};
 use super::metrics::Metrics;
@@ -25,6 +24,7 @@ use super::reply::{self, Refusal, Reply};
 use super::sessions::Sessions;
 use super::sign_in::Doorman;
 use super::streams::Streams;
+use super::{batch, views};
 use crate::init::Introspection;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -136,16 +136,18 @@ impl Routes {
         if head.headers.get(ACCEPT).is_none_or(|accepted| accepted == "*/*" || accepted == "application/json") {
             head.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         }
+        views::recognise(&mut head);
         // rmcp keeps the head for as long as the call runs.
         let served = match reserved.map(|reserved| head.extensions.insert(Arc::new(reserved))) {
             Ok(_) if message::is_batch(&text) => batch::answer(&routes.sessions, &caller, &head, &text).await,
             Ok(_) => Ok(session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await),
             Err(error) => Err(error),
         };
-        let reply = served.unwrap_or_else(|error| {
+        let mut reply = served.unwrap_or_else(|error| {
             let answer = message::rejection(&text, error.clone()).unwrap_or(ServerJsonRpcMessage::error(error, None));
             reply::text(StatusCode::BAD_REQUEST, "application/json", batch::written(&answer))
         });
+        views::mark(&mut reply, &text);
         if let Some(script) = self.script.as_ref().filter(|_| reply.status() != StatusCode::ACCEPTED) {
             [&script.requests, &script.responses].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
             script.errors.fetch_add((!reply.status().is_success()).into(), Relaxed);

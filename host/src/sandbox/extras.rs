@@ -5,7 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use sqlmoat_contract::mcp::Failure;
 
 use super::Sandbox;
+use super::bindings::sqlmoat::core::view;
+use super::instance::State;
 use crate::sinks::{Contents, Link};
+
+const MAX_VIEW_BYTES: usize = 2 << 20;
 
 tokio::task_local! {
     static OF_THIS_CALL: Extras;
@@ -15,6 +19,8 @@ tokio::task_local! {
 pub struct Gathered {
     /// To the files that the call exported.
     pub links: Vec<Link>,
+    /// JSON for the page that shows the result to a person.
+    pub view: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -35,6 +41,14 @@ impl Extras {
 
     pub(super) fn gathered(&self) -> MutexGuard<'_, Gathered> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl view::Host for State {
+    fn show(&mut self, data: String) {
+        if let Some(extras) = self.reporter.extras.as_ref().filter(|_| data.len() <= MAX_VIEW_BYTES) {
+            extras.gathered().view = Some(data);
+        }
     }
 }
 

@@ -55,6 +55,7 @@ answering!(published,
     self_description() -> Option<String> = None,
     recall(u32) -> Option<String> = None,
     remember(u32, String) -> () = ());
+answering!(view, show(String) -> () = ());
 answering!(caller_state,
     about() -> Vec<Fact> = Vec::new(),
     take_reset() -> Option<String> = None,
