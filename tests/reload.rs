@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sqlmoat_web::{Trust, agent};
 
 use crate::support::http::{Answer, Http};
-use crate::support::{Client, ENDLESS, Finished, Raw, Scratch, assert_contains, process};
+use crate::support::{Client, ENDLESS, Finished, Postgresql, Raw, Scratch, assert_contains, process};
 
 const SHOP: &str = "connections.t = { url = 't.db', mask.'t.name' = 'hash' }\n";
 const BLOCKED: &str = "connections.t = { url = 't.db', mask.'t.name' = 'hash', block = ['t.ssn'] }\n";
@@ -119,6 +119,23 @@ async fn a_new_rule_on_duckdb_holds_while_it_may_be_written() {
     scratch.write("s.toml", "allow_writes = true\nconnections.d = { url = 'd.duckdb', block = ['t.ssn'] }\n");
     wait_for_log(&scratch, "reloaded", 1);
     assert_eq!(server.rows("SELECT * FROM t").await, json!([[1]]));
+}
+
+#[tokio::test]
+async fn a_rotated_password_is_used_and_the_old_sessions_end() {
+    let (scratch, database) = (Scratch::new(), Postgresql::start("CREATE TABLE t AS SELECT 7 AS n"));
+    let url = database.url("agent").replace(":hunter2", "");
+    scratch
+        .write("password", "hunter2")
+        .write("s.toml", format!("connections.db = {{ url = '{url}', password_file = 'password' }}"));
+    let server = serve(&scratch, &["--config", "s.toml"]).await;
+    assert_eq!(server.rows("SELECT n FROM t").await, json!([[7]]));
+    database.sql("ALTER USER agent PASSWORD 'rotated'");
+    scratch.write("password", "rotated");
+    wait_for_log(&scratch, "reloaded", 1);
+    let sessions = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'agent'";
+    wait_until("the old sessions end", || database.sql(sessions).trim() == "0");
+    assert_eq!(server.rows("SELECT n FROM t").await, json!([[7]]));
 }
 
 #[test]
