@@ -30,11 +30,14 @@ mod profiles;
 mod protocol;
 mod readers;
 mod redaction;
+#[cfg(target_os = "linux")]
+mod reload;
 mod saved;
 mod scan;
 mod sql_explorer;
 mod sqlite_files;
 mod sqlpad;
 mod support;
+mod view;
 #[cfg(target_os = "linux")]
 mod worker;

@@ -1,8 +1,10 @@
 //! The HTTP transport, with a real OpenID provider and the official clients.
 
 mod approval;
+mod callers;
 mod clients;
 mod crowding;
+mod exports;
 mod isolation;
 mod oauth;
 mod profiles;

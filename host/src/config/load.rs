@@ -12,7 +12,7 @@ use sqlmoat_flight::Auth;
 
 use super::faults::Faults;
 use super::given::{self, Values};
-use super::http_setting::{BEARER_TOKEN_FILE, TLS_KEY};
+use super::http_setting::{BEARER_TOKEN_FILE, TLS_CERT, TLS_KEY};
 use super::setting::{ALLOW_WRITES, AUDIT_LOG, BUILTIN_TOOLS, CLAIM, CONFIG, EXPORT_DIR, INIT, PROFILE};
 use super::*;
 
@@ -24,6 +24,8 @@ impl Config {
         }
         given.extend(given::from_environment(&mut faults));
         let path = Values { given: &given, faults: &mut faults }.path(&CONFIG, false);
+        // Taken first, so that a change while the file is read is not missed.
+        let stamps = path.iter().cloned().map(Stamp::of).collect();
         let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
         given.extend(file.given);
         let targets: Vec<_> =
@@ -87,6 +89,10 @@ impl Config {
             limits,
             http: None,
             fixed_claims,
+            stamps,
+            audit_file: None,
+            file_text: file.text,
+            callers: file.callers,
             given,
         };
         if config.init.is_none() {
@@ -98,7 +104,9 @@ impl Config {
             let opened = AuditLog::open(&log.path()).map_err(|error| format!("{}: {error}", log.path().display()));
             faults.check(&log.origin, opened)
         });
+        config.audit_file = log.map(|log| Stamp::of(log.path()));
         config.own_files = config.find_own_files();
+        config.stamp_secrets();
         faults.or_else(config)
     }
 
@@ -117,7 +125,7 @@ impl Config {
     }
 
     fn choose_transport(&mut self, faults: &mut Faults) {
-        self.http = Http::read(&mut Values { given: &self.given, faults });
+        self.http = Http::read(&mut Values { given: &self.given, faults }, &self.callers);
         let Some(http) = &self.http else { return };
         let exports = self.export_dir.as_deref().and_then(|path| path.canonicalize().ok()).filter(|_| http.has_users());
         for connection in &self.connections {
@@ -132,11 +140,23 @@ impl Config {
         }
     }
 
+    fn stamp_secrets(&mut self) {
+        let strongest = |setting| self.given.iter().find(|given| given.sets(setting)).map(Given::path);
+        let named = [&BEARER_TOKEN_FILE, &TLS_CERT, &TLS_KEY].into_iter().filter_map(strongest);
+        let of_http = named.chain(self.callers.token_files.clone()).filter(|_| self.http.is_some());
+        let of_connections = self.connections.iter().flat_map(|connection| connection.own_files.clone());
+        self.stamps.extend(of_http.chain(of_connections).map(Stamp::of));
+    }
+
     fn find_own_files(&self) -> Vec<PathBuf> {
         let own = [&CONFIG, &INIT, &AUDIT_LOG, &BEARER_TOKEN_FILE, &TLS_KEY];
         let named = self.given.iter().filter(|given| own.iter().any(|setting| given.sets(setting))).map(Given::path);
         let secrets = self.connections.iter().flat_map(|connection| connection.own_files.clone());
-        named.chain(secrets).filter_map(|path| Path::canonicalize(&path).ok()).collect()
+        named
+            .chain(secrets)
+            .chain(self.callers.token_files.clone())
+            .filter_map(|path| Path::canonicalize(&path).ok())
+            .collect()
     }
 }
 

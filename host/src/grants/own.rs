@@ -11,9 +11,9 @@ use sqlmoat_contract::types::Fact;
 use super::Common;
 use crate::audit::timestamp;
 use crate::caller::Caller;
-use crate::config::Config;
+use crate::config::{Change, Config};
 use crate::files::SavedSource;
-use crate::sinks::Saved;
+use crate::sinks::{Links, Saved};
 
 /// One user may take this fraction of the disk for saved results.
 const PARTS_OF_QUOTA: u64 = 4;
@@ -24,7 +24,8 @@ pub struct Grants {
     pub saved: Arc<Saved>,
     /// Reads this caller's saved results, and no other's.
     pub saved_source: SavedSource,
-    pub sqlpad_batches: sqlmoat_sqlpad::Ledger,
+    pub sqlpad_batches: Arc<sqlmoat_sqlpad::Ledger>,
+    pub links: Arc<Links>,
     started: SystemTime,
     kept: Mutex<Kept>,
 }
@@ -61,9 +62,36 @@ impl Grants {
             saved,
             saved_source,
             sqlpad_batches: Default::default(),
+            links: Arc::default(),
             started: SystemTime::now(),
             kept,
         })
+    }
+
+    /// The same caller's, after a reload. What was read under other rules or other claims is left behind, and so is
+    /// whatever a call that is still running adds to that.
+    pub fn renewed(&self, common: Arc<Common>, caller: Caller, change: &Change<'_>) -> Arc<Self> {
+        let keeps_results = change.keeps_rules()
+            && caller == self.caller
+            && change.same(|config| (config.limits.saved_bytes, config.limits.saved_life));
+        if !keeps_results {
+            return Self::new(common, caller, Some(SystemTime::now()));
+        }
+        let mut renewed = Self::new(common, caller, self.kept().last_ended);
+        let own = Arc::get_mut(&mut renewed).expect("it was just made");
+        own.saved = self.saved.clone();
+        own.saved_source = SavedSource::new(&own.common.saved_worker, &own.saved);
+        own.sqlpad_batches = self.sqlpad_batches.clone();
+        if change.same(|config| &config.export_dir) {
+            own.links = self.links.clone();
+        }
+        own.started = self.started;
+        own.kept().state.clone_from(&self.kept().state);
+        renewed
+    }
+
+    pub fn common(&self) -> &Common {
+        &self.common
     }
 
     /// For the one caller that stdio and the command line have.
@@ -79,13 +107,18 @@ impl Grants {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether the caller may be on another machine.
+    pub fn is_remote(&self) -> bool {
+        self.session_idle.is_some()
+    }
+
     /// So that no user can take, or learn of, another's file names.
     pub fn export_folder(&self) -> Option<String> {
         Some(format!("{:.16x}", Sha256::digest(self.caller.subject.as_ref()?)))
     }
 
     pub fn about(&self) -> Vec<Fact> {
-        let (is_http, is_user) = (self.session_idle.is_some(), self.caller.subject.is_some());
+        let (is_http, is_user) = (self.is_remote(), self.caller.subject.is_some());
         let facts = [
             ("transport", Some(if is_http { "http" } else { "stdio" }.into())),
             ("authenticated_user", is_user.then(|| self.caller.name.clone())),

@@ -8,6 +8,7 @@ use sqlmoat_mcp::asking::{Called, Person};
 use sqlmoat_mcp::{Guest, Progress};
 
 use super::metrics::Metrics;
+use crate::front::Hosted;
 use crate::sandbox::Sandbox;
 
 #[derive(Clone)]
@@ -49,6 +50,10 @@ impl Observed {
         Self { sandbox, ..self.clone() }
     }
 
+    pub fn metrics(&self) -> &Arc<Metrics> {
+        &self.metrics
+    }
+
     async fn watch<T>(
         &self,
         tool: &str,
@@ -59,6 +64,12 @@ impl Observed {
         let answer = work.await;
         watch.outcome = answer.as_ref().map_or("error", outcome);
         answer
+    }
+}
+
+impl Hosted for Observed {
+    fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
     }
 }
 

@@ -6,6 +6,7 @@ mod calls;
 mod code;
 mod engine_config;
 mod exports;
+mod extras;
 mod imports;
 mod instance;
 mod machine;
@@ -30,6 +31,7 @@ use wasmtime::{Engine, Store};
 use self::approval::Tickets;
 pub use self::approval::unguessable;
 use self::bindings::exports::sqlmoat::core::server::Guest as Exports;
+pub use self::extras::Extras;
 use self::instance::{Instance, State};
 pub use self::machine::Machine;
 use self::turns::Turns;
@@ -59,6 +61,15 @@ impl Sandbox {
         let running = if grants.caller.subject.is_some() { limits.calls_per_user } else { limits.running_calls };
         let turns = Turns::new(machine.turns.clone(), running, limits.waiting_calls);
         Self(Arc::new(Shared { machine, grants, idle: Mutex::default(), turns, tickets: Tickets::default() }))
+    }
+
+    /// Another on the same machine.
+    pub fn with_grants(&self, grants: Arc<Grants>) -> Self {
+        Self::new(self.0.machine.clone(), grants)
+    }
+
+    pub fn grants(&self) -> &Arc<Grants> {
+        &self.0.grants
     }
 
     pub fn caller(&self) -> &Caller {
