@@ -94,3 +94,20 @@ async fn a_hostile_guest_cannot_pass_a_write_off_as_a_read_or_a_dry_run() {
         assert_eq!(person.unasked("dry_run", on("DELETE FROM note")).await.ok(), "Some(3)");
     }
 }
+
+#[tokio::test]
+async fn a_reload_voids_an_open_question() {
+    let scratch = Scratch::new();
+    let db = scratch.database("t.db", NOTES);
+    scratch.write("s.toml", "allow_writes = 'ask'");
+    let person = Person::at(scratch.command(&["t.db", "--config", "s.toml"]), BOTH[0].clone()).await;
+    let forbid = async {
+        scratch.write("s.toml", "allow_writes = false");
+        while person.service.list_all_tools().await.unwrap().iter().any(|tool| tool.name == "execute_statement") {
+            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+        }
+        yes()
+    };
+    person.asked("execute_statement", sql("DELETE FROM note"), forbid).await.1.fails_with("has expired");
+    assert_eq!(count(&db), 3);
+}

@@ -76,6 +76,11 @@ impl Sandbox {
         &self.0.grants.caller
     }
 
+    /// After a reload, so that no late yes runs a write under the old rules.
+    pub fn forget_questions(&self) {
+        self.0.tickets.forget();
+    }
+
     /// Whether a person must approve each write.
     pub fn asks(&self) -> bool {
         self.0.grants.time_to_approve.is_some()

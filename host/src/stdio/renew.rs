@@ -25,6 +25,7 @@ impl Reloads for Renewer {
         let sandbox = old.with_grants(old.grants().renewed(common.clone(), caller, change));
         let offer = sandbox.offer().await?;
         let lists = Lists::of(&offer, &common);
+        old.forget_questions();
         self.front.replace(Server::new(sandbox, offer)?);
         self.announcer.announce(lists);
         Ok(())

@@ -39,6 +39,10 @@ impl Tickets {
         ticket
     }
 
+    pub fn forget(&self) {
+        locked(&self.0).clear();
+    }
+
     /// Uses the ticket up, whatever comes of it. None unless it is this call's, and still good.
     pub fn redeem(&self, ticket: &str, call: Digest) -> Option<Permit> {
         let mut open = locked(&self.0);
