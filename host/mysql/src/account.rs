@@ -119,7 +119,8 @@ fn unused_suffix(known: &Known, text: &Text<'_>) -> String {
     let is_unused = |suffix: &String| {
         !text.folded.contains(suffix) && !known.tables.iter().any(|table| table.name.name.ends_with(suffix))
     };
-    (0_u64..).map(|number| format!("_{number}")).find(is_unused).expect("the text is finite")
+    // Not digits alone, since each try reads the catalog, and sharded tables use up thousands of those.
+    (0_u64..).map(|number| format!("_z{number}")).find(is_unused).expect("the text is finite")
 }
 
 fn without_data(fault: Fault) -> Error {
