@@ -9,7 +9,7 @@ use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::guard::is_syntax_word;
 use sqlmoat_sql::policy::{Replacement, replace_tables};
 use sqlmoat_sql::tree::Tree;
-use sqlmoat_sql::{Dialect, Edits, Kind, Tokens, fold, is_in};
+use sqlmoat_sql::{Dialect, Kind, Tokens, fold, is_in};
 
 use crate::Held;
 use crate::facts::Facts;
@@ -115,14 +115,21 @@ impl Held {
         };
         let takes_all = tree.selects_all || tokens.places().any(|at| is_star(at) || tokens.word(at) == "columns");
         let keeps_places = !takes_all || blocked.is_empty();
-        let lost = if keeps_places {
-            blank_blocked_items(&tokens, facts, &blocked, &mut edits)
-        } else if renames {
+        let blanked = if keeps_places { blocked_items(&tokens, facts, &blocked) } else { Vec::new() };
+        if !keeps_places && renames {
             return impossible("it renames columns of which some are withheld");
-        } else {
-            let names = facts.columns.iter().map(|(name, _)| name.clone());
-            names.filter(|name| blocked.iter().any(|(_, column)| *column == fold(name))).collect()
-        };
+        } else if depends_on_blocked(&tokens, &blocked, &blanked, &candidates) {
+            return impossible("it needs a column that is withheld");
+        }
+        let mut lost = Vec::new();
+        for (index, (name, _)) in facts.columns.iter().enumerate() {
+            if let Some((_, item)) = blanked.iter().find(|(place, _)| *place == index) {
+                edits.replace(item.clone(), format!("NULL AS sqlmoat_lost_{index}"));
+                lost.push(name.clone());
+            } else if !keeps_places && blocked.iter().any(|(_, column)| *column == fold(name)) {
+                lost.push(name.clone());
+            }
+        }
         let masked = reads.iter().flat_map(|read| {
             let own = read.columns.iter().filter(|column| column.mask.is_some()).map(|column| fold(&column.name));
             own.chain(read.body.iter().flat_map(|body| body.masked.clone()))
@@ -227,34 +234,55 @@ impl<'a> Definition<'a> {
     }
 }
 
-/// Puts NULL for each item of the select list that names a blocked column, and gives the view's names for them.
-/// `blocked` has what each table is called, with each of its blocked columns.
-fn blank_blocked_items(
-    tokens: &Tokens<'_>,
-    facts: &Facts,
-    blocked: &[(&str, String)],
-    edits: &mut Edits,
-) -> Vec<String> {
-    let names_blocked = |at: usize| {
-        let table = tokens.follows(at, '.').then(|| tokens.name(at.wrapping_sub(2))).flatten();
-        let is_meant = |(called, column): &(&str, String)| {
-            tokens.name(at) == Some(column) && table.is_none_or(|table| table == *called)
-        };
-        tokens.word_before(at) != "as" && tokens.kind(at) != Some(Kind::Text) && blocked.iter().any(is_meant)
-    };
+/// What a table is called in a view, and one of its blocked columns, both folded.
+type Blocked<'a> = (&'a str, String);
+
+fn names_blocked(tokens: &Tokens<'_>, at: usize, blocked: &[Blocked<'_>]) -> bool {
+    let table = tokens.follows(at, '.').then(|| tokens.name(at.wrapping_sub(2))).flatten();
+    let is_meant =
+        |(called, column): &Blocked<'_>| tokens.name(at) == Some(column) && table.is_none_or(|table| table == *called);
+    let is_other = tokens.word_before(at) == "as" || tokens.is(at + 1, '(') || tokens.is(at + 1, '.');
+    !is_other && tokens.kind(at) != Some(Kind::Text) && blocked.iter().any(is_meant)
+}
+
+/// The items of the select list that name a blocked column and can be left out, each after its place in the list.
+fn blocked_items(tokens: &Tokens<'_>, facts: &Facts, blocked: &[Blocked<'_>]) -> Vec<(usize, Range<usize>)> {
     let is_of_one_row = |at: usize| match tokens.name(at).filter(|_| tokens.is(at + 1, '(')) {
         Some(function) => is_in(ROW_FUNCTIONS, function) || is_syntax_word(function),
         None => true,
     };
+    let can_go = |item: &Range<usize>| {
+        item.clone().any(|at| names_blocked(tokens, at, blocked)) && item.clone().all(is_of_one_row)
+    };
     let items = select_list(tokens).filter(|items| items.len() == facts.columns.len()).unwrap_or_default();
-    let mut lost = Vec::new();
-    for (index, (item, (name, _))) in items.into_iter().zip(&facts.columns).enumerate() {
-        if item.clone().any(names_blocked) && item.clone().all(is_of_one_row) {
-            edits.replace(item, format!("NULL AS sqlmoat_lost_{index}"));
-            lost.push(name.clone());
-        }
-    }
-    lost
+    items.into_iter().enumerate().filter(|(_, item)| can_go(item)).collect()
+}
+
+/// Whether the rest of a view names a blocked column or an item that is left out, or joins by one. The engine might
+/// not fail on that, but find another column of the name, and so give other rows.
+fn depends_on_blocked(
+    tokens: &Tokens<'_>,
+    blocked: &[Blocked<'_>],
+    blanked: &[(usize, Range<usize>)],
+    relations: &[Arc<Judged>],
+) -> bool {
+    let holders = |name: &String| {
+        relations.iter().filter(|other| other.facts.columns.iter().any(|(column, _)| fold(column) == *name)).count()
+    };
+    let is_relation = |at: usize| {
+        let is_named = relations.iter().any(|other| tokens.name(at) == Some(&fold(other.facts.name())));
+        is_named && is_in("from join", tokens.word_before(tokens.dotted_name_to(at).start))
+    };
+    let names_blanked = |at: usize| {
+        let is_alone = !tokens.is_label(at) && !tokens.is(at + 1, '.') && tokens.kind(at) != Some(Kind::Text);
+        is_alone
+            && blanked.iter().any(|(_, item)| tokens.name(at).is_some() && tokens.name(at) == tokens.name(item.end - 1))
+    };
+    let mut rest = tokens.places().filter(|at| !blanked.iter().any(|(_, item)| item.contains(at)) && !is_relation(*at));
+    rest.any(|at| match tokens.word(at) {
+        "natural" => blocked.iter().any(|(_, column)| holders(column) > 1),
+        _ => names_blocked(tokens, at, blocked) || names_blanked(at),
+    })
 }
 
 /// None if an item could have a say in which rows there are, as under `DISTINCT` or `ORDER BY 2`.

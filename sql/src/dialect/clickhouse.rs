@@ -405,14 +405,16 @@ fn rebuilt(GateColumn { name, type_name, .. }: &GateColumn) -> String {
     format!("CAST(CAST({name} AS {flat}) AS {type_name}) AS {name}")
 }
 
-/// A primary key here is not unique, so none is given.
+/// A primary key here is not unique, so none is given. The views of `information_schema` group by their counts of rows,
+/// which sets their order.
 const RELATIONS: &str = "SELECT NULL AS catalog, schema, relation, fact, a, b FROM (
         SELECT database AS schema, name AS relation, if(database = currentDatabase(), '1', '') AS a, as_select AS b, 0 AS place,
             multiIf(lower(database) IN ('system', 'information_schema'), 'system', engine = 'View', 'view',
                 match(engine, '(MergeTree|Memory|Log)$') AND name NOT LIKE '.%', 'table', 'opaque') AS fact
         FROM system.tables WHERE lower(name) IN ({names})
         UNION ALL SELECT database, name,
-            concat(sorting_key, ' ', partition_key, ' ', extract(create_table_query, ' PROJECTION .*')), '', 1, 'stored by'
+            if(lower(database) = 'information_schema', '*',
+                concat(sorting_key, ' ', partition_key, ' ', extract(create_table_query, ' PROJECTION .*'))), '', 1, 'stored by'
         FROM system.tables WHERE lower(name) IN ({names})
         UNION ALL SELECT database, name, sorting_key, engine_full, 1, 'merged by' FROM system.tables WHERE lower(name) IN ({names})
         UNION ALL SELECT t.database, t.name, v.as_select, '', 1, 'filled by' FROM system.tables AS t, system.tables AS v

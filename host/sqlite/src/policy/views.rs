@@ -31,7 +31,9 @@ pub(super) fn narrow(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Res
     let mut unfit = Vec::new();
     for (name, suspect) in &suspects {
         let rules = own_rules(survey, suspect, &any_table);
-        if !columns(db, name).is_ok_and(|columns| columns.iter().all(|column| rules.treatment(column).is_none())) {
+        let fits =
+            columns(db, name).is_ok_and(|columns| columns.iter().all(|column| rules.treatment(column).is_none()));
+        if !fits || may_change_meaning(survey, suspect) {
             unfit.push((*name, rules));
         }
     }
@@ -68,6 +70,13 @@ fn suspects<'a>(survey: &'a Survey, any_table: &TableRules) -> BTreeMap<&'a str,
         }
     }
     suspects
+}
+
+/// Without a blocked column, its name may find another table's, and a natural join has one condition less.
+fn may_change_meaning(survey: &Survey, view: &Suspect<'_>) -> bool {
+    let mut read =
+        survey.protected().filter(|table| !table.blocked.is_empty() && view.words.contains(&table.key_name()));
+    read.any(|table| view.words.iter().any(|word| word == "natural" || table.blocked_column(word).is_some()))
 }
 
 fn words(sql: &str) -> BTreeSet<String> {
