@@ -139,3 +139,19 @@ async fn a_full_disk_tears_no_line_and_loses_none() {
         json!(["SELECT 1", "SELECT 2", "SELECT count(*) FROM orders"])
     );
 }
+
+#[tokio::test]
+async fn a_line_says_where_a_statement_ran_and_where_its_result_went() {
+    let scratch = Scratch::new();
+    scratch.duckdb("t.duckdb", "CREATE SCHEMA other; CREATE TABLE other.t AS FROM range(2)");
+    scratch.write("out/.keep", "");
+    let sql = "UPDATE other.t SET range = 5; SELECT count(*) FROM other.t";
+    scratch.write("s.toml", format!("tools.bump = {{ description = 'Bumps', sql = '{sql}', writes = true }}"));
+    let flags = ["t.duckdb", "--config", "s.toml", "--allow-writes", "--export-dir", "out", "--audit-log", "log"];
+    let client = scratch.serve(&flags).await;
+    client.call("run_query", json!({"sql": "FROM t", "schema": "other", "save_as": "kept"})).await.ok();
+    client.call("export_query", json!({"sql": "FROM other.t", "path": "t.csv"})).await.ok();
+    client.call("bump", json!({})).await.ok();
+    let found = logged(&scratch, &["/statements/0/schema", "/save_as", "/export", "/rows"]);
+    assert_eq!(found, json!([["other", "kept", null, 2], [null, null, "t.csv", 2], [null, null, null, 2]]));
+}

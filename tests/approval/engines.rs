@@ -28,7 +28,11 @@ async fn a_grown_write_is_rolled_back(target: &str, scratch: &Scratch) -> Person
 async fn sqlite_and_duckdb() {
     let scratch = Scratch::new();
     scratch.duckdb("d.duckdb", NOTES).database("s.db", NOTES);
-    a_grown_write_is_rolled_back("s.db", &scratch).await;
+    let person = a_grown_write_is_rolled_back("s.db", &scratch).await;
+    let oddly_spelt = json!({"sql": "DELETE FROM note WHERE a >= ?1", "params": [0]});
+    person.unasked("execute_statement", oddly_spelt).await.fails_with("neither ? nor $n");
+    let blank = json!({"sql": "INSERT INTO note VALUES (?)", "params": ["a\u{3164}\\u{3164}"]});
+    assert_contains(&person.approves("execute_statement", blank).await.0, r"'a\u{3164}\u{5c}u{3164}'");
     a_grown_write_is_rolled_back("d.duckdb", &scratch).await;
 }
 
@@ -38,7 +42,27 @@ async fn postgresql() {
     let person = a_grown_write_is_rolled_back(&server.url("agent"), &scratch).await;
     // The server would count the one row of the outer statement.
     let nested = sql("WITH gone AS (DELETE FROM note RETURNING a) INSERT INTO note VALUES (9)");
-    assert_contains(&person.approves("execute_statement", nested).await.0, "gave no count");
+    let (question, reply) = person.approves("execute_statement", nested).await;
+    assert_contains(&question, "gave no count");
+    assert_eq!(reply.ok(), "Done.");
+}
+
+#[tokio::test]
+async fn a_function_with_a_lasting_effect_gets_no_dry_run() {
+    let schema = format!(
+        "{NOTES}; CREATE SEQUENCE s; GRANT ALL ON note, s TO agent;
+         CREATE FUNCTION moves(x int) RETURNS int LANGUAGE sql AS 'SELECT setval(''s'', x)::int';
+         CREATE FUNCTION wraps(x int) RETURNS int LANGUAGE sql AS 'SELECT moves(x)';
+         CREATE FUNCTION doubles(x int) RETURNS int LANGUAGE sql AS 'SELECT abs(x) * 2'"
+    );
+    let (server, scratch) = (Postgresql::start(&schema), Scratch::new());
+    let person = Person::new(scratch.command(&[&server.url("agent"), ASK])).await;
+    let no = async { json!({"action": "decline"}) };
+    let (question, _) = person.asked("execute_statement", sql("UPDATE note SET a = wraps(900)"), no).await;
+    assert_contains(&question, "No dry run was possible");
+    assert_contains(&person.unasked("run_query", sql("SELECT last_value FROM s")).await.ok(), "|1|");
+    let (question, _) = person.approves("execute_statement", sql("UPDATE note SET a = doubles(a)")).await;
+    assert_contains(&question, "it changed 3 rows");
 }
 
 #[tokio::test]

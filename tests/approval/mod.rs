@@ -130,7 +130,7 @@ async fn a_write_runs_only_on_a_yes() {
         assert_eq!(
             question,
             "Run this write on the connection t?\n\
-             In a dry run it changed 2 rows, not counting triggers and cascades. If it changes more, it is rolled back.\n\n\
+             In a dry run it changed 2 rows, not counting triggers, cascades and replaced rows. If it changes more, it is rolled back.\n\n\
              Statement:\n\n    DELETE FROM note\n    WHERE a < ? OR a = ?\n\nParameters:\n\n    1: 3\n    2: 'it''s'"
         );
         assert_eq!((reply.ok().as_str(), count(&db)), ("2 rows affected.", 1));

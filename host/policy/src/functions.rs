@@ -85,6 +85,24 @@ impl Held {
         Ok(functions)
     }
 
+    /// Whether a user's function among these may do what no rollback undoes, such as setting a sequence, at any depth.
+    pub fn may_outlast_rollback(&mut self, names: &[String]) -> Result<bool> {
+        let (harmful, mut pending, mut seen) = (self.dialect()?.reach.harmful, names.to_vec(), HashSet::new());
+        while !pending.is_empty() {
+            let overloads = self.listed(&pending)?.into_iter().flat_map(|(_, overloads)| overloads);
+            let written: Vec<_> =
+                overloads.filter(|one| one.sort == "written" && seen.insert(one.body.clone())).collect();
+            pending = written.iter().flat_map(|one| Words::of(&one.body).called).collect();
+            if written.iter().any(|one| mentions(&one.body, "execute"))
+                || pending.iter().any(|name| is_in(harmful, &fold(name)))
+                || self.judge_functions(&pending)?.iter().any(|function| function.harmful)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Each column that a user's function or a look-up in another table computes, with that call.
     pub(crate) fn computing_calls(&mut self, facts: &Facts) -> Result<Vec<(String, String)>> {
         let (dialect, mut calls) = (self.dialect()?, Vec::new());

@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use sqlmoat_contract::locked;
-use sqlmoat_contract::types::Error;
+use sqlmoat_contract::types::{Error, Scope};
 
-/// The most of a tool's or a client's name that is logged.
+/// The most of any name that is logged.
 const MAX_NAME_CHARS: usize = 200;
 
 /// Enough of a ticket to pair a question with its answer, and too little to use it.
@@ -38,6 +38,12 @@ struct Seen {
     own_statements: Vec<Sent>,
     #[serde(skip_serializing_if = "Option::is_none")]
     own_rows: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resource: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    export: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    save_as: Option<String>,
     #[serde(skip)]
     sql_bytes: usize,
 }
@@ -46,6 +52,10 @@ struct Seen {
 struct Sent {
     connection: String,
     sql: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    catalog: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,
 }
@@ -130,7 +140,7 @@ impl Approval {
     }
 
     pub fn answered(self, by: String, through: &str) -> Self {
-        Self { by: Some(by), through: Some(through.chars().take(MAX_NAME_CHARS).collect()), ..self }
+        Self { by: Some(by), through: Some(shortened(through)), ..self }
     }
 }
 
@@ -140,7 +150,7 @@ pub struct Trail(Option<Arc<Mutex<Seen>>>);
 
 impl Trail {
     pub(super) fn new(caller: &str, tool: &str) -> Self {
-        let (time, tool) = (super::timestamp(SystemTime::now()), tool.chars().take(MAX_NAME_CHARS).collect());
+        let (time, tool) = (super::timestamp(SystemTime::now()), shortened(tool));
         Self(Some(Arc::new(Mutex::new(Seen { time, caller: caller.into(), tool, ..Seen::default() }))))
     }
 
@@ -157,15 +167,33 @@ impl Trail {
         self.note(|seen| _ = seen.connection.get_or_insert_with(|| connection.into()));
     }
 
+    pub fn reading(&self, resource: &str) {
+        self.note(|seen| seen.resource = Some(shortened(resource)));
+    }
+
+    pub fn exporting(&self, path: &str) {
+        self.note(|seen| seen.export = Some(shortened(path)));
+    }
+
+    pub fn saving(&self, name: &str) {
+        self.note(|seen| seen.save_as = Some(shortened(name)));
+    }
+
     /// Fails if there is no room, and then the SQL must not run.
-    pub fn sending(&self, connection: &str, sql: &str, purpose: Purpose) -> Result<(), Error> {
+    pub fn sending(&self, connection: &str, scope: &Scope, sql: &str, purpose: Purpose) -> Result<(), Error> {
         let add = |seen: &mut Seen| {
             seen.sql_bytes += size_of::<Sent>() + connection.len() + sql.len();
             if seen.sql_bytes > MAX_SQL_BYTES {
                 return Err(Error::TooLarge("the call has sent more SQL than the audit log takes".into()));
             }
             let list = if purpose == Purpose::Own { &mut seen.own_statements } else { &mut seen.statements };
-            list.push(Sent { connection: connection.into(), sql: sql.into(), dry_run: purpose == Purpose::DryRun });
+            list.push(Sent {
+                connection: connection.into(),
+                sql: sql.into(),
+                catalog: scope.catalog.as_deref().map(shortened),
+                schema: scope.schema.as_deref().map(shortened),
+                dry_run: purpose == Purpose::DryRun,
+            });
             Ok(())
         };
         self.note(add).unwrap_or(Ok(()))
@@ -195,4 +223,8 @@ impl Trail {
         };
         self.note(end).unwrap_or(Ok(String::new()))
     }
+}
+
+fn shortened(name: &str) -> String {
+    name.chars().take(MAX_NAME_CHARS).collect()
 }

@@ -93,9 +93,11 @@ impl sqlmoat_mcp::Guest for Sandbox {
     }
 
     async fn read_resource(&self, uri: String) -> Result<ResourceText, Failure> {
-        let answer = self
-            .audited("resources/read", move |exports, store| exports.call_read_resource(store, &uri), Result::is_ok)
-            .await;
+        let read = move |exports: &Exports, store: &mut Store<State>| {
+            store.data().trail.reading(&uri);
+            exports.call_read_resource(store, &uri)
+        };
+        let answer = self.audited("resources/read", read, Result::is_ok).await;
         answer.and_then(|answer| self.bounded(answer, |resource| resource.text.len())).map_err(Failure::Failed)?
     }
 

@@ -1,12 +1,14 @@
 //! What a tool's call gives the client beside the guest's answer, and the reading of it later.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use sqlmoat_contract::locked;
 use sqlmoat_contract::mcp::Failure;
+use wasmtime::Store;
 
-use super::Sandbox;
 use super::bindings::sqlmoat::core::view;
 use super::instance::State;
+use super::{Exports, Sandbox};
 use crate::sinks::{Contents, Link};
 
 const MAX_VIEW_BYTES: usize = 2 << 20;
@@ -40,7 +42,7 @@ impl Extras {
     }
 
     pub(super) fn gathered(&self) -> MutexGuard<'_, Gathered> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 
@@ -56,8 +58,11 @@ impl Sandbox {
     /// The guest has no part in it, but it takes a turn and is audited like any other read.
     pub async fn read_export(&self, uri: String) -> Result<(Contents, &'static str), Failure> {
         let links = self.grants().links.clone();
-        self.audited("resources/read", move |_, _| Ok(links.read(&uri)), Result::is_ok)
-            .await
-            .map_err(Failure::Failed)?
+        let read = move |_: &Exports, store: &mut Store<State>| {
+            // The rest of a link is its secret.
+            store.data().trail.reading(uri.rsplit('/').next().unwrap_or_default());
+            Ok(links.read(&uri))
+        };
+        self.audited("resources/read", read, Result::is_ok).await.map_err(Failure::Failed)?
     }
 }

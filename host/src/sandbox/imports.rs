@@ -61,7 +61,8 @@ impl State {
         purpose: Purpose,
         work: impl FnOnce(&mut OpenConnection, &Statement, &[StandIn]) -> Result<T>,
     ) -> Answer<T> {
-        let logged = self.trail.sending(&self.handles.get(handle)?.granted.grant.name, &statement.sql, purpose);
+        let OpenConnection { granted, scope, .. } = self.handles.get(handle)?;
+        let logged = self.trail.sending(&granted.grant.name, scope, &statement.sql, purpose);
         let (declared, asks) = (self.declared.clone(), self.approval.is_needed());
         let answer = self.with_connection(handle, |connection| {
             logged?;
@@ -199,7 +200,7 @@ impl database::HostConnection for State {
         let (approval, trail, stand_ins) = (&mut self.approval, &self.trail, self.declared.as_slice());
         let written = self.call.check().and_then(|()| {
             if !connection.granted.grant.writable {
-                trail.sending(&connection.granted.grant.name, &statement.sql, Purpose::Asked)?;
+                trail.sending(&connection.granted.grant.name, &connection.scope, &statement.sql, Purpose::Asked)?;
                 return Err(Error::NotGranted("this connection is read-only".into()));
             } else if approval.is_needed() {
                 statement.sql = connection.kept_whole(statement.sql, Place::Alone)?;

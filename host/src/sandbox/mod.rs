@@ -20,10 +20,10 @@ mod turns;
 mod wasi;
 mod writes;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use sqlmoat_contract::Call;
+use sqlmoat_contract::{Call, locked};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout, timeout_at};
 use wasmtime::{Engine, Store};
@@ -125,7 +125,7 @@ impl Shared {
         call: Call,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || locked(&self.idle);
         let (linked, (kept, place)) = (&self.machine.linked, idle().pop().unzip());
         let mut instance = kept.unwrap_or_else(|| Instance::new(linked.engine(), self.grants.clone(), call.clone()));
         let answer = instance.run(linked, call, export)?;

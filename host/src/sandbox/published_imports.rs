@@ -44,7 +44,7 @@ impl State {
                 statement.sql = script.describe(&self.grants.published).expand(&statement.sql);
             }
             if !bound.writes {
-                self.trail.sending(name, &statement.sql, Purpose::Asked)?;
+                self.trail.sending(name, &Scope::DEFAULT, &statement.sql, Purpose::Asked)?;
             }
         }
         bound.granted.source.connect(&self.call, &Scope::DEFAULT)

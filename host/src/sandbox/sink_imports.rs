@@ -58,6 +58,7 @@ impl export_directory::Host for State {
 
     fn create(&mut self, path: String, kind: FileKind) -> Result<Resource<Sink>> {
         self.call.check()?;
+        self.trail.exporting(&path);
         let exports =
             self.grants.exports.as_ref().ok_or_else(|| Error::NotGranted("there is no export directory".into()))?;
         // duckdb_mcp's clients name the file by its whole path.
@@ -75,6 +76,7 @@ impl export_directory::Host for State {
 impl saved::Host for State {
     fn create(&mut self, label: String, columns: Columns) -> Result<Resource<Sink>> {
         self.call.check()?;
+        self.trail.saving(&label);
         self.hand_over(self.grants.saved.create(&label, columns)?)
     }
 

@@ -90,7 +90,7 @@ impl sqlpad::Host for State {
         }
         if let Request::Start(batch) = &mut request {
             for (sql, _) in &batch.statements {
-                self.trail.sending(&name, sql, Purpose::Asked)?;
+                self.trail.sending(&name, &Scope::DEFAULT, sql, Purpose::Asked)?;
             }
             if granted.keeper.has_rules() {
                 self.protect(&granted.keeper, batch)?;

@@ -3,6 +3,8 @@
 use sqlmoat_contract::name_types::StandIn;
 use sqlmoat_contract::types::{Statement, Written};
 use sqlmoat_contract::{Finish, Result};
+use sqlmoat_sql::Tokens;
+use sqlmoat_sql::guard::has_nested_write;
 
 use super::approval::{Approval, Proposal};
 use super::imports::OpenConnection;
@@ -28,7 +30,7 @@ impl Write<'_> {
         let name = granted.grant.name.as_str();
         let send = |connection: &mut OpenConnection, finish| {
             let purpose = if finish == Finish::RollBack { Purpose::DryRun } else { Purpose::Asked };
-            statements.iter().try_for_each(|statement| trail.sending(name, &statement.sql, purpose))?;
+            statements.iter().try_for_each(|statement| trail.sending(name, &scope, &statement.sql, purpose))?;
             run(connection, finish)
         };
         let finish = if is_dry_run {
@@ -40,7 +42,10 @@ impl Write<'_> {
             let rehearse = || connection.rehearse(statements, |connection| send(connection, Finish::RollBack));
             approval.admit(&Proposal { connection: name, scope: &scope, statements, stand_ins }, trail, rehearse)?
         };
-        let written = send(connection, finish).inspect_err(|error| trail.failed(error))?;
+        let dialect = connection.held.engine.traits()?.dialect.facts();
+        let mut written = send(connection, finish).inspect_err(|error| trail.failed(error))?;
+        let is_miscounted = |sql| Tokens::of_any_length(sql, dialect).is_ok_and(|tokens| has_nested_write(&tokens));
+        written.affected.take_if(|_| statements.iter().any(|statement| is_miscounted(&statement.sql)));
         trail.count_rows(written.affected.unwrap_or(0), Purpose::Asked);
         Ok(written)
     }

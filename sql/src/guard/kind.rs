@@ -52,6 +52,16 @@ pub fn main_word<'a>(tokens: &'a Tokens<'_>) -> &'a str {
     after_brackets.find(is_verb).unwrap_or("select")
 }
 
+/// The statements whose rows an engine counts.
+pub const ROW_CHANGES: &str = "delete insert merge replace update";
+
+/// As in `WITH gone AS (DELETE ...) SELECT ...`, where an engine counts only the rows of the outer statement.
+pub fn has_nested_write(tokens: &Tokens<'_>) -> bool {
+    let outermost: Vec<_> = tokens.level_from(0).collect();
+    let is_write = |at| is_in(ROW_CHANGES, tokens.word(at)) && tokens.word_before(at) != "for";
+    tokens.places().any(|at| is_write(at) && !tokens.is(at + 1, '(') && outermost.binary_search(&at).is_err())
+}
+
 /// Whether this creates, alters or drops something.
 pub fn changes_schema(tokens: &Tokens<'_>) -> bool {
     is_in(DDL_VERBS, tokens.word(0))

@@ -13,7 +13,7 @@ mod walled;
 
 use std::cell::OnceCell;
 
-pub use self::kind::{changes_schema, is_read, main_word, used_scope};
+pub use self::kind::{ROW_CHANGES, changes_schema, has_nested_write, is_read, main_word, used_scope};
 pub use self::qualify::qualify;
 pub use self::reach::{Question, check_account, check_words, is_syntax_word, may_be_table};
 pub use self::size::check_length;

@@ -85,6 +85,9 @@ fn check_function(name: &str, guard: &Guard, intent: Intent, catalog: &Catalog) 
     let (reach, known) = (&guard.dialect.reach, catalog.function(name));
     let is_harmful = is_in(reach.harmful, name) || known.is_some_and(|known| known.harmful);
     // Drawing from a sequence is a write like any other, but one that no rollback undoes.
+    if is_harmful && !guard.allows(name) && (name, intent) == ("nextval", Intent::DryRun) {
+        refuse!(Unsafe, "nextval() may have a side effect that a dry run cannot undo. The write itself may call it");
+    }
     if is_harmful && !guard.allows(name) && (name, intent) != ("nextval", Intent::Write) {
         refuse!(
             Unsafe,

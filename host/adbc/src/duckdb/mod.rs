@@ -6,11 +6,11 @@ mod database;
 mod instance;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::{Depth, Error, Scope, Statement, Table, TableEntry, TableName, Value, Written};
-use sqlmoat_contract::{Call, Finish, Result, Rows};
+use sqlmoat_contract::{Call, Finish, Result, Rows, locked};
 use sqlmoat_sql::dialect::DUCKDB;
 use sqlmoat_sql::script::first_word;
 use sqlmoat_sql::{Dialect, is_in};
@@ -205,7 +205,7 @@ impl Backend for Duckdb {
         if let Some(finish) = writes {
             end(&mut session, &request.call, finish, Some(total))?;
         }
-        Ok(if writes == Some(Finish::RollBack) { Written { affected: Some(total), ..last } } else { last })
+        Ok(if writes == Some(Finish::RollBack) || total > 0 { Written { affected: Some(total), ..last } } else { last })
     }
 
     fn operate(&self, call: &Call, sql: &str) -> Result<Written> {
@@ -214,7 +214,7 @@ impl Backend for Duckdb {
         if !self.scripted {
             return Err(Error::NotGranted("the script has ended".into()));
         }
-        let mut kept = self.operator.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.operator);
         let session = kept.take().map_or_else(|| self.connect(call, true), Ok)?;
         run(kept.insert(session), call, &Statement { sql: sql.into(), params: Vec::new() }, MAX_ROWS)
     }

@@ -52,7 +52,7 @@ impl Proposal<'_> {
     pub(super) fn question(&self, shown: &str, rehearsal: &Rehearsal) -> String {
         let effect = match rehearsal {
             Rehearsal::Counted(rows) => format!(
-                "In a dry run it changed {rows} {}, not counting triggers and cascades. If it changes more, it is rolled back.",
+                "In a dry run it changed {rows} {}, not counting triggers, cascades and replaced rows. If it changes more, it is rolled back.",
                 if *rows == 1 { "row" } else { "rows" }
             ),
             Rehearsal::Uncounted => {
@@ -95,10 +95,18 @@ fn literal(value: &Value) -> String {
 /// Spells out what does not print, which could move a terminal's cursor or turn the text around.
 fn visible(line: &str) -> String {
     let mut text = String::new();
-    for letter in line.chars() {
+    for letter in line.replace("\\u{", "\\u{5c}u{").chars() {
         // After another letter, an accent counts as printing.
         let prints = "\t'\"\\".contains(letter) || format!("a{letter}").escape_debug().count() == 2;
-        if prints { text.push(letter) } else { text.extend(letter.escape_default()) }
+        if prints && !is_blank(letter) { text.push(letter) } else { text.extend(letter.escape_default()) }
     }
     text
+}
+
+/// Fillers, variation selectors and the empty Braille cell, which Unicode counts as printing.
+fn is_blank(letter: char) -> bool {
+    matches!(
+        u32::from(letter),
+        0x34f | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f | 0x2800 | 0x3164 | 0xfe00..=0xfe0f | 0xffa0 | 0xe0100..=0xe01ef
+    )
 }

@@ -7,13 +7,11 @@ use sqlmoat_contract::settings::Engine;
 use sqlmoat_contract::types::{Dialect, Error, Statement, Written};
 use sqlmoat_policy::Held;
 use sqlmoat_sql::catalog::Account;
-use sqlmoat_sql::guard::{self, Guard, Intent, Parsed, Question};
+use sqlmoat_sql::guard::{self, Guard, Intent, Parsed, Question, ROW_CHANGES};
 use sqlmoat_sql::sqlpad::{Place, unsplittable};
 use sqlmoat_sql::{Tokens, is_in};
 
 use crate::sandbox::imports::OpenConnection;
-
-const ROW_CHANGES: &str = "delete insert merge replace update";
 
 /// What a dry run showed.
 pub enum Rehearsal {
@@ -72,7 +70,11 @@ impl OpenConnection {
         };
         let mut admit = || {
             let parsed = Parsed::new(Tokens::of(sql, guard.dialect)?);
-            let catalog = self.held.look_up(&Question::of(&parsed.tokens, &guard))?;
+            let question = Question::of(&parsed.tokens, &guard);
+            if self.held.may_outlast_rollback(&question.functions)? {
+                return Err(Error::Refused("a function that it calls may have a lasting effect".into()));
+            }
+            let catalog = self.held.look_up(&question)?;
             guard.admit(&parsed, Intent::DryRun, &catalog, &Parser(RefCell::new(&mut self.held)))
         };
         admit().map_err(|error| match error {
@@ -107,13 +109,10 @@ impl OpenConnection {
     fn counts_every_row(&mut self, statements: &[Statement]) -> Result<bool> {
         let (dialect, mut changes_rows) = (self.held.engine.traits()?.dialect.facts(), false);
         for statement in statements {
-            let Ok(tokens) = Tokens::of_any_length(&statement.sql, dialect) else { return Ok(false) };
-            let is_nested = |at| is_in(ROW_CHANGES, tokens.word(at)) && !tokens.is(at + 1, '(');
-            let outermost: Vec<_> = tokens.level_from(0).collect();
+            // Else an odd spelling would lift the limit.
+            let tokens = Tokens::of_any_length(&statement.sql, dialect)?;
             let verb = guard::main_word(&tokens);
-            if !(verb == "select" || is_in(ROW_CHANGES, verb))
-                || tokens.places().any(|at| is_nested(at) && outermost.binary_search(&at).is_err())
-            {
+            if !(verb == "select" || is_in(ROW_CHANGES, verb)) || guard::has_nested_write(&tokens) {
                 return Ok(false);
             }
             changes_rows |= verb != "select";
