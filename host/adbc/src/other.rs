@@ -1,6 +1,6 @@
 //! A driver of which nothing is known but ADBC's own calls.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use adbc_core::options::{InfoCode, ObjectDepth, OptionConnection};
 use adbc_core::{Connection as _, Database, Driver, Optionable};
@@ -9,7 +9,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchReader, StructArray};
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{Finish, Result, Rows};
+use sqlmoat_contract::{Finish, Result, Rows, locked};
 
 use crate::access::{Backend, Request};
 use crate::query::{Converted, Query, explain, unreachable};
@@ -43,7 +43,7 @@ impl Other {
     fn connect(&self, request: &Request) -> Result<Session> {
         let Product::Other { options, .. } = &self.settings.product else { unreachable!("it is made for no other") };
         let options = options.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into()));
-        let mut kept = self.database.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.database);
         let database = kept.take().map_or_else(|| self.driver.clone().new_database_with_opts(options), Ok);
         let connection = database.and_then(|database| kept.insert(database).new_connection());
         let mut connection = connection.map_err(|error| unreachable(&self.settings, &error.message))?;

@@ -1,9 +1,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::types::Error;
-use crate::{Claims, Result};
+use crate::{Claims, Result, locked};
 
 type Hook = Box<dyn Fn() + Send>;
 
@@ -84,7 +84,7 @@ impl Call {
     }
 
     fn hooks(&self) -> MutexGuard<'_, Vec<Option<Hook>>> {
-        self.0.hooks.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0.hooks)
     }
 }
 

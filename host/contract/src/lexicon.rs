@@ -1,10 +1,10 @@
 //! The words of a whole catalog, kept between searches, since describing thousands of tables is slow.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::types::{ColumnType, Depth, Scope, Table, TableEntry, TableWords, Value};
-use crate::{Connection, Result};
+use crate::{Connection, Result, locked};
 
 /// For an engine that cannot say whether its schema has changed. A new or dropped table shows at once.
 const KEPT_FOR: Duration = Duration::from_secs(30);
@@ -77,7 +77,7 @@ impl Lexicon {
     }
 
     fn kept(&self) -> MutexGuard<'_, Vec<Arc<Kept>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

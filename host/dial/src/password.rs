@@ -3,11 +3,11 @@
 use std::io::Read;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 
 use crate::wait::{Owned, on_thread};
 
@@ -87,7 +87,7 @@ struct Printer {
 
 impl Printer {
     fn last(&self) -> MutexGuard<'_, Option<String>> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.last)
     }
 
     /// No error quotes the command or its output, since either may hold a secret.

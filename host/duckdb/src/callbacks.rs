@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Result, locked};
 
 use crate::Tables;
 use crate::api::{Handle, Out, Text, api, call, get, make};
@@ -65,7 +65,7 @@ impl Link {
     }
 
     fn failure(&self) -> MutexGuard<'_, Option<Failure>> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.failure)
     }
 }
 

@@ -1,13 +1,13 @@
 //! The table function through which DuckDB reads Arrow batches, on several threads and in their order.
 
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_schema::{DataType, Schema, SchemaRef};
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Result, locked};
 
 use crate::api::{Handle, Opaque, Out, Owned, Text, call, get, make};
 use crate::callbacks::{Link, answer};
@@ -108,7 +108,7 @@ unsafe extern "C" fn note_comparisons(info: Handle, context: Handle, error: Out)
         answer_bound(get!(table_function_filter_pushdown_get_bind_data(info)), error, |bound| {
             let offered = comparisons::offered(info, context, &bound.table.schema)?;
             // A later offer has all that still holds.
-            *bound.comparisons.lock().unwrap_or_else(PoisonError::into_inner) = offered;
+            *locked(&bound.comparisons) = offered;
             Ok(())
         });
     }
@@ -142,7 +142,7 @@ unsafe extern "C" fn start_pass(info: Handle, _context: Handle, error: Out) {
     // SAFETY: `info` lives through the callback.
     unsafe {
         answer_bound(get!(table_function_init_global_get_bind_data(info)), error, |bound| {
-            let (table, comparisons) = (&bound.table, bound.comparisons.lock().unwrap_or_else(PoisonError::into_inner));
+            let (table, comparisons) = (&bound.table, locked(&bound.comparisons));
             let mut wanted = Vec::new();
             for index in 0..get!(table_function_init_global_get_column_count(info))? {
                 wanted.push(get!(table_function_init_global_get_column_index(info, index))? as usize);

@@ -1,7 +1,7 @@
 //! Flight's raw calls to one server, with the operator's headers and the current token and cookies.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use arrow_array::RecordBatch;
 use arrow_flight::decode::FlightRecordBatchStream;
@@ -14,6 +14,7 @@ use base64::prelude::BASE64_STANDARD;
 use futures::TryStreamExt;
 use prost::Message;
 use prost::bytes::Bytes;
+use sqlmoat_contract::locked;
 use sqlmoat_contract::types::Error;
 use tonic::metadata::{AsciiMetadataValue, MetadataMap};
 use tonic::transport::Channel;
@@ -73,7 +74,7 @@ impl Link {
     }
 
     fn credentials(&self) -> MutexGuard<'_, Credentials> {
-        self.credentials.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.credentials)
     }
 
     pub(crate) fn authorize(&self, header: &str) -> Result<(), Error> {

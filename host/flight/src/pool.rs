@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use arrow_flight::FlightInfo;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::timeout;
@@ -165,7 +165,7 @@ impl Pool {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

@@ -1,14 +1,14 @@
 //! GizmoSQL's single sign-on. The token stays in this process's memory.
 
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sqlmoat_contract::types::{Error, SignIn};
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 use sqlmoat_web::{Trust, ureq, whole};
 
 use crate::{Auth, Settings};
@@ -91,7 +91,7 @@ impl Sso {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

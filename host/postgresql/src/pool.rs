@@ -1,9 +1,9 @@
 //! Connections that wait for the next request.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 
 use crate::connect::Link;
 
@@ -39,6 +39,6 @@ impl Pool {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<(Link, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }

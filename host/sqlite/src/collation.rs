@@ -7,6 +7,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rusqlite::{Connection as Db, ffi};
+use sqlmoat_contract::locked;
 use sqlmoat_contract::types::Error;
 
 pub(crate) const ADVICE: &str = "If only the database's own application has it, \
@@ -32,7 +33,7 @@ impl Missing {
 
     /// Fails if one was used since this was last asked.
     pub(crate) fn confirm_unused(&self) -> Result<(), Error> {
-        let used = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let used = locked(&self.0).take();
         used.map_or(Ok(()), |name| Err(Error::Invalid(format!("no such collation sequence: {name}. {ADVICE}"))))
     }
 }

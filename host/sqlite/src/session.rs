@@ -1,13 +1,13 @@
 //! A walled connection at work for one call.
 
 use std::cell::Cell;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use rusqlite::ErrorCode;
 use rusqlite::limits::Limit;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, StopHook};
+use sqlmoat_contract::{Call, StopHook, locked};
 
 use crate::failure::{Failure, Result, translate};
 use crate::location::{Access, Location};
@@ -79,7 +79,7 @@ impl Session {
             .db
             .progress_handler(INSTRUCTIONS_PER_CHECK, Some(move || watched.check().is_err()))
             .map_err(translate)?;
-        *handle.caller.lock().unwrap_or_else(PoisonError::into_inner) = call.claims().clone();
+        *locked(&handle.caller) = call.claims().clone();
         // What the last call left unasked is not this one's.
         let _ = handle.collations.confirm_unused();
         let interrupt = handle.db.get_interrupt_handle();

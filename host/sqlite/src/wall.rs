@@ -5,14 +5,14 @@
 //! limit on attachments stop what a read-only handle still allows, such as `VACUUM INTO`.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use sqlmoat_contract::Call;
 use sqlmoat_contract::ipc::MAX_ROW_BYTES;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Call, locked};
 
 use crate::location::Access;
 use crate::policy::{Rewritten, SCHEMA_PRAGMAS, Survey};
@@ -141,7 +141,7 @@ impl Wall {
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, WallState> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

@@ -1,11 +1,11 @@
 //! The server's connections, as far as they are granted, without their secrets.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Dialect, Error};
+use sqlmoat_contract::{Result, locked};
 
 use crate::api::{Api, Route, segment};
 use crate::{items, only_fields, text};
@@ -31,7 +31,7 @@ pub(crate) fn list(api: &Api) -> Result<Vec<Value>> {
     let all = api.get(Route::Open, "connections")?;
     let granted: Vec<_> =
         items(&all).iter().filter(|found| only.is_none_or(|id| found["id"] == id)).map(shown).collect();
-    *api.server.connections.lock().unwrap_or_else(PoisonError::into_inner) = Some((Instant::now(), granted.clone()));
+    *locked(&api.server.connections) = Some((Instant::now(), granted.clone()));
     Ok(granted)
 }
 
@@ -49,7 +49,7 @@ fn shown(connection: &Value) -> Value {
 
 /// By its id or its name, or else the only one. SQLPad itself would leave a batch for an unknown id stuck.
 pub(crate) fn find(api: &Api, wanted: Option<&str>) -> Result<Known> {
-    let kept = api.server.connections.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let kept = locked(&api.server.connections).clone();
     let kept = kept.filter(|(listed, _)| listed.elapsed() < KEPT_FOR);
     if let Some(known) = kept.and_then(|(_, all)| pick(&all, wanted)) {
         return Ok(known);

@@ -1,12 +1,12 @@
 //! The batches that one caller has started. All callers share a token, so SQLPad cannot tell them apart.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde_json::Value;
-use sqlmoat_contract::Result;
 use sqlmoat_contract::sqlpad_types::Batch;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Result, locked};
 
 use crate::{items, text};
 
@@ -43,7 +43,7 @@ impl Entry {
 
 impl Ledger {
     fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub(crate) fn add(&self, started: &Value, batch: &Batch) {

@@ -2,12 +2,12 @@
 //! That has no keys, and calls a view a table.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Column, ColumnType, Scope, Table, TableEntry, TableName};
+use sqlmoat_contract::{Result, locked};
 
 use crate::api::{Api, Route, segment};
 use crate::{items, text};
@@ -19,7 +19,7 @@ const RELOAD_EVERY: Duration = Duration::from_secs(60);
 pub(crate) type Reloads = Mutex<HashMap<String, Instant>>;
 
 pub(crate) fn reloads(api: &Api) -> MutexGuard<'_, HashMap<String, Instant>> {
-    api.server.reloads.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&api.server.reloads)
 }
 
 pub(crate) fn read(api: &Api, connection: &str) -> Result<Vec<Table>> {

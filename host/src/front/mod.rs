@@ -5,11 +5,12 @@ mod links;
 mod lists;
 pub mod view;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use rmcp::model::*;
 use rmcp::service::{RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use sqlmoat_contract::locked;
 use sqlmoat_mcp::{Guest, Server};
 
 pub use self::lists::{Announcer, Lists};
@@ -48,7 +49,7 @@ impl<G: Hosted> Front<G> {
     }
 
     fn slot(&self) -> MutexGuard<'_, Server<G>> {
-        self.server.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.server)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Instant, SystemTime};
 
 use sha2::{Digest, Sha256};
+use sqlmoat_contract::locked;
 use sqlmoat_contract::types::Fact;
 
 use super::Common;
@@ -104,7 +105,7 @@ impl Grants {
     }
 
     pub fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.kept)
     }
 
     /// Whether the caller may be on another machine.

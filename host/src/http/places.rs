@@ -3,13 +3,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use hyper::StatusCode;
 use hyper::header::RETRY_AFTER;
 use tokio::sync::Notify;
 
 use super::reply::Refusal;
+use sqlmoat_contract::locked;
 
 const MAX_STRANGERS: usize = 1024;
 const MAX_MEMBERS: usize = 4096;
@@ -68,7 +69,7 @@ impl Places {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 
@@ -113,7 +114,7 @@ impl Place {
     }
 
     fn ticket(&self) -> MutexGuard<'_, u64> {
-        self.ticket.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.ticket)
     }
 }
 

@@ -1,13 +1,14 @@
 //! Each caller's own sandbox, saved results and rate. A session is found by who signed in, never by anything that a client sends.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use hyper::StatusCode;
 use hyper::header::RETRY_AFTER;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use sqlmoat_contract::locked;
 use sqlmoat_mcp::Server;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -196,7 +197,7 @@ impl Sessions {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -23,6 +23,7 @@ use super::reply::{self, Refusal, Reply};
 use super::{batch, sessions};
 use crate::caller::Caller;
 use crate::front::Announcer;
+use sqlmoat_contract::locked;
 
 /// Half of the connections that callers may have.
 const MAX_STREAMS: usize = 2048;
@@ -111,7 +112,7 @@ impl Streams {
     }
 
     fn take_place(&self, caller: &Caller) -> Result<Arc<()>, Refusal> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = locked(&self.open);
         let count = |places: &Arc<()>| Arc::strong_count(places) - 1;
         open.retain(|_, places| count(places) > 0);
         let in_all: usize = open.values().map(count).sum();

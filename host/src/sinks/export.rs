@@ -2,13 +2,13 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
-use sqlmoat_contract::Result;
 use sqlmoat_contract::sink_types::FileKind;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Result, locked};
 
 use super::columnar::{self, Container};
 use super::quota::{Metered, Quota, Share};
@@ -122,7 +122,7 @@ impl Exports {
     }
 
     fn written(&self) -> MutexGuard<'_, Vec<(String, [Share; 2])>> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.written)
     }
 }
 

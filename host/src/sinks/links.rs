@@ -4,10 +4,11 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sqlmoat_contract::locked;
 use sqlmoat_contract::mcp::Failure;
 
 use super::Exports;
@@ -84,7 +85,7 @@ impl Links {
     }
 
     fn links(&self) -> MutexGuard<'_, VecDeque<Link>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

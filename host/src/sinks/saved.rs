@@ -2,12 +2,12 @@
 //!
 //! So they outlive any worker, and vanish with the server however it ends.
 
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 use std::time::{Duration, Instant};
 
-use sqlmoat_contract::Result;
 use sqlmoat_contract::sink_types::Columns;
 use sqlmoat_contract::types::Error;
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_files::SAVED_PREFIX;
 use sqlmoat_worker::{Attachments, WorkerSource};
 
@@ -87,7 +87,7 @@ impl Saved {
     }
 
     fn unexpired(&self) -> MutexGuard<'_, Vec<Table>> {
-        let mut tables = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tables = locked(&self.tables);
         tables.retain(|table| table.last_used.elapsed() < self.life);
         tables
     }

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 
 use crate::process::{Cause, Process};
 use crate::{Launch, Scratch};
@@ -115,7 +115,7 @@ impl Crew {
     }
 
     fn members(&self) -> MutexGuard<'_, Vec<Member>> {
-        self.members.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.members)
     }
 
     fn wait<'a>(&self, members: MutexGuard<'a, Vec<Member>>) -> MutexGuard<'a, Vec<Member>> {

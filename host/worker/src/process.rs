@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use crate::ARGUMENT;
 use crate::os::{self, Outlet};
 use crate::wire::{Setup, write_frame};
+use sqlmoat_contract::locked;
 
 /// How much of a worker's standard error is kept, to learn why it died.
 const LAST_WORDS_BYTES: usize = 4096;
@@ -75,14 +76,14 @@ impl Process {
 
     /// Asks the system, since a worker ends by itself when it has long been idle.
     pub(crate) fn is_running(&self) -> bool {
-        let mut child = self.child.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut child = locked(&self.child);
         child.as_mut().is_some_and(|(child, _)| matches!(child.try_wait(), Ok(None)))
     }
 
     /// Kills the process unless it has died already, and says why it is dead.
     pub(crate) fn end(&self) -> Cause {
         *self.death.get_or_init(|| {
-            let child = self.child.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let child = locked(&self.child).take();
             let last_words = child.map_or_else(String::new, |(mut child, last_words)| {
                 let _ = child.kill();
                 let _ = child.wait();

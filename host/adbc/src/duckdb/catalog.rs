@@ -4,11 +4,11 @@
 //! parts would take time by the square of their number.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sqlmoat_catalog::{Grid, assemble, describing, describing_where, parts};
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Depth, Error, Table, TableEntry};
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_sql::dialect::DUCKDB;
 
 /// A request for this many tables is taken for a part of one for all.
@@ -34,7 +34,7 @@ impl<Key, Value> Default for Kept<Key, Value> {
 
 impl<Key: PartialEq, Value> Kept<Key, Value> {
     fn get_or_make(&self, key: Option<Key>, make: impl FnOnce() -> Result<Value>) -> Result<Arc<Value>> {
-        let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = || locked(&self.0);
         if let Some((_, value)) = last().as_ref().filter(|(known, _)| Some(known) == key.as_ref()) {
             return Ok(value.clone());
         }

@@ -1,13 +1,13 @@
 //! When the database file is open. Even a reader locks it, and one process can have it open only once.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
 use arrow_array::RecordBatch;
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result, Rows};
+use sqlmoat_contract::{Call, Result, Rows, locked};
 
 use super::connection::Connection;
 use super::database::{Database, Library};
@@ -204,7 +204,7 @@ impl Instance {
     }
 
     fn slot(&self) -> MutexGuard<'_, Slot> {
-        self.slot.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.slot)
     }
 }
 

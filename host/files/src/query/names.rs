@@ -1,10 +1,10 @@
 //! The tables of one statement, loaded as DuckDB's binder comes upon their names.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Protection};
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_duckdb::{Arguments, FUNCTION, Replacement, Table, Tables};
 
 use super::arguments::Request;
@@ -49,7 +49,7 @@ impl Names {
     }
 
     pub(crate) fn found(&self) -> MutexGuard<'_, Found> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.found)
     }
 
     /// Gives the table's number. One that is named twice is loaded once, so both see the same rows.

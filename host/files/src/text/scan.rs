@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use arrow_schema::SchemaRef;
 use indexmap::IndexMap;
-use sqlmoat_contract::Result;
+use sqlmoat_contract::{Result, locked};
 
 use super::remark::Remark;
 use super::source::{Job, Source, Unit};
@@ -158,7 +158,7 @@ impl Scan {
         let (location, end) = (source.location.clone(), source.blocks_taken + blocks);
         let guide = self.guide();
         let work = || {
-            let next = || self.source.lock().unwrap_or_else(PoisonError::into_inner).next_before(end);
+            let next = || locked(&self.source).next_before(end);
             let parse = |job: Result<Job>| match job {
                 Ok(job) => (job.order, job.block.parse(&guide).map(|part| (job.unit, job.starts_unit, part))),
                 Err(error) => (usize::MAX, Err(error)),

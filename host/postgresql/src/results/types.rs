@@ -1,11 +1,11 @@
 //! What each type of a result is. The common ones are known; the catalog is asked about the rest.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use arrow_schema::{DataType, TimeUnit};
-use sqlmoat_contract::Result;
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_typed::{Order, Shape};
 
 use crate::prepare::Described;
@@ -80,7 +80,7 @@ impl Types {
     }
 
     fn learnt(&self) -> MutexGuard<'_, HashMap<u32, (Arc<Type>, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

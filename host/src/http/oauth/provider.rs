@@ -8,6 +8,7 @@ use hyper::header::RETRY_AFTER;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{DecodingKey, Header};
 use serde_json::Value;
+use sqlmoat_contract::locked;
 use sqlmoat_web::ureq::Agent;
 use sqlmoat_web::{Trust, agent, whole};
 use url::Url;
@@ -96,7 +97,7 @@ impl Provider {
         is_due.then(|| {
             tokio::task::spawn_blocking(move || {
                 match provider.fetch() {
-                    Ok(known) => *provider.known.lock().unwrap_or_else(PoisonError::into_inner) = Some(known.into()),
+                    Ok(known) => *locked(&provider.known) = Some(known.into()),
                     Err(reason) => tracing::error!(reason, "the identity provider"),
                 }
                 *turn = Some(Instant::now());

@@ -1,13 +1,14 @@
 //! Windows has no socket pairs, so each is a TCP connection on loopback. The host copies handles into the worker.
 
+use sqlmoat_contract::locked;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::os::windows::io::{AsHandle, AsRawHandle, AsRawSocket, FromRawHandle, FromRawSocket, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle};
@@ -133,7 +134,7 @@ pub(crate) struct Outlet(pub(crate) Socket, Mutex<OwnedHandle>);
 
 impl Outlet {
     pub(crate) fn send(&self, socket: Option<&Socket>, files: &[&File]) -> io::Result<()> {
-        let process = self.1.lock().unwrap_or_else(PoisonError::into_inner);
+        let process = locked(&self.1);
         let mut message = vec![socket.is_some().into(), files.len() as u8];
         message.extend(socket.map(|socket| socket.ticket(&process)).transpose()?.into_iter().flatten());
         for file in files {
