@@ -4,6 +4,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
 
 use crate::cli::Invocation;
 use crate::config::{Change, Config, Stamp};
@@ -25,16 +27,20 @@ pub trait Reloads: Send + 'static {
 }
 
 /// Takes SIGHUP from now on. The thread that does the work starts only when it first has some.
-pub fn watch(config: Config, invocation: Invocation, server: impl Reloads) {
-    let mut hangups = Hangups::listen();
-    tokio::spawn(async move {
+pub fn watch(config: Config, invocation: Invocation, server: impl Reloads) -> Watch {
+    let (mut hangups, (running, ended)) = (Hangups::listen(), oneshot::channel());
+    let task = tokio::spawn(async move {
         let (ask, asked) = mpsc::channel();
         tokio::select! {
             () = hangups.next() => drop(ask.send(())),
             () = tokio::time::sleep(LOOK_INTERVAL), if obstacle(&config).is_none() && !config.stamps.is_empty() => {}
         }
         let watcher = Watcher { config, invocation, server, runtime: Handle::current() };
-        if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || watcher.run(&asked)) {
+        let work = move || {
+            watcher.run(&asked);
+            drop(running);
+        };
+        if let Err(error) = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work) {
             return eprintln!("sqlmoat: the settings cannot be watched: {error}");
         }
         loop {
@@ -42,6 +48,22 @@ pub fn watch(config: Config, invocation: Invocation, server: impl Reloads) {
             let _ = ask.send(());
         }
     });
+    Watch { task, ended }
+}
+
+#[must_use]
+pub struct Watch {
+    task: JoinHandle<()>,
+    ended: oneshot::Receiver<()>,
+}
+
+impl Watch {
+    /// The watcher holds the connections, whose private directories are removed only when it lets go of them.
+    pub async fn stop(self) {
+        self.task.abort();
+        let _ = self.task.await;
+        let _ = tokio::time::timeout(Duration::from_secs(1), self.ended).await;
+    }
 }
 
 /// Whether a reload could change the tools, the prompts or the resources.

@@ -71,10 +71,12 @@ async fn idle_connections_make_way_and_one_at_work_does_not() {
 #[test]
 fn a_message_of_too_many_values_is_refused_unparsed() {
     let server = with_token(&Scratch::new(), &[]);
+    Answer::read(server.start_call(TOKEN, "run_query", json!({"sql": "SELECT 1"})));
+    let before = peak_mib(server.pid());
     let refused = Answer::read(server.start_call(TOKEN, "run_query", json!({"params": padding(1_000_000)})));
     assert_eq!((refused.status, &refused.json()["id"]), (400, &json!(1)));
     assert_contains(&refused.body, "more than 200000 JSON values");
-    assert!(peak_mib(server.pid()) < 200, "{} MiB", peak_mib(server.pid()));
+    assert!(peak_mib(server.pid()) < before + 50, "{before} MiB, then {}", peak_mib(server.pid()));
 }
 
 #[tokio::test]

@@ -21,8 +21,15 @@ async function sortBy(name: string, order: string) {
   await view.locator(`th[aria-sort=${order}]`).getByText(name, { exact: true }).waitFor();
 }
 async function hover(mark: string, place: number) {
-  await view.locator(`g ${mark}`).nth(place).hover();
-  return view.getByRole("tooltip").textContent();
+  const tooltip = view.getByRole("tooltip");
+  // The mark can move from under the pointer while the frame is still taking its size.
+  for (let tries = 0; tries < 20; tries++) {
+    await page.mouse.move(0, 0);
+    await view.locator(`g ${mark}`).nth(place).hover();
+    const shown = await tooltip.allTextContents();
+    if (shown.length > 0) return shown[0];
+  }
+  return undefined;
 }
 
 async function manyRows() {

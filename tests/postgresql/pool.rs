@@ -139,7 +139,7 @@ async fn all_of_it_works_through_pgbouncer() {
         let scratch = Scratch::new();
         let (one, other) = (scratch.serve(&[&url, "--allow-writes"]).await, scratch.serve(&[&url]).await);
         assert_contains(&execute(&one, "INSERT INTO t VALUES (1) RETURNING m").await.ok(), "glad");
-        assert_contains(&other.call("list_tables", json!({})).await.ok(), "t(a integer, m mood)");
+        assert_contains(&other.call("list_tables", json!({})).await.ok(), "t(a integer, m mood ENUM('glad'))");
         // Both share the pooler's one connection.
         let turns = async |client: &Client, sign: i64| {
             for number in (1..40).map(|number| number * sign) {

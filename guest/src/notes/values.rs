@@ -101,6 +101,10 @@ fn read(source: &Source, sql: String, parameter: Option<&str>) -> Option<(BTreeS
     let rows = source.read_quietly(Statement { sql, params }).ok()?;
     let (mut values, mut count) = (BTreeSet::new(), 0);
     while let Some(batch) = rows.next_batch().ok()? {
+        // SQLPad names no columns for a result with no rows.
+        if batch.num_rows() == 0 {
+            continue;
+        }
         count += batch.num_rows();
         for cell in scalars(&batch, 0) {
             if let Scalar::Text(text) = cell

@@ -28,21 +28,26 @@ pub fn serve(config: Config, invocation: Invocation) -> Result<ExitCode> {
         let offer = sandbox.offer().await?;
         let announcer = Announcer::new(reload::can_change_lists(&config).then(|| Lists::of(&offer, sandbox.grants())));
         let front = Front::new(Server::new(sandbox, offer)?, announcer.clone());
-        reload::watch(config, invocation, Renewer { front: front.clone(), announcer: announcer.clone() });
-        let (transport, client_gone) = Stdio::start(announcer.clone());
-        let service = match front.serve(Tallied::new(transport, counts)).await {
-            Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
-            service => service?,
+        let watch = reload::watch(config, invocation, Renewer { front: front.clone(), announcer: announcer.clone() });
+        let served = async {
+            let (transport, client_gone) = Stdio::start(announcer.clone());
+            let service = match front.serve(Tallied::new(transport, counts)).await {
+                Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(ExitCode::SUCCESS),
+                service => service?,
+            };
+            tell_older_client(service.peer().clone(), &announcer);
+            #[cfg(unix)]
+            end_soon_after_a_signal()?;
+            tokio::select! {
+                ended = service.waiting() => drop(ended?),
+                () = client_gone.notified() => {}
+                () = told_to_stop() => {}
+            }
+            Ok(ExitCode::SUCCESS)
         };
-        tell_older_client(service.peer().clone(), &announcer);
-        #[cfg(unix)]
-        end_soon_after_a_signal()?;
-        tokio::select! {
-            ended = service.waiting() => drop(ended?),
-            () = client_gone.notified() => {}
-            () = told_to_stop() => {}
-        }
-        Ok(ExitCode::SUCCESS)
+        let outcome = served.await;
+        watch.stop().await;
+        outcome
     })
 }
 

@@ -4,14 +4,12 @@
 //! question goes out on its call's stream, and the answer comes back as a request of its own.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Mutex;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Bytes, Frame};
+use hyper::body::{Bytes, Frame};
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
@@ -23,7 +21,7 @@ use sqlmoat_mcp::asking::{BackChannel, shows_forms};
 use tokio::sync::{mpsc, oneshot};
 
 use super::batch::written;
-use super::reply::{self, Reply};
+use super::reply::{self, Reply, Sent};
 use super::sessions::Session;
 use crate::caller::Caller;
 use crate::sandbox::unguessable;
@@ -116,30 +114,16 @@ fn stream(question: Bytes, call: impl Future<Output = Reply> + Send + 'static) -
             if body.starts_with(b"{") { event(&body) } else { body }
         });
         let mut next = question;
-        while sender.send(next).await.is_ok() {
+        while sender.send(Frame::data(next)).await.is_ok() {
             next = tokio::select! {
-                answer = &mut answer => return drop(sender.send(answer).await),
+                answer = &mut answer => return drop(sender.send(Frame::data(answer)).await),
                 () = sender.closed() => return,
                 () = tokio::time::sleep(KEEP_ALIVE) => Bytes::from_static(b":\n\n"),
             };
         }
     });
-    let mut reply = reply::text(StatusCode::OK, "text/event-stream", "").map(|_| Events(events).boxed());
+    let mut reply = reply::text(StatusCode::OK, "text/event-stream", "").map(|_| Sent(events).boxed());
     // nginx would otherwise hold the question back.
     reply.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
     reply
-}
-
-struct Events(mpsc::Receiver<Bytes>);
-
-impl Body for Events {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.0.poll_recv(context).map(|event| event.map(|bytes| Ok(Frame::data(bytes))))
-    }
 }

@@ -112,7 +112,7 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
         tokio::spawn(listener::accept(socket, places, || None, http.request_time, answer, std::future::pending()));
     }
     tokio::spawn(sessions::sweep(current.clone()));
-    reload::watch(config, invocation, Renewer { routes, port: address.port() });
+    let watch = reload::watch(config, invocation, Renewer { routes, port: address.port() });
     let answer = {
         let current = current.clone();
         move |request, place| Routes::answer(current.clone(), request, place)
@@ -134,5 +134,6 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
         _ = tokio::time::timeout(longest_call + LAST_REPLIES, open.shutdown()) => {}
         () = told_to_stop() => {}
     }
+    watch.stop().await;
     Ok(())
 }

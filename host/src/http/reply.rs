@@ -1,13 +1,16 @@
 //! Answers of our own, and refusals.
 
 use std::convert::Infallible;
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
+use hyper::body::{Body, Bytes, Frame};
 use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
+use tokio::sync::mpsc;
 
 pub type Reply = Response<BoxBody<Bytes, Infallible>>;
 
@@ -46,5 +49,20 @@ impl Refusal {
         *reply.status_mut() = self.status;
         reply.headers_mut().extend(self.header.and_then(|(name, value)| Some((name, value.try_into().ok()?))));
         reply
+    }
+}
+
+/// A body of whatever a task sends.
+pub struct Sent(pub mpsc::Receiver<Frame<Bytes>>);
+
+impl Body for Sent {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        self.0.poll_recv(context).map(|frame| frame.map(Ok))
     }
 }

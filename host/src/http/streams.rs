@@ -2,14 +2,11 @@
 //! 2026-07-28 a GET. They last for hours, so they have limits of their own and hold no session.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Bytes, Frame};
+use hyper::body::{Bytes, Frame};
 use hyper::header::{ACCEPT, RETRY_AFTER};
 use hyper::{HeaderMap, Method, Request, StatusCode};
 use rmcp::model::ServerJsonRpcMessage;
@@ -19,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::renew::Current;
-use super::reply::{self, Refusal, Reply};
+use super::reply::{self, Refusal, Reply, Sent};
 use super::{batch, sessions};
 use crate::caller::Caller;
 use crate::front::Announcer;
@@ -122,20 +119,5 @@ impl Streams {
             return Err(refusal.with(RETRY_AFTER, "60"));
         }
         Ok(own.clone())
-    }
-}
-
-/// A body of whatever a task sends.
-struct Sent(mpsc::Receiver<Frame<Bytes>>);
-
-impl Body for Sent {
-    type Data = Bytes;
-    type Error = Infallible;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.0.poll_recv(context).map(|frame| frame.map(Ok))
     }
 }
