@@ -21,6 +21,10 @@ pub fn recognise(head: &mut Parts) {
 
 /// `request` is the text that `reply` answers.
 pub fn mark(reply: &mut Reply, request: &[u8]) {
+    // No greeting is this long, and parsing a message of many values takes far more memory than its text.
+    if request.len() > 1 << 16 {
+        return;
+    }
     let Ok(hello) = serde_json::from_slice::<JsonRpcRequest<InitializeRequest>>(request) else { return };
     if reply.status().is_success() && is_declared(&hello.request.params.capabilities) {
         let start = reply.headers().get(SESSION_ID).map_or(&b"sqlmoat"[..], HeaderValue::as_bytes);
