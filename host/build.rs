@@ -18,9 +18,15 @@ const GUEST_STACK_BYTES: usize = 8 << 20;
 const SQLITE_FLAGS: &str = "LIBSQLITE3_FLAGS";
 
 fn main() -> Result<()> {
-    for input in
-        ["../guest", "../sql", "typed/src/order.rs", "../tests/rogue", "../wit", "../Cargo.lock", "../Cargo.toml"]
-    {
+    for input in [
+        "../guest",
+        "../sql",
+        "../libs/typed/src/order.rs",
+        "../tests/rogue",
+        "../wit",
+        "../Cargo.lock",
+        "../Cargo.toml",
+    ] {
         println!("cargo::rerun-if-changed={input}");
     }
     if loader_unpacks_relocations() {

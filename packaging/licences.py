@@ -33,7 +33,7 @@ def main(platform: str) -> None:
             }
             for text in sorted(texts) or [b"These crates come with no text of their licence."]:
                 holders[text].append(f"{crate['name']} {crate['version']} ({crate['license']})")
-    holders[Path("host/duckdb/LICENSE-DUCKDB").read_bytes().strip()].append("DuckDB (MIT)")
+    holders[Path("engines/duckdb/LICENSE-DUCKDB").read_bytes().strip()].append("DuckDB (MIT)")
     for text, crates in holders.items():
         sys.stdout.buffer.write("\n".join(["=" * 80, *crates, "=" * 80, ""]).encode() + text + b"\n\n")
 

@@ -1,13 +1,11 @@
 //! sqlmoat's host: the command line, the transport, and the sandbox around the guest.
 
-mod adbc;
 mod audit;
 mod caller;
 mod cli;
 mod commands;
 mod config;
 mod descriptions;
-mod files;
 mod front;
 #[cfg(test)]
 mod fuzz;
@@ -23,9 +21,8 @@ mod reload;
 mod room;
 mod sandbox;
 mod sinks;
-mod sqlite;
 mod stdio;
-mod worker;
+mod workers;
 
 use std::process::ExitCode;
 
@@ -37,7 +34,7 @@ const BAD_SETTINGS: u8 = 2;
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == sqlmoat_worker::ARGUMENT) {
-        return if worker::run(&std::env::args_os().nth(2).unwrap_or_default()).is_ok() {
+        return if workers::life::run(&std::env::args_os().nth(2).unwrap_or_default()).is_ok() {
             ExitCode::SUCCESS
         } else {
             ExitCode::FAILURE

@@ -1,6 +1,6 @@
 //! One column's statistics, in bounded memory.
 
-#[path = "../../../host/typed/src/order.rs"]
+#[path = "../../../libs/typed/src/order.rs"]
 mod order;
 
 use std::cmp::Ordering;

@@ -90,7 +90,7 @@ impl ConnectionConfig {
     /// None on any other engine.
     pub fn sqlite_source(&self, may_recover: bool) -> Option<SqliteSource> {
         let source = match &self.target {
-            Target::Sample => SqliteSource::in_memory(crate::sqlite::SAMPLE).expect("the sample is valid"),
+            Target::Sample => SqliteSource::in_memory(crate::workers::sqlite::SAMPLE).expect("the sample is valid"),
             Target::Sqlite(path) => SqliteSource::file(path.clone(), may_recover),
             _ => return None,
         };

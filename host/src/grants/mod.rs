@@ -27,8 +27,8 @@ use crate::descriptions::Descriptions;
 use crate::init::Introspection;
 use crate::published::Published;
 use crate::sinks::{Exports, Quota};
-use crate::sqlite::Sqlite;
-use crate::{adbc, files};
+use crate::workers::sqlite::Sqlite;
+use crate::workers::{adbc, files};
 
 /// What all callers have in common.
 pub struct Common {

@@ -13,8 +13,8 @@ use super::Common;
 use crate::audit::timestamp;
 use crate::caller::Caller;
 use crate::config::{Change, Config};
-use crate::files::SavedSource;
 use crate::sinks::{Links, Saved};
+use crate::workers::files::SavedSource;
 
 /// One user may take this fraction of the disk for saved results.
 const PARTS_OF_QUOTA: u64 = 4;

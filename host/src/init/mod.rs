@@ -54,7 +54,8 @@ pub fn run(mut config: Config, script: &Path) -> Result<Option<Config>, Vec<Stri
     config.introspection = Some(Arc::default());
     Keys::default().apply(&mut config);
     let reopening = Reopening::prepare(&mut config);
-    let worker = crate::adbc::source(target(&mut config.clone()), &config).map_err(|error| vec![error.to_string()])?;
+    let worker =
+        crate::workers::adbc::source(target(&mut config.clone()), &config).map_err(|error| vec![error.to_string()])?;
     let (output, errors) = Default::default();
     let mut run = Run {
         config,

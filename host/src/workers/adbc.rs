@@ -6,8 +6,9 @@ use sqlmoat_adbc::{Product, SEARCH_VARIABLES, Settings};
 use sqlmoat_worker::{Launch, Scratch, WorkerSource};
 
 use crate::config::{AdbcTarget, Config};
+use crate::memory;
 use crate::private::PrivateDirectory;
-use crate::{memory, worker};
+use crate::workers::life;
 
 pub fn source(target: &AdbcTarget, config: &Config) -> io::Result<WorkerSource> {
     let limits = config.limits;
@@ -33,7 +34,7 @@ pub fn source(target: &AdbcTarget, config: &Config) -> io::Result<WorkerSource> 
         Product::Other { .. } => true,
     };
     let launch = Launch {
-        engine: worker::ADBC,
+        engine: life::ADBC,
         working_directory: (!stays).then(|| settings.directories.first().unwrap_or(&settings.private).clone()),
         exclusive,
         settings: serde_json::to_vec(&settings)?,

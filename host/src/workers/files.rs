@@ -17,8 +17,9 @@ use sqlmoat_worker::{Launch, WorkerSource};
 
 pub use self::saved::SavedSource;
 use crate::config::{AdbcTarget, Config, ConnectionConfig};
+use crate::memory;
 use crate::private::PrivateDirectory;
-use crate::{memory, worker};
+use crate::workers::life;
 
 /// More threads than this gain a query little, and each takes memory.
 const MAX_THREADS: usize = 8;
@@ -118,7 +119,7 @@ fn source(orders: &Orders, directory: Option<File>, config: &Config) -> io::Resu
     environment.extend(LIBRARY_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))));
     environment.push(("TZ", "UTC".into()));
     let launch = Launch {
-        engine: worker::FILES,
+        engine: life::FILES,
         working_directory: Some("/".into()),
         exclusive: false,
         settings: serde_json::to_vec(orders)?,

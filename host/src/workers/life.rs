@@ -11,7 +11,7 @@ use sqlmoat_contract::{Call, Connection, Result};
 use sqlmoat_files::Files;
 use sqlmoat_worker::{Attachments, Engine, MACHINE, Protections, Reach, Start};
 
-use crate::files::Orders;
+use crate::workers::files::Orders;
 
 pub const FILES: &str = "files";
 pub const ADBC: &str = "adbc";
@@ -38,7 +38,7 @@ fn start_adbc(start: Start) -> Result<(Box<dyn Engine>, Protections)> {
 }
 
 fn start_sqlite(start: Start) -> Result<(Box<dyn Engine>, Protections)> {
-    let engine = crate::sqlite::SqliteEngine::new(settings(&start)?);
+    let engine = crate::workers::sqlite::SqliteEngine::new(settings(&start)?);
     Ok((Box::new(engine), start.unconfined.confine(None)))
 }
 

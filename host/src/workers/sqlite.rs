@@ -11,8 +11,9 @@ use sqlmoat_sqlite::SqliteSource;
 use sqlmoat_worker::{Attachments, Engine, Launch, WorkerSource};
 
 use crate::config::{Config, ConnectionConfig, Target};
+use crate::memory;
 use crate::private::PrivateDirectory;
-use crate::{memory, worker};
+use crate::workers::life;
 
 pub const SAMPLE: &str = include_str!("sample_shop.sql");
 
@@ -75,7 +76,7 @@ impl Sqlite {
         let mut environment = memory::worker_environment();
         environment.extend(VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?))));
         let launch = Launch {
-            engine: worker::SQLITE,
+            engine: life::SQLITE,
             working_directory: None,
             exclusive: false,
             settings: serde_json::to_vec(&orders)?,
