@@ -15,7 +15,7 @@ fn component(name: &str) -> String {
 fn with_target(scratch: &Scratch, mut command: Command, arguments: &[&str]) -> Command {
     if arguments.first().is_none_or(|first| first.starts_with("--")) {
         let _ = std::fs::remove_file(scratch.path("shop.db"));
-        scratch.database("shop.db", include_str!("../host/src/sample_shop.sql"));
+        scratch.database("shop.db", include_str!("../host/src/workers/sample_shop.sql"));
         command.arg("shop.db");
     }
     command.args(arguments);
