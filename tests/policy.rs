@@ -77,7 +77,7 @@ async fn a_failing_filter_shows_no_row_and_a_slow_one_is_stopped() {
     let rows = format!("{{ t = \"json_extract('{{}}', pin)\", u = 'a IN (SELECT a FROM u)', w = '({endless})' }}");
     scratch.write("s.toml", format!("[connections.t]\nurl = 't.db'\nrows = {rows}"));
     let client = scratch.serve(&["--config", "s.toml", "--timeout", "2"]).await;
-    assert_eq!(client.query("SELECT id FROM t").await.text, "SQL error: the row filter of t failed");
+    assert_eq!(client.rows("SELECT id FROM t").await, json!([]));
     client.query("SELECT * FROM u").await.fails_with("the row filter of u failed");
     client.query("SELECT * FROM w").await.fails_with("Timed out");
     assert_eq!(client.rows("SELECT 1").await, json!([[1]]));

@@ -216,7 +216,30 @@ impl Reader<'_> {
         Some(())
     }
 
+    /// sqlparser takes the first word of a join that it does not know, such as `PASTE JOIN`, for the alias before it.
+    fn has_join_for_alias(&self, factor: &TableFactor) -> bool {
+        use TableFactor::*;
+        let (Table { alias, .. }
+        | Derived { alias, .. }
+        | Function { alias, .. }
+        | TableFunction { alias, .. }
+        | UNNEST { alias, .. }
+        | NestedJoin { alias, .. }
+        | Pivot { alias, .. }
+        | Unpivot { alias, .. }) = factor
+        else {
+            return false;
+        };
+        let Some(at) = alias.as_ref().and_then(|alias| place(&alias.name)) else { return false };
+        is_in("all anti any array asof global local paste positional semi", self.tokens.word(at))
+            && !self.tokens.is_label(at)
+            && is_in("all anti any asof full inner join left right semi", self.tokens.word(at + 1))
+    }
+
     fn add_factor(&mut self, factor: &TableFactor) -> Option<()> {
+        if self.has_join_for_alias(factor) {
+            return None;
+        }
         match factor {
             TableFactor::Table { name, args: Some(_), .. } | TableFactor::Function { name, .. } => {
                 self.add_table_function(name)?

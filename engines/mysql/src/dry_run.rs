@@ -38,7 +38,8 @@ pub(crate) fn check_text(request: &Request, sql: &str) -> Result<()> {
 pub(crate) fn check_tables(session: &mut Session, sql: &str, params: &[u8], call: &Call) -> Result<()> {
     let unexplained = |fault: Fault| match fault.number {
         CANNOT_EXPLAIN_VIEW => refused("the account needs SHOW VIEW, and rights to a view's tables, to see into it"),
-        _ => refused(&format!("the server cannot say which tables it writes: {}", fault.words())),
+        // To explain a statement the server may read rows, and quote one that a policy hides.
+        number => refused(&format!("the server cannot say which tables it writes (error {number})")),
     };
     session.order("SET SESSION session_track_transaction_info = 'STATE'");
     session.order("START TRANSACTION");

@@ -79,6 +79,15 @@ impl SqliteSource {
             _ => Vec::new(),
         }
     }
+
+    /// Runs a table's row filter on each row. A query only leaves out the rows on which it fails, so this is how the
+    /// operator learns of them. The error may quote a hidden value.
+    pub fn try_filter(&self, call: &Call, table: &str) -> Result<()> {
+        Ok(self.pool.with_reader(call, |lease| {
+            let Some(sql) = lease.survey().and_then(|survey| survey.filter_trial(table)) else { return Ok(()) };
+            lease.db().query_row(&sql, [], |_| Ok(())).map_err(|error| lease.explain(error))
+        })?)
+    }
 }
 
 impl Source for SqliteSource {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sqlmoat_catalog::{Grid, Row, parts};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{ColumnType, Depth};
-use sqlmoat_sql::{Dialect, fold};
+use sqlmoat_sql::{Dialect, fold, mentions};
 
 use crate::Held;
 use crate::kept::keys;
@@ -37,6 +37,8 @@ pub(crate) struct Facts {
     pub(crate) columns: Vec<(String, String)>,
     /// A column, and the SQL that computes it.
     pub(crate) derived: Vec<(String, String)>,
+    pub(crate) stored: Vec<String>,
+    pub(crate) enums: Vec<String>,
     pub(crate) computed_on_read: Vec<String>,
     pub(crate) unlisted: Vec<String>,
     pub(crate) key: Vec<String>,
@@ -59,6 +61,16 @@ impl Facts {
         self.path.iter().nth_back(1).map_or("", String::as_str)
     }
 
+    /// Whether the engine may work this column out from others when it is read, which can fail on a row.
+    pub(crate) fn may_compute(&self, column: &String) -> bool {
+        if self.sort != Sort::Table || self.computed_on_read.contains(column) {
+            return true;
+        }
+        let reads_a_column =
+            |sql: &String| self.columns.iter().any(|(other, _)| other != column && mentions(sql, other));
+        !self.stored.contains(column) && self.derived.iter().any(|(own, sql)| own == column && reads_a_column(sql))
+    }
+
     fn add(&mut self, row: Row<'_>) {
         let (first, second) = (row.name(4), row.name(5));
         let sort = match row.name(3).as_str() {
@@ -69,6 +81,8 @@ impl Facts {
             "definition" => return self.definition = second,
             "column" => return self.columns.push((first, second)),
             "derived" => return self.derived.push((first, second)),
+            "stored" => return self.stored.push(first),
+            "enum" => return self.enums.push(first),
             "computed on read" => return self.computed_on_read.push(first),
             "unlisted" => return self.unlisted.push(first),
             "key" => return self.key.push(first),

@@ -10,44 +10,74 @@ use sqlmoat_sql::Dialect;
 
 use crate::{Held, Keeper};
 
-/// For each filter that may fail, its table's name and a statement that fails if it does.
-type Trials = Vec<(String, Statement)>;
+/// A statement that fails if a table's filter does.
+pub(crate) struct Trial {
+    pub(crate) table: String,
+    pub(crate) statement: Statement,
+    pub(crate) may_fail: bool,
+}
 
 /// A statement with its stand-ins.
 pub(crate) struct Sent {
     pub(crate) statement: Statement,
-    /// None if it has no filter.
-    filters: Option<(&'static Dialect, Trials)>,
+    /// One for each of its filters.
+    pub(crate) trials: Vec<Trial>,
+    /// Where no trial can tell whose an error is, the starts of the only messages that are shown.
+    pub(crate) shown_errors: Option<&'static [&'static str]>,
+    dialect: &'static Dialect,
     keeper: Arc<Keeper>,
     call: Call,
     scope: Scope,
 }
 
+const WITHHELD: &str = "the write failed, and the server's message is withheld because it could quote protected data. \
+    A write fails on a value that does not convert or fit, where a read only warns. Run its SELECT alone to see the values";
+
 impl Held {
-    pub(crate) fn sent(&self, statement: Statement, filters: Option<(&'static Dialect, Trials)>) -> Sent {
-        Sent { statement, filters, keeper: self.keeper.clone(), call: self.call.clone(), scope: self.scope.clone() }
+    pub(crate) fn sent(&mut self, statement: Statement) -> Result<Sent> {
+        Ok(Sent {
+            statement,
+            trials: Vec::new(),
+            shown_errors: None,
+            dialect: self.dialect()?,
+            keeper: self.keeper.clone(),
+            call: self.call.clone(),
+            scope: self.scope.clone(),
+        })
     }
 }
 
 impl Sent {
-    /// The agent's expressions meet only permitted rows, so its own errors are shown. An error is taken for
-    /// the agent's once each filter has run alone on its whole table.
+    /// The agent's expressions meet only permitted rows, so its own errors are shown. An error is taken for the agent's
+    /// once each filter has run alone on its whole table, even one that we think cannot fail.
     pub(crate) fn explain(&self, error: Error) -> Error {
-        let Some((dialect, _)) = &self.filters else { return error };
         if matches!(error, Error::Timeout | Error::Cancelled) {
             return error;
         }
-        match (self.try_filters(), error) {
-            (Err(own), _) => own,
-            (Ok(()), Error::Invalid(reason)) => Error::Invalid(dialect.without_echo(&reason).into()),
-            (Ok(()), other) => other,
+        if let Err(failure) = self.run(self.trials.iter()) {
+            return failure;
+        }
+        match error {
+            Error::Invalid(reason) if !self.may_show(&reason) => Error::Invalid(WITHHELD.into()),
+            Error::Invalid(reason) if !self.trials.is_empty() => {
+                Error::Invalid(self.dialect.without_echo(&reason).into())
+            }
+            other => other,
         }
     }
 
-    pub(crate) fn try_filters(&self) -> Result<()> {
-        for (table, trial) in self.filters.iter().flat_map(|(_, trials)| trials) {
+    fn may_show(&self, message: &str) -> bool {
+        self.shown_errors.is_none_or(|starts| starts.iter().any(|start| message.starts_with(start)))
+    }
+
+    pub(crate) fn try_filters_that_may_fail(&self) -> Result<()> {
+        self.run(self.trials.iter().filter(|trial| trial.may_fail))
+    }
+
+    fn run<'t>(&self, trials: impl Iterator<Item = &'t Trial>) -> Result<()> {
+        for Trial { table, statement, .. } in trials {
             let mut engine = self.keeper.source.connect(&self.call, &self.scope)?;
-            match engine.read(trial, None).and_then(Grid::collect) {
+            match engine.read(statement, None).and_then(Grid::collect) {
                 Ok(_) => {}
                 Err(stopped @ (Error::Timeout | Error::Cancelled)) => return Err(stopped),
                 Err(_) => {
@@ -62,7 +92,7 @@ impl Sent {
 
     /// An error can come with any batch.
     pub(crate) fn watching(self, rows: Box<dyn Rows>) -> Box<dyn Rows> {
-        if self.filters.is_some() { Box::new(Watched { rows, sent: self }) } else { rows }
+        if self.trials.is_empty() { rows } else { Box::new(Watched { rows, sent: self }) }
     }
 }
 

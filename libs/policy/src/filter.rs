@@ -6,15 +6,12 @@ use sqlmoat_contract::Result;
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::policy::{Replacement, replace_tables};
 use sqlmoat_sql::tree::Tree;
-use sqlmoat_sql::{Kind, Tokens, is_in, mentions};
+use sqlmoat_sql::{Tokens, is_in};
 
-use crate::Held;
 use crate::facts::{Facts, Sort};
 use crate::judge::Judged;
 use crate::view::beside;
-
-/// The words that a bracket can follow in a filter that no row can make fail.
-const NEVER_FAIL: &str = "and any coalesce exists from in join lower not on or select upper where";
+use crate::{Held, may_fail};
 
 pub(crate) struct Filter {
     /// A condition in brackets, with `$1` for the policy's first claim.
@@ -36,8 +33,7 @@ impl Held {
             _ => return Ok(Err("is not one condition that sqlmoat can read".into())),
         };
         let condition = 3..tokens.all().len();
-        let may_fail = condition.clone().any(|at| could_fail(&tokens, at))
-            || facts.computed_on_read.iter().any(|column| mentions(text, column));
+        let may_fail = may_fail::by_form(&tokens, protection) || may_fail::by_columns(&tokens, facts, protection);
         let mut filter = Filter { sql: tokens.written(condition.clone()).into(), reads: Vec::new(), may_fail };
         if tokens.has_after_in(|_| true) {
             return Ok(Err("has a name after IN, where it needs a subquery".into()));
@@ -68,6 +64,7 @@ impl Held {
         let replaced = replace_tables(&tokens, &tree, resolve, |_, relation| {
             let relation = relation.ok_or("names a table that is missing, or that needs its schema")?;
             let other = &candidates[catalog.relations.element_offset(relation).expect("it is one of them")];
+            filter.may_fail |= may_fail::by_columns(&tokens, other, protection);
             self.in_filter(facts, other, &mut filter).unwrap_or_else(|error| {
                 failure = Some(error);
                 Err("could not be read")
@@ -125,20 +122,6 @@ fn named(facts: &Facts) -> Relation {
         key,
         has_children: false,
         note: None,
-    }
-}
-
-/// Whether the token there could fail on some row: arithmetic, a function, or the cast of a column.
-fn could_fail(tokens: &Tokens<'_>, at: usize) -> bool {
-    let is_constant = |at: usize| matches!(tokens.kind(at), Some(Kind::Text | Kind::Number | Kind::Placeholder(_)));
-    match tokens.kind(at) {
-        Some(Kind::Symbol(':')) => !tokens.follows(at, ':') && !is_constant(at - 1),
-        Some(Kind::Symbol(mark)) => !"()=<>!,.".contains(mark),
-        Some(Kind::Word | Kind::Quoted) if tokens.is(at + 1, '(') => !is_in(NEVER_FAIL, tokens.word(at)),
-        // A subquery that is compared may give several rows, and a column may be a wrong pattern.
-        Some(Kind::Word) if tokens.word(at) == "select" => !is_in("any exists in", tokens.word(at.wrapping_sub(2))),
-        Some(Kind::Word) => is_in("ilike like regexp rlike similar", tokens.word(at)) && !is_constant(at + 1),
-        _ => false,
     }
 }
 

@@ -58,7 +58,8 @@ pub(crate) fn summary_columns<'j>(
     let column = |name: &String| {
         let has_twin = judged.facts.columns.iter().filter(|(own, _)| fold(own) == *name).count() > 1;
         let column = judged.columns.iter().find(|own| fold(&own.name) == *name)?;
-        (column.mask.is_none() && !has_twin && !judged.may_fail_to_read(column)).then_some(column)
+        let may_fail = judged.filter.is_some() && judged.facts.may_compute(&column.name);
+        (column.mask.is_none() && !has_twin && !may_fail).then_some(column)
     };
     let mut columns = Vec::new();
     for name in &summary.counted {

@@ -13,6 +13,7 @@ mod head;
 mod judge;
 mod kept;
 mod marks;
+mod may_fail;
 mod review;
 mod spelling;
 mod stand_in;
@@ -190,7 +191,7 @@ impl Held {
     /// since its error will not pass through here.
     pub fn detached(&mut self, sql: &str, declared: &[StandIn]) -> Result<String> {
         let sent: Sent = self.protect(&Statement { sql: sql.into(), params: Vec::new() }, Intent::Read, declared)?;
-        sent.try_filters()?;
+        sent.try_filters_that_may_fail()?;
         Ok(sent.statement.sql)
     }
 

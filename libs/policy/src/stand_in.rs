@@ -11,6 +11,7 @@ use sqlmoat_sql::placeholders::Placeholders;
 use sqlmoat_sql::{Dialect, Tokens, fold, is_in, mentions, type_family};
 
 use crate::Held;
+use crate::filter::Filter;
 use crate::harmless::comparable;
 use crate::judge::{Judged, Shown};
 use crate::view::Body;
@@ -49,11 +50,19 @@ pub(crate) struct Definitions {
     pub(crate) real: Vec<String>,
     pub(crate) empty: Vec<String>,
     pub(crate) has_gate: bool,
-    pub(crate) has_filter: bool,
     /// Columns that `*` leaves out of their table, and would not leave out of its stand-in.
     pub(crate) unlisted: Vec<String>,
-    /// For each filter that may fail, its table's name and a query that fails if it does.
-    pub(crate) filter_trials: Vec<(String, String)>,
+    pub(crate) filter_trials: Vec<FilterTrialSql>,
+    /// Whether they are for a statement in which any filter may fail, as in a write on MySQL.
+    pub(crate) is_strict: bool,
+}
+
+/// A query that fails if a table's filter does, or a column that is computed beside it.
+pub(crate) struct FilterTrialSql {
+    pub(crate) table: String,
+    pub(crate) sql: String,
+    /// If not, it is run only to be sure, before an error is shown.
+    pub(crate) may_fail: bool,
 }
 
 impl Definitions {
@@ -67,9 +76,9 @@ impl Definitions {
             real,
             empty,
             has_gate: false,
-            has_filter: false,
             unlisted,
             filter_trials,
+            is_strict: false,
         }
     }
 
@@ -90,20 +99,23 @@ impl Definitions {
             }
         }
         self.has_gate |= inner.has_gate;
-        self.has_filter |= inner.has_filter;
         self.filter_trials.append(&mut inner.filter_trials);
         let source = format!("{} {}", self.source(judged, &inner.real), narrowing.modifier);
-        if let Some(filter) = judged.filter.as_ref().filter(|filter| filter.may_fail) {
-            let trial = with(&self.real, &format!("SELECT count(*) AS n FROM {source} WHERE {}", filter.sql));
-            self.filter_trials.push((judged.facts.name().into(), trial));
-        }
         let columns = narrowing.summed.map_or_else(|| needed_columns(judged, narrowing), <[_]>::to_vec);
+        let mut may_fail = false;
+        if let Some(filter) = &judged.filter {
+            let trial = self.trial(judged, filter, &source, &columns);
+            may_fail = trial.may_fail;
+            self.filter_trials.push(trial);
+        }
+        // If a hidden row could fail the query, picking rows first would tell which row that is.
+        let comparisons = if may_fail || self.is_strict { &[] } else { narrowing.comparisons };
         let unlisted = columns.iter().find(|column| judged.facts.unlisted.contains(&column.name));
         self.unlisted.extend(unlisted.map(|column| column.name.clone()));
         let has_telling_mask = columns.iter().any(|column| column.needs_gate());
         let needs_gate = (judged.always_needs_gate || has_telling_mask) && narrowing.summed.is_none();
         let real = match self.protection.gated.filter(|_| needs_gate) {
-            Some(gated) => self.gated(gated, judged, &source, &columns, narrowing.comparisons),
+            Some(gated) => self.gated(gated, judged, &source, &columns, comparisons),
             None => (self.protection.merged)(&self.merged(judged, &source, &columns)),
         };
         let quoted = self.dialect.quoted(name);
@@ -112,7 +124,20 @@ impl Definitions {
             .push(format!("{quoted} AS ({})", self.emptied(judged, &self.source(judged, &inner.empty), &columns)));
         self.names.push(name.into());
         self.has_gate |= needs_gate;
-        self.has_filter |= judged.filter.is_some();
+    }
+
+    /// An engine may compute a column before the filter has passed its row, so such columns are tried too.
+    fn trial(&self, judged: &Judged, filter: &Filter, source: &str, columns: &[&Shown]) -> FilterTrialSql {
+        let mut values = vec!["count(*) AS n".to_owned()];
+        for column in columns.iter().filter(|column| judged.facts.may_compute(&column.name)) {
+            let text = (self.protection.masks.as_text)(&self.stored_value(judged, column));
+            values.push(format!("max(length({text})) AS n{}", values.len()));
+        }
+        FilterTrialSql {
+            table: judged.facts.name().into(),
+            sql: with(&self.real, &format!("SELECT {} FROM {source} WHERE {}", values.join(", "), filter.sql)),
+            may_fail: filter.may_fail || values.len() > 1,
+        }
     }
 
     /// Hides a relation that cannot be read. It is left out of the empty list, so that the engine reports its use.
@@ -182,8 +207,7 @@ impl Definitions {
     ) -> String {
         let mut conditions = Vec::from_iter(judged.filter.as_ref().map(|filter| filter.sql.clone()));
         let mut pinned = Vec::new();
-        // If the filter could fail, picking rows first would tell which of them it fails on.
-        for comparison in asked.iter().filter(|_| !judged.filter.as_ref().is_some_and(|filter| filter.may_fail)) {
+        for comparison in asked {
             let Some(condition) = self.safe_condition(judged, comparison) else { continue };
             conditions.push(condition);
             if comparison.operator == "=" && matches!(comparison.values[..], [Value::Integer(_)]) {
@@ -223,7 +247,7 @@ impl Definitions {
     fn safe_condition(&self, judged: &Judged, Comparison { column, operator, values }: &Comparison) -> Option<String> {
         let column =
             judged.columns.iter().find(|own| own.name == *column && own.mask.is_none() && judged.body.is_none())?;
-        if judged.may_fail_to_read(column) {
+        if judged.filter.is_some() && judged.facts.may_compute(&column.name) {
             return None;
         }
         let constant = |value: &Value| match comparable(self.protection, column, value)? {

@@ -17,12 +17,12 @@ use sqlmoat_sql::policy::{RENAMED, RESERVED, Summary, asks_for_schema, confirm_r
 use sqlmoat_sql::{Kind, Tokens, fold, is_in, refuse};
 
 use crate::Held;
-use crate::failure::Sent;
+use crate::failure::{Sent, Trial};
 use crate::harmless::summary_columns;
 use crate::head::Head;
 use crate::judge::Judged;
 use crate::spelling::NAME_IT_PLAINLY;
-use crate::stand_in::{Definitions, Narrowing};
+use crate::stand_in::{Definitions, FilterTrialSql, Narrowing};
 
 /// The guest's rewriting adds to the agent's 256 KiB.
 const MAX_SQL_BYTES: usize = 1 << 20;
@@ -46,11 +46,13 @@ impl Held {
         if intent == Intent::Read && asks_for_schema(&tokens) {
             guard::check_words(&tokens, &guard, intent, &catalog)?;
             check_paths(&tokens, &guard)?;
-            return Ok(self.sent(statement.clone(), None));
+            return self.sent(statement.clone());
         }
 
         let mut head = Head::of(&tokens, intent)?;
         let mut definitions = self.definitions()?;
+        let own_write_errors = self.protection()?.own_write_errors.filter(|_| intent != Intent::Read);
+        definitions.is_strict = own_write_errors.is_some();
         head.ordering = self.define_summarised(&tokens, &statement.params, &used, &judged, &mut definitions)?;
         head.moved = define_declared(&tokens, &used, &judged, &mut definitions)?;
         let hidden = self.hide_tables(&tokens, &catalog, &judged, &mut definitions)?;
@@ -84,11 +86,12 @@ impl Held {
         let mut params = statement.params.clone();
         let list = self.bind(&definitions.real.join(", "), &mut params, as_constants)?;
         let sql = self.whole(head.compose(&tokens, prefix, &list))?;
-        let mut trials = Vec::new();
-        for (table, trial) in &definitions.filter_trials {
-            trials.push((table.clone(), self.bound(trial)?));
+        let mut sent = self.sent(Statement { sql, params })?;
+        for FilterTrialSql { table, sql, may_fail } in definitions.filter_trials {
+            sent.trials.push(Trial { table, statement: self.bound(&sql)?, may_fail });
         }
-        Ok(self.sent(Statement { sql, params }, definitions.has_filter.then_some((dialect, trials))))
+        sent.shown_errors = own_write_errors.filter(|_| definitions.has_gate);
+        Ok(sent)
     }
 
     fn guard(&mut self) -> Result<Guard> {

@@ -125,6 +125,8 @@ pub static CLICKHOUSE: Dialect = Dialect {
         merged: |select| format!("(SELECT * FROM view({select}))"),
         gated: Some(gated),
         tried: None,
+        filter_types: "bool date date32 datetime enum16 enum8 int16 int32 int64 int8 string uint16 uint32 uint64 uint8 uuid",
+        own_write_errors: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, type_name| match ["JSON", "Dynamic", "Variant", "Aggregate"]
             .iter()

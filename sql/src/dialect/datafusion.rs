@@ -86,6 +86,8 @@ pub static DATAFUSION: Dialect = Dialect {
         merged: |select| format!("({select})"),
         gated: Some(gated),
         tried: None,
+        filter_types: "",
+        own_write_errors: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |_, _| None,

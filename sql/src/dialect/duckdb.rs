@@ -113,6 +113,8 @@ pub static DUCKDB: Dialect = Dialect {
         merged: |select| format!("NOT MATERIALIZED ({select})"),
         gated: Some(gated),
         tried: Some(|filter| format!("TRY({filter}\n)")),
+        filter_types: "",
+        own_write_errors: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, type_name| {

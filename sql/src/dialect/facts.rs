@@ -287,6 +287,8 @@ pub struct Protection {
     /// | `definition` | Nothing, and a view's SQL where the row above lacks it |
     /// | `column`, in order | Its name and type |
     /// | `derived` | A column, and the SQL that computes it |
+    /// | `stored` | A derived column whose values are all on disk, so that reading it cannot fail |
+    /// | `enum` | A column of a type that the user made from a list of labels |
     /// | `computed on read` | A column that is worked out, and so may fail, before any condition has passed its row |
     /// | `unlisted` | A column that `*` leaves out |
     /// | `key`, in order | A column of the primary key |
@@ -335,6 +337,11 @@ pub struct Protection {
     pub gated: Option<fn(&Gate<'_>) -> String>,
     /// A row filter that hides a row on which it fails, if there is such a form.
     pub tried: Option<fn(&str) -> String>,
+    /// The types that a row filter can compare with each other and with constants, and yet fail on no row.
+    pub filter_types: &'static str,
+    /// On an engine where a write fails on what a read only warns of, such as `'abc' = 42`, the starts of the messages
+    /// that cannot come from a stand-in. None on any other engine.
+    pub own_write_errors: Option<&'static [&'static str]>,
     /// A value of the named type that reads no table.
     pub empty_value: fn(&str) -> String,
     /// What to sort a column by, given its quoted name and its type.

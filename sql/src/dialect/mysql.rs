@@ -108,6 +108,9 @@ pub static MYSQL: Dialect = Dialect {
         merged: |select| format!("({select})"),
         gated: Some(gated),
         tried: None,
+        filter_types: "bigint binary bit char date datetime decimal double enum float int mediumint smallint text timestamp \
+            tinyint varbinary varchar",
+        own_write_errors: Some(OWN_WRITE_ERRORS),
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, type_name| {
@@ -147,6 +150,19 @@ pub static MYSQL: Dialect = Dialect {
 };
 
 /// The usual collations ignore letter case, so no type of text is among these.
+const OWN_WRITE_ERRORS: &[&str] = &[
+    "CONSTRAINT ",
+    "Cannot add or update a child row",
+    "Check constraint ",
+    "Column ",
+    "Duplicate entry ",
+    "FUNCTION ",
+    "Field ",
+    "Table ",
+    "Unknown column ",
+    "You have an error in your SQL syntax",
+];
+
 const EXACT_TYPES: &str = "bigint date datetime decimal int mediumint smallint tinyint";
 
 /// A collation's name starts with that of its character set.

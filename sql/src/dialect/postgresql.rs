@@ -125,6 +125,8 @@ pub static POSTGRESQL: Dialect = Dialect {
         merged: |select| format!("NOT MATERIALIZED ({select})"),
         gated: Some(gated),
         tried: None,
+        filter_types: "bigint boolean character citext date integer numeric smallint text timestamp uuid",
+        own_write_errors: None,
         empty_value: |type_name| format!("CAST(NULL AS {type_name})"),
         sort_key: |column, type_name| match is_in(SORTABLE, &type_family(type_name)) {
             true => column.into(),
@@ -298,6 +300,9 @@ const RELATIONS: &str = concat!(
         UNION ALL SELECT 1, 'derived', attname::text, pg_catalog.pg_get_expr(adbin, adrelid)
         FROM pg_catalog.pg_attrdef JOIN pg_catalog.pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
         WHERE adrelid = c.oid AND attgenerated <> ''
+        UNION ALL SELECT 1, 'stored', attname::text, NULL FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attgenerated = 's'
+        UNION ALL SELECT 1, 'enum', attname::text, NULL FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
+        WHERE attrelid = c.oid AND typtype = 'e'
         UNION ALL SELECT array_position(indkey, attnum) + 1, 'key', attname::text, NULL
         FROM pg_catalog.pg_index JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
         WHERE indrelid = c.oid AND indisprimary AND NOT (c.relhassubclass AND c.relkind = 'r')

@@ -95,6 +95,8 @@ pub static SPARK: Dialect = Dialect {
         // Its LIMIT takes only 32 bits.
         gated: None,
         tried: None,
+        filter_types: "",
+        own_write_errors: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |_, _| None,

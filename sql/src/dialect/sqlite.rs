@@ -87,6 +87,8 @@ pub static SQLITE: Dialect = Dialect {
         merged: |select| format!("({select})"),
         gated: Some(gated),
         tried: None,
+        filter_types: "*",
+        own_write_errors: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, _| Some(format!("quote({column})")),

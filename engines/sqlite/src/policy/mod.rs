@@ -3,6 +3,7 @@
 //! The agent's SQL runs on an empty database, to which the real one is attached under a name that it
 //! may not write. Temporary views, which SQLite looks at first, stand in for all that is protected.
 
+mod cursor;
 mod full_text;
 mod gate;
 mod listed;
@@ -18,7 +19,7 @@ mod tokens;
 mod views;
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rusqlite::Connection as Db;
 use rusqlite::config::DbConfig;
@@ -26,7 +27,7 @@ use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Null, ValueRef};
 use sqlmoat_contract::policy::{Mask, Policy, blocked, note};
 use sqlmoat_contract::types::{Error, Protection};
-use sqlmoat_contract::{Claims, Result};
+use sqlmoat_contract::{Claims, Result, locked};
 
 pub(crate) use self::listing::mark;
 pub(crate) use self::rewrite::Rewritten;
@@ -62,8 +63,8 @@ pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> failure::
     // A statement is reset before the next caller's turn, and so asks again.
     let defined = db.create_scalar_function(CLAIM_FUNCTION, 1, FunctionFlags::SQLITE_DETERMINISTIC, move |call| {
         let name = names.get((call.get::<u32>(0)? as usize).wrapping_sub(1)).map_or("", |name| name);
-        let value = caller.lock().unwrap_or_else(PoisonError::into_inner).get(name).and_then(to_sqlite);
-        value.map_err(|error| rusqlite::Error::UserFunctionError(error.into()))
+        let value = locked(&caller).get(name).and_then(to_sqlite);
+        value.map_err(|error| cursor::of_every_row(error.reason().into()))
     });
     defined.and_then(|()| create_stand_ins(db, &survey, policy)).map_err(translate)?;
     survey.narrowed = views::narrow(db, &survey, policy).map_err(translate)?;
@@ -183,6 +184,12 @@ impl Survey {
             _ if table.starts_with("sqlite_") => Err("under a data policy the schema cannot be changed".into()),
             _ => Err(not_writable(table)),
         }
+    }
+
+    /// A query of our own that runs a table's filter on each row, and fails if it does. None if it has no rule.
+    pub(crate) fn filter_trial(&self, table: &str) -> Option<String> {
+        let Some(Object::Protected(table)) = self.find(table) else { return None };
+        Some(format!("SELECT count(*) FROM {} WHERE {}", table.real_name(), table.condition()))
     }
 
     /// What was withheld from the tables that a statement reads.

@@ -72,16 +72,28 @@ impl Path {
 
     /// Selects the columns that are read, then the key.
     pub(super) fn sql(&self, table: &Protected) -> String {
-        let index = &table.indexes[self.index];
+        self.search(table, &self.values(table), &table.condition())
+    }
+
+    /// Selects the key of each row within the bounds, whether it is permitted or not, in the order of [`Self::sql`].
+    pub(super) fn keys_sql(&self, table: &Protected) -> String {
+        self.search(table, &table.key.join(", "), "1")
+    }
+
+    /// Like [`Self::sql`], for the one row whose key is given.
+    pub(super) fn row_sql(&self, table: &Protected) -> String {
+        table.select_by_key(&self.values(table))
+    }
+
+    fn values(&self, table: &Protected) -> String {
         let used = table.shown.iter().enumerate().filter(|(column, _)| self.uses(*column));
         let values: Vec<_> = used.map(|(_, shown)| shown.value()).chain(table.key.iter().cloned()).collect();
-        let mut sql = format!(
-            "SELECT {} FROM {} {} WHERE {}",
-            values.join(", "),
-            table.real_name(),
-            index.clause,
-            table.condition()
-        );
+        values.join(", ")
+    }
+
+    fn search(&self, table: &Protected, values: &str, condition: &str) -> String {
+        let index = &table.indexes[self.index];
+        let mut sql = format!("SELECT {values} FROM {} {} WHERE {condition}", table.real_name(), index.clause);
         for (column, operator) in &self.bounds {
             let (place, collation) = &index.columns[*column];
             sql += &format!(" AND {} {operator} ? COLLATE {}", table.shown[*place].value(), quote(collation));

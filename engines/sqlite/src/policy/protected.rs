@@ -168,6 +168,20 @@ impl Protected {
         self.filter.as_ref().map_or("1".into(), |filter| format!("CASE WHEN ({filter}\n) THEN 1 END"))
     }
 
+    /// Gives a row if the one whose key is given is permitted.
+    pub(super) fn verdict_sql(&self) -> String {
+        self.select_by_key("1")
+    }
+
+    /// Selects from the row whose key is given, if it is permitted. A column's own collation may take two keys for equal.
+    pub(super) fn select_by_key(&self, values: &str) -> String {
+        let mut sql = format!("SELECT {values} FROM {} WHERE ", self.real_name());
+        for (slot, part) in (1..).zip(&self.key) {
+            sql += &format!("{part} = ?{slot} AND {part} = ?{slot} COLLATE BINARY AND ");
+        }
+        sql + &self.condition()
+    }
+
     pub(super) fn filter_fault(&self, db: &Db) -> Option<String> {
         self.filter.as_ref()?;
         let compiled = db.prepare(&format!("SELECT 1 FROM {} WHERE {}", self.real_name(), self.condition()));

@@ -378,12 +378,17 @@ fn only_the_filters_own_errors_are_concealed() {
     for (filter, sql, error) in [
         (claimed, "SELECT absent FROM people", "no such column: absent"),
         (claimed, "SELECT json(city) FROM people", "malformed JSON"),
-        ("json_extract('{}', ssn)", "SELECT id FROM people", "the row filter of people failed"),
-        ("zeroblob(id * 1e9) || ssn", "SELECT id FROM people", "the row filter of people failed"),
-        ("id IN (SELECT rowid FROM five(ssn || ':x'))", "SELECT id FROM people", "the row filter of people failed"),
     ] {
         let mut connection = under(filter).connect(&call, &Scope::DEFAULT).unwrap();
         assert_eq!(ask(connection.as_mut(), sql), Err(Error::Invalid(error.into())), "{filter}");
+    }
+    for filter in
+        ["json_extract('{}', ssn)", "zeroblob(id * 1e9) || ssn", "id IN (SELECT rowid FROM five(ssn || ':x'))"]
+    {
+        let mut connection = under(filter).connect(&call, &Scope::DEFAULT).unwrap();
+        let nothing = ask(connection.as_mut(), "SELECT id FROM people WHERE 0").unwrap();
+        assert_eq!(ask(connection.as_mut(), "SELECT id FROM people"), Ok(nothing), "{filter}");
+        assert!(under(filter).try_filter(&call, "people").is_err(), "{filter}");
     }
     assert_eq!(under(r#"city <> "Oslo""#).policy_faults(), [bad_filter("people")]);
 }

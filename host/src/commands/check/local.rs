@@ -89,6 +89,7 @@ fn try_filter(
     call: &Call,
 ) -> FilterTrial {
     let table = table.strip_prefix("main.").filter(|_| !connection.target.is_files()).unwrap_or(table);
+    let on_every_row = connection.sqlite_source(false).map_or(Ok(()), |sqlite| sqlite.try_filter(call, table));
     let table = connection.target.dialect().facts().quoted(table);
     let run = |sql: String| {
         let mut opened = source.connect(call, &Scope::DEFAULT)?;
@@ -99,7 +100,7 @@ fn try_filter(
     } else if stands_in {
         return FilterTrial::OnlyCompiled;
     }
-    match run(format!("SELECT count(*) AS n FROM {table}")) {
+    match on_every_row.and_then(|()| run(format!("SELECT count(*) AS n FROM {table}"))) {
         Ok(grid) => FilterTrial::Permits(grid.rows().map(|row| row.name(0)).collect()),
         Err(Error::Timeout) => FilterTrial::TooSlow,
         Err(error) => FilterTrial::Wrong(format!("fails on some row: {}", error.reason())),
