@@ -19,22 +19,35 @@ fn shop() -> Scratch {
 }
 
 #[tokio::test]
-async fn a_waiting_write_keeps_no_read_waiting() {
-    let scratch = shop();
-    let client = scratch.serve(&["db.duckdb", "--allow-writes", "--timeout", "120"]).await;
-    assert_eq!(client.rows("FROM t").await, json!([[1]]));
-    let endless = client.start_query(ENDLESS).await;
-    wait_until_busy(children(client.pid)[0], true).await;
-    let reads = async {
-        // Enough of them that the write is waiting by the last.
-        for _ in 0..30 {
-            assert_eq!(client.rows("FROM t").await, json!([[1]]));
-        }
+async fn a_long_read_keeps_no_write_waiting() {
+    for grant in GRANTS {
+        let scratch = shop();
+        let client = scratch.serve(&[&["db.duckdb", "--allow-writes", "--timeout", "120"], grant].concat()).await;
+        assert_eq!(client.rows("FROM t").await, json!([[1]]));
+        let endless = client.start_query(ENDLESS).await;
+        wait_until_busy(children(client.pid)[0], true).await;
+        let write = client.call("execute_statement", json!({"sql": "UPDATE t SET a = 2"})).await;
+        assert_contains(&write.ok(), "1 row affected");
+        assert_eq!(client.rows("FROM t").await, json!([[2]]));
+        wait_until_busy(children(client.pid)[0], true).await;
         endless.cancel(None).await.unwrap();
-    };
-    let (write, ()) = tokio::join!(client.call("execute_statement", json!({"sql": "UPDATE t SET a = 2"})), reads);
-    assert_contains(&write.ok(), "1 row affected");
-    assert_eq!(client.rows("FROM t").await, json!([[2]]));
+    }
+}
+
+#[tokio::test]
+async fn where_writes_are_granted_a_read_changes_nothing_and_shares_the_file_with_another_reader() {
+    let scratch = shop();
+    let stamp = || scratch.path("db.duckdb").metadata().unwrap().modified().unwrap();
+    let before = stamp();
+    let writer = scratch.serve(&["db.duckdb", "--allow-writes"]).await;
+    assert_eq!(writer.rows("FROM t").await, json!([[1]]));
+    let reader = scratch.serve(&["db.duckdb", "--timeout", "120"]).await;
+    assert_eq!(reader.rows("FROM t").await, json!([[1]]));
+    let endless = reader.start_query(ENDLESS).await;
+    wait_until_busy(children(reader.pid)[0], true).await;
+    assert_eq!(writer.rows("FROM t").await, json!([[1]]));
+    endless.cancel(None).await.unwrap();
+    assert_eq!(stamp(), before);
 }
 
 #[tokio::test]

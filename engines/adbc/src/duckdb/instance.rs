@@ -57,6 +57,8 @@ fn time_into_round() -> Duration {
 struct Open {
     database: Database,
     writable: bool,
+    /// Whether a write has used it, so that the files are no longer as they were.
+    has_written: bool,
     /// The files as they were before it was opened.
     states: States,
     opened_at: Instant,
@@ -144,6 +146,7 @@ impl Instance {
         };
         let (connection, now) = (open.database.connect(call)?, Instant::now());
         open.sessions.push(now);
+        open.has_written |= writes;
         Ok(Some(Session {
             connection,
             writable: open.writable,
@@ -157,8 +160,19 @@ impl Instance {
         if !scripted && states[0].is_none() {
             return Err(Error::Unavailable("the database file is gone".into()));
         }
-        let (writable, began) = (writes || scripted, Instant::now());
-        let database = self.library.open(&self.settings, &self.granted, call, writable)?;
+        let began = Instant::now();
+        let must_write = writes || scripted;
+        // Open for reading only, it would keep every write waiting until the last read had ended. A log that another
+        // process left is no read's to fold in.
+        let has_log = states.iter().skip(1).step_by(2).any(Option::is_some);
+        let mut writable = must_write || (self.settings.writable && !has_log);
+        let mut opened = self.library.open(&self.settings, &self.granted, call, writable);
+        if opened.is_err() && writable && !must_write {
+            // Another process may be reading it.
+            writable = false;
+            opened = self.library.open(&self.settings, &self.granted, call, writable);
+        }
+        let database = opened?;
         let opened_at = Instant::now();
         self.close_when_idle(opened_at);
         let (sessions, time_to_open) = (Vec::new(), opened_at - began);
@@ -167,6 +181,7 @@ impl Instance {
         Ok(Open {
             database,
             writable,
+            has_written: must_write,
             states,
             opened_at,
             time_to_open,
@@ -209,10 +224,11 @@ impl Instance {
 }
 
 impl Open {
-    /// While it is writable, its own writes change all but the inode.
+    /// Its own writes change all but the inode.
     fn fits(&self, now: &States, writes: bool) -> bool {
         let inode = |states: &States| states[0].map(|(inode, ..)| inode);
-        if self.writable { inode(&self.states) == inode(now) } else { !writes && self.states == *now }
+        let is_same_file = if self.has_written { inode(&self.states) == inode(now) } else { self.states == *now };
+        is_same_file && (self.writable || !writes)
     }
 
     fn is_due(&self) -> bool {
@@ -231,14 +247,18 @@ impl Drop for Place {
         }
         open.last_used = Instant::now();
         // Closing it folds the log into the file. Any later, that could be a file that was copied over this one.
-        slot.open.take_if(|open| open.writable && open.sessions.is_empty());
+        slot.open.take_if(|open| open.has_written && open.sessions.is_empty());
     }
 }
 
 impl Session {
     /// A program such as `cp` takes no lock. A file that is only replaced still reads whole.
     pub(super) fn confirm_unchanged(&self) -> Result<()> {
-        let now = if self.writable { Vec::new() } else { self.place.0.states() };
+        // In this order, so that a write of our own which begins meanwhile is not taken for that.
+        let now = self.place.0.states();
+        if self.place.0.slot().open.as_ref().is_some_and(|open| open.has_written) {
+            return Ok(());
+        }
         let is_overwritten = |states| matches!(states, (Some(first), Some(now)) if is_other_content(first, now));
         if self.states.iter().copied().zip(now).any(is_overwritten) {
             return Err(Error::Unavailable("the database file was overwritten during the query; run it again".into()));
