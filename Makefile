@@ -13,6 +13,7 @@ test: setup $(TEST_TOOLS)/installed
 # These need clang, so `make test` leaves them out. See standalone/build.
 test-components: setup $(TEST_TOOLS)/installed
 	standalone/build $(TEST_TOOLS)/components guest
+	cargo build --workspace --locked --features sqlmoat-rust-host/compiler --bin rust_host
 	cargo test --workspace --locked --test e2e -- --ignored components::
 
 test-packages: dist $(TEST_TOOLS)/installed

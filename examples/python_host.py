@@ -125,7 +125,7 @@ class Sqlite:
 
 def imports(sqlite: Sqlite, name: str) -> dict[str, dict[str, Any]]:
     """What the guest calls when only SQLite is granted. Every other import traps."""
-    lists = {key: list[str]() for key in ["allowed", "directories", "hosts", "rules", "safe", "redactions", "shown"]}
+    lists = {key: list[str]() for key in ["allowed", "directories", "hosts", "rules", "safe", "redactions"]}
     grant = record(name=name, engine="sqlite", product="SQLite", writable=False, sso=False, **lists)
     caps = record(
         max_rows=MAX_ROWS,
@@ -173,7 +173,7 @@ async def main(wasm: str, database: Path) -> None:
     component, linker = Component.from_file(engine, wasm), Linker(engine)
     with linker.root() as root:
         for interface, functions in imports(sqlite, database.stem).items():
-            with root.add_instance(interface if ":" in interface else f"sqlmoat:core/{interface}@0.1.0") as instance:
+            with root.add_instance(interface if ":" in interface else f"sqlmoat:core/{interface}@0.2.0") as instance:
                 for name, kind in [("connection", CONNECTION), ("rows", ROWS)] if interface == "database" else []:
                     instance.add_resource(name, ResourceType.host(kind), lambda *_: None)
                 for name, function in functions.items():
@@ -185,7 +185,7 @@ async def main(wasm: str, database: Path) -> None:
         sqlite.began, store = time.monotonic(), Store(engine)
         store.set_limits(memory_size=128 << 20)
         guest: Any = linker.instantiate(store, component)
-        server = guest.get_export_index(store, "sqlmoat:core/server@0.1.0")
+        server = guest.get_export_index(store, "sqlmoat:core/server@0.2.0")
         return guest.get_func(store, guest.get_export_index(store, export, server))(store, *arguments)
 
     offer = call("get-offer")

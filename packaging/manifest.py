@@ -1,13 +1,28 @@
-"""Prints the manifest of the Claude Desktop bundle for this platform. Each field of its settings screen is a variable."""
+"""manifest.py VERSION BINARY: prints the manifest of the Claude Desktop bundle for this platform.
+
+Each field of its settings screen is a variable.
+"""
 
 import json
+import re
+import subprocess
 import sys
 
 BINARY = "sqlmoat.exe" if sys.platform == "win32" else "sqlmoat"
+HELP = subprocess.run([sys.argv[2], "--help"], check=True, capture_output=True, encoding="utf-8").stdout
 
 
 def field(kind: str, title: str, description: str, **more: object) -> dict[str, object]:
     return {"type": kind, "title": title, "description": description, "required": False, **more}
+
+
+def limit(flag: str, title: str) -> dict[str, object]:
+    """The binary's help has the description, the range and the default of each limit."""
+    found = re.search(rf"--{flag} <\w+>\s+(.+), from (\S+) to (\S+) \[default: (\S+)\]", HELP)
+    if not found:
+        sys.exit(f"sqlmoat --help gives no range and default for --{flag}")
+    least, most, default = (json.loads(number) for number in found.groups()[1:])
+    return field("number", title, found[1], default=default, min=least, max=most)
 
 
 def server(number: int) -> dict[str, dict[str, object]]:
@@ -43,10 +58,10 @@ VARIABLES = {
     "allow_writes": field(
         "string", "Allow writes", "false, true, or ask to approve each one yourself", default="false"
     ),
-    "max_rows": field("number", "Rows", "The most in one result", default=500, min=1, max=1_000_000),
-    "max_cell_chars": field("number", "Characters", "The most in one cell", default=200, min=1, max=16_000_000),
-    "max_result_bytes": field("number", "Bytes", "The most in one result", default=48_000, min=500, max=16_000_000),
-    "timeout": field("number", "Seconds", "How long one call may run", default=30, min=1, max=86_400),
+    "max_rows": limit("max-rows", "Rows"),
+    "max_cell_chars": limit("max-cell-chars", "Characters"),
+    "max_result_bytes": limit("max-result-bytes", "Bytes"),
+    "timeout": limit("timeout", "Seconds"),
 }
 START = {
     "command": f"${{__dirname}}/{BINARY}",

@@ -154,3 +154,16 @@ fn a_grant_inside_a_lake_table_stops_the_start() {
         assert_contains(&ran.stderr, "is part of a Delta table");
     }
 }
+
+#[test]
+fn wrong_settings_leave_nothing_behind() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a)");
+    // The first fault is found in the text, and the second only by asking the database.
+    for (keys, fault) in [("blok = []", "did you mean block?"), ("descriptions.u = 'x'", "no table or column u")] {
+        let others = "audit_log = 'audit.jsonl'\nconnections.ch.url = 'chdb://made/by/chdb'";
+        scratch.write("s.toml", format!("{others}\n[connections.t]\nurl = 't.db'\n{keys}"));
+        assert_contains(&scratch.run(&["call", "list_tables", "--config", "s.toml"]).stderr, fault);
+        assert_eq!(scratch.list(""), ["s.toml", "t.db"]);
+    }
+}

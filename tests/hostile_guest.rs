@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::servers::StandIn;
-use crate::support::{Client, Scratch, assert_contains, chained};
+use crate::support::{Client, Finished, Scratch, assert_contains, chained};
 
 async fn serve(scratch: &Scratch, arguments: &[&str]) -> Client {
     let mut command = scratch.command(arguments);
@@ -51,13 +51,25 @@ async fn it_cannot_write_or_leave_its_grants() {
         ("export", json!({"path": "../copy.csv"}), "NotGranted"),
         ("export", json!({"path": "kept.csv"}), "Refused"),
         ("export", json!({"path": "run.sh"}), "Error::"),
-        ("open_file", json!({"path": outside}), "the guest has no WASI"),
     ] {
         client.call(action, arguments).await.fails_with(error);
     }
     assert_eq!(scratch.list(""), ["d", "other.db", "out", "outside.csv", "t.db"]);
     assert_eq!((scratch.list("d"), scratch.list("out")), (vec!["u.csv".into()], vec!["kept.csv".into()]));
     assert_eq!(std::fs::read(scratch.path("t.db")).unwrap(), before);
+}
+
+#[test]
+fn its_standard_streams_lead_nowhere() {
+    let scratch = Scratch::new();
+    scratch.write("input", "for the host alone");
+    let mut command = scratch.command(&["call", "streams"]);
+    command.env("TEST_ROGUE_GUEST", "1").stdin(std::fs::File::open(scratch.path("input")).unwrap());
+    let run = Finished::from(command.output().unwrap());
+    assert_eq!(
+        (run.stdout.as_str(), run.stderr.as_str()),
+        ("written [false, false], read Ok(\"\"), arguments []\n", "")
+    );
 }
 
 #[tokio::test]
@@ -103,6 +115,7 @@ async fn it_cannot_use_up_the_host() {
         ("remember", json!({}), "too large"),
         ("export", json!({"path": "a.csv", "mebibytes": 100_000}), "TooLarge"),
         ("save_garbage", json!({}), "Error::"),
+        ("exit", json!({}), "failed inside sqlmoat: Exited"),
         ("crash", json!({}), "failed inside sqlmoat"),
     ] {
         let reply = client.call(action, arguments).await;

@@ -84,6 +84,29 @@ async fn the_archive_works() {
 
 #[tokio::test]
 #[ignore = "make test-packages"]
+async fn the_components_are_there_and_answer() {
+    for name in ["guest", "wit-0.2.0", "standalone", "http", "tools"] {
+        let checksum = packaged(&format!("sqlmoat-{name}.wasm.sha256"));
+        succeed(Command::new("sha256sum").arg("--check").arg(checksum).current_dir(root().join("dist")));
+    }
+    let scratch = Scratch::new();
+    scratch.database("shop.db", "CREATE TABLE t AS SELECT 7 AS a");
+    let mut standalone = scratch.python_command("run_component.py");
+    standalone.arg(packaged("sqlmoat-standalone.wasm")).arg("shop.db");
+    assert_eq!(Client::start(standalone).await.rows("SELECT a FROM t").await, json!([[7]]));
+
+    scratch.write("call", r#"["run-query", {"sql": "SELECT a FROM t", "format": "csv"}]"#);
+    let mut tools = scratch.python_command("tool_host.py");
+    tools.arg(packaged("sqlmoat-tools.wasm")).arg("SQLMOAT_SERVER_1=shop.db");
+    let printed = succeed(tools.stdin(std::fs::File::open(scratch.path("call")).unwrap()));
+    assert_eq!(String::from_utf8(printed).unwrap().lines().last(), Some(r#"{"ok": "a\n7"}"#));
+
+    let http = packaged("sqlmoat-http.wasm").display().to_string();
+    assert!(scratch.python("run_component.py", &[&http, "--imports"]).to_string().contains("wasi:http/types"));
+}
+
+#[tokio::test]
+#[ignore = "make test-packages"]
 async fn the_wheel_works_through_uvx() {
     let mut command = Command::new(installed("bin/uvx"));
     command.args(["--no-cache", "--no-index", "--find-links"]).arg(root().join("dist")).arg("sqlmoat");

@@ -57,6 +57,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: apt-get update && apt-get install --yes clang llvm wasi-libc
       - run: make setup && standalone/build dist
+      - run: ls dist/sqlmoat-{guest,standalone,http,tools}.wasm dist/sqlmoat-wit-*.wasm
       - run: python3 packaging/licences.py "$(rustc --print host-tuple)" >dist/THIRD-PARTY-LICENSES
       - run: cd dist && for file in *.wasm; do sha256sum "$file" >"$file.sha256"; done
       - uses: actions/upload-artifact@v4

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use sqlmoat_sql::Dialect;
 
 use crate::wit::database::Connection;
+use crate::wit::profiles;
 use crate::wit::types::{self, Depth, Error, Fact, Scope, Table, TableEntry, TableName, TableWords};
 
 pub const DEFAULT_SCOPE: Scope = Scope { catalog: None, schema: None };
 
 sqlmoat_sql::dialect_facts!(types::Dialect);
 
-/// Each method is that of `connection` in `wit/capabilities.wit`.
+/// Each method is that of `connection` in `wit/capabilities.wit`, or a function of `wit/profiles.wit`.
 pub struct Catalog(Rc<Connection>);
 
 impl Catalog {
@@ -28,11 +29,11 @@ impl Catalog {
     }
 
     pub fn current_scope(&self) -> Result<Scope, Error> {
-        self.0.current_scope()
+        profiles::current_scope(&self.0)
     }
 
     pub fn schemas(&self) -> Result<Vec<Scope>, Error> {
-        self.0.schemas()
+        profiles::schemas(&self.0)
     }
 
     pub fn tables(&self) -> Result<Vec<TableEntry>, Error> {

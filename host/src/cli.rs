@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, Command, value_parser};
 use clap_complete::Shell;
-
-use crate::config::{Given, HTTP_SETTINGS, SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
+use sqlmoat_config::flags;
+use sqlmoat_config::given::Given;
+use sqlmoat_config::http_setting::HTTP_SETTINGS;
+use sqlmoat_config::setting::{INIT, SETTINGS, SQLPAD_SETTINGS, every_setting};
 
 const TARGET_HELP: &str = "[NAME=] and a SQLite or DuckDB file, a data file or a directory of them, postgresql://..., mysql://..., chdb://[DIR], sqlpad+https://..., or a Flight SQL server as grpc+tls://host:port or grpc://host:port. The first is the default connection. \
                            With none, and none configured, a built-in sample shop";
@@ -24,9 +26,6 @@ Examples:
   sqlmoat call run_query '{"sql": "SELECT count(*) FROM orders"}'
   sqlmoat scan shop.db > sqlmoat.toml        Propose a policy for what looks personal or secret
   sqlmoat check --config sqlmoat.toml        Try the connections and the policy, and show what is granted"#;
-
-/// A later option replaces an earlier one, but a script must not go unrun.
-const INIT: &str = "init";
 
 #[derive(Clone)]
 pub struct Invocation {
@@ -63,7 +62,7 @@ pub fn parse() -> Invocation {
         clap_complete::generate(shell, &mut command(), "sqlmoat", &mut std::io::stdout());
         std::process::exit(0);
     }
-    if matches.get_many::<String>(INIT).is_some_and(|scripts| scripts.len() > 1) {
+    if matches.get_many::<String>(INIT.flag).is_some_and(|scripts| scripts.len() > 1) {
         let fault = "--init takes one script. Give one that reads the others, with a line .read FILE for each";
         command().error(ErrorKind::ArgumentConflict, fault).exit();
     }
@@ -78,7 +77,7 @@ pub fn parse() -> Invocation {
         "scan" => Action::Scan,
         _ => Action::Serve,
     };
-    Invocation { action, targets, flags: flags(matches) }
+    Invocation { action, targets, flags: flags::given(matches) }
 }
 
 /// sqlpad-mcp also takes a switch's value as the next word.
@@ -115,32 +114,11 @@ fn command() -> Command {
         .after_help(EXAMPLES)
         .disable_help_subcommand(true)
         .args_override_self(true)
-        .args(SETTINGS.iter().map(|setting| option(setting)))
-        .args(HTTP_SETTINGS.iter().map(|setting| option(setting).help_heading("With --transport http")))
-        .args(SQLPAD_SETTINGS.iter().map(|setting| option(setting).help_heading("In the sqlpad profile")))
+        .args(SETTINGS.iter().map(|setting| flags::argument(setting)))
+        .args(HTTP_SETTINGS.iter().map(|setting| flags::argument(setting).help_heading("With --transport http")))
+        .args(SQLPAD_SETTINGS.iter().map(|setting| flags::argument(setting).help_heading("In the sqlpad profile")))
         .subcommands([call.arg(&targets), check.arg(&targets), scan.arg(&targets), completions])
         .arg(targets)
-}
-
-fn option(setting: &Setting) -> Arg {
-    let help = match setting.default {
-        Some(default) => format!("{} [default: {default}]", setting.help),
-        None => setting.help.to_owned(),
-    };
-    let option = Arg::new(setting.flag).long(setting.flag).global(true).help(help).hide(setting.secret);
-    match setting.value_name {
-        Some(name) if setting.repeatable || setting.flag == INIT => option.value_name(name).action(ArgAction::Append),
-        Some(name) => option.value_name(name).allow_negative_numbers(true),
-        None => option.value_name("BOOL").num_args(0..=1).require_equals(true).default_missing_value("true"),
-    }
-}
-
-fn flags(matches: &ArgMatches) -> Vec<Given> {
-    let given = |setting: &'static Setting| {
-        let values = matches.get_many::<String>(setting.flag).into_iter().flatten();
-        values.map(|value| Given::flag(setting, value)).collect::<Vec<_>>()
-    };
-    every_setting().flat_map(given).collect()
 }
 
 /// The arguments are optional and come before the targets, so their form tells them apart.

@@ -3,12 +3,12 @@
 #[path = "../../tests/support/mutate.rs"]
 mod mutate;
 
+use sqlmoat_config::published::{Template, slots};
 use sqlmoat_contract::types::Dialect;
 
 use self::mutate::fuzz;
 use crate::config::Target;
 use crate::init::Introspection;
-use crate::published::{Template, slots};
 
 #[test]
 fn targets_and_their_secrets() {

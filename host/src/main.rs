@@ -1,11 +1,9 @@
 //! sqlmoat's host: the command line, the transport, and the sandbox around the guest.
 
 mod audit;
-mod caller;
 mod cli;
 mod commands;
 mod config;
-mod descriptions;
 mod front;
 #[cfg(test)]
 mod fuzz;
@@ -13,9 +11,7 @@ mod grants;
 mod http;
 mod init;
 mod memory;
-mod models;
 mod private;
-mod published;
 mod relay;
 mod reload;
 mod room;
@@ -72,7 +68,8 @@ fn cannot_start(faults: &[String]) -> ExitCode {
 /// The settings, at the start and for each reload. With a script they are not whole until it has run.
 fn configure(invocation: &Invocation) -> Result<Config, Vec<String>> {
     let config = Config::load(&invocation.targets, invocation.flags.clone())?;
-    if config.init.is_some() { Ok(config) } else { check_claims(grants::verify(config)?, invocation) }
+    let checked = if config.init.is_some() { config } else { check_claims(grants::verify(config)?, invocation)? };
+    checked.prepare()
 }
 
 /// None if an init script has done all that it is for.

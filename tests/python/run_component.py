@@ -1,4 +1,7 @@
-"""`wasmtime run --dir . COMPONENT ARGUMENTS...` on Python's wasmtime. With --imports, it lists what a component imports."""
+"""`wasmtime run -Sinherit-env --dir . COMPONENT ARGUMENTS...` on Python's wasmtime.
+
+With --imports, it lists what a component imports.
+"""
 
 import json
 import sys
@@ -16,6 +19,7 @@ if sys.argv[2:] == ["--imports"]:
 
 wasi, store, linker = WasiConfig(), Store(engine), Linker(engine)
 wasi.argv = sys.argv[1:]
+wasi.inherit_env()
 wasi.inherit_stdin()
 wasi.inherit_stdout()
 wasi.inherit_stderr()

@@ -87,7 +87,7 @@ impl Http {
     }
 }
 
-fn send(address: &str, start: &str, headers: &[&str], body: &str) -> TcpStream {
+pub fn send(address: &str, start: &str, headers: &[&str], body: &str) -> TcpStream {
     let defaults = [
         format!("Host: {address}"),
         "Content-Type: application/json".into(),

@@ -17,7 +17,7 @@ use crate::tools::export_query;
 use crate::tools::spec::{Argument, Kind, SQL, Spec};
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::types::{Column, Statement, Value as Parameter};
-use crate::wit::{export_directory, settings};
+use crate::wit::{export_directory, profiles};
 
 const FORMATS: &[&str] = &["json", "jsonl", "csv", "markdown", "text"];
 const DDL: &str = "alter analyze comment create drop vacuum";
@@ -100,7 +100,7 @@ pub const TOOLS: &[Spec] = &[
 const QUERY: Argument = Argument::new("query", Kind::Text).required();
 
 fn option(name: &str) -> String {
-    settings::profile_options()
+    profiles::profile_options()
         .into_iter()
         .find(|option| option.name == name)
         .map(|option| option.value)
@@ -198,7 +198,7 @@ fn describe(arguments: &Arguments) -> Result<ToolResult> {
 
 fn catalog(source: &Source, sql: &str, params: Vec<Parameter>) -> Result<ToolResult> {
     let caps = caps();
-    crate::wit::diagnostics::reading_catalog();
+    profiles::reading_catalog();
     let rows = source.read(Statement { sql: sql.into(), params }, Some(caps.rows + 1))?;
     let page = Page::fill(Format::Duckdb(DuckdbFormat::Json), caps, || rows.next_batch())?;
     page.with_advice("Give list_tables a schema, or query duckdb_tables()").finish(Vec::new())

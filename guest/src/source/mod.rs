@@ -22,7 +22,7 @@ use crate::redact::Redactor;
 use crate::wit::database::Connection;
 use crate::wit::settings::{Engine, Grant};
 use crate::wit::types::{Error, Scope, Statement, Written};
-use crate::wit::{adbc, files, flight_sql, progress, saved, servers, settings, sqlite, sqlpad};
+use crate::wit::{adbc, files, flight_sql, profiles, progress, saved, servers, settings, sqlite, sqlpad};
 use crate::{grants, teach};
 
 pub struct Source {
@@ -88,7 +88,7 @@ impl Source {
 
     /// The engine's own text, whether it was cut, and notes on what is withheld.
     pub fn render(&self, statement: Statement, format: &str) -> Result<(String, bool, Vec<String>)> {
-        let render = |statement: &Statement| self.connection.render(statement, format);
+        let render = |statement: &Statement| profiles::render(&self.connection, statement, format);
         let (rendered, withheld) = self.send(Author::Agent, statement, Intent::Read, render)?;
         let cut = rendered.cut;
         Ok((Redactor::new(&self.grant.redactions)?.text(&returned::text_of(rendered)?).into(), cut, withheld))

@@ -10,9 +10,9 @@ use sqlmoat_sql::{Tokens, policy};
 use super::{Source, bind, known};
 use crate::catalog::DEFAULT_SCOPE;
 use crate::problem::Result;
-use crate::wit::settings::{self, Engine};
+use crate::wit::settings::{self, Engine, Profile};
 use crate::wit::types::{Dialect, Statement, Traits};
-use crate::wit::{names, published};
+use crate::wit::{names, profiles};
 
 /// Who wrote a statement. Of the operator's, only the kind is checked.
 #[derive(Clone, Copy, PartialEq)]
@@ -117,5 +117,8 @@ pub fn begin_call() {
 }
 
 fn self_description() -> Option<Description> {
-    serde_json::from_str(&published::self_description()?).ok()
+    if settings::presented() != Profile::Duckdb {
+        return None;
+    }
+    serde_json::from_str(&profiles::self_description()?).ok()
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlmoat_adbc::{Product, Settings};
+use sqlmoat_config::given::Values;
+use sqlmoat_config::keys::Keys;
+use sqlmoat_config::paths::resolve;
+use sqlmoat_config::setting::{ALLOW_DIR, ALLOW_HOST, ALLOW_UNCONFINED, CHDB_LIBRARY, DUCKDB_LIBRARY};
 use sqlmoat_contract::types::{Dialect, Scope};
 
 use super::connection::ConnectionConfig;
-use super::given::Values;
-use super::keys::Keys;
-use super::setting::{ALLOW_DIR, ALLOW_HOST, ALLOW_UNCONFINED, CHDB_LIBRARY, DUCKDB_LIBRARY};
-use super::target::{Target, resolve};
+use super::target::Target;
 use crate::private::PrivateDirectory;
 
 /// What DuckDB's guard lets through once there is something to read, beside our own readers.
@@ -48,15 +49,23 @@ impl AdbcTarget {
         Self::new(Product::Duckdb { path, setup: Vec::new(), attached: Vec::new(), scripted: false }, &name)
     }
 
-    /// The directory is made if it is missing.
-    pub fn chdb(path: &str, directory: &Path) -> Result<Box<Self>, String> {
-        let made = |path: PathBuf| {
-            std::fs::create_dir_all(&path)
-                .and_then(|()| path.canonicalize())
-                .map_err(|error| format!("{}: {error}", path.display()))
-        };
-        let path = (!path.is_empty()).then(|| made(resolve(path.as_ref(), directory))).transpose()?;
-        Ok(Self::new(Product::Chdb { path }, "chdb"))
+    /// With an empty path, its databases are temporary.
+    pub fn chdb(path: &str, directory: &Path) -> Box<Self> {
+        let path = (!path.is_empty()).then(|| resolve(path.as_ref(), directory));
+        Self::new(Product::Chdb { path }, "chdb")
+    }
+
+    /// Makes the worker's private directory, and chDB's own if it is missing.
+    pub fn make_directories(&mut self) -> Result<(), String> {
+        if let Product::Chdb { path: Some(path) } = &mut self.settings.product {
+            let made = std::fs::create_dir_all(&path).and_then(|()| path.canonicalize());
+            *path = made.map_err(|error| format!("{}: {error}", path.display()))?;
+        }
+        let private =
+            PrivateDirectory::new().map_err(|error| format!("no temporary directory can be made: {error}"))?;
+        self.settings.private = private.path().into();
+        self.private = Some(private.into());
+        Ok(())
     }
 
     fn set_option(&mut self, name: &str, value: &str) {
@@ -99,7 +108,8 @@ impl AdbcTarget {
                 .into(),
             false => driver,
         };
-        let (entrypoint, dialect) = (keys.take("entrypoint"), keys.dialect().unwrap_or(Dialect::Generic));
+        let (entrypoint, dialect) =
+            (keys.take("entrypoint"), super::flight::read_dialect(keys).unwrap_or(Dialect::Generic));
         let mut target = Self::new(Product::Other { driver, entrypoint, options: Vec::new(), dialect }, &name);
         // Its options may hold relative paths, which only the driver can tell.
         target.keeps_working_directory = true;
@@ -138,7 +148,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
     let libraries = [&DUCKDB_LIBRARY, &CHDB_LIBRARY].map(|setting| values.path(setting, false));
     let allow_unconfined = values.switch(&ALLOW_UNCONFINED);
     let mut unused: Vec<_> = values.all(&ALLOW_DIR).chain(values.all(&ALLOW_HOST)).collect();
-    for ConnectionConfig { name, target, allowed, .. } in connections {
+    for ConnectionConfig { target, allowed, .. } in connections {
         unused.retain(|given| !given.sets(&ALLOW_HOST) || !matches!(target, Target::Sqlpad(_)));
         if let Target::Server(server) = target {
             server.allow(allowed);
@@ -164,14 +174,6 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
         }
         target.settings.library = library.as_ref().and_then(|path| std::path::absolute(path).ok());
         target.settings.allow_unconfined = allow_unconfined;
-        target.private = values
-            .faults
-            .check(
-                name,
-                PrivateDirectory::new().map_err(|error| format!("no temporary directory can be made: {error}")),
-            )
-            .map(Arc::new);
-        target.settings.private = target.private.as_ref().map(|private| private.path().into()).unwrap_or_default();
     }
     for given in unused {
         let engines = if given.sets(&ALLOW_HOST) { "chDB or SQLPad" } else { "DuckDB or chDB" };

@@ -2,14 +2,16 @@
 //!
 //! Each comparison names the keys that do not matter to it. So a key that is added later counts as a change.
 
-use super::http_setting::{
+use sqlmoat_config::http_setting::{
     HOST, HTTP_SETTINGS, LOG_LEVEL, METRICS_HOST, METRICS_PORT, PORT, REQUEST_SECONDS, TLS_CERT,
 };
-use super::setting::{
+use sqlmoat_config::published::Published;
+use sqlmoat_config::setting::{
     AUDIT_LOG, BLOCK, MAX_CELL_CHARS, MAX_RESULT_BYTES, MAX_ROWS, MAX_RUNNING_CALLS, PROFILE, TRANSPORT,
 };
-use super::{Config, Setting, Stamp, every_setting};
-use crate::published::Published;
+use sqlmoat_config::setting::{Setting, every_setting};
+
+use super::{Config, Stamp};
 
 /// The sockets and the threads are made from these.
 static FIXED: [&Setting; 9] = [

@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use sqlmoat_adbc::Product;
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::{Given, NO_TIMEOUT, variable};
+use sqlmoat_config::setting::{ALLOW_DIR, ALLOW_WRITES, MAX_RESULT_BYTES, TIMEOUT};
 
 use super::adbc::AdbcTarget;
 use super::connection::ConnectionConfig;
-use super::faults::Faults;
-use super::given::{Given, NO_TIMEOUT, variable};
-use super::limits::RESULT_BYTES;
-use super::setting::{ALLOW_DIR, ALLOW_WRITES, MAX_RESULT_BYTES, TIMEOUT};
 use super::target::Target;
 
 const WRITE: &str = "CHDB_MCP_WRITE";
@@ -37,8 +36,8 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
         }
     }
     if connections.is_empty() {
-        let target = faults.check(SESSION, AdbcTarget::chdb(&variable(SESSION).unwrap_or_default(), Path::new("")));
-        connections.extend(target.map(|target| ConnectionConfig::new("chdb".into(), Target::Adbc(target))));
+        let target = AdbcTarget::chdb(&variable(SESSION).unwrap_or_default(), Path::new(""));
+        connections.push(ConnectionConfig::new("chdb".into(), Target::Adbc(target)));
     } else if !matches!(connections.as_slice(), [only] if only.adbc().is_some_and(|target| matches!(target.settings.product, Product::Chdb { .. })))
     {
         faults.add("--profile", "chdb serves one chdb:// connection");
@@ -48,9 +47,9 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
 /// chdb-mcp takes any number.
 fn nearest_cap(bytes: String) -> String {
     let Ok(asked) = bytes.trim().parse::<u64>() else { return bytes };
+    let Some((least, most)) = MAX_RESULT_BYTES.range else { return bytes };
     // ClickHouse takes 0 for no limit.
-    let cap =
-        if asked == 0 { u64::MAX } else { asked }.clamp((*RESULT_BYTES.start()).into(), (*RESULT_BYTES.end()).into());
+    let cap = if asked == 0 { most as u64 } else { asked.clamp(least as u64, most as u64) };
     if cap != asked {
         eprintln!("sqlmoat: {BYTES}: the nearest cap that is possible is {cap}, so that is used");
     }

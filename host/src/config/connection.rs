@@ -3,6 +3,12 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use sqlmoat_config::descriptions::Descriptions;
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::keys::Keys;
+use sqlmoat_config::naming::{check_name, split_argument, to_name};
+use sqlmoat_config::policy;
+use sqlmoat_config::section::Section;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::settings::Redaction;
 use sqlmoat_contract::types::Fact;
@@ -10,14 +16,7 @@ use sqlmoat_files::{FileOptions, Pattern};
 use sqlmoat_sqlite::SqliteSource;
 
 use super::adbc::AdbcTarget;
-use super::faults::Faults;
-use super::keys::Keys;
-use super::section::Section;
-use super::target::{Target, resolve};
-use crate::descriptions::Descriptions;
-use crate::models::Models;
-
-const MAX_NAME_CHARS: usize = 64;
+use super::target::Target;
 
 /// The connection of saved results, which is always there.
 pub const SAVED: &str = "saved";
@@ -99,12 +98,7 @@ impl ConnectionConfig {
 
     /// Reads `[NAME=]TARGET`.
     pub fn from_argument(argument: &OsStr, faults: &mut Faults) -> Option<Self> {
-        // A file or directory may have `=` in its own name.
-        let named = argument.to_str().filter(|text| !Path::new(text).exists()).and_then(|text| text.split_once('='));
-        let (name, location) = match named {
-            Some((name, location)) if is_name(name) => (Some(name.to_owned()), OsStr::new(location)),
-            _ => (None, argument),
-        };
+        let (name, location) = split_argument(argument);
         let target = faults.check("target", Target::parse(location, Path::new("")))?;
         Some(Self::new(name.unwrap_or_else(|| to_name(&target.default_name())), target))
     }
@@ -120,7 +114,7 @@ impl ConnectionConfig {
                 .and_then(|url| keys.faults.check(&keys.section.origin("url"), Target::parse(url.as_ref(), directory))),
         };
         let read_only = keys.take("read_only").unwrap_or(false);
-        let (policy, redactions) = (super::policy::read_keys(&mut keys), super::policy::read_redactions(&mut keys));
+        let (policy, redactions) = (policy::read_keys(&mut keys), policy::read_redactions(&mut keys));
         // With no target it is not known which other keys belong.
         let mut connection = Self { read_only, writable: !read_only, policy, redactions, ..Self::new(name, target?) };
         match &mut connection.target {
@@ -142,29 +136,10 @@ impl ConnectionConfig {
             let allowed: Vec<String> = keys.take("allow").unwrap_or_default();
             connection.allowed = allowed.iter().map(|name| name.to_lowercase()).collect();
         }
-        connection.descriptions = Descriptions::new(keys.take("descriptions").unwrap_or_default(), models(&mut keys));
+        connection.descriptions = Descriptions::read(&mut keys);
         connection.own_files = keys.files;
         section.finish(faults);
         Some(connection)
-    }
-}
-
-fn models(keys: &mut Keys<'_>) -> Models {
-    let mut models = Models::default();
-    for path in keys.take::<Vec<PathBuf>>("models").unwrap_or_default() {
-        let path = resolve(&path, keys.directory);
-        if let Err(fault) = models.add_file(&path) {
-            keys.fault("models", &format!("{}: {fault}", path.display()));
-        }
-        keys.files.push(path);
-    }
-    models
-}
-
-pub fn check_name(name: &str, faults: &mut Faults) {
-    if !is_name(name) {
-        faults
-            .add(&format!("connection \"{name}\""), format!("a name is 1 to {MAX_NAME_CHARS} letters, digits and ._-"));
     }
 }
 
@@ -175,16 +150,4 @@ fn per_file(mut files: Section, faults: &mut Faults) -> PerFile {
         faults.check(&files.origin(&glob), Pattern::try_from(glob.clone())).zip(options)
     };
     globs.into_iter().filter_map(entry).collect()
-}
-
-fn fits_name(letter: char) -> bool {
-    letter.is_alphanumeric() || "._-".contains(letter)
-}
-
-fn is_name(text: &str) -> bool {
-    (1..=MAX_NAME_CHARS).contains(&text.chars().count()) && text.chars().all(fits_name)
-}
-
-fn to_name(text: &str) -> String {
-    text.chars().take(MAX_NAME_CHARS).map(|letter| if fits_name(letter) { letter } else { '_' }).collect()
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use sqlmoat_adbc::Product;
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::Given;
+use sqlmoat_config::http_setting::*;
+use sqlmoat_config::setting::{MAX_CELL_CHARS, Setting, TRANSPORT};
 use sqlmoat_contract::types::Fact;
 
 use super::adbc::AdbcTarget;
 use super::connection::ConnectionConfig;
-use super::faults::Faults;
-use super::given::Given;
-use super::http_setting::*;
-use super::setting::{MAX_CELL_CHARS, Setting, TRANSPORT};
 use super::target::Target;
 use crate::init::{Keys, Started};
 

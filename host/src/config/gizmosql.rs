@@ -1,14 +1,15 @@
 //! The `gizmosql` profile: gizmosql-mcp's variables, as settings and connections.
 
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::{self, Given, NO_TIMEOUT, parse_switch};
+use sqlmoat_config::http_setting::*;
+use sqlmoat_config::naming::check_name;
+use sqlmoat_config::setting::{ALLOW_WRITES, MAX_CELL_CHARS, MAX_ROWS, Setting, TIMEOUT};
 use sqlmoat_contract::types::{Fact, Scope};
 use sqlmoat_flight::{Address, Auth, Remedies, Settings};
 
-use super::connection::{ConnectionConfig, check_name};
-use super::faults::Faults;
+use super::connection::ConnectionConfig;
 use super::flight::DEFAULT_OAUTH_PORT;
-use super::given::{self, Given, NO_TIMEOUT, parse_switch};
-use super::http_setting::*;
-use super::setting::{ALLOW_WRITES, MAX_CELL_CHARS, MAX_ROWS, Setting, TIMEOUT};
 use super::target::Target;
 
 const PREFIX: &str = "GIZMOSQL_";

@@ -4,16 +4,15 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use sqlmoat_config::access::{LOOPBACK_NAMES, allowed_hosts, allowed_origins, shared_token, web_address};
+use sqlmoat_config::caller::Caller;
+use sqlmoat_config::callers::Callers;
+use sqlmoat_config::given::Values;
+use sqlmoat_config::http_setting::*;
+use sqlmoat_config::setting::{Setting, TRANSPORT};
+use sqlmoat_mcp::web::gate::Gate;
 use tracing::level_filters::LevelFilter;
 use url::Url;
-
-use super::callers::{Callers, is_token};
-use super::given::Values;
-use super::http_setting::*;
-use super::setting::{Setting, TRANSPORT};
-use crate::caller::Caller;
-
-const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 #[derive(Clone)]
 pub struct Http {
@@ -92,25 +91,16 @@ impl Http {
         let named = values.text(&HOST).filter(|_| host.is_some_and(|host| !host.is_unspecified()));
         let named =
             named.map(|name| if name.contains(':') && !name.starts_with('[') { format!("[{name}]") } else { name });
-        let public_host = public_url.as_ref().and_then(|url| url.host_str().map(Into::into));
-        let hosts = LOOPBACK_NAMES
-            .map(String::from)
-            .into_iter()
-            .chain(named)
-            .chain(public_host)
-            .chain(values.list(&ALLOWED_HOSTS));
-        let mut origins: Vec<_> =
-            values.list(&ALLOWED_ORIGINS).iter().map(|origin| origin.trim_end_matches('/').to_lowercase()).collect();
-        if let Some(wrong) = origins.iter().find(|origin| *origin != "*" && origin.split('/').count() != 3) {
-            values.faults.add("--allowed-origins", format!("{wrong} is not a scheme, a host and perhaps a port"));
-        } else if matches!(sign_in, Some(SignIn::Nobody)) && origins.contains(&"*".into()) {
+        let mut hosts = allowed_hosts(values, public_url.as_ref());
+        hosts.extend(named.map(|name| name.to_lowercase()));
+        let origins = allowed_origins(values, public_url.as_ref());
+        if matches!(sign_in, Some(SignIn::Nobody)) && origins.contains(&"*".into()) {
             values.faults.add("--allowed-origins", "with no sign-in, * would let any web page query the data");
         }
-        origins.extend(public_url.map(|url| url.origin().ascii_serialization()));
         Some(Self {
             metrics: metrics_host.zip(metrics).map(Into::into),
             tls,
-            hosts: hosts.map(|host| host.to_lowercase()).collect(),
+            hosts,
             origins,
             session_idle: Duration::from_secs(values.number(&SESSION_IDLE_SECONDS, 1..=30 * 86_400)),
             max_sessions: values.number(&MAX_SESSIONS, 1..=1_000_000),
@@ -128,11 +118,11 @@ impl Http {
         matches!(self.sign_in, SignIn::Callers(_) | SignIn::Oauth(_))
     }
 
-    /// The origins of a page that this very server could have sent.
-    pub fn own_origins(&self, port: u16) -> impl Iterator<Item = String> {
-        LOOPBACK_NAMES
-            .into_iter()
-            .map(move |host| format!("http{}://{host}:{port}", if self.tls.is_some() { "s" } else { "" }))
+    /// Admits the listed hosts and origins, and the pages that this very server could have sent from `port`.
+    pub fn gate(&self, port: u16) -> Gate {
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        let own = LOOPBACK_NAMES.map(|host| format!("{scheme}://{host}:{port}"));
+        Gate { hosts: self.hosts.clone(), origins: [&self.origins[..], &own].concat() }
     }
 }
 
@@ -141,17 +131,8 @@ fn resolve(host: &str) -> Result<IpAddr, String> {
     found.min().ok_or_else(|| format!("\"{host}\" is not an address"))
 }
 
-fn web_address(text: &str) -> Result<Url, String> {
-    let is_plain =
-        |url: &Url| ["http", "https"].contains(&url.scheme()) && url.password().is_none() && url.fragment().is_none();
-    Url::parse(text).ok().filter(is_plain).ok_or_else(|| "must be an https:// address".into())
-}
-
 fn sign_in(values: &mut Values<'_>, callers: &Callers, public_url: Option<&Url>, is_loopback: bool) -> Option<SignIn> {
-    let from_file = values
-        .path(&BEARER_TOKEN_FILE, false)
-        .and_then(|path| values.faults.check("--bearer-token-file", std::fs::read_to_string(path)));
-    let token = values.text(&BEARER_TOKEN).or(from_file.map(|text| text.trim_start_matches('\u{feff}').trim().into()));
+    let token = shared_token(values);
     let has_issuer = values.is_given(&OAUTH_ISSUER);
     let needs_issuer = [&OAUTH_AUDIENCE, &OAUTH_SCOPES, &OAUTH_AUTHORIZED_EMAILS, &OAUTH_JWKS_URI, &OAUTH_USER_CLAIM];
     for given in
@@ -160,8 +141,8 @@ fn sign_in(values: &mut Values<'_>, callers: &Callers, public_url: Option<&Url>,
         values.faults.add(&given.origin, "needs an OAuth issuer");
     }
     let fault = match (token, !callers.listed.is_empty(), has_issuer, values.switch(&NO_AUTH)) {
-        (Some(token), false, false, false) if is_token(&token) => return Some(SignIn::Token(token)),
-        (Some(_), false, false, false) => "the bearer token must be printable ASCII, with no space",
+        (Some(Ok(token)), false, false, false) => return Some(SignIn::Token(token)),
+        (Some(Err(fault)), false, false, false) => fault,
         (None, true, false, false) => {
             values.faults.extend(&callers.token_faults);
             return Some(SignIn::Callers(callers.listed.clone()));

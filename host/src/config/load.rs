@@ -1,32 +1,32 @@
 //! Puts the settings together from every source.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use sqlmoat_contract::Claims;
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::{self, Values};
+use sqlmoat_config::http_setting::{BEARER_TOKEN_FILE, TLS_CERT, TLS_KEY};
+use sqlmoat_config::naming::check_distinct;
+use sqlmoat_config::setting::{
+    ALLOW_SQL_WRITES, ALLOW_WRITES, APPROVAL_SECONDS, AUDIT_LOG, BUILTIN_TOOLS, CONFIG, EXPORT_DIR, INIT, PROFILE,
+};
+use sqlmoat_config::{drafts, file};
 use sqlmoat_contract::settings::Profile;
-use sqlmoat_contract::types::Value;
 use sqlmoat_flight::Auth;
 
-use super::faults::Faults;
-use super::given::{self, Values};
-use super::http_setting::{BEARER_TOKEN_FILE, TLS_CERT, TLS_KEY};
-use super::setting::{ALLOW_WRITES, AUDIT_LOG, BUILTIN_TOOLS, CLAIM, CONFIG, EXPORT_DIR, INIT, PROFILE};
 use super::*;
 
 impl Config {
-    pub fn load(targets: &[OsString], mut given: Vec<Given>) -> Result<Self, Vec<String>> {
+    /// Only reads. [`Self::prepare`] then makes the directories and opens the log.
+    pub fn load(targets: &[OsString], flags: Vec<Given>) -> Result<Self, Vec<String>> {
         let mut faults = Faults::default();
-        for secret in given.iter().filter(|given| given.setting.secret) {
-            faults.add(&secret.origin, format!("a secret is not given as a flag; use {}", secret.setting.variable()));
-        }
-        given.extend(given::from_environment(&mut faults));
+        let mut given = given::with_environment(flags, &mut faults);
         let path = Values { given: &given, faults: &mut faults }.path(&CONFIG, false);
         // Taken first, so that a change while the file is read is not missed.
         let stamps = path.iter().cloned().map(Stamp::of).collect();
-        let file = path.as_ref().map(|path| file::read(path, &mut faults)).unwrap_or_default();
+        let file =
+            path.as_ref().map(|path| file::read(path, ConnectionConfig::from_file, &mut faults)).unwrap_or_default();
         given.extend(file.given);
         let targets: Vec<_> =
             targets.iter().filter(|target| target.is_empty() || !given::is_blank(&target.to_string_lossy())).collect();
@@ -47,23 +47,20 @@ impl Config {
         let mut values = Values { given: &given, faults: &mut faults };
         let (limits, export_dir) = (Limits::read(&mut values), values.path(&EXPORT_DIR, true));
         let (allow_writes, builtin_tools) = (values.allows_writes(&ALLOW_WRITES), values.switch(&BUILTIN_TOOLS));
-        let time_to_approve = std::time::Duration::from_secs(values.number(&setting::APPROVAL_SECONDS, 1..=86_400));
-        let asks = values.asks(&ALLOW_WRITES) || values.asks(&setting::ALLOW_SQL_WRITES);
-        let fixed_claims = Arc::new(fixed_claims(&mut values));
+        let time_to_approve = std::time::Duration::from_secs(values.number(&APPROVAL_SECONDS, 1..=86_400));
+        let asks = values.asks(&ALLOW_WRITES) || values.asks(&ALLOW_SQL_WRITES);
+        let fixed_claims = Arc::new(values.fixed_claims());
         adbc::complete(&mut connections, &mut values);
         policy::complete(&mut connections, &given, export_dir.as_deref(), values.faults);
         sqlpad::complete(&mut connections, profile, &mut values);
         connections.push(ConnectionConfig::saved());
-        let mut names = HashSet::new();
         for connection in &mut connections {
             // SQLPad has a switch of its own.
             connection.writable &=
                 matches!(connection.target, Target::Sqlpad(_)) || (allow_writes && connection.target.takes_writes());
-            if !names.insert(connection.name.to_lowercase()) {
-                faults.add(&connection.name, "two connections have this name; tell them apart with NAME=TARGET");
-            }
         }
-        let published = published::complete(file.drafts, &connections, profile, &mut faults);
+        check_distinct(connections.iter().map(|connection| &connection.name), &mut faults);
+        let published = drafts::complete(file.drafts, &connections, profile, &mut faults);
         if !builtin_tools && published.is_empty() && init.is_none() && !faults.any() {
             faults.add("builtin_tools", "is false, but nothing is published");
         }
@@ -98,13 +95,6 @@ impl Config {
         if config.init.is_none() {
             config.choose_transport(&mut faults);
         }
-        // Last, so that a start that fails leaves no file.
-        let log = config.given.iter().find(|given| given.sets(&AUDIT_LOG) && !faults.any());
-        config.audit = log.and_then(|log| {
-            let opened = AuditLog::open(&log.path()).map_err(|error| format!("{}: {error}", log.path().display()));
-            faults.check(&log.origin, opened)
-        });
-        config.audit_file = log.map(|log| Stamp::of(log.path()));
         config.own_files = config.find_own_files();
         config.stamp_secrets();
         faults.or_else(config)
@@ -148,7 +138,7 @@ impl Config {
         self.stamps.extend(of_http.chain(of_connections).map(Stamp::of));
     }
 
-    fn find_own_files(&self) -> Vec<PathBuf> {
+    pub(super) fn find_own_files(&self) -> Vec<PathBuf> {
         let own = [&CONFIG, &INIT, &AUDIT_LOG, &BEARER_TOKEN_FILE, &TLS_KEY];
         let named = self.given.iter().filter(|given| own.iter().any(|setting| given.sets(setting))).map(Given::path);
         let secrets = self.connections.iter().flat_map(|connection| connection.own_files.clone());
@@ -196,15 +186,4 @@ fn apply_profile(
         faults.add("--init", "runs only in the duckdb profile");
     }
     profile
-}
-
-fn fixed_claims(values: &mut Values<'_>) -> Claims {
-    let mut claims = Claims::default();
-    for given in values.all(&CLAIM) {
-        let pair = given.value.split_once('=').filter(|(_, value)| !value.is_empty());
-        if let Some((name, value)) = values.faults.check(&given.origin, pair.ok_or("must be NAME=VALUE")) {
-            claims.0.entry(name.into()).or_insert(Value::Text(value.into()));
-        }
-    }
-    claims
 }

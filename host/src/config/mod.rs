@@ -1,29 +1,23 @@
 //! The operator's settings: flags over variables over the file, with every fault found at once.
+//!
+//! What the components read too is in `libs/config`. This module adds the other engines, the profiles and the listener.
 
 mod adbc;
-mod callers;
 mod change;
 mod chdb;
 mod connection;
 mod dial;
 mod duckdb;
-mod faults;
-mod file;
 mod flight;
-mod given;
 mod gizmosql;
 mod http;
-mod http_setting;
-mod keys;
-mod limits;
 mod load;
 mod mysql;
 mod policy;
 mod postgresql;
+mod prepare;
 mod published;
-mod section;
 mod server;
-mod setting;
 mod slots;
 mod sql_explorer;
 mod sqlpad;
@@ -33,6 +27,11 @@ mod target;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use sqlmoat_config::callers::Callers;
+use sqlmoat_config::given::Given;
+use sqlmoat_config::limits::Limits;
+use sqlmoat_config::published::Published;
+use sqlmoat_config::setting::CONFIG;
 use sqlmoat_contract::Claims;
 use sqlmoat_contract::settings::Profile;
 use sqlmoat_contract::types::Fact;
@@ -41,17 +40,11 @@ pub use self::adbc::AdbcTarget;
 pub use self::change::Change;
 pub use self::connection::{ConnectionConfig, SAVED};
 pub use self::duckdb::OUR_READERS;
-pub use self::given::Given;
 pub use self::http::{Http, Oauth, SignIn};
-pub use self::http_setting::HTTP_SETTINGS;
-pub use self::limits::Limits;
-pub use self::published::{Body, Draft, Sql, check_format, parameter_kind, table_name};
-pub use self::setting::{SETTINGS, SQLPAD_SETTINGS, Setting, every_setting};
 pub use self::stamp::Stamp;
 pub use self::target::Target;
 use crate::audit::AuditLog;
 use crate::init::Introspection;
-use crate::published::Published;
 
 #[derive(Clone)]
 pub struct Config {
@@ -82,14 +75,14 @@ pub struct Config {
     pub stamps: Vec<Stamp>,
     audit_file: Option<Stamp>,
     file_text: String,
-    callers: callers::Callers,
+    callers: Callers,
     /// What a script's own choice of transport is added to.
     given: Vec<Given>,
 }
 
 impl Config {
     pub fn has_file(&self) -> bool {
-        self.given.iter().any(|given| given.sets(&setting::CONFIG))
+        self.given.iter().any(|given| given.sets(&CONFIG))
     }
 
     /// The claims that connections and published SQL mention.

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
+use sqlmoat_config::keys::Keys;
+use sqlmoat_config::paths::resolve;
 use sqlmoat_contract::Source;
 use sqlmoat_contract::types::Dialect;
 use sqlmoat_dial::{Identity, Password, Place, Roots, Route, Tls, Verify};
 use sqlmoat_mysql::{Encryption, MysqlSource, Role, Settings};
 use url::{Host, Url};
 
-use super::keys::Keys;
 use super::server::Server;
-use super::target::resolve;
 
 const DEFAULT_PORT: u16 = 3306;
 
@@ -157,9 +157,9 @@ impl Server for Mysql {
     fn read_keys(&mut self, keys: &mut Keys<'_>) {
         keys.files.extend(self.key_file.clone());
         let settings = &mut self.settings;
-        keys.read_username(&mut settings.user);
-        keys.read_password(&mut settings.password);
-        keys.read_bastion(&mut settings.route);
+        super::dial::read_username(keys, &mut settings.user);
+        super::dial::read_password(keys, &mut settings.password);
+        super::dial::read_bastion(keys, &mut settings.route);
         if let Some(schema) = keys.take("schema")
             && settings.database.replace(schema).is_some()
         {

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
+use sqlmoat_config::keys::Keys;
+use sqlmoat_config::paths::resolve;
 use sqlmoat_contract::Source;
 use sqlmoat_contract::types::{Dialect, Scope};
 use sqlmoat_dial::Password;
 use sqlmoat_postgresql::{Given, Identity, Postgresql, Settings, Target};
 
-use super::keys::Keys;
 use super::server::Server;
-use super::target::resolve;
 
 pub fn from_url(rest: &str, directory: &Path) -> Result<Box<dyn Server>, String> {
     let target = Target::from_url(rest, &|path| resolve(path, directory))?;
@@ -34,11 +34,11 @@ impl Server for Settings {
     fn read_keys(&mut self, keys: &mut Keys<'_>) {
         self.default_scope = Scope { catalog: keys.take("catalog"), schema: keys.take("schema") };
         let target = &mut self.target;
-        keys.read_username(&mut target.user);
-        keys.read_password(&mut target.password);
+        super::dial::read_username(keys, &mut target.user);
+        super::dial::read_password(keys, &mut target.password);
         keys.files.extend(target.secret_files.iter().cloned());
         if let [first, others @ ..] = target.hosts.as_mut_slice() {
-            keys.read_bastion(&mut first.route);
+            super::dial::read_bastion(keys, &mut first.route);
             others.iter_mut().for_each(|host| host.route.bastion.clone_from(&first.route.bastion));
         }
         if let Some(role) = keys.take::<String>("role") {

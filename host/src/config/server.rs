@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use sqlmoat_config::keys::Keys;
 use sqlmoat_contract::Source;
 use sqlmoat_contract::types::Dialect;
 use sqlmoat_dial::Password;
-
-use super::keys::Keys;
 
 pub trait Server: Send + Sync {
     /// Such as `PostgreSQL`.

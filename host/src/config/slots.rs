@@ -1,19 +1,13 @@
 //! Servers that are named in variables, for a settings screen or a container that has no file.
 
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::{parse_switch, variable};
+use sqlmoat_config::slots::{ENDINGS, SLOTS};
 use sqlmoat_dial::Password;
 use sqlmoat_flight::Auth;
 
 use super::connection::ConnectionConfig;
-use super::faults::Faults;
-use super::given::{parse_switch, variable};
 use super::target::Target;
-
-const SLOTS: [&str; 3] = ["SQLMOAT_SERVER_1", "SQLMOAT_SERVER_2", "SQLMOAT_SERVER_3"];
-const ENDINGS: [&str; 4] = ["", "_USERNAME", "_PASSWORD", "_SKIP_VERIFY"];
-
-pub fn variables() -> impl Iterator<Item = String> {
-    SLOTS.into_iter().flat_map(|slot| ENDINGS.map(|ending| format!("{slot}{ending}")))
-}
 
 pub fn connections(faults: &mut Faults) -> Vec<ConnectionConfig> {
     SLOTS.into_iter().filter_map(|slot| connection(slot, faults)).collect()

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::{Given, variable};
+use sqlmoat_config::http_setting::{BEARER_TOKEN, PORT};
+use sqlmoat_config::setting::{self, BLOCK, MAX_CELL_CHARS, MAX_RESULT_BYTES, TIMEOUT};
 use sqlmoat_contract::policy::Policy;
 
 use super::connection::ConnectionConfig;
-use super::faults::Faults;
-use super::given::{Given, variable};
-use super::http_setting::{BEARER_TOKEN, PORT};
-use super::setting::{self, BLOCK, MAX_CELL_CHARS, MAX_RESULT_BYTES, TIMEOUT};
 use super::target::Target;
 
 const DEFAULT_BLOCKED: [&str; 2] = ["customers.email", "customers.phone"];

@@ -1,5 +1,9 @@
 //! A SQLPad connection's settings, and the `sqlpad` profile: sqlpad-mcp's variables and flags.
 
+use sqlmoat_config::faults::Faults;
+use sqlmoat_config::given::{Given, Values, variable};
+use sqlmoat_config::keys::Keys;
+use sqlmoat_config::setting::*;
 use sqlmoat_contract::settings::Profile;
 use sqlmoat_contract::sqlpad_types::Rights;
 use sqlmoat_contract::types::Fact;
@@ -8,10 +12,6 @@ use url::Url;
 
 use super::adbc::listed_host;
 use super::connection::ConnectionConfig;
-use super::faults::Faults;
-use super::given::{Given, Values, variable};
-use super::keys::Keys;
-use super::setting::*;
 use super::target::Target;
 
 const VARIABLES: [(&Setting, &str); 5] = [
@@ -52,7 +52,7 @@ pub fn from_url(text: &str) -> Result<Settings, String> {
 
 pub fn read_keys(settings: &mut Settings, keys: &mut Keys<'_>) {
     settings.token = keys.secret("token").unwrap_or_default();
-    settings.roots = keys.pem("ca_file");
+    settings.roots = super::flight::read_pem(keys, "ca_file");
 }
 
 pub fn is_configured(given: &[Given]) -> bool {

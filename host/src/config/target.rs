@@ -2,17 +2,15 @@
 
 use std::ffi::OsStr;
 use std::fmt;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use sqlmoat_adbc::Product;
+use sqlmoat_config::paths::{SQLITE_HEADER, read_header, resolve};
 use sqlmoat_contract::types::Dialect;
 use sqlmoat_files::{EXTENSIONS, is_data_file, lake_table_above};
 
 use super::adbc::AdbcTarget;
 use super::server::{self, Server};
-
-const SQLITE_HEADER: &[u8] = b"SQLite format 3\0";
 
 #[derive(Clone)]
 pub enum Target {
@@ -53,7 +51,7 @@ impl Target {
             Some((scheme, rest)) if scheme.starts_with("sqlpad+") => {
                 Ok(Self::Sqlpad(super::sqlpad::from_url(&format!("{}://{rest}", &scheme["sqlpad+".len()..]))?.into()))
             }
-            Some(("chdb", path)) => AdbcTarget::chdb(path, directory).map(Self::Adbc),
+            Some(("chdb", path)) => Ok(Self::Adbc(AdbcTarget::chdb(path, directory))),
             Some((scheme, _)) => Err(format!("{scheme}:// is not known; name its ADBC driver in a configuration file")),
             None if location.is_empty() => Err("is empty".into()),
             None => {
@@ -73,9 +71,7 @@ impl Target {
             return Ok(Self::Directory(path));
         }
         anyhow::ensure!(path.is_file(), "is not a plain file or a directory");
-        let mut header = Vec::new();
-        std::fs::File::open(&path)?.take(SQLITE_HEADER.len() as u64).read_to_end(&mut header)?;
-        match header.as_slice() {
+        match read_header(&path)?.as_slice() {
             SQLITE_HEADER => Ok(Self::Sqlite(path)),
             [_, _, _, _, _, _, _, _, b'D', b'U', b'C', b'K', ..] if !is_data_file(&name) => {
                 Ok(Self::Adbc(AdbcTarget::duckdb(path)))
@@ -164,13 +160,5 @@ impl fmt::Display for Target {
             Self::Sqlpad(settings) => write!(out, "SQLPad at {}", settings.base_url),
             Self::Saved => write!(out, "results kept with save_as"),
         }
-    }
-}
-
-/// MCP clients start a server without a shell, so nothing else expands `~`.
-pub fn resolve(path: &Path, directory: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => directory.join(path),
     }
 }

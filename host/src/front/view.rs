@@ -13,7 +13,7 @@ use crate::grants::Common;
 
 pub const URI: &str = "ui://sqlmoat/result";
 
-/// Asks the guest for the page's data. See `wit/view.wit`.
+/// Asks the guest for the page's data. See `view` in `wit/settings.wit`.
 pub const ARGUMENT: &str = "_view";
 
 const EXTENSION: &str = "io.modelcontextprotocol/ui";

@@ -8,6 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use sqlmoat_config::descriptions::Descriptions;
+use sqlmoat_config::limits::Limits;
+use sqlmoat_config::published::Published;
 use sqlmoat_contract::policy::Policy;
 use sqlmoat_contract::published_types::Route;
 use sqlmoat_contract::settings::{Engine, Grant, Profile};
@@ -22,10 +25,8 @@ use sqlmoat_worker::WorkerSource;
 pub use self::own::Grants;
 pub use self::verify::verify;
 use crate::audit::AuditLog;
-use crate::config::{Config, ConnectionConfig, Limits, OUR_READERS, Target};
-use crate::descriptions::Descriptions;
+use crate::config::{Config, ConnectionConfig, OUR_READERS, Target};
 use crate::init::Introspection;
-use crate::published::Published;
 use crate::sinks::{Exports, Quota};
 use crate::workers::sqlite::Sqlite;
 use crate::workers::{adbc, files};
@@ -59,6 +60,8 @@ pub struct Granted {
     pub lexicon: Lexicon,
     /// The claims without which a caller cannot use it.
     pub claims: Vec<String>,
+    /// What a profile reports of it.
+    pub shown: Vec<Fact>,
     /// The requests beyond its databases, which only their profile is granted.
     pub sqlpad: Option<Sqlpad>,
     /// For data files, the same source, to which each caller lends its saved results.
@@ -162,7 +165,6 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         rules: policy.tables.keys().cloned().collect(),
         safe: [&policy.safe[..], &readers].concat(),
         redactions: connection.redactions.clone(),
-        shown: connection.shown.clone(),
     };
     sqlpad.take_if(|_| config.profile != Profile::Sqlpad || !config.builtin_tools);
     let source = Arc::<dyn Source>::from(source);
@@ -185,5 +187,6 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         descriptions: connection.descriptions.clone(),
         lexicon: Lexicon::default(),
         claims: connection.claims(),
+        shown: connection.shown.clone(),
     })
 }

@@ -6,12 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Instant, SystemTime};
 
 use sha2::{Digest, Sha256};
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::locked;
 use sqlmoat_contract::types::Fact;
 
 use super::Common;
 use crate::audit::timestamp;
-use crate::caller::Caller;
 use crate::config::{Change, Config};
 use crate::sinks::{Links, Saved};
 use crate::workers::files::SavedSource;

@@ -16,14 +16,15 @@ use hyper::{Request, StatusCode};
 use rmcp::model::{ClientCapabilities, RequestId, ServerJsonRpcMessage, ServerRequest};
 use serde::Deserialize;
 use serde_json::Value;
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::locked;
 use sqlmoat_mcp::asking::{BackChannel, shows_forms};
+use sqlmoat_mcp::web::reply::{self, Reply};
+use sqlmoat_mcp::web::written;
 use tokio::sync::{mpsc, oneshot};
 
-use super::batch::written;
-use super::reply::{self, Reply, Sent};
+use super::sent::Sent;
 use super::sessions::Session;
-use crate::caller::Caller;
 use crate::sandbox::unguessable;
 
 const SESSION_ID: &str = "mcp-session-id";

@@ -8,9 +8,9 @@ use hyper::body::{Body, Bytes, Incoming};
 use hyper::header::RETRY_AFTER;
 use rmcp::ErrorData;
 use sqlmoat_mcp::message;
+use sqlmoat_mcp::web::reply::Refusal;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::reply::Refusal;
 use crate::room::{Reserved, Room};
 
 /// No more than this is read before there is room for the whole.
@@ -66,15 +66,14 @@ impl Reader {
         let deadline = Instant::now() + self.patience;
         loop {
             if self.read.len() as u64 + self.body.size_hint().lower() > self.max_bytes as u64 {
-                let reason = format!("the body is longer than {} KiB", self.max_bytes >> 10);
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "size", reason));
+                return Err(Refusal::too_long(self.max_bytes));
             } else if self.has_ended || self.read.len() > bytes {
                 return Ok(());
             }
             match timeout_at(deadline, self.body.frame()).await {
                 Ok(Some(Ok(frame))) => self.read.extend_from_slice(&frame.into_data().unwrap_or_default()),
                 Ok(None) => self.has_ended = true,
-                Ok(Some(Err(_))) => return Err(Refusal::new(StatusCode::BAD_REQUEST, "body", "the body broke off")),
+                Ok(Some(Err(_))) => return Err(Refusal::broken_body()),
                 Err(_) => {
                     return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "slow", "the body took too long to arrive"));
                 }

@@ -9,8 +9,8 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use sqlmoat_mcp::web::reply::{self, Reply};
 
-use super::reply::{self, Reply};
 use super::sessions::Sessions;
 
 type Counts<Label, const N: usize> = Family<[(&'static str, Label); N], Counter>;

@@ -1,19 +1,18 @@
 //! MCP over Streamable HTTP, for callers who do not trust one another.
 //!
-//! A request passes `gate` (Host and Origin), `sign_in`, its caller's rate in `sessions`, and only then is its body read.
+//! A request passes the gate (Host and Origin), `sign_in`, its caller's rate in `sessions`, and only then is its body read.
 
 mod asking;
 mod batch;
 mod body;
-mod gate;
 mod listener;
 mod metrics;
 mod oauth;
 mod observed;
 mod places;
 mod renew;
-mod reply;
 mod routes;
+mod sent;
 mod sessions;
 mod sign_in;
 mod streams;
@@ -28,7 +27,6 @@ use tokio::sync::{Notify, watch};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use self::gate::Gate;
 use self::metrics::Metrics;
 use self::places::Places;
 use self::renew::Renewer;
@@ -87,7 +85,7 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
     let url = format!("http{}://{address}/mcp", if tls.is_some() { "s" } else { "" });
     let has_had_enough = Arc::new(Notify::new());
     let (routes, current) = watch::channel(Arc::new(Routes {
-        gate: Gate::new(http, address.port()),
+        gate: http.gate(address.port()),
         doorman: Doorman::new(&config, http),
         sessions,
         tls,

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use hyper::StatusCode;
 use hyper::header::RETRY_AFTER;
+use sqlmoat_mcp::web::reply::Refusal;
 use tokio::sync::Notify;
 
-use super::reply::Refusal;
 use sqlmoat_contract::locked;
 
 const MAX_STRANGERS: usize = 1024;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use anyhow::Context;
 use tokio::sync::watch;
 
-use super::gate::Gate;
 use super::listener;
 use super::routes::Routes;
 use crate::config::Change;
@@ -26,7 +25,7 @@ impl Reloads for Renewer {
         let tls = listener::tls(http)?;
         let (sessions, lists) = old.sessions.renewed(change, http).await?;
         self.routes.send_replace(Arc::new(Routes {
-            gate: Gate::new(http, self.port),
+            gate: http.gate(self.port),
             doorman: old.doorman.renewed(change.new, http),
             sessions,
             tls,

@@ -6,21 +6,20 @@ use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{ACCEPT, ALLOW, AUTHORIZATION, CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::header::AUTHORIZATION;
 use hyper::{HeaderMap, Method, Request, StatusCode};
-use rmcp::model::ServerJsonRpcMessage;
 use serde_json::json;
 use sqlmoat_contract::settings::Profile;
-use sqlmoat_mcp::message;
+use sqlmoat_mcp::web::gate::{self, Gate};
+use sqlmoat_mcp::web::reply::{self, Refusal, Reply};
+use sqlmoat_mcp::{message, web};
 use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 
 use super::body::Reader;
-use super::gate::{self, Gate};
 use super::metrics::Metrics;
 use super::places::Place;
 use super::renew::Current;
-use super::reply::{self, Refusal, Reply};
 use super::sessions::Sessions;
 use super::sign_in::Doorman;
 use super::streams::Streams;
@@ -72,9 +71,7 @@ impl Routes {
             refusal.into_reply()
         });
         self.metrics.count_request(reply.status());
-        origin.into_iter().for_each(|origin| gate::share(&mut reply, origin));
-        let private = [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
-        reply.headers_mut().extend(private.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        gate::finish(&mut reply, origin);
         reply
     }
 
@@ -96,8 +93,8 @@ impl Routes {
                 let form = Reader::new(request.into_body(), MAX_FORM_BYTES, self.request_time).whole().await?;
                 server.forward_token_request(form, credentials).await
             }
-            (&Method::GET, _, Doorman::Oauth(server)) => server.metadata(path).await?.ok_or_else(not_found),
-            _ => Err(not_found()),
+            (&Method::GET, _, Doorman::Oauth(server)) => server.metadata(path).await?.ok_or_else(Refusal::wrong_path),
+            _ => Err(Refusal::wrong_path()),
         }
     }
 
@@ -112,13 +109,7 @@ impl Routes {
             return self.streams.open(Request::from_parts(head, Full::new(text)), signed_in, current, in_use).await;
         } else if request.method() != Method::POST {
             // Clients ask for a stream as a matter of course, so this is not logged.
-            return Ok(Refusal::new(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "method",
-                "this server is stateless, and takes POST alone",
-            )
-            .with(ALLOW, "POST")
-            .into_reply());
+            return Ok(Refusal::wrong_method().into_reply());
         }
         let (session, open_request) = self.sessions.enter(caller.clone())?;
         let in_use = place.use_for_caller()?;
@@ -133,10 +124,7 @@ impl Routes {
             let caller = routes.doorman.admit(&credentials).await?;
             (caller.clone(), routes.sessions.enter(caller)?)
         };
-        // A reply is JSON unless the request asks for progress.
-        if head.headers.get(ACCEPT).is_none_or(|accepted| accepted == "*/*" || accepted == "application/json") {
-            head.headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        }
+        web::accept_streams(&mut head.headers);
         views::recognise(&mut head);
         // rmcp keeps the head for as long as the call runs.
         let served = match reserved.map(|reserved| head.extensions.insert(Arc::new(reserved))) {
@@ -145,10 +133,7 @@ impl Routes {
             Ok(_) => Ok(session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await),
             Err(error) => Err(error),
         };
-        let mut reply = served.unwrap_or_else(|error| {
-            let answer = message::rejection(&text, error.clone()).unwrap_or(ServerJsonRpcMessage::error(error, None));
-            reply::text(StatusCode::BAD_REQUEST, "application/json", batch::written(&answer))
-        });
+        let mut reply = served.unwrap_or_else(|error| web::rejection(&text, error));
         views::mark(&mut reply, &text);
         if let Some(script) = self.script.as_ref().filter(|_| reply.status() != StatusCode::ACCEPTED) {
             [&script.requests, &script.responses].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
@@ -168,8 +153,4 @@ impl Routes {
 /// No token goes on to rmcp.
 fn take_credentials(headers: &mut HeaderMap) -> HeaderMap {
     headers.remove(AUTHORIZATION).map(|value| (AUTHORIZATION, value)).into_iter().collect()
-}
-
-fn not_found() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "path", "the server is at /mcp")
 }

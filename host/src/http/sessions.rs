@@ -6,23 +6,22 @@ use std::time::{Duration, Instant, SystemTime};
 
 use hyper::StatusCode;
 use hyper::header::RETRY_AFTER;
+use rmcp::transport::StreamableHttpService;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::locked;
 use sqlmoat_mcp::Server;
+use sqlmoat_mcp::web::reply::Refusal;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::metrics::Metrics;
 use super::observed::Observed;
 use super::renew::Current;
-use super::reply::Refusal;
-use crate::caller::Caller;
 use crate::config::{Change, Http};
 use crate::front::{Announcer, Front, Lists};
 use crate::grants::{Common, Grants};
 use crate::room::Room;
 use crate::sandbox::{Machine, Sandbox};
-use rmcp::ServerHandler;
 
 pub struct Sessions {
     pub common: Arc<Common>,
@@ -148,7 +147,7 @@ impl Sessions {
         let server = self.model.with_guest(self.model.guest().of(sandbox.clone()));
         let limits = self.common.limits;
         Arc::new(Session {
-            service: service(Front::new(server, self.announcer.clone())),
+            service: sqlmoat_mcp::web::service(Front::new(server, self.announcer.clone())),
             sandbox,
             room,
             requests: Arc::new(Semaphore::new(2 * (limits.running_calls + limits.waiting_calls))),
@@ -210,15 +209,4 @@ pub async fn sweep(current: Current) {
         sessions().end_expired();
         crate::memory::give_back();
     }
-}
-
-pub fn service<Handler: ServerHandler + Clone>(
-    handler: Handler,
-) -> StreamableHttpService<Handler, NeverSessionManager> {
-    // The gate has checked the host and the origin.
-    let config = StreamableHttpServerConfig::default()
-        .with_legacy_session_mode(false)
-        .with_json_response(true)
-        .disable_allowed_hosts();
-    StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)
 }

@@ -2,24 +2,19 @@
 
 use std::sync::Arc;
 
-use hyper::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use hyper::{HeaderMap, StatusCode};
-use sha2::{Digest, Sha256};
+use sqlmoat_config::access::TokenHolders;
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::settings::Profile;
-use subtle::ConstantTimeEq;
+use sqlmoat_mcp::web::bearer_token;
+use sqlmoat_mcp::web::reply::Refusal;
 
 use super::oauth::ResourceServer;
-use super::reply::Refusal;
-use crate::caller::Caller;
 use crate::config::{Config, Http, SignIn};
 
 pub enum Doorman {
     Open(Caller),
-    /// Digests are compared, so that not even the token's length shows.
-    Tokens {
-        holders: Vec<([u8; 32], Caller)>,
-        if_wrong: StatusCode,
-    },
+    Tokens { holders: TokenHolders, if_wrong: StatusCode },
     Oauth(Arc<ResourceServer>),
 }
 
@@ -30,12 +25,9 @@ impl Doorman {
         match &http.sign_in {
             SignIn::Nobody => Self::Open(caller("anonymous")),
             SignIn::Token(token) => {
-                Self::Tokens { holders: vec![(Sha256::digest(token).into(), caller("token"))], if_wrong }
+                Self::Tokens { holders: TokenHolders::new(&[(caller("token"), token.clone())]), if_wrong }
             }
-            SignIn::Callers(callers) => {
-                let holders = callers.iter().map(|(caller, token)| (Sha256::digest(token).into(), caller.clone()));
-                Self::Tokens { holders: holders.collect(), if_wrong }
-            }
+            SignIn::Callers(callers) => Self::Tokens { holders: TokenHolders::new(callers), if_wrong },
             SignIn::Oauth(oauth) => Self::Oauth(ResourceServer::new(oauth.as_ref().clone(), config.bound_claims())),
         }
     }
@@ -50,22 +42,12 @@ impl Doorman {
     }
 
     pub async fn admit(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
-        let mut given = headers.get_all(AUTHORIZATION).iter();
-        let only =
-            given.next().filter(|_| given.next().is_none()).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let token = only.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-        let refuse =
-            |status, reason| Err(Refusal::new(status, "unauthorized", reason).with(WWW_AUTHENTICATE, "Bearer"));
-        match (self, token) {
+        match (self, bearer_token(headers)) {
             (Self::Open(caller), _) => Ok(caller.clone()),
             (Self::Oauth(server), token) => server.admit(token).await,
-            (Self::Tokens { .. }, None) => refuse(StatusCode::UNAUTHORIZED, "there is no bearer token"),
+            (Self::Tokens { .. }, None) => Err(Refusal::no_token()),
             (Self::Tokens { holders, if_wrong }, Some(token)) => {
-                let given = Sha256::digest(token);
-                match holders.iter().find(|(digest, _)| given.ct_eq(digest).into()) {
-                    Some((_, caller)) => Ok(caller.clone()),
-                    None => refuse(*if_wrong, "the bearer token is wrong"),
-                }
+                holders.find(token).cloned().ok_or_else(|| Refusal { status: *if_wrong, ..Refusal::wrong_token() })
             }
         }
     }

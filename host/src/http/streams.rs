@@ -12,13 +12,13 @@ use hyper::{HeaderMap, Method, Request, StatusCode};
 use rmcp::model::ServerJsonRpcMessage;
 use rmcp::transport::StreamableHttpService;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use sqlmoat_config::caller::Caller;
+use sqlmoat_mcp::web::reply::{self, Refusal, Reply};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::renew::Current;
-use super::reply::{self, Refusal, Reply, Sent};
-use super::{batch, sessions};
-use crate::caller::Caller;
+use super::sent::Sent;
 use crate::front::Announcer;
 use sqlmoat_contract::locked;
 
@@ -38,7 +38,11 @@ pub struct Streams {
 
 impl Streams {
     pub fn new(announcer: Announcer) -> Arc<Self> {
-        Arc::new(Self { subscriptions: sessions::service(announcer.clone()), announcer, open: Mutex::default() })
+        Arc::new(Self {
+            subscriptions: sqlmoat_mcp::web::service(announcer.clone()),
+            announcer,
+            open: Mutex::default(),
+        })
     }
 
     pub fn is_asked_for<B>(&self, request: &Request<B>) -> bool {
@@ -100,8 +104,9 @@ impl Streams {
                 let Some(notices) = timeout(KEEP_ALIVE, listener.next()).await.unwrap_or(Some(Vec::new())) else {
                     return;
                 };
-                let event =
-                    |notice| format!("data: {}\n\n", batch::written(&ServerJsonRpcMessage::notification(notice)));
+                let event = |notice| {
+                    format!("data: {}\n\n", sqlmoat_mcp::web::written(&ServerJsonRpcMessage::notification(notice)))
+                };
                 events = notices.into_iter().map(event).collect();
             }
         });

@@ -4,8 +4,8 @@
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use rmcp::model::{InitializeRequest, JsonRpcRequest};
+use sqlmoat_mcp::web::reply::Reply;
 
-use super::reply::Reply;
 use crate::front::view::{ShowsViews, is_declared};
 
 const SESSION_ID: &str = "mcp-session-id";

@@ -7,6 +7,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::OneshotTransport;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Map, Value};
+use sqlmoat_config::drafts::{Body, Draft, Sql, parameter_kind, table_name};
 use sqlmoat_contract::published_types::{Parameter, ParameterKind};
 use sqlmoat_mcp::Server;
 use sqlmoat_sql::script::Tokens;
@@ -14,7 +15,7 @@ use sqlmoat_sql::script::Tokens;
 use super::introspection::{Introspection, Started};
 use super::{Keys, Outcome, Run, Tallied, literal, tokens};
 use crate::commands::with_sandbox;
-use crate::config::{Body, Config, Draft, Sql, parameter_kind, table_name};
+use crate::config::Config;
 use crate::grants::{Common, Grants};
 
 const CALLS: &str = "getenv mcp_publish_execution_tool mcp_publish_query mcp_publish_resource mcp_publish_table mcp_publish_tool \
@@ -59,7 +60,7 @@ impl Run {
             }
             "mcp_publish_table" => {
                 let table = needed(0)?;
-                self.sql(&format!("FROM {} LIMIT 0", table_name(table, &self.config.connections[0].target)))
+                self.sql(&format!("FROM {} LIMIT 0", table_name(table, &self.config.connections[0])))
                     .map_err(|_| format!("Table '{table}' not found"))?;
                 let uri = given(1).map_or_else(|| format!("data://tables/{table}"), Into::into);
                 (uri, format!("The table {table}"), Body::Rows(Sql { is_table: true, ..sql(table, 2) }, None))

@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use serde_json::{Map, Value, json};
+use sqlmoat_config::published::Published;
 use sqlmoat_contract::published_types::{Content, Parameter, ParameterKind};
 use sqlmoat_sql::introspection::{Description, Prompt, Running};
 
 use super::Keys;
-use crate::published::Published;
 
 #[derive(Default)]
 pub struct Introspection {

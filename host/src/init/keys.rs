@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
+use sqlmoat_config::drafts::check_format;
 use sqlmoat_contract::published_types::{Content, Route};
 use sqlmoat_contract::settings::Profile;
 use sqlmoat_contract::types::Fact;
 
 use super::calls::is_write;
 use super::{Outcome, tokens};
-use crate::config::{Config, check_format};
+use crate::config::Config;
 
 const TOOLS: [&str; 5] = [
     "enable_query_tool",

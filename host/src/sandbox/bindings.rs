@@ -3,7 +3,13 @@
 wasmtime::component::bindgen!({
     path: "../wit",
     world: "guest",
-    imports: { "sqlmoat:core/database": trappable, "sqlmoat:core/names": trappable, "sqlmoat:core/sinks": trappable, "sqlmoat:core/caller-state": trappable },
+    imports: {
+        "sqlmoat:core/database": trappable,
+        "sqlmoat:core/names": trappable,
+        "sqlmoat:core/sinks": trappable,
+        "sqlmoat:core/profiles": trappable,
+        "sqlmoat:core/caller-state": trappable,
+    },
     with: {
         "sqlmoat:core/types": sqlmoat_contract::types,
         "sqlmoat:core/name-types": sqlmoat_contract::name_types,

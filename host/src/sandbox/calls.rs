@@ -1,5 +1,6 @@
 //! A call of a tool, which may end with a question for a person, or bring the answer to one.
 
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::mcp::{Failure, ToolResult};
 use sqlmoat_contract::published_types::Content;
 use sqlmoat_mcp::Progress;
@@ -11,7 +12,6 @@ use super::instance::State;
 use super::sink_imports::Reporter;
 use super::{Exports, Sandbox};
 use crate::audit::{self, Reason, Trail};
-use crate::caller::Caller;
 
 const MAX_PICTURE_BYTES: usize = 2 << 20;
 

@@ -6,20 +6,19 @@ use std::time::Duration;
 use sqlmoat_contract::name_types::StandIn;
 use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
-    Depth, Error, Fact, Rendered, Scope, SignIn, Statement, Table, TableEntry, TableName, TableWords, Traits, Written,
+    Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, TableWords, Traits, Written,
 };
 use sqlmoat_contract::{CappedRows, Result, Source, mcp, types};
 use sqlmoat_policy::Held;
 use sqlmoat_sql::sqlpad::Place;
 use wasmtime::component::Resource;
 
-use super::bindings::sqlmoat::core::{adbc, caller_state, database, diagnostics, files, flight_sql, servers, sqlite};
+use super::bindings::sqlmoat::core::{adbc, database, diagnostics, files, flight_sql, servers, sqlite};
 use super::instance::State;
 use super::writes::Write;
 use crate::audit::{Purpose, Reason};
 use crate::grants::Granted;
 
-const MAX_STATE_BYTES: usize = 64 << 10;
 const MAX_SQL_DEPTH: u32 = 10_000;
 
 /// The outer error is a trap, for a handle that the guest does not hold.
@@ -54,7 +53,7 @@ impl State {
     }
 
     /// Like [`Self::with_connection`], for work that sends this read with the stand-ins that are declared.
-    fn sending<T>(
+    pub fn sending<T>(
         &mut self,
         handle: &Resource<OpenConnection>,
         mut statement: Statement,
@@ -141,26 +140,6 @@ impl servers::Host for State {
     }
 }
 
-impl caller_state::Host for State {
-    fn about(&mut self) -> wasmtime::Result<Vec<Fact>> {
-        Ok(self.grants.about())
-    }
-
-    fn take_reset(&mut self) -> wasmtime::Result<Option<String>> {
-        Ok(self.grants.kept().last_ended.take().map(crate::audit::timestamp))
-    }
-
-    fn load(&mut self) -> wasmtime::Result<String> {
-        Ok(self.grants.kept().state.clone())
-    }
-
-    fn store(&mut self, state: String) -> wasmtime::Result<()> {
-        wasmtime::ensure!(state.len() <= MAX_STATE_BYTES, "the caller's state is too large");
-        self.grants.kept().state = state;
-        Ok(())
-    }
-}
-
 impl database::HostConnection for State {
     fn traits(&mut self, handle: Resource<OpenConnection>) -> Answer<Traits> {
         self.with_connection(&handle, |connection| connection.held.engine.traits())
@@ -181,13 +160,6 @@ impl database::HostConnection for State {
             connection.read(statement, limit, declared)
         })?;
         Ok(rows.and_then(|rows| self.hand_over(OpenRows { rows: CappedRows::new(rows, limit), purpose })))
-    }
-
-    fn render(&mut self, handle: Resource<OpenConnection>, statement: Statement, format: String) -> Answer<Rendered> {
-        let max_bytes = self.grants.limits.max_result_bytes as usize;
-        self.sending(&handle, statement, Purpose::Asked, |connection, statement, declared| {
-            connection.held.render(statement, &format, max_bytes, declared)
-        })
     }
 
     fn write(
@@ -211,16 +183,8 @@ impl database::HostConnection for State {
         Ok(self.noted(written, Purpose::Asked))
     }
 
-    fn current_scope(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
-        self.with_connection(&handle, |connection| connection.held.engine.current_scope())
-    }
-
     fn qualifier(&mut self, handle: Resource<OpenConnection>) -> Answer<Scope> {
         self.with_connection(&handle, |connection| connection.held.engine.qualifier())
-    }
-
-    fn schemas(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<Scope>> {
-        self.with_connection(&handle, |connection| connection.held.engine.schemas())
     }
 
     fn tables(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableEntry>> {
@@ -289,19 +253,8 @@ impl settings::Host for State {
         self.grants.builtin_tools
     }
 
-    fn profile_options(&mut self) -> Vec<Fact> {
-        self.grants.options.clone()
-    }
-
     fn caps(&mut self) -> Limits {
-        let limits = &self.grants.limits;
-        Limits {
-            max_rows: limits.max_rows,
-            max_cell_chars: limits.max_cell_chars,
-            max_result_bytes: limits.max_result_bytes,
-            timeout_ms: limits.timeout.as_millis() as u32,
-            max_sql_depth: MAX_SQL_DEPTH,
-        }
+        self.grants.limits.for_guest(MAX_SQL_DEPTH)
     }
 }
 
@@ -320,10 +273,6 @@ impl diagnostics::Host for State {
             NotFound => Reason::NotFound,
             Unavailable => Reason::Unavailable,
         });
-    }
-
-    fn reading_catalog(&mut self) {
-        self.reads_catalog = true;
     }
 }
 

@@ -9,6 +9,7 @@ use wasmtime::{Engine, ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use super::approval::Approval;
 use super::sink_imports::Reporter;
+use super::wasi::Wasi;
 use super::{Exports, bindings};
 use crate::audit::Trail;
 use crate::grants::Grants;
@@ -39,6 +40,7 @@ pub struct State {
     pub reads_catalog: bool,
     /// The stand-ins that this call has named.
     pub declared: Arc<Vec<StandIn>>,
+    pub wasi: Wasi,
     memory: Memory,
 }
 
@@ -64,6 +66,7 @@ impl Instance {
                 approval: Approval::default(),
                 reads_catalog: false,
                 declared: Arc::default(),
+                wasi: Wasi::empty(),
                 memory: Memory::default(),
             },
         );

@@ -31,7 +31,7 @@ impl Machine {
     pub fn new(jobs: Jobs, running_calls: usize) -> anyhow::Result<Arc<Self>> {
         let component = COMPONENT.as_ref().map_err(|error| anyhow::anyhow!("the guest cannot be loaded: {error}"))?;
         let mut linker = Linker::new(component.engine());
-        wasi::link_inert(&mut linker, component)?;
+        wasi::add_to_linker(&mut linker)?;
         bindings::Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
         let linked = bindings::GuestPre::new(linker.instantiate_pre(component)?)?;
         let [turns, kept] = [running_calls, MAX_KEPT_INSTANCES].map(|places| Arc::new(Semaphore::new(places)));

@@ -11,6 +11,7 @@ mod imports;
 mod instance;
 mod machine;
 mod name_imports;
+mod profile_imports;
 mod published_imports;
 mod sink_imports;
 mod sqlpad_imports;
@@ -23,6 +24,7 @@ mod writes;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::{Call, locked};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{sleep, timeout, timeout_at};
@@ -35,7 +37,6 @@ pub use self::extras::Extras;
 use self::instance::{Instance, State};
 pub use self::machine::Machine;
 use self::turns::Turns;
-use crate::caller::Caller;
 use crate::grants::Grants;
 
 const MAX_IDLE_INSTANCES: usize = 4;
@@ -102,8 +103,11 @@ impl Sandbox {
         let mut running = Running { call: Some(call.clone()), engine: self.0.machine.linked.engine().clone() };
         let mut task = self.0.machine.jobs.submit({
             let (shared, call) = (self.0.clone(), call.clone());
+            let runtime = tokio::runtime::Handle::current();
             move || {
                 let _turn = turn;
+                // Outside a runtime, wasmtime-wasi would start one of its own for a guest that writes to a stream.
+                let _inside = runtime.enter();
                 shared.run_here(call, export)
             }
         });

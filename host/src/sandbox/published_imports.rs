@@ -97,10 +97,6 @@ impl published::Host for State {
         Ok(self.bind(id, &values, Route::Guarded)?.statements.swap_remove(0))
     }
 
-    fn self_description(&mut self) -> Option<String> {
-        serde_json::to_string(&self.grants.introspection.as_ref()?.describe(&self.grants.published)).ok()
-    }
-
     fn recall(&mut self, id: u32) -> Option<String> {
         let refresh = self.grants.published.get(id as usize)?.refresh?;
         self.grants.kept().resources.get(&id).filter(|(made, _)| made.elapsed() < refresh).map(|(_, text)| text.clone())

@@ -11,7 +11,7 @@ use sqlmoat_sql::sqlpad::{Place, unsplittable};
 use wasmtime::component::Resource;
 
 use super::approval::{Proposal, Rehearsal};
-use super::bindings::sqlmoat::core::sqlpad;
+use super::bindings::sqlmoat::core::{sqlpad, sqlpad_requests};
 use super::imports::OpenConnection;
 use super::instance::State;
 use crate::audit::Purpose;
@@ -72,7 +72,9 @@ impl sqlpad::Host for State {
     fn open(&mut self, name: String, scope: Scope) -> Result<Resource<OpenConnection>> {
         self.open(Engine::Sqlpad, &name, &scope)
     }
+}
 
+impl sqlpad_requests::Host for State {
     fn rights_on(&mut self, name: String) -> Rights {
         let server = self.grants.find(Engine::Sqlpad, &name).ok().and_then(|granted| granted.sqlpad.as_ref());
         server.map_or(Rights { saved_queries: false, admin: false }, |server| server.rights())

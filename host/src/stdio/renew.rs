@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use rmcp::model::ProtocolVersion;
 use rmcp::{Peer, RoleServer};
+use sqlmoat_config::caller::Caller;
 use sqlmoat_mcp::Server;
 
-use crate::caller::Caller;
 use crate::config::Change;
 use crate::front::{Announcer, Front, Lists};
 use crate::reload::Reloads;

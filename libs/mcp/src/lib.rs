@@ -5,6 +5,7 @@ mod exchange;
 pub mod lines;
 mod listing;
 pub mod message;
+pub mod web;
 
 use std::future::Future;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! `sqlmoat-compose PARTS OUT`, from the repository's root: joins the parts, and writes the guest's WIT package too.
+//! `sqlmoat-compose PARTS OUT`, from the repository's root: joins the parts into the three components,
+//! and writes the guest and its WIT package too.
 
 use std::fs;
 use std::path::PathBuf;
@@ -6,24 +7,42 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use wac_graph::types::Package;
 use wac_graph::{CompositionGraph, EncodeOptions, NodeId};
+use wasm_encoder::{ComponentSection, CustomSection};
 use wit_component::{ComponentEncoder, StringEncoding, dummy_module, embed_component_metadata};
-use wit_parser::{ManglingAndAbi, PackageId, Resolve};
+use wit_parser::{ManglingAndAbi, PackageId, PackageMetadata, Resolve};
 
 fn main() -> Result<()> {
-    let [parts, out] =
-        [1, 2].map(|place| std::env::args_os().nth(place).map(PathBuf::from).context("give PARTS and OUT"));
-    let (parts, out, mut wit) = (parts?, out?, Resolve::default());
+    let mut arguments = std::env::args_os().skip(1).map(PathBuf::from);
+    let (parts, out) = arguments.next().zip(arguments.next()).context("give PARTS and OUT")?;
+    let part = |name: &str| {
+        let path = parts.join(format!("sqlmoat_{name}.wasm"));
+        fs::read(&path).with_context(|| path.display().to_string())
+    };
+    let write = |name: &str, bytes: &[u8]| fs::write(out.join(format!("sqlmoat-{name}.wasm")), bytes);
+
+    let mut wit = Resolve::default();
     let core = wit.push_dir("wit")?.0;
     let version = wit.packages[core].name.version.clone().context("the WIT package has no version")?;
-    fs::write(out.join(format!("sqlmoat-wit-{version}.wasm")), wit_component::encode(&wit, core)?)?;
+    write(&format!("wit-{version}"), &wit_component::encode(&wit, core)?)?;
 
     let standalone = wit.push_dir("standalone/wit")?.0;
-    let mut components = vec![vocabulary(&wit, standalone)?];
-    for name in ["provider", "guest", "stdio"] {
-        components.push(fs::read(parts.join(format!("sqlmoat_{name}.wasm")))?);
-    }
-    fs::write(out.join("sqlmoat-guest.wasm"), &components[2])?;
-    Ok(fs::write(out.join("sqlmoat-standalone.wasm"), chain(components)?)?)
+    let (vocabulary, provider, guest) = (vocabulary(&wit, standalone)?, part("provider")?, part("guest")?);
+    let with_entry_point = |name| chain(vec![vocabulary.clone(), provider.clone(), guest.clone(), part(name)?]);
+    write("guest", &guest)?;
+    write("standalone", &with_entry_point("stdio")?)?;
+    write("http", &with_entry_point("http")?)?;
+
+    let mut tools = with_entry_point("tools")?;
+    let tools_package = wit.push_dir("standalone/tools/wit")?.0;
+    add_docs(&mut tools, &wit, tools_package)?;
+    Ok(write("tools", &tools)?)
+}
+
+/// Adds the package's comments, from which a host such as Wassette takes each tool's description.
+fn add_docs(component: &mut Vec<u8>, wit: &Resolve, package: PackageId) -> Result<()> {
+    let docs = PackageMetadata::extract(wit, package).encode()?;
+    CustomSection { name: PackageMetadata::SECTION_NAME.into(), data: docs.into() }.append_to_component(component);
+    Ok(())
 }
 
 fn vocabulary(wit: &Resolve, package: PackageId) -> Result<Vec<u8>> {

@@ -1,81 +1,97 @@
 //! The `sqlite` capability, from the same crate as the native host's.
 
 use std::cell::RefCell;
-use std::sync::LazyLock;
 
+use sqlmoat_config::descriptions::Annotator;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{CappedRows, Connection, Lexicon, Result, Source};
+use sqlmoat_contract::{CappedRows, Connection, Result, Source};
 
+use crate::config::Granted;
 use crate::exports::{database, sqlite};
 use crate::ungranted::not_granted;
 use crate::{Provider, call, config};
 
-pub struct Open(RefCell<Box<dyn Connection>>);
+pub struct Open {
+    granted: &'static Granted,
+    connection: RefCell<Box<dyn Connection>>,
+}
 
 pub struct Reading(RefCell<CappedRows>);
+
+impl Open {
+    pub fn named(name: &str) -> Result<Self> {
+        let Some(granted) = config().connections.iter().find(|granted| granted.name == name) else {
+            return not_granted();
+        };
+        call().claims().all(&granted.claims)?;
+        Ok(Self { granted, connection: granted.source.connect(&call(), &Scope::DEFAULT)?.into() })
+    }
+
+    /// SQLite marks each protected column itself, so a model's values can be added to the others.
+    fn annotator(&self) -> Result<Annotator<'static>> {
+        self.granted.descriptions.annotator(&self.granted.source, &call(), true)
+    }
+}
+
+/// With the built-in tools hidden, the guest can run only what is published.
+fn open_for_guest(name: &str) -> Result<Open> {
+    if config().builtin_tools { Open::named(name) } else { not_granted() }
+}
 
 impl database::Guest for Provider {
     type Connection = Open;
     type Rows = Reading;
 
     fn survey() -> Vec<Result<Vec<Fact>>> {
-        config().sources.iter().map(|(_, source)| source.connect(&call(), &Scope::DEFAULT)?.about()).collect()
+        let about = |granted: &Granted| open_for_guest(&granted.name)?.connection.into_inner().about();
+        config().connections.iter().map(about).collect()
     }
 }
 
 impl sqlite::Guest for Provider {
     fn open(name: String) -> Result<database::Connection> {
-        let Some((_, source)) = config().sources.iter().find(|(own, _)| *own == name) else { return not_granted() };
-        Ok(database::Connection::new(Open(source.connect(&call(), &Scope::DEFAULT)?.into())))
+        open_for_guest(&name).map(database::Connection::new)
     }
 }
 
 impl database::GuestConnection for Open {
     fn traits(&self) -> Result<Traits> {
-        self.0.borrow_mut().traits()
+        self.connection.borrow_mut().traits()
     }
 
     fn about(&self) -> Result<Vec<Fact>> {
-        self.0.borrow_mut().about()
+        self.connection.borrow_mut().about()
     }
 
     fn read(&self, statement: Statement, limit: Option<u32>) -> Result<database::Rows> {
         let limit = limit.map(|limit| limit.min(config().limits.max_rows + 1));
-        Ok(database::Rows::new(Reading(CappedRows::new(self.0.borrow_mut().read(&statement, limit)?, limit).into())))
-    }
-
-    fn render(&self, _: Statement, _: String) -> Result<Rendered> {
-        not_granted()
+        let rows = self.connection.borrow_mut().read(&statement, limit)?;
+        Ok(database::Rows::new(Reading(CappedRows::new(rows, limit).into())))
     }
 
     fn write(&self, _: Statement, _: bool) -> Result<Written> {
         not_granted()
     }
 
-    fn current_scope(&self) -> Result<Scope> {
-        Ok(Scope::DEFAULT)
-    }
-
     fn qualifier(&self) -> Result<Scope> {
         Ok(Scope::DEFAULT)
     }
 
-    fn schemas(&self) -> Result<Vec<Scope>> {
-        Ok(Vec::new())
-    }
-
     fn tables(&self) -> Result<Vec<TableEntry>> {
-        self.0.borrow_mut().tables()
+        self.connection.borrow_mut().tables()
     }
 
     fn words(&self) -> Result<Vec<TableWords>> {
-        // It knows a schema by its text, so one serves for every source.
-        static LEXICON: LazyLock<Lexicon> = LazyLock::new(Lexicon::default);
-        LEXICON.words(self.0.borrow_mut().as_mut(), &Scope::DEFAULT, &[], |_| {})
+        let (claims, annotator) = (call().claims().all(&self.granted.claims)?, self.annotator()?);
+        let mut connection = self.connection.borrow_mut();
+        self.granted.lexicon.words(connection.as_mut(), &Scope::DEFAULT, &claims, |table| annotator.annotate(table))
     }
 
     fn describe(&self, names: Vec<TableName>, depth: Depth) -> Result<Vec<Result<Table>>> {
-        self.0.borrow_mut().describe(&names, depth)
+        let mut tables = self.connection.borrow_mut().describe(&names, depth)?;
+        let annotator = self.annotator()?;
+        tables.iter_mut().flatten().for_each(|table| annotator.annotate(table));
+        Ok(tables)
     }
 }
 

@@ -1,9 +1,10 @@
-//! The standalone component's capabilities: SQLite, read-only, and nothing else.
+//! The components' capabilities: SQLite, read-only, and nothing else.
 
 #![cfg(target_family = "wasm")]
 
-mod command_line;
+mod config;
 mod database;
+mod published;
 mod ungranted;
 
 #[allow(missing_docs)]
@@ -13,11 +14,11 @@ mod bindings {
         world: "sqlmoat:standalone/provider",
         generate_all,
         with: {
-            "sqlmoat:core/types@0.1.0": sqlmoat_contract::types,
-            "sqlmoat:core/name-types@0.1.0": sqlmoat_contract::name_types,
-            "sqlmoat:core/sink-types@0.1.0": sqlmoat_contract::sink_types,
-            "sqlmoat:core/published-types@0.1.0": sqlmoat_contract::published_types,
-            "sqlmoat:core/sqlpad-types@0.1.0": sqlmoat_contract::sqlpad_types,
+            "sqlmoat:core/types@0.2.0": sqlmoat_contract::types,
+            "sqlmoat:core/name-types@0.2.0": sqlmoat_contract::name_types,
+            "sqlmoat:core/sink-types@0.2.0": sqlmoat_contract::sink_types,
+            "sqlmoat:core/published-types@0.2.0": sqlmoat_contract::published_types,
+            "sqlmoat:core/sqlpad-types@0.2.0": sqlmoat_contract::sqlpad_types,
         },
     });
 }
@@ -27,24 +28,34 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use bindings::exports::sqlmoat::core::{self as exports, diagnostics, progress, settings};
-use bindings::exports::sqlmoat::standalone::control;
+use bindings::exports::sqlmoat::standalone::control::{self, Form, SignInFailure};
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::Call;
-use sqlmoat_contract::types::Fact;
 
-use crate::command_line::Config;
+use crate::config::{Access, Config, Granted};
 
 struct Provider;
 
 bindings::export!(Provider with_types_in bindings);
 
+/// Within the 512 KiB of stack that wasmtime gives by default.
+const MAX_SQL_DEPTH: u32 = 400;
+
 static CONFIG: OnceLock<Config> = OnceLock::new();
+
+/// Over HTTP, the one caller that this instance serves.
+static CALLER: OnceLock<&Caller> = OnceLock::new();
 
 thread_local! {
     static CALL: RefCell<(Instant, Call)> = RefCell::new((Instant::now(), Call::new(Duration::ZERO)));
 }
 
 fn config() -> &'static Config {
-    CONFIG.get().expect("the loop configures first")
+    CONFIG.get().expect("the entry point configures first")
+}
+
+fn access() -> &'static Access {
+    config().access.as_ref().expect("only the HTTP entry point asks")
 }
 
 fn call() -> Call {
@@ -52,19 +63,46 @@ fn call() -> Call {
 }
 
 impl control::Guest for Provider {
-    fn configure() -> Result<(), u8> {
-        Config::read().map(|config| drop(CONFIG.set(config)))
+    fn configure(form: Form) -> Result<(), u8> {
+        if CONFIG.get().is_none() {
+            let config = Config::read(form)?;
+            CONFIG.get_or_init(|| config);
+        }
+        Ok(())
+    }
+
+    fn allowed_hosts() -> Vec<String> {
+        access().hosts.clone()
+    }
+
+    fn allowed_origins() -> Vec<String> {
+        access().origins.clone()
+    }
+
+    fn sign_in(token: String) -> Result<(), SignInFailure> {
+        let caller = access().holders.find(&token).ok_or(SignInFailure::WrongToken)?;
+        let first_caller = *CALLER.get_or_init(|| caller);
+        if first_caller == caller { Ok(()) } else { Err(SignInFailure::InstanceIsTaken) }
+    }
+
+    fn published_tools() -> Vec<String> {
+        let tools = config().published.iter().filter(|item| published::is_tool(item));
+        tools.map(|item| item.publication.name.clone()).collect()
     }
 
     fn begin_call() {
-        CALL.set((Instant::now(), Call::new(Duration::from_millis(config().limits.timeout_ms.into()))));
+        let claims = match config().access {
+            Some(_) => &CALLER.get().expect("the entry point signs the caller in first").claims,
+            None => &config().fixed_claims,
+        };
+        CALL.set((Instant::now(), Call::claiming(claims.clone(), config().limits.timeout)));
     }
 }
 
 impl settings::Guest for Provider {
     fn grants() -> Vec<settings::Grant> {
-        let grant = |(name, _): &(String, _)| settings::Grant {
-            name: name.clone(),
+        let grant = |granted: &Granted| settings::Grant {
+            name: granted.name.clone(),
             engine: settings::Engine::Sqlite,
             product: "SQLite".into(),
             writable: false,
@@ -74,10 +112,9 @@ impl settings::Guest for Provider {
             hosts: Vec::new(),
             rules: Vec::new(),
             safe: Vec::new(),
-            redactions: Vec::new(),
-            shown: Vec::new(),
+            redactions: granted.redactions.clone(),
         };
-        config().sources.iter().map(grant).collect()
+        config().connections.iter().map(grant).collect()
     }
 
     fn presented() -> settings::Profile {
@@ -85,15 +122,11 @@ impl settings::Guest for Provider {
     }
 
     fn builtin_tools() -> bool {
-        true
-    }
-
-    fn profile_options() -> Vec<Fact> {
-        Vec::new()
+        config().builtin_tools
     }
 
     fn caps() -> settings::Limits {
-        config().limits
+        config().limits.for_guest(MAX_SQL_DEPTH)
     }
 }
 
@@ -103,8 +136,6 @@ impl diagnostics::Guest for Provider {
     }
 
     fn failed(_: diagnostics::FailureKind) {}
-
-    fn reading_catalog() {}
 }
 
 impl progress::Guest for Provider {

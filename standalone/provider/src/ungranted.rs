@@ -2,13 +2,12 @@
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::name_types::{Account, Known, StandIn};
-use sqlmoat_contract::published_types::Publication;
 use sqlmoat_contract::sink_types::{Chunk, Columns, FileKind, Receipt};
 use sqlmoat_contract::sqlpad_types::{Request, Rights};
-use sqlmoat_contract::types::{Error, Fact, Scope, SignIn, Statement, Value, Written};
+use sqlmoat_contract::types::{Error, Fact, Rendered, Scope, SignIn, Statement};
 
 use crate::Provider;
-use crate::exports::database::{Connection, ConnectionBorrow, Rows};
+use crate::exports::database::{Connection, ConnectionBorrow};
 use crate::exports::*;
 
 pub fn not_granted<T>() -> Result<T> {
@@ -36,26 +35,25 @@ answering!(servers, open(String, Scope) -> Result<Connection> = not_granted());
 answering!(flight_sql,
     open(String, Scope) -> Result<Connection> = not_granted(),
     single_sign_on(String, u32) -> Result<SignIn> = not_granted());
-answering!(sqlpad,
-    open(String, Scope) -> Result<Connection> = not_granted(),
-    rights_on(String) -> Rights = Rights { saved_queries: false, admin: false },
-    ask(String, Request) -> Result<String> = not_granted());
+answering!(sqlpad, open(String, Scope) -> Result<Connection> = not_granted());
 answering!(saved,
     create(String, Columns) -> Result<sinks::Sink> = not_granted(),
     open() -> Result<Connection> = not_granted());
 answering!(export_directory,
     granted() -> bool = false,
     create(String, FileKind) -> Result<sinks::Sink> = not_granted());
-answering!(published,
-    publications() -> Vec<Publication> = Vec::new(),
-    find_tool(String) -> Option<u32> = None,
-    read(u32, Vec<Value>) -> Result<Rows> = not_granted(),
-    run(u32, Vec<Value>) -> Result<Written> = not_granted(),
-    statement_of(u32, Vec<Value>) -> Result<Statement> = not_granted(),
-    self_description() -> Option<String> = None,
-    recall(u32) -> Option<String> = None,
-    remember(u32, String) -> () = ());
 answering!(view, show(String) -> () = ());
+answering!(profiles,
+    profile_options() -> Vec<Fact> = Vec::new(),
+    connection_facts(String) -> Vec<Fact> = Vec::new(),
+    self_description() -> Option<String> = None,
+    reading_catalog() -> () = (),
+    render(ConnectionBorrow<'_>, Statement, String) -> Result<Rendered> = not_granted(),
+    current_scope(ConnectionBorrow<'_>) -> Result<Scope> = not_granted(),
+    schemas(ConnectionBorrow<'_>) -> Result<Vec<Scope>> = not_granted());
+answering!(sqlpad_requests,
+    rights_on(String) -> Rights = Rights { saved_queries: false, admin: false },
+    ask(String, Request) -> Result<String> = not_granted());
 answering!(caller_state,
     about() -> Vec<Fact> = Vec::new(),
     take_reset() -> Option<String> = None,

@@ -1,4 +1,4 @@
-//! The standalone component's entry point.
+//! The entry point of `sqlmoat-standalone.wasm`.
 
 #[cfg(target_family = "wasm")]
 mod serve;

@@ -7,22 +7,12 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
 use rmcp::{RoleServer, ServiceExt};
-use sqlmoat_contract::mcp::{Failure, ResourceEntry, ResourceText};
-use sqlmoat_mcp::asking::{Called, Person};
-use sqlmoat_mcp::{Exchange, Progress, Server, lines, message};
-
-use self::sqlmoat::core::server;
-use self::sqlmoat::standalone::control;
-
-wit_bindgen::generate!({
-    path: ["../../wit", "../wit"],
-    world: "sqlmoat:standalone/stdio",
-    generate_all,
-    with: { "sqlmoat:core/mcp@0.1.0": sqlmoat_contract::mcp },
-});
+use sqlmoat_front::Composed;
+use sqlmoat_front::control::{self, Form};
+use sqlmoat_mcp::{Exchange, Server, lines, message};
 
 pub fn run() -> ExitCode {
-    if let Err(code) = control::configure() {
+    if let Err(code) = control::configure(Form::Stdio) {
         return code.into();
     }
     serve().map(|()| ExitCode::SUCCESS).unwrap_or_else(|error| {
@@ -33,39 +23,11 @@ pub fn run() -> ExitCode {
 
 fn serve() -> Result<(), Box<dyn std::error::Error>> {
     tokio::runtime::Builder::new_current_thread().enable_time().build()?.block_on(async {
-        match Server::new(Composed, server::get_offer())?.serve(Stdio(Exchange::default())).await {
+        match Server::new(Composed, sqlmoat_front::offer())?.serve(Stdio(Exchange::default())).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             service => Ok(service?.waiting().await.map(drop)?),
         }
     })
-}
-
-struct Composed;
-
-impl sqlmoat_mcp::Guest for Composed {
-    async fn call_tool(
-        &self,
-        name: String,
-        arguments: String,
-        _: Option<Progress>,
-        _: Person,
-    ) -> Result<Called, Failure> {
-        control::begin_call();
-        server::call_tool(&name, &arguments).map(Called::Done)
-    }
-
-    async fn list_resources(&self) -> Result<Vec<ResourceEntry>, Failure> {
-        Ok(server::list_resources())
-    }
-
-    async fn read_resource(&self, uri: String) -> Result<ResourceText, Failure> {
-        control::begin_call();
-        server::read_resource(&uri)
-    }
-
-    async fn get_prompt(&self, name: String, arguments: String) -> Result<String, Failure> {
-        server::get_prompt(&name, &arguments)
-    }
 }
 
 struct Stdio(Exchange);

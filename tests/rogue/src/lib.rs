@@ -9,6 +9,7 @@ mod bindings {
 }
 
 use std::hint::black_box;
+use std::io::{Write, read_to_string, stderr, stdin, stdout};
 
 use bindings::exports::sqlmoat::core::server::Guest;
 use bindings::sqlmoat::core::database::Connection;
@@ -129,7 +130,12 @@ fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
         "look" => {
             let db = connect()?;
             let names: Vec<_> = db.tables().into_iter().flatten().map(|entry| entry.name).collect();
-            let catalog = (db.describe(&names, Depth::Full), db.schemas(), db.current_scope(), db.qualifier());
+            let catalog = (
+                db.describe(&names, Depth::Full),
+                profiles::schemas(&db),
+                profiles::current_scope(&db),
+                db.qualifier(),
+            );
             let session = (db.about(), db.traits(), flight_sql::single_sign_on(text("name"), 0));
             let host = (settings::grants(), settings::caps(), settings::presented(), caller_state::load());
             format!("{catalog:?} {session:?} {host:?} {:?}", std::env::vars().collect::<Vec<_>>())
@@ -146,7 +152,7 @@ fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
                 Wait((id(), 0)),
                 TestConnection(id()),
             ];
-            format!("{:#?}", requests.map(|request| sqlpad::ask(text("name"), &request)))
+            format!("{:#?}", requests.map(|request| sqlpad_requests::ask(text("name"), &request)))
         }
         "export" => {
             let sink = export_directory::create(text("path"), &FileKind::Text)?;
@@ -172,7 +178,12 @@ fn attempt(action: &str, arguments: &Value) -> Result<String, Error> {
         },
         "flood" => "x".repeat(30 << 20),
         "remember" => format!("{:?}", caller_state::store(&"x".repeat(1 << 20))),
-        "open_file" => format!("{:?}", std::fs::read_to_string(text("path"))),
+        "streams" => {
+            let written = [writeln!(stdout(), "to the client").is_ok(), writeln!(stderr(), "to the log").is_ok()];
+            let arguments: Vec<_> = std::env::args().collect();
+            format!("written {written:?}, read {:?}, arguments {arguments:?}", read_to_string(stdin()))
+        }
+        "exit" => std::process::exit(0),
         _ => {
             diagnostics::panicked(&"x".repeat(1 << 20));
             std::process::abort()

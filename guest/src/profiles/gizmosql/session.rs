@@ -13,10 +13,10 @@ use crate::problem::{Kind, Result, bail};
 use crate::render::cell_text;
 use crate::source::{self, Source};
 use crate::tools::login_sso;
-use crate::wit::caller_state;
 use crate::wit::mcp::ToolResult;
 use crate::wit::settings::{self, Grant};
 use crate::wit::types::{Scope, SignIn, Statement};
+use crate::wit::{caller_state, profiles};
 
 #[derive(Default, Serialize, Deserialize)]
 struct State {
@@ -56,7 +56,8 @@ pub(super) fn open(arguments: &Arguments) -> Result<Source> {
 }
 
 fn shown(grant: &Grant, name: &str) -> Value {
-    let text = grant.shown.iter().find(|fact| fact.name == name).map(|fact| fact.value.as_str());
+    let facts = profiles::connection_facts(&grant.name);
+    let text = facts.iter().find(|fact| fact.name == name).map(|fact| fact.value.as_str());
     match text {
         Some(literal) if ["port", "tls", "tls_skip_verify", "session_refresh_seconds"].contains(&name) => {
             literal.parse().unwrap_or_default()
@@ -170,7 +171,7 @@ pub(super) fn server_info(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn gizmosql_settings(source: &Source) -> Result<BTreeMap<String, String>> {
-    crate::wit::diagnostics::reading_catalog();
+    profiles::reading_catalog();
     let rows = source
         .read(Statement { sql: "SELECT name, value FROM gizmosql_settings()".into(), params: Vec::new() }, None)?;
     let mut settings = BTreeMap::new();

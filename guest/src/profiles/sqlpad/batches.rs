@@ -15,7 +15,7 @@ use crate::source::{self, Source};
 use crate::wit::mcp::ToolResult;
 use crate::wit::sqlpad_types::{Batch, Page, Request};
 use crate::wit::types::Scope;
-use crate::wit::{progress, settings};
+use crate::wit::{profiles, progress, settings};
 
 /// The most of a call's time that is kept back from polling, to fetch the results.
 const FETCH_MS: u32 = 5000;
@@ -72,7 +72,7 @@ pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn patience() -> u32 {
-    let asked = settings::profile_options().first().and_then(|option| option.value.parse().ok()).unwrap_or(0);
+    let asked = profiles::profile_options().first().and_then(|option| option.value.parse().ok()).unwrap_or(0);
     let left = settings::caps().timeout_ms.saturating_sub(progress::elapsed_ms());
     (left - FETCH_MS.min(left / 2)).min(asked)
 }

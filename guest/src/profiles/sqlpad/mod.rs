@@ -13,7 +13,7 @@ use crate::problem::{Problem, Result};
 use crate::source;
 use crate::tools::spec::{Argument, Kind, Run, SQL, Spec, Usable};
 use crate::wit::mcp::{Effect, Tool};
-use crate::wit::sqlpad;
+use crate::wit::sqlpad_requests;
 use crate::wit::sqlpad_types::Request;
 use crate::wit::types::Error;
 
@@ -36,8 +36,8 @@ const QUERY_TEXT: Argument = text("queryText").required();
 const CHART: Argument = Argument::new("chart", Kind::Object);
 const ACL: Argument =
     Argument::new("acl", Kind::List).described("Each {userId or groupId, write}; everyone is the group __EVERYONE__");
-const WRITES: Usable = |grants| sqlpad::rights_on(&grants[0].name).saved_queries;
-const ADMIN: Usable = |grants| sqlpad::rights_on(&grants[0].name).admin;
+const WRITES: Usable = |grants| sqlpad_requests::rights_on(&grants[0].name).saved_queries;
+const ADMIN: Usable = |grants| sqlpad_requests::rights_on(&grants[0].name).admin;
 
 const fn saving(
     effect: Effect,
@@ -160,7 +160,7 @@ pub fn refine(tool: &mut Tool, writable: bool) {
 
 fn ask(request: &Request) -> Result<Value> {
     let grant = grants::find(None)?;
-    let answer = sqlpad::ask(&grant.name, request).map_err(|error| match error {
+    let answer = sqlpad_requests::ask(&grant.name, request).map_err(|error| match error {
         Error::NotFound(reason) => Problem::new(format!("Not found: {reason}.")),
         other => source::redacted(&grant, other),
     })?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sqlmoat_config::published::Published;
 use sqlmoat_contract::published_types::{Content, ParameterKind, Query, Route};
 use sqlmoat_contract::settings::Engine;
 use sqlmoat_contract::types::{Dialect, Error, Scope, Statement, Value};
@@ -14,7 +15,6 @@ use super::claims::TrialClaims;
 use super::report::Report;
 use crate::config::Config;
 use crate::grants::Granted;
-use crate::published::Published;
 
 /// Some engines run a subquery in order to plan a statement.
 const PLAN_TIME: Duration = Duration::from_secs(10);

@@ -3,11 +3,11 @@
 use hyper::StatusCode;
 use regex_lite::Regex;
 use serde_json::{Map, Value as Json};
+use sqlmoat_config::caller::{Caller, claim_value};
 use sqlmoat_contract::Claims;
+use sqlmoat_mcp::web::reply::Refusal;
 
 use super::ResourceServer;
-use crate::caller::{Caller, claim_value};
-use crate::http::reply::Refusal;
 
 const ADDRESSES: [&str; 3] = ["email", "preferred_username", "upn"];
 const MAX_NAME_CHARS: usize = 200;

@@ -1,9 +1,9 @@
 //! The documents by which a client finds out where to sign in.
 
 use serde_json::json;
+use sqlmoat_mcp::web::reply::{self, Refusal, Reply};
 
 use super::ResourceServer;
-use crate::http::reply::{self, Refusal, Reply};
 
 /// RFC 9728.
 const RESOURCE: &str = "/.well-known/oauth-protected-resource";

@@ -12,11 +12,11 @@ use hyper::header::WWW_AUTHENTICATE;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{AlgorithmFamily, Validation, decode, decode_header};
 use serde_json::{Map, Value};
+use sqlmoat_config::caller::Caller;
+use sqlmoat_mcp::web::reply::Refusal;
 use tokio::sync::Semaphore;
 
 use self::provider::Provider;
-use super::reply::Refusal;
-use crate::caller::Caller;
 use crate::config::Oauth;
 
 /// Anybody can send these, and each takes a thread.

@@ -9,12 +9,12 @@ use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{DecodingKey, Header};
 use serde_json::Value;
 use sqlmoat_contract::locked;
+use sqlmoat_mcp::web::reply::Refusal;
 use sqlmoat_web::ureq::Agent;
 use sqlmoat_web::{Trust, agent, whole};
 use url::Url;
 
 use crate::config::Oauth;
-use crate::http::reply::Refusal;
 
 /// A key that the provider has withdrawn is accepted for about this long.
 const FRESH: Duration = Duration::from_secs(300);

@@ -4,13 +4,13 @@
 use hyper::StatusCode;
 use hyper::body::Bytes;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use sqlmoat_mcp::web::reply::{self, Refusal, Reply};
 use sqlmoat_web::whole;
 use url::form_urlencoded::{Serializer, parse};
 
 use super::ResourceServer;
 use super::metadata::OFFLINE;
 use super::provider::MAX_REPLY_BYTES;
-use crate::http::reply::{self, Refusal, Reply};
 
 const STANDARD_SCOPES: [&str; 4] = ["email", OFFLINE, "openid", "profile"];
 
