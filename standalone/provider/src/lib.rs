@@ -31,6 +31,7 @@ use bindings::exports::sqlmoat::core::{self as exports, diagnostics, progress, s
 use bindings::exports::sqlmoat::standalone::control::{self, Form, SignInFailure};
 use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::Call;
+use sqlmoat_contract::settings::{Limits, Redaction};
 
 use crate::config::{Access, Config, Granted};
 
@@ -112,7 +113,7 @@ impl settings::Guest for Provider {
             hosts: Vec::new(),
             rules: Vec::new(),
             safe: Vec::new(),
-            redactions: granted.redactions.clone(),
+            redactions: granted.redactions.iter().map(exported_redaction).collect(),
         };
         config().connections.iter().map(grant).collect()
     }
@@ -126,7 +127,19 @@ impl settings::Guest for Provider {
     }
 
     fn caps() -> settings::Limits {
-        config().limits.for_guest(MAX_SQL_DEPTH)
+        let Limits { max_rows, max_cell_chars, max_result_bytes, timeout_ms, max_sql_depth } =
+            config().limits.for_guest(MAX_SQL_DEPTH);
+        settings::Limits { max_rows, max_cell_chars, max_result_bytes, timeout_ms, max_sql_depth }
+    }
+}
+
+/// An interface that is exported gets types of its own, beside the contract's.
+fn exported_redaction(redaction: &Redaction) -> settings::Redaction {
+    match redaction {
+        Redaction::Email => settings::Redaction::Email,
+        Redaction::Card => settings::Redaction::Card,
+        Redaction::AccessKey => settings::Redaction::AccessKey,
+        Redaction::Pattern(pattern) => settings::Redaction::Pattern(pattern.clone()),
     }
 }
 
