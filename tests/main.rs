@@ -19,6 +19,7 @@ mod files_faults;
 mod files_filters;
 mod files_policy;
 mod flight;
+mod guide;
 mod hostile_guest;
 mod http;
 mod limits;
