@@ -30,7 +30,7 @@ fn the_rust_host_answers_as_the_binary_does() {
     write_shop(&scratch);
     let host = Path::new(env!("CARGO_BIN_EXE_sqlmoat")).with_file_name("rust_host");
     // Each run compiles the guest, so there are few. The second reads the catalog to find the column that was meant.
-    for (sql, part) in [("SELECT count(*) AS n FROM orders", "| n |"), ("SELECT amout FROM orders", "amount")] {
+    for (sql, part) in [("SELECT count(*) AS n FROM orders", "|200|"), ("SELECT amout FROM orders", "amount")] {
         let arguments = json!({"sql": sql}).to_string();
         let mut command = Command::new(&host);
         command.current_dir(scratch.path("")).args([&component("guest"), "shop.db", "run_query", &arguments]);
@@ -87,8 +87,7 @@ fn each_component_imports_only_this() {
         wasi:random/random";
     assert_eq!(imports("standalone"), sorted(&[standard_library, provider]));
     assert_eq!(imports("http"), sorted(&[standard_library, provider, "wasi:http/types"]));
-    let types = "format parameter plot plot-kind published-tool";
-    assert_eq!(imports("tools"), sorted(&[standard_library, provider, types]));
+    assert_eq!(imports("tools"), sorted(&[standard_library, provider]));
 }
 
 /// The list at the top of `wit/world.wit` is what an audit starts from.

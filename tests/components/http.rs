@@ -44,8 +44,8 @@ impl<'a> Served<'a> {
     fn on_jco(scratch: &'a Scratch, variables: &[&str], options: &[&str]) -> Self {
         let (mut command, port) = (jco(scratch), free_port().to_string());
         command.args(["serve", &component("http"), "--host", "127.0.0.1", "--port", &port, "--jco-dir", "jco"]);
-        command.args(["--sandbox", "--sandbox-fs-preopen", ".::/"]).args(options);
-        command.args(variables.iter().flat_map(|variable| ["--sandbox-env-set", variable]));
+        command.args(["--jco-import", "jco_directory.ts"]).args(options);
+        command.envs(variables.iter().filter_map(|variable| variable.split_once('=')));
         Self::spawn(scratch, command, format!("127.0.0.1:{port}"))
     }
 

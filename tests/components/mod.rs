@@ -31,7 +31,5 @@ fn with_target(scratch: &Scratch, mut command: Command, arguments: &[&str]) -> C
 }
 
 fn jco(scratch: &Scratch) -> Command {
-    let mut command = scratch.tool("node");
-    command.arg(installed("node_modules/.bin/jco"));
-    command
+    scratch.node("node_modules/.bin/jco")
 }

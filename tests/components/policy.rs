@@ -60,7 +60,7 @@ pub async fn holds(scratch: &Scratch, call: impl AsyncFn(&str, Value) -> Reply) 
     let query = |sql: &str| ("run_query", json!({"sql": sql, "format": "csv"}));
     let answered = [
         (query("SELECT name, phone FROM people"), "name,phone\nAna,***0101"),
-        (query("SELECT count(*) AS n FROM people WHERE name = 'Bo' OR phone = '555-0101'"), "n\n0"),
+        (query("SELECT count(*) AS n FROM people WHERE id = 2 OR phone LIKE '555%'"), "n\n0"),
         (query("SELECT length(ssn) AS n, ssn FROM people"), "n,ssn\n32,"),
         (query("SELECT note FROM people"), "write to [redacted"),
         (query("SELECT * FROM people"), "id,tenant,name,phone,ssn,note"),
@@ -75,7 +75,7 @@ pub async fn holds(scratch: &Scratch, call: impl AsyncFn(&str, Value) -> Reply) 
         (query("SELECT pin FROM people"), "people.pin is blocked by policy"),
         (query("SELECT name FROM people WHERE pin LIKE 'h%'"), "people.pin is blocked by policy"),
         (query("SELECT * FROM vault"), "blocked by policy"),
-        (query("DELETE FROM people"), "read-only"),
+        (query("DELETE FROM people"), "DELETE is not a read"),
         (query("ATTACH 'crm.db' AS raw"), "ATTACH"),
         (("find_person", json!({})), "The argument id is missing"),
         (("show_pins", json!({})), "people.pin is blocked by policy"),

@@ -9,9 +9,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::{component, policy, write_shop};
+use super::{component, jco, policy, write_shop};
 use crate::support::servers::Running;
-use crate::support::{Reply, Scratch, assert_contains};
+use crate::support::{Finished, Reply, Scratch, assert_contains};
 
 struct Host {
     pipes: RefCell<(Running, BufReader<ChildStdout>)>,
@@ -82,8 +82,10 @@ async fn each_tool_is_a_typed_and_documented_function() {
     let sql = "SELECT quote(?) a, quote(?) b, quote(?) c, quote(?) d, ? e, hex(?) f";
     let bound = host.call("run_query", json!({"sql": sql, "params": params, "format": "csv", "connection": "copy"}));
     assert_eq!(bound.ok(), "a,b,c,d,e,f\nNULL,1,9223372036854775807,2.0,it's,00FF");
-    let cut = host.call("run_query", json!({"sql": "SELECT id FROM orders", "max-rows": 2, "format": "csv"})).ok();
-    assert_contains(&cut, "id\n1\n2\n\n");
+    let cut = host
+        .call("run_query", json!({"sql": "SELECT id FROM orders ORDER BY id", "max-rows": 2, "format": "csv"}))
+        .ok();
+    assert_contains(&cut, "id\n1\n2\n\n2 rows\nNote: truncated");
     assert_contains(&host.call("explain_query", json!({"sql": "SELECT * FROM orders"})).ok(), "SCAN orders");
     assert_contains(&host.call("server_info", json!({})).ok(), "copy");
     host.call("run_query", json!({"sql": "SELECT 1", "connection": "none"})).fails_with("There is no connection none");
@@ -91,6 +93,18 @@ async fn each_tool_is_a_typed_and_documented_function() {
 
     let plot = host.invoke("plot-query", json!({"sql": "SELECT id, amount FROM orders", "kind": "line"}));
     assert!(BASE64_STANDARD.decode(plot["ok"]["png-base64"].as_str().unwrap()).unwrap().starts_with(b"\x89PNG"));
+}
+
+#[test]
+#[ignore = "make test-components"]
+fn the_usual_tools_can_read_its_interface_and_its_comments() {
+    let scratch = Scratch::new();
+    let printed = Finished::from(jco(&scratch).args(["wit", &component("tools")]).output().unwrap());
+    assert_eq!(printed.code, Some(0), "{}", printed.stderr);
+    assert_contains(
+        &printed.stdout,
+        "/// Show a query's plan without running it.\n  export explain-query: func(sql: string",
+    );
 }
 
 #[tokio::test]

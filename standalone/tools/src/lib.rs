@@ -4,7 +4,7 @@
 
 #[allow(missing_docs, clippy::too_many_arguments)]
 mod bindings {
-    wit_bindgen::generate!({ path: "wit", world: "tools" });
+    wit_bindgen::generate!({ path: "wit", world: "root" });
 }
 
 use base64::Engine;
