@@ -52,11 +52,16 @@ async fn a_large_table_is_estimated_and_sparse_ids_do_not_mislead() {
     scratch.database(
         "t.db",
         "CREATE TABLE dense AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600000) SELECT i FROM n;
-         CREATE TABLE sparse(id INTEGER PRIMARY KEY); INSERT INTO sparse SELECT i * 1000000 FROM dense",
+         CREATE TABLE sparse(id INTEGER PRIMARY KEY); INSERT INTO sparse SELECT i * 4 FROM dense;
+         CREATE TABLE gapped AS SELECT * FROM dense; INSERT INTO gapped(rowid) VALUES (1000000000000)",
     );
     let client = scratch.serve(&["t.db"]).await;
     assert!(
         client.call("describe_table", json!({"table": "dense"})).await.ok().starts_with("dense, about 600000 rows\n")
     );
-    assert!(client.call("describe_table", json!({"table": "sparse"})).await.ok().starts_with("sparse\n"));
+    assert_contains(
+        &client.call("describe_table", json!({"table": "sparse"})).await.ok(),
+        "sparse, about 600000 rows\n",
+    );
+    assert!(client.call("describe_table", json!({"table": "gapped"})).await.ok().starts_with("gapped\n"));
 }

@@ -105,22 +105,18 @@ fn list(db: &Db, only: Option<&str>) -> rusqlite::Result<Vec<Listed>> {
 
 fn read_table(db: &Db, listed: &Listed, depth: Depth) -> rusqlite::Result<Table> {
     let name = listed.entry.name.name.as_str();
-    let mut table = Table::new(listed.entry.clone(), columns(db, name)?);
-    table.primary_key = primary_key(db, name)?;
+    let (columns, primary_key) = columns_and_key(db, name)?;
+    let mut table = Table { primary_key, ..Table::new(listed.entry.clone(), columns) };
     table.foreign_keys = foreign_keys(db, name)?;
-    let indexes =
-        all(db, r#"SELECT name, "unique", partial, origin FROM pragma_index_list(?1) ORDER BY name"#, [name], |row| {
-            let index = Index { name: row.get(0)?, columns: Vec::new(), unique: row.get(1)?, partial: row.get(2)? };
-            Ok((index, row.get::<_, String>(3)? == "pk"))
-        })?;
     // A key with no index is the row id, which is never NULL although the pragma does not say so.
-    if listed.stored && !indexes.iter().any(|(_, is_key)| *is_key) {
-        for column in table.columns.iter_mut().filter(|column| table.primary_key.contains(&column.name)) {
-            column.nullable = false;
-        }
+    if let [key] = table.primary_key.as_slice()
+        && let Some(column) = table.columns.iter_mut().find(|column| column.name == *key && column.nullable)
+        && listed.stored
+    {
+        column.nullable = indexes(db, name)?.iter().any(|(_, is_key)| *is_key);
     }
     if depth == Depth::Full {
-        for (mut index, _) in indexes.into_iter().filter(|(_, is_key)| !is_key) {
+        for (mut index, _) in indexes(db, name)?.into_iter().filter(|(_, is_key)| !is_key) {
             index.columns =
                 all(db, "SELECT name FROM pragma_index_info(?1) ORDER BY seqno", [&index.name], |row| row.get(0))?;
             table.indexes.push(index);
@@ -133,11 +129,20 @@ fn read_table(db: &Db, listed: &Listed, depth: Depth) -> rusqlite::Result<Table>
     Ok(table)
 }
 
-fn columns(db: &Db, table: &str) -> rusqlite::Result<Vec<Column>> {
-    // `hidden` is 1 for a virtual table's arguments, and more for generated columns.
-    let sql = r#"SELECT name, type, "notnull", dflt_value, hidden FROM pragma_table_xinfo(?1) WHERE hidden <> 1"#;
+/// Each index without its columns, and whether it is the primary key's.
+fn indexes(db: &Db, table: &str) -> rusqlite::Result<Vec<(Index, bool)>> {
+    let sql = r#"SELECT name, "unique", partial, origin = 'pk' FROM pragma_index_list(?1) ORDER BY name"#;
     all(db, sql, [table], |row| {
-        Ok(Column {
+        Ok((Index { name: row.get(0)?, columns: Vec::new(), unique: row.get(1)?, partial: row.get(2)? }, row.get(3)?))
+    })
+}
+
+/// One query gives both, since SQLite compiles a pragma anew for each table.
+fn columns_and_key(db: &Db, table: &str) -> rusqlite::Result<(Vec<Column>, Vec<String>)> {
+    // `hidden` is 1 for a virtual table's arguments, and more for generated columns.
+    let sql = r#"SELECT name, type, "notnull", dflt_value, hidden, pk FROM pragma_table_xinfo(?1) WHERE hidden <> 1"#;
+    let listed = all(db, sql, [table], |row| {
+        let column = Column {
             name: row.get(0)?,
             data_type: ColumnType::Declared(row.get(1)?),
             nullable: !row.get(2)?,
@@ -145,12 +150,17 @@ fn columns(db: &Db, table: &str) -> rusqlite::Result<Vec<Column>> {
             generated: row.get(4)?,
             protection: None,
             comment: None,
-        })
-    })
+        };
+        Ok((column, row.get::<_, u32>(5)?))
+    })?;
+    let mut key: Vec<_> = listed.iter().filter(|(_, place_in_key)| *place_in_key > 0).collect();
+    key.sort_by_key(|(_, place_in_key)| *place_in_key);
+    let key = key.into_iter().map(|(column, _)| column.name.clone()).collect();
+    Ok((listed.into_iter().map(|(column, _)| column).collect(), key))
 }
 
 fn primary_key(db: &Db, table: &str) -> rusqlite::Result<Vec<String>> {
-    all(db, "SELECT name FROM pragma_table_info(?1) WHERE pk ORDER BY pk", [table], |row| row.get(0))
+    Ok(columns_and_key(db, table)?.1)
 }
 
 fn foreign_keys(db: &Db, table: &str) -> rusqlite::Result<Vec<ForeignKey>> {
@@ -176,9 +186,13 @@ fn estimate_rows(db: &Db, listed: &Listed) -> rusqlite::Result<Option<u64>> {
     if counted < COUNTED_ROWS {
         return Ok(Some(counted as u64));
     }
-    // Row ids can be sparse, so their span counts only if the file could hold that many rows.
+    // Later row ids are taken to lie as close as the counted ones, if the file could then hold that many rows.
     let most = number("SELECT page_count * page_size / 8 FROM pragma_page_count, pragma_page_size")?;
-    let span = format!("SELECT (SELECT max(_rowid_) FROM {quoted}) - (SELECT min(_rowid_) FROM {quoted}) + 1");
+    let span = format!(
+        "SELECT CAST(round((last - first + 1.0) * {COUNTED_ROWS} / (counted - first + 1.0)) AS INTEGER) FROM (SELECT
+            (SELECT min(_rowid_) FROM {quoted}) AS first, (SELECT max(_rowid_) FROM {quoted}) AS last,
+            (SELECT _rowid_ FROM {quoted} ORDER BY _rowid_ LIMIT 1 OFFSET {COUNTED_ROWS} - 1) AS counted)"
+    );
     let span = if listed.without_rowid { None } else { number(&span).ok() };
     let analyzed = "SELECT max(CAST(stat AS INTEGER)) FROM sqlite_stat1 WHERE tbl = ?1";
     let analyzed = db.query_row(analyzed, [name], |row| row.get(0)).ok();

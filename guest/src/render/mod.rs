@@ -31,7 +31,7 @@ pub use self::json::MAX_SAFE_INTEGER;
 pub use self::markdown::text_row as markdown_row;
 pub use self::page::{Caps, Page};
 pub use self::rows::make_distinct;
-pub use self::scalar::{Scalar, scalars};
+pub use self::scalar::{Scalar, scalar_reader, scalars};
 pub use self::sheet::Sheet;
 pub use self::text::{clip, counted, cut_text, one_line};
 pub use self::type_name::type_name;

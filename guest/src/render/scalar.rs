@@ -40,7 +40,12 @@ impl Scalar<'_> {
     }
 }
 
-pub fn scalars<'a>(batch: &'a RecordBatch, column: usize) -> impl Iterator<Item = Scalar<'a>> {
+pub fn scalars(batch: &RecordBatch, column: usize) -> impl Iterator<Item = Scalar<'_>> {
+    (0..batch.num_rows()).map(scalar_reader(batch, column))
+}
+
+/// Gives the column's value in a row.
+pub fn scalar_reader<'a>(batch: &'a RecordBatch, column: usize) -> impl Fn(usize) -> Scalar<'a> {
     let field = batch.schema_ref().field(column);
     let own_type = field.metadata().get("sqlmoat:type").map(|name| name.to_lowercase()).unwrap_or_default();
     let is_numeric = field.data_type().is_numeric()
@@ -51,7 +56,7 @@ pub fn scalars<'a>(batch: &'a RecordBatch, column: usize) -> impl Iterator<Item 
         None => Scalar::Text(text),
     };
     let cells = reader(field, batch.column(column));
-    (0..batch.num_rows()).map(move |row| match cells(row) {
+    move |row| match cells(row) {
         Cell::Null => Scalar::Null,
         Cell::Integer(number) => Scalar::Integer(number),
         Cell::Double(number) => Scalar::Real(number),
@@ -59,5 +64,5 @@ pub fn scalars<'a>(batch: &'a RecordBatch, column: usize) -> impl Iterator<Item 
         Cell::Spelled(text) => written(text.into()),
         cell @ (Cell::Float(_) | Cell::Boolean(_)) => written(plain(&cell).into()),
         cell => Scalar::Unordered(plain(&cell)),
-    })
+    }
 }

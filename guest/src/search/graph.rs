@@ -1,5 +1,7 @@
 //! Which tables join: by their declared keys or, where they have none, by their columns' names.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use sqlmoat_sql::is_in;
 
@@ -63,7 +65,7 @@ impl<'t> Graph<'t> {
                 continue;
             }
             for (position, column) in table.columns.split('\t').enumerate() {
-                for parent in targets.of_column(child, column, position == 0) {
+                for parent in targets.choose(&targets.leads_of(column), child, position == 0) {
                     graph.add(Join { child, parent, by: By::Name(column) });
                 }
             }
@@ -153,23 +155,40 @@ impl<'t> Targets<'t> {
         targets
     }
 
-    fn of_column(&self, child: usize, column: &str, is_first: bool) -> Vec<usize> {
-        let among = |index: &FxHashMap<String, Vec<usize>>, name: &str| {
-            let is_beside = |place: &usize| scope(&self.tables[*place]) == scope(&self.tables[child]);
-            let found: Vec<_> = index.get(name)?.iter().copied().filter(is_beside).take(MAX_TARGETS + 1).collect();
-            (1..=MAX_TARGETS).contains(&found.len()).then_some(found)
-        };
-        let lower = column.to_lowercase();
+    fn leads_of(&self, column: &str) -> Leads<'_> {
+        // Most names are in lower case already, and there may be a hundred thousand of them.
+        let is_lower = column.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase());
+        let lower = if is_lower { Cow::Borrowed(column) } else { Cow::Owned(column.to_lowercase()) };
         let pointed = KEY_ENDINGS.iter().find_map(|ending| column.get(..lower.strip_suffix(ending)?.len()));
+        let mut by_table = Vec::new();
         // As in `customer_id`, or in `o_customer_id` and `billing_customer_id`.
-        let stems = pointed.into_iter().flat_map(|pointed| [stem(pointed, 0), stem(pointed, 1)]);
-        let by_table =
-            stems.filter_map(|stem| among(&self.by_stem, &stem).or_else(|| among(&self.by_short_stem, &stem))).next();
-        let by_column = || among(&self.by_first_column, &lower).filter(|_| !is_first || pointed.is_some());
-        let mut found = by_table.or_else(by_column).unwrap_or_default();
-        found.retain(|place| *place != child);
-        found
+        for stem in pointed.into_iter().flat_map(|pointed| [stem(pointed, 0), stem(pointed, 1)]) {
+            by_table.extend(self.by_stem.get(&stem));
+            by_table.extend(self.by_short_stem.get(&stem));
+        }
+        Leads { by_table, by_column: self.by_first_column.get(&*lower), ends_like_key: pointed.is_some() }
     }
+
+    /// The tables of the first lead that has a few in the child's schema.
+    fn choose(&self, leads: &Leads<'_>, child: usize, is_first_column: bool) -> Vec<usize> {
+        let is_beside = |place: &usize| scope(&self.tables[*place]) == scope(&self.tables[child]);
+        let by_column = leads.by_column.filter(|_| !is_first_column || leads.ends_like_key);
+        for lead in leads.by_table.iter().copied().chain(by_column) {
+            let mut found: Vec<_> = lead.iter().copied().filter(is_beside).take(MAX_TARGETS + 1).collect();
+            if (1..=MAX_TARGETS).contains(&found.len()) {
+                found.retain(|place| *place != child);
+                return found;
+            }
+        }
+        Vec::new()
+    }
+}
+
+/// The lists of tables that one column's name fits, the likeliest first.
+struct Leads<'t> {
+    by_table: Vec<&'t Vec<usize>>,
+    by_column: Option<&'t Vec<usize>>,
+    ends_like_key: bool,
 }
 
 /// A name's words after the first few, as one word in the singular.

@@ -9,7 +9,7 @@ use self::tally::Tally;
 use crate::caps::caps;
 use crate::names::parts;
 use crate::problem::Result;
-use crate::render::{Caps, Format, Page, counted, is_cut_by_server, scalars};
+use crate::render::{Caps, Format, Page, counted, is_cut_by_server};
 use crate::source::Source;
 use crate::wit::settings::Engine;
 use crate::wit::types::{Statement, Table};
@@ -53,7 +53,7 @@ pub fn gather(source: &Source, table: &Table) -> Result<Stats> {
     while let Some(batch) = rows.next_batch()? {
         tallies.extend(batch.schema_ref().fields().iter().skip(tallies.len()).map(|field| Tally::of(field)));
         for (column, tally) in tallies.iter_mut().enumerate() {
-            scalars(&batch, column).for_each(|value| tally.add(&value, MAX_COUNTED / width));
+            tally.add_column(&batch, column, MAX_COUNTED / width);
         }
         ended = !is_cut_by_server(&batch);
         if count == 0 {

@@ -4,13 +4,16 @@
 mod order;
 
 use std::cmp::Ordering;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, Hash};
 
-use arrow_schema::Field;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Decimal128Type, Int32Type, Int64Type, TimestampMicrosecondType};
+use arrow_array::{Array, ArrowPrimitiveType, RecordBatch};
+use arrow_schema::{DataType, Field, TimeUnit};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::order::Order;
-use crate::render::{Scalar, cut_text};
+use crate::render::{Scalar, cut_text, scalar_reader};
 
 /// Beyond this many values their number is estimated, to within about 3%.
 const SAMPLED_HASHES: usize = 2048;
@@ -36,20 +39,81 @@ impl Tally {
         Self { order: Order::of(field), ..Self::default() }
     }
 
-    pub fn add(&mut self, value: &Scalar<'_>, max_counted: usize) {
+    /// The commonest types are counted as they are stored, since making a `Scalar` of each value costs more than the rest.
+    pub fn add_column(&mut self, batch: &RecordBatch, column: usize, max_counted: usize) {
+        let array = batch.column(column);
+        let value_at = scalar_reader(batch, column);
+        // Text that has a type of its own, such as a long number, does not sort as text.
+        let is_plain = self.order.is_none() && batch.schema_ref().field(column).metadata().is_empty();
+        match array.data_type() {
+            DataType::Int32 => self.add_stored(numbers::<Int32Type>(array), number_hash, value_at, max_counted),
+            DataType::Int64 => self.add_stored(numbers::<Int64Type>(array), number_hash, value_at, max_counted),
+            DataType::Date32 => self.add_stored(numbers::<Date32Type>(array), number_hash, value_at, max_counted),
+            DataType::Timestamp(TimeUnit::Microsecond, _) => {
+                self.add_stored(numbers::<TimestampMicrosecondType>(array), number_hash, value_at, max_counted)
+            }
+            DataType::Decimal128(..) => {
+                self.add_stored(array.as_primitive::<Decimal128Type>().iter(), hash, value_at, max_counted)
+            }
+            DataType::Utf8 if is_plain => self.add_stored(array.as_string::<i32>().iter(), hash, value_at, max_counted),
+            _ => {
+                for row in 0..array.len() {
+                    self.add(&value_at(row), max_counted);
+                }
+            }
+        }
+    }
+
+    /// For values whose stored form sorts as they do.
+    fn add_stored<'a, Stored: Copy + Ord>(
+        &mut self,
+        column: impl Iterator<Item = Option<Stored>>,
+        hash: impl Fn(Stored) -> u64,
+        value_at: impl Fn(usize) -> Scalar<'a>,
+        max_counted: usize,
+    ) {
+        // The least and the most of the values that may be new, each with its row.
+        let mut range = None;
+        for (row, stored) in column.enumerate() {
+            let Some(stored) = stored else {
+                self.nulls += 1;
+                continue;
+            };
+            if !self.count(hash(stored), || shown(&value_at(row)), max_counted) {
+                let [least, most] = range.get_or_insert([(stored, row); 2]);
+                if stored < least.0 {
+                    *least = (stored, row);
+                } else if stored > most.0 {
+                    *most = (stored, row);
+                }
+            }
+        }
+        for (_, row) in range.into_iter().flatten() {
+            self.widen(&value_at(row));
+        }
+    }
+
+    fn add(&mut self, value: &Scalar<'_>, max_counted: usize) {
         let hash = match value {
             Scalar::Null => return self.nulls += 1,
-            Scalar::Integer(number) => mixed(*number as u64),
+            Scalar::Integer(number) => number_hash(*number),
             Scalar::Real(number) => mixed(!number.to_bits()),
-            other => BuildHasherDefault::<DefaultHasher>::new().hash_one(other.text()),
+            other => hash(&*other.text()),
         };
-        self.values += 1;
-        if let Some((count, text)) = self.counts.get_mut(&hash) {
-            *count += 1;
-            text.get_or_insert_with(|| shown(value).into());
-            return;
+        if !self.count(hash, || shown(value), max_counted) {
+            self.widen(value);
         }
-        self.widen(value);
+    }
+
+    /// Returns whether the value is known to have come before.
+    #[inline]
+    fn count(&mut self, hash: u64, text: impl FnOnce() -> String, max_counted: usize) -> bool {
+        self.values += 1;
+        if let Some((count, kept_text)) = self.counts.get_mut(&hash) {
+            *count += 1;
+            kept_text.get_or_insert_with(|| text().into());
+            return true;
+        }
         if self.counts.len() < max_counted {
             self.counts.insert(hash, (1, None));
         } else if hash.trailing_zeros() >= self.zeros {
@@ -60,6 +124,7 @@ impl Tally {
                 sampled.retain(|hash| hash.trailing_zeros() >= self.zeros);
             }
         }
+        false
     }
 
     fn widen(&mut self, value: &Scalar<'_>) {
@@ -135,6 +200,18 @@ fn shown(value: &Scalar<'_>) -> String {
     }
 }
 
+fn numbers<T: ArrowPrimitiveType<Native: Into<i64>>>(array: &dyn Array) -> impl Iterator<Item = Option<i64>> {
+    array.as_primitive::<T>().iter().map(|number| number.map(Into::into))
+}
+
+fn number_hash(number: i64) -> u64 {
+    mixed(number as u64)
+}
+
+fn hash(value: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
+}
+
 /// SplitMix64's last step, which maps no two numbers to one.
 fn mixed(number: u64) -> u64 {
     let step = |number: u64, shift: u32| number ^ (number >> shift);
@@ -144,8 +221,9 @@ fn mixed(number: u64) -> u64 {
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
+    use std::sync::Arc;
 
-    use arrow_schema::DataType;
+    use arrow_array::{ArrayRef, Date32Array, Decimal128Array, Int32Array, StringArray};
 
     use super::*;
 
@@ -157,5 +235,27 @@ mod tests {
             tally.add(&Scalar::Text(text.into()), 10);
         }
         assert_eq!(tally.cells()[2..4], ["'30:00:00'", "'10 days'"]);
+    }
+
+    #[test]
+    fn stored_values_are_counted_as_scalars_are() {
+        let numbers = || (0..3000).map(|n| (n % 7 != 0).then_some(n * n % 1009 - 500));
+        let columns: [ArrayRef; 4] = [
+            Arc::new(Int32Array::from_iter(numbers())),
+            Arc::new(Date32Array::from_iter(numbers())),
+            Arc::new(Decimal128Array::from_iter(numbers().map(|number| number.map(i128::from)))),
+            Arc::new(StringArray::from_iter(numbers().map(|number| number.map(|number| format!("é{number}"))))),
+        ];
+        for column in columns {
+            let batch = RecordBatch::try_from_iter([("a", column)]).unwrap();
+            let mut stored = Tally::default();
+            stored.add_column(&batch.slice(0, 10), 0, 5000);
+            stored.add_column(&batch.slice(10, 2990), 0, 5000);
+            let mut one_by_one = Tally::default();
+            for value in crate::render::scalars(&batch, 0) {
+                one_by_one.add(&value, 5000);
+            }
+            assert_eq!(stored.cells(), one_by_one.cells());
+        }
     }
 }
