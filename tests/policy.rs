@@ -70,6 +70,24 @@ async fn a_schema_that_changes_under_the_policy_never_opens_it() {
 }
 
 #[tokio::test]
+async fn a_failing_subquery_does_not_pass_for_an_empty_table() {
+    let scratch = Scratch::new();
+    scratch.database(
+        "t.db",
+        "CREATE TABLE t(id INTEGER PRIMARY KEY, x); INSERT INTO t VALUES (1, '1'), (2, 'n/a'), (3, '1');
+         CREATE TABLE own AS SELECT * FROM t; CREATE TABLE acl AS SELECT * FROM t",
+    );
+    let rules = "rows.t = \"x = '1' AND id IN (SELECT id FROM acl WHERE json(x) = '1')\"
+        rows.own = \"json(x) = '1' AND id IN (SELECT id FROM acl)\"";
+    let client =
+        scratch.write("s.toml", format!("[connections.t]\nurl = 't.db'\n{rules}")).serve(&["--config", "s.toml"]).await;
+    for sql in ["SELECT id FROM t", "SELECT id FROM t WHERE id = 2", "SELECT id FROM t WHERE id = 9"] {
+        assert_eq!(client.query(sql).await.text, "SQL error: the row filter of t failed");
+    }
+    assert_eq!(client.rows("SELECT id FROM own").await, json!([[1], [3]]));
+}
+
+#[tokio::test]
 async fn a_failing_filter_shows_no_row_and_a_slow_one_is_stopped() {
     let scratch = Scratch::new();
     scratch.database("t.db", &format!("{SCRIPT}; CREATE TABLE u AS SELECT 1 AS a; CREATE TABLE w AS SELECT 1 AS a"));

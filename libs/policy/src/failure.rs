@@ -70,6 +70,7 @@ impl Sent {
         self.shown_errors.is_none_or(|starts| starts.iter().any(|start| message.starts_with(start)))
     }
 
+    /// Before the statement runs. Otherwise `LIMIT 2` would fail just when the bad row comes before the second good one.
     pub(crate) fn try_filters_that_may_fail(&self) -> Result<()> {
         self.run(self.trials.iter().filter(|trial| trial.may_fail))
     }

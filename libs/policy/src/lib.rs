@@ -34,7 +34,6 @@ use sqlmoat_sql::catalog::{Account, Catalog};
 use sqlmoat_sql::dialect::Parser;
 use sqlmoat_sql::guard::{Intent, Question};
 
-use crate::failure::Sent;
 use crate::judge::Judged;
 use crate::kept::{Snapshot, Snapshots};
 pub use crate::review::{Exposure, FilterTrial, Review, Reviewed, blaming};
@@ -187,11 +186,10 @@ impl Held {
         written
     }
 
-    /// A read whose outcome the guest fetches by itself, as in SQLPad's batches. Its filters are tried first,
-    /// since its error will not pass through here.
+    /// A read whose outcome the guest fetches by itself, as in SQLPad's batches. Its error will not pass
+    /// through here.
     pub fn detached(&mut self, sql: &str, declared: &[StandIn]) -> Result<String> {
-        let sent: Sent = self.protect(&Statement { sql: sql.into(), params: Vec::new() }, Intent::Read, declared)?;
-        sent.try_filters_that_may_fail()?;
+        let sent = self.protect(&Statement { sql: sql.into(), params: Vec::new() }, Intent::Read, declared)?;
         Ok(sent.statement.sql)
     }
 

@@ -91,6 +91,7 @@ impl Held {
             sent.trials.push(Trial { table, statement: self.bound(&sql)?, may_fail });
         }
         sent.shown_errors = own_write_errors.filter(|_| definitions.has_gate);
+        sent.try_filters_that_may_fail()?;
         Ok(sent)
     }
 

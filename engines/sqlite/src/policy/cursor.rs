@@ -173,26 +173,34 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(gate: &'a Gate) -> Self {
-        Self { base: Default::default(), gate, scan: None }
+    /// A subquery that fails would hide every row, and the table would pass for empty. So that fails each query.
+    pub(super) fn open(gate: &'a Gate) -> Result<Self> {
+        let cursor = Self { base: Default::default(), gate, scan: None };
+        if let Some(trial) = &gate.subquery_trial {
+            run_filter(gate, || Running::start(gate, trial, std::iter::empty())?.advance())?;
+        }
+        Ok(cursor)
     }
 
     fn current(&self) -> Option<(&Path, &Row<'_>)> {
         let scan = self.scan.as_ref()?;
         Some((&scan.path, scan.rows.row()?))
     }
+}
 
-    /// SQLite's message may quote a hidden row or the filter.
-    fn conceal(&self, error: Error) -> Error {
-        match lack(self.gate, &error) {
-            Some(cause) => Error::SqliteFailure(cause, None),
-            None => self.filter_failed(),
-        }
+/// Does work that runs the filter, which must not come back to its own table.
+fn run_filter<T>(gate: &Gate, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let failed = || of_every_row(format!("the row filter of {} failed", gate.table.name));
+    if gate.stepping.replace(true) {
+        return Err(failed());
     }
-
-    fn filter_failed(&self) -> Error {
-        of_every_row(format!("the row filter of {} failed", self.gate.table.name))
-    }
+    let outcome = work();
+    gate.stepping.set(false);
+    // SQLite's message may quote a hidden row or the filter.
+    outcome.map_err(|error| match lack(gate, &error) {
+        Some(cause) => Error::SqliteFailure(cause, None),
+        None => failed(),
+    })
 }
 
 // SAFETY: the struct is `repr(C)` and starts with the base.
@@ -209,17 +217,12 @@ unsafe impl VTabCursor for Cursor<'_> {
         path.bounds.truncate(decidable.count());
 
         let bounds = arguments.iter().take(path.bounds.len()).map(Bound::of).collect();
-        self.scan = Some(Scan::start(self.gate, path, bounds).map_err(|error| self.conceal(error))?);
+        self.scan = Some(run_filter(self.gate, || Scan::start(self.gate, path, bounds))?);
         self.next()
     }
 
     fn next(&mut self) -> Result<()> {
-        if self.gate.stepping.replace(true) {
-            return Err(self.filter_failed());
-        }
-        let outcome = self.scan.as_mut().map_or(Ok(()), Scan::advance);
-        self.gate.stepping.set(false);
-        outcome.map_err(|error| self.conceal(error))
+        run_filter(self.gate, || self.scan.as_mut().map_or(Ok(()), Scan::advance))
     }
 
     fn eof(&self) -> bool {

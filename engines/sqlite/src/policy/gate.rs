@@ -30,6 +30,7 @@ pub(super) struct Gate {
     base: ffi::sqlite3_vtab,
     pub(super) db: Db,
     pub(super) table: Arc<Protected>,
+    pub(super) subquery_trial: Option<String>,
     /// Set while the filter runs, which must not come back here.
     pub(super) stepping: Cell<bool>,
     pub(super) key_hasher: RandomState,
@@ -59,7 +60,14 @@ unsafe impl VTab for Gate {
         let declaration = CString::new(format!("CREATE TABLE x({})", columns.join(", ")))?;
         // SAFETY: SQLite disconnects a virtual table before it closes the connection.
         let db = unsafe { Db::from_handle(db.handle()) }?;
-        let gate = Self { base: Default::default(), db, table, stepping: false.into(), key_hasher: RandomState::new() };
+        let gate = Self {
+            base: Default::default(),
+            db,
+            subquery_trial: table.subquery_trial(),
+            table,
+            stepping: false.into(),
+            key_hasher: RandomState::new(),
+        };
         Ok((declaration.into(), gate))
     }
 
@@ -68,6 +76,6 @@ unsafe impl VTab for Gate {
     }
 
     fn open(&self) -> Result<Cursor<'_>> {
-        Ok(Cursor::new(self))
+        Cursor::open(self)
     }
 }

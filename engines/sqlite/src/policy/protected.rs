@@ -3,9 +3,11 @@
 use rusqlite::Connection as Db;
 use sqlmoat_contract::policy::{self, Mask, Policy, REDACTED, TableRules, Treatment};
 use sqlmoat_contract::types::Protection;
+use sqlmoat_sql::dialect::SQLITE;
+use sqlmoat_sql::{Tokens, is_in};
 
 use super::listed::Listed;
-use super::{RAW, SCHEMA, mask_function, quote};
+use super::{CLAIM_FUNCTION, RAW, SCHEMA, mask_function, quote};
 use crate::catalog::all;
 
 pub(super) struct Protected {
@@ -180,6 +182,19 @@ impl Protected {
             sql += &format!("{part} = ?{slot} AND {part} = ?{slot} COLLATE BINARY AND ");
         }
         sql + &self.condition()
+    }
+
+    /// Runs the filter on a row of NULLs, so that it fails only if a subquery of the filter does. None if the filter
+    /// has no subquery or calls no function, since the trial takes as long as the subquery.
+    pub(super) fn subquery_trial(&self) -> Option<String> {
+        let filter = self.filter.as_ref()?;
+        let tokens = Tokens::of_any_length(filter, &SQLITE).ok()?;
+        let has_subquery = tokens.places().any(|at| tokens.word(at) == "select");
+        let is_function =
+            |name: &str| name != CLAIM_FUNCTION && !is_in("and exists from in join not on or where", name);
+        let calls_function = tokens.calls().any(|(_, name)| is_function(name));
+        let sql = format!("SELECT ({filter}\n) FROM (SELECT 1) LEFT JOIN {} ON 0", self.real_name());
+        (has_subquery && calls_function).then_some(sql)
     }
 
     pub(super) fn filter_fault(&self, db: &Db) -> Option<String> {
