@@ -118,7 +118,8 @@ async fn a_full_disk_tears_no_line_and_loses_none() {
     // SAFETY: the hook makes one system call.
     unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGXFSZ, libc::SIG_IGN))) };
     let client = crate::support::Client::start(command).await;
-    let (read, pid) = (|| std::fs::read_to_string(scratch.path("log")).unwrap(), client.pid as i32);
+    let read = || std::fs::read_to_string(scratch.path("log")).unwrap();
+    let pid = client.pid as i32;
     let limit_files_to = |bytes| {
         let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
         // SAFETY: the pointer is to a live `rlimit`.

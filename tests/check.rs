@@ -108,7 +108,8 @@ fn with_writes(scratch: &Scratch, url: &str) {
 
 #[test]
 fn on_postgresql() {
-    let (server, scratch) = (Postgresql::start(SHOP), Scratch::new());
+    let server = Postgresql::start(SHOP);
+    let scratch = Scratch::new();
     let url = &server.url("agent");
     on_a_server(&scratch, url, "public", "code::int > 0");
     with_writes(&scratch, url);
@@ -158,7 +159,8 @@ fn thousands_of_tables_take_a_few_lines() {
 #[test]
 fn on_mysql_and_mariadb() {
     for flavour in [Flavour::Mysql, Flavour::Mariadb] {
-        let (server, scratch) = (Mysql::start(flavour, SHOP), Scratch::new());
+        let server = Mysql::start(flavour, SHOP);
+        let scratch = Scratch::new();
         on_a_server(&scratch, &server.url("agent"), "app", "id + 9223372036854775806 > 0");
         let report =
             checked(&scratch, &server.url("agent"), &tool("wipe", "DELETE FROM orders", "writes = true"), &[], &[]);

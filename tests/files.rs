@@ -110,7 +110,8 @@ async fn a_type_that_changes_on_row_200_000_still_reads() {
 #[tokio::test]
 async fn a_file_larger_than_the_cache_streams_and_may_change_type_too() {
     let scratch = Scratch::new();
-    let (mut text, padding) = (String::from("id,code,padding\n"), "x".repeat(20_000));
+    let mut text = String::from("id,code,padding\n");
+    let padding = "x".repeat(20_000);
     for id in 1..=4000 {
         writeln!(text, "{id},{},{padding}", if id < 4000 { "1" } else { "0.5" }).unwrap();
     }

@@ -34,8 +34,8 @@ async fn no_path_glob_or_symlink_leaves_the_directory() {
     assert!(std::process::Command::new("mkfifo").arg(scratch.path("d/pipe.csv")).status().unwrap().success());
 
     let client = scratch.serve(&["--config", "d/settings.csv"]).await;
-    let (url, climbing) =
-        (format!("file://{absolute}"), ["../secret.csv", "sub/../../secret.csv", "../d2/secret.csv", "../*.csv"]);
+    let url = format!("file://{absolute}");
+    let climbing = ["../secret.csv", "sub/../../secret.csv", "../d2/secret.csv", "../*.csv"];
     let hidden = [".env.csv", ".git/x.csv", ".*", "sub/.hidden/*.csv", "settings.csv", "~/secret.csv", "../absent.csv"];
     let linked = [
         "up.csv",
@@ -69,8 +69,8 @@ async fn a_symlink_swapped_in_after_the_check_is_not_followed() {
     let scratch = Scratch::new();
     scratch.write("secret.csv", PRIVATE).write("d/.env.csv", PRIVATE).write("d/t.csv", PUBLIC).write("plain", PUBLIC);
     let client = scratch.serve(&["d", "one=d/t.csv"]).await;
-    let (stop, [staged, swapped, plain]) =
-        (Arc::new(AtomicBool::new(false)), ["d/staged", "d/t.csv", "plain"].map(|name| scratch.path(name)));
+    let stop = Arc::new(AtomicBool::new(false));
+    let [staged, swapped, plain] = ["d/staged", "d/t.csv", "plain"].map(|name| scratch.path(name));
     let stopped = stop.clone();
     let swapper = std::thread::spawn(move || {
         for target in ["../secret.csv", ".env.csv"].iter().cycle().take_while(|_| !stopped.load(Ordering::Relaxed)) {

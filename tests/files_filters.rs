@@ -27,7 +27,8 @@ async fn a_malformed_row_that_is_not_permitted_has_no_effect() {
     let client = serve(&scratch, "rows = { t = 'store = 1' }\nfiles.'t.csv'.types = { n = 'integer' }").await;
     assert_eq!(client.rows("FROM t").await, json!([[1, 1, 5, "a,b"], [2, 1, 6, "c"]]));
     let expected = replies(&client, "t").await;
-    let (wide, other_delimiter) = (b"a,b,c,d,e,f,g,h,i\n".repeat(9), b"3;2;7;a;b\n".repeat(9));
+    let wide = b"a,b,c,d,e,f,g,h,i\n".repeat(9);
+    let other_delimiter = b"3;2;7;a;b\n".repeat(9);
     let hidden: [&[u8]; 6] = [b"3,2,7,a,b\n", b"3,2\n", b"3,2,7,\xff\n", b"3,2,seven,a\n", &wide, &other_delimiter];
     for row in hidden {
         for (before, after) in [(row, &b""[..]), (b"", row)] {
@@ -134,7 +135,8 @@ async fn comparisons_give_the_same_rows_with_a_policy_and_never_see_behind_a_mas
             ('00000000-0000-0000-0000-' || lpad(i::TEXT, 12, '0'))::UUID AS code, 'pin' || i AS pin FROM range(5000) t(i))
         TO 'd/t.parquet' (ROW_GROUP_SIZE 2048)",
     );
-    let (plain, guarded) = (scratch.serve(&["d"]).await, serve(&scratch, "mask = { 't.pin' = 'redact' }").await);
+    let plain = scratch.serve(&["d"]).await;
+    let guarded = serve(&scratch, "mask = { 't.pin' = 'redact' }").await;
     for condition in [
         "id = 4100",
         "7 > id AND id <> 2",
@@ -192,12 +194,14 @@ async fn a_filter_means_what_the_same_condition_means_with_no_policy() {
         ("amt * 2 < 100", typed),
         ("ok", typed),
     ];
-    let (scratch, mut rules) = (Scratch::new(), String::from("block = ['t0.b']\n"));
+    let scratch = Scratch::new();
+    let mut rules = String::from("block = ['t0.b']\n");
     for (number, (filter, text)) in cases.iter().enumerate() {
         scratch.write(&format!("d/t{number}.csv"), *text);
         rules += &format!("rows.t{number} = \"{filter}\"\n");
     }
-    let (plain, guarded) = (scratch.serve(&["d"]).await, serve(&scratch, &rules).await);
+    let plain = scratch.serve(&["d"]).await;
+    let guarded = serve(&scratch, &rules).await;
     for (number, (filter, _)) in cases.iter().enumerate() {
         let rows = guarded.rows(&format!("SELECT name FROM t{number}")).await;
         assert_eq!(rows, plain.rows(&format!("SELECT name FROM t{number} WHERE {filter}")).await, "{filter}");

@@ -68,9 +68,11 @@ fn fill(template: &str, tables: &[&str], columns: &[&str], chance: &mut StdRng) 
 async fn protected_data_changes_no_reply_and_permitted_queries_are_right() {
     let scratch = Scratch::new();
     scratch.python("write_protected.py", &[]);
-    let (one, other, permitted) =
-        (serve(&scratch, "one").await, serve(&scratch, "other").await, serve(&scratch, "permitted").await);
-    let (mut chance, columns) = (StdRng::seed_from_u64(5), ["id", "city", "n", "phone", "secret", "amount"]);
+    let one = serve(&scratch, "one").await;
+    let other = serve(&scratch, "other").await;
+    let permitted = serve(&scratch, "permitted").await;
+    let mut chance = StdRng::seed_from_u64(5);
+    let columns = ["id", "city", "n", "phone", "secret", "amount"];
     for _ in 0..60 {
         let sql = fill(HONEST.choose(&mut chance).unwrap(), &TABLES, &columns[..4], &mut chance);
         assert_eq!(one.rows(&sql).await, permitted.rows(&sql).await, "{sql}");

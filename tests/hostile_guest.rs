@@ -70,7 +70,8 @@ async fn it_gets_no_protected_value_and_no_credential() {
         hash_key_file = 'key'\n[connections.d]\nurl = 'one/d'\nblock = ['coded.secret', 'filtered.secret']
         rows = { coded = 'id >= 0', filtered = 'id >= 0' }";
     scratch.write("key", "hunter2 hunter2 hunter2").write("s.toml", rules);
-    let (remote, refused) = (server.target(), server.target().replace("agent", "stranger"));
+    let remote = server.target();
+    let refused = server.target().replace("agent", "stranger");
     let client = serve(&scratch, &[&remote, &refused.replace("gizmo=", "bad="), "--config", "s.toml"]).await;
     assert_contains(&remote, "hunter2");
 
@@ -119,7 +120,8 @@ async fn it_cannot_use_up_the_host() {
 
 #[tokio::test]
 async fn an_expression_that_sqlite_merges_from_many_queries_fails_alone() {
-    let (scratch, sql) = (Scratch::new(), chained(&format!("SELECT {}a a FROM t", "~".repeat(990)), 255));
+    let scratch = Scratch::new();
+    let sql = chained(&format!("SELECT {}a a FROM t", "~".repeat(990)), 255);
     scratch.serve(&[]).await.query(&sql).await.fails_with("operators deep");
     let client = serve(&scratch, &["--timeout", "120"]).await;
     client.call("read", on("sqlite", "shop", &sql)).await.fails_with("overflowed the worker's stack");

@@ -30,7 +30,8 @@ async fn a_write_that_times_out_is_rolled_back() {
 #[tokio::test]
 async fn a_slow_query_holds_up_no_other_and_stops_when_cancelled() {
     let client = Scratch::new().serve(&["--timeout", "86400"]).await;
-    let (first, second) = (client.start_query(ENDLESS).await, client.start_query(ENDLESS).await);
+    let first = client.start_query(ENDLESS).await;
+    let second = client.start_query(ENDLESS).await;
     process::wait_until_busy(client.pid, true).await;
     assert_eq!(client.rows("SELECT count(*) FROM products").await, json!([[8]]));
     first.cancel(None).await.unwrap();

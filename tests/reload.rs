@@ -123,7 +123,8 @@ async fn a_new_rule_on_duckdb_holds_while_it_may_be_written() {
 
 #[tokio::test]
 async fn a_rotated_password_is_used_and_the_old_sessions_end() {
-    let (scratch, database) = (Scratch::new(), Postgresql::start("CREATE TABLE t AS SELECT 7 AS n"));
+    let scratch = Scratch::new();
+    let database = Postgresql::start("CREATE TABLE t AS SELECT 7 AS n");
     let url = database.url("agent").replace(":hunter2", "");
     scratch
         .write("password", "hunter2")
@@ -170,7 +171,8 @@ fn a_token_that_is_replaced_or_removed_stops_working() {
     };
     let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}).to_string();
     let mut held = open("POST", &format!("Content-Length: {}", ping.len()));
-    let (mut stream, mut heard) = (BufReader::new(open("GET", "Accept: text/event-stream")), String::new());
+    let mut stream = BufReader::new(open("GET", "Accept: text/event-stream"));
+    let mut heard = String::new();
     stream.read_line(&mut heard).unwrap();
     assert_contains(&heard, "200");
     scratch.write("s.toml", [SHOP, "callers.ana.token_file = 'ana'\nallow_writes = true"].concat());
@@ -205,7 +207,8 @@ fn the_typescript_client_is_told_of_a_new_tool() {
     let server = serve_http(&scratch, &[]);
     let arguments = [env!("CARGO_BIN_EXE_sqlmoat"), &server.url(), "ana-1"];
     let run: Finished = scratch.node("listen.ts").args(arguments).output().unwrap().into();
-    let (old, new) = (json!(["2025-11-25", true]), json!(["2026-07-28", true]));
+    let old = json!(["2025-11-25", true]);
+    let new = json!(["2026-07-28", true]);
     assert_eq!(serde_json::from_str::<Value>(&run.stdout).expect(&run.stderr), json!([old, new, old, new]));
 }
 

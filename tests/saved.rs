@@ -27,7 +27,8 @@ async fn a_saved_result_is_paged_joined_read_whole_and_exported() {
         SELECT 3001 - i AS Id, printf('%01000d', i) AS text, iif(i < 3000, NULL, 2.5) AS late FROM n";
     let db = scratch.database("db.db", script);
     let client = scratch.write("d/u.csv", "id,city\n1,Oslo\n").serve(&["db.db", "d", "--export-dir", "d"]).await;
-    let (t, u) = (save(&client, "db", "SELECT * FROM t").await, save(&client, "d", "SELECT *, id FROM u").await);
+    let t = save(&client, "db", "SELECT * FROM t").await;
+    let u = save(&client, "d", "SELECT *, id FROM u").await;
     assert!(t != u && t.len() == "my_result_".len() + 20);
     db.execute_batch("DROP TABLE t").unwrap();
 
@@ -57,7 +58,8 @@ async fn a_saved_result_is_paged_joined_read_whole_and_exported() {
 #[tokio::test]
 async fn saved_tables_are_never_listed_and_belong_to_their_caller() {
     let scratch = Scratch::new();
-    let (client, other) = (scratch.serve(&[]).await, scratch.serve(&[]).await);
+    let client = scratch.serve(&[]).await;
+    let other = scratch.serve(&[]).await;
     let name = save(&client, "shop", "SELECT 1 AS a WHERE 0").await;
     assert_eq!(rows(&client, format!("SELECT a FROM {name}")).await, json!([]));
     for (tool, arguments) in [("list_tables", json!({"connection": "saved"})), ("server_info", json!({}))] {

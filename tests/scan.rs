@@ -108,7 +108,8 @@ async fn a_server_is_scanned_by_schema_and_its_password_is_left_out() {
         "{PEOPLE} CREATE SCHEMA hr; CREATE TABLE hr.\"Pay\"(year int, salary numeric) PARTITION BY LIST (year);
         CREATE TABLE hr.pay_1 PARTITION OF hr.\"Pay\" DEFAULT"
     ));
-    let (scratch, target) = (Scratch::new(), format!("app={}?application_name=x", server.url("agent")));
+    let scratch = Scratch::new();
+    let target = format!("app={}?application_name=x", server.url("agent"));
     let scanned = scratch.run(&["scan", &target]);
     let text = proposal(&scanned, 0);
     let masks = json!({"public.people.name": "redact", "public.people.contact": "email_domain"});
@@ -135,7 +136,8 @@ async fn a_duckdb_file_is_scanned() {
 
 #[tokio::test]
 async fn mysql_is_scanned() {
-    let (server, scratch) = (Mysql::start(Flavour::Mysql, PEOPLE), Scratch::new());
+    let server = Mysql::start(Flavour::Mysql, PEOPLE);
+    let scratch = Scratch::new();
     let scanned = scratch.run(&["scan", &format!("t={}", server.url("agent"))]);
     let masks = json!({"app.people.name": "redact", "app.people.contact": "email_domain"});
     assert_eq!(rules(proposal(&scanned, 0), "t"), json!({"block": ["app.people.password_hash"], "mask": masks}));

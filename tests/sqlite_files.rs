@@ -42,7 +42,8 @@ async fn no_lock_outlives_a_call_even_one_that_was_cut_or_failed() {
 async fn a_wal_database_is_read_while_another_process_writes() {
     let scratch = Scratch::new();
     let writer = scratch.database("t.db", &format!("PRAGMA journal_mode = wal; {TABLE} BEGIN; DELETE FROM t"));
-    let (first, second) = (scratch.serve(&["t.db"]).await, scratch.serve(&["t.db"]).await);
+    let first = scratch.serve(&["t.db"]).await;
+    let second = scratch.serve(&["t.db"]).await;
     assert_eq!(first.rows("SELECT count(*) FROM t").await, json!([[3]]));
     writer.execute_batch("COMMIT").unwrap();
     assert_eq!(second.rows("SELECT count(*) FROM t").await, json!([[0]]));

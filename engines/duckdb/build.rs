@@ -19,7 +19,8 @@ const ARCHIVE_VARIABLE: &str = "DUCKDB_NPM_ARCHIVE";
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=checksums.txt");
     println!("cargo::rerun-if-env-changed={ARCHIVE_VARIABLE}");
-    let (platform, out_dir) = (platform()?, PathBuf::from(env::var("OUT_DIR")?));
+    let platform = platform()?;
+    let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     let checksum = include_str!("checksums.txt")
         .lines()
         .find_map(|line| line.strip_prefix(&format!("{platform} sha512-")))

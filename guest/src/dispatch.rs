@@ -26,9 +26,21 @@ pub fn listed() -> Vec<Tool> {
     let mut tools: Vec<_> =
         presented().0.iter().filter(|spec| (spec.usable)(grants)).map(|spec| spec.listing(grants)).collect();
     match settings::presented() {
-        Profile::Gizmosql => tools.iter_mut().for_each(|tool| gizmosql::refine(tool, grants)),
-        Profile::Chdb => tools.iter_mut().for_each(chdb::refine),
-        Profile::Sqlpad => tools.iter_mut().for_each(|tool| sqlpad::refine(tool, grants[0].writable)),
+        Profile::Gizmosql => {
+            for tool in &mut tools {
+                gizmosql::refine(tool, grants);
+            }
+        }
+        Profile::Chdb => {
+            for tool in &mut tools {
+                chdb::refine(tool);
+            }
+        }
+        Profile::Sqlpad => {
+            for tool in &mut tools {
+                sqlpad::refine(tool, grants[0].writable);
+            }
+        }
         _ => {}
     }
     // The operator's own tool takes the place of one with the same name.

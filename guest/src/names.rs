@@ -26,7 +26,9 @@ fn parse(typed: &str) -> Option<TableName> {
     // This dialect knows all three ways to quote a name.
     let parts = Parser::new(&SQLiteDialect {}).try_with_sql(typed).ok()?.parse_multipart_identifier().ok()?;
     let mut parts = parts.into_iter().map(|part| part.value).rev();
-    let (name, schema, catalog) = (parts.next()?, parts.next(), parts.next());
+    let name = parts.next()?;
+    let schema = parts.next();
+    let catalog = parts.next();
     parts.next().is_none().then_some(TableName { scope: Scope { catalog, schema }, name })
 }
 

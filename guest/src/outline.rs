@@ -20,7 +20,9 @@ pub fn lines(
     max_bytes: usize,
     question: Option<&str>,
 ) -> Result<Vec<String>> {
-    let (mut lines, mut bytes, writer) = (Vec::new(), 0, Writer::of(catalog)?);
+    let mut lines = Vec::new();
+    let mut bytes = 0;
+    let writer = Writer::of(catalog)?;
     for entries in entries.chunks(TABLES_PER_REQUEST) {
         let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
         for (entry, table) in entries.iter().zip(catalog.describe(&names, Depth::Commented)?) {

@@ -45,9 +45,10 @@ fn analyze_table(arguments: &str) -> Result<String> {
     // As a JSON string the name cannot end the sentence and start another.
     let name = arguments.required_text("table")?;
     let table = serde_json::Value::from(name);
-    let columns = match is_sql_explorer() {
-        true => format!("from schema://{}", utf8_percent_encode(name, ESCAPED)),
-        false => "with describe_table".into(),
+    let columns = if is_sql_explorer() {
+        format!("from schema://{}", utf8_percent_encode(name, ESCAPED))
+    } else {
+        "with describe_table".into()
     };
     Ok(format!(
         "Analyse the table {table} on {}. Read its columns {columns}, then use run_query to find:\n\

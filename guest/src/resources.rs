@@ -85,7 +85,8 @@ fn open(uri: &str, name: &str, scope: &Scope) -> Result<Catalog, Failure> {
 fn schema(catalog: &Catalog, max_bytes: usize) -> Result<String, Problem> {
     let entries = catalog.tables()?;
     let mut lines = outline::lines(catalog, &entries, max_bytes - NOTE_BYTES, None)?;
-    let (shown, total) = (lines.len(), entries.len());
+    let shown = lines.len();
+    let total = entries.len();
     if shown < total {
         lines.push(format!("\nNote: cut at {shown} of {total} tables. list_tables pages and searches them all."));
     }

@@ -58,8 +58,10 @@ impl Guest for Server {
     fn get_prompt(name: String, arguments: String) -> Result<String, Failure> {
         begin_call();
         let has_own = matches!(presented(), Some(Profile::Native | Profile::SqlExplorer));
-        let filled =
-            published::fill(&name, &arguments).or_else(|| prompts::fill(&name, &arguments).filter(|_| has_own));
+        let filled = match published::fill(&name, &arguments) {
+            None if has_own => prompts::fill(&name, &arguments),
+            filled => filled,
+        };
         let filled = filled.ok_or_else(|| Failure::NotFound("There is no such prompt".into()))?;
         filled.map_err(|problem| Failure::Invalid(problem.into_text()))
     }

@@ -26,11 +26,18 @@ impl PrivateDirectory {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let directory = builder.prefix(PREFIX).tempdir_in(&parent)?;
         // Windows cannot open a directory so, and there none is ever found abandoned.
-        let lock = cfg!(unix).then(|| File::open(directory.path())).transpose()?;
-        lock.iter().try_for_each(File::lock)?;
+        let lock = if cfg!(unix) {
+            let file = File::open(directory.path())?;
+            file.lock()?;
+            Some(file)
+        } else {
+            None
+        };
         let siblings =
             fs::read_dir(parent)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX));
-        siblings.for_each(|entry| _ = remove_if_abandoned(&entry.path()));
+        for entry in siblings {
+            let _ = remove_if_abandoned(&entry.path());
+        }
         Ok(Self { directory, _lock: lock })
     }
 

@@ -84,12 +84,14 @@ impl Relay {
     /// Runs `main` to its end, with this thread as the watcher.
     pub fn run<T: Send + 'static>(self: Arc<Self>, main: impl Future<Output = T> + Send + 'static) -> io::Result<T> {
         let (finished, result) = mpsc::channel();
-        let (main, watcher) = (self.runtime.spawn(main), self.watcher.clone());
+        let main = self.runtime.spawn(main);
+        let watcher = self.watcher.clone();
         self.runtime.spawn(async move {
             let _ = finished.send(main.await);
             watcher.unpark();
         });
-        let (mut last_seen, mut idle_ticks) = (0, 0);
+        let mut last_seen = 0;
+        let mut idle_ticks = 0;
         let outcome = loop {
             let passes = self.passes.load(Ordering::SeqCst);
             idle_ticks = if passes == last_seen { idle_ticks + 1 } else { 0 };

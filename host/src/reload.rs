@@ -28,7 +28,8 @@ pub trait Reloads: Send + 'static {
 
 /// Takes SIGHUP from now on. The thread that does the work starts only when it first has some.
 pub fn watch(config: Config, invocation: Invocation, server: impl Reloads) -> Watch {
-    let (mut hangups, (running, ended)) = (Hangups::listen(), oneshot::channel());
+    let mut hangups = Hangups::listen();
+    let (running, ended) = oneshot::channel();
     let task = tokio::spawn(async move {
         let (ask, asked) = mpsc::channel();
         tokio::select! {
@@ -91,10 +92,16 @@ struct Watcher<Server> {
 impl<Server: Reloads> Watcher<Server> {
     fn run(mut self, asked: &Receiver<()>) {
         if let Some(obstacle) = obstacle(&self.config) {
-            return asked.iter().for_each(|()| self.server.log(std::slice::from_ref(&obstacle)));
+            while asked.recv().is_ok() {
+                self.server.log(std::slice::from_ref(&obstacle));
+            }
+            return;
         }
-        let (mut read, mut seen) = (self.config.stamps.clone(), self.config.stamps.clone());
-        let (mut is_asked, mut last_faults, mut last_try) = (false, Vec::new(), Instant::now());
+        let mut read = self.config.stamps.clone();
+        let mut seen = self.config.stamps.clone();
+        let mut is_asked = false;
+        let mut last_faults = Vec::new();
+        let mut last_try = Instant::now();
         loop {
             match asked.recv_timeout(LOOK_INTERVAL) {
                 Ok(()) => is_asked = true,
@@ -128,7 +135,9 @@ impl<Server: Reloads> Watcher<Server> {
     fn apply(&mut self, config: Config) -> Result<(), Vec<String>> {
         let change = Change::between(&self.config, &config);
         let mut faults = change.needs_restart();
-        faults.extend(obstacle(&config).filter(|_| faults.is_empty()));
+        if faults.is_empty() {
+            faults.extend(obstacle(&config));
+        }
         if !faults.is_empty() {
             return Err(faults);
         }

@@ -32,7 +32,10 @@ impl Room {
 
     pub async fn reserve(&self, bytes: usize) -> Reserved {
         let mut reserved = Reserved::default();
-        for room in self.0.iter().filter(|_| bytes > FREE_BYTES) {
+        if bytes <= FREE_BYTES {
+            return reserved;
+        }
+        for room in &self.0 {
             reserved.0.extend(room.clone().acquire_many_owned(bytes.min(USER_BYTES) as u32).await);
         }
         reserved

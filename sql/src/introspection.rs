@@ -60,7 +60,8 @@ impl Description {
     /// The SQL with each such call replaced.
     pub fn expand(&self, sql: &str) -> String {
         let Ok(tokens) = Tokens::of(sql, &DUCKDB) else { return sql.into() };
-        let (mut expanded, mut copied) = (String::new(), 0);
+        let mut expanded = String::new();
+        let mut copied = 0;
         for start in tokens.places() {
             let is_call = *tokens.at(start + 1) == Token::LParen && tokens.word(start).starts_with("mcp_");
             if !is_call || tokens.span(start..start + 1).start < copied {

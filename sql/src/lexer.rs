@@ -119,7 +119,10 @@ impl<'a> Lexer<'a> {
     }
 
     fn block_comment(&mut self) -> Result<()> {
-        let (bytes, mut at, mut depth, mut nested) = (self.rest.as_bytes(), 2, 1, false);
+        let bytes = self.rest.as_bytes();
+        let mut at = 2;
+        let mut depth = 1;
+        let mut nested = false;
         while depth > 0 {
             (at, depth) = match bytes.get(at..at + 2) {
                 Some(b"/*") => (at + 2, depth + 1),
@@ -133,7 +136,8 @@ impl<'a> Lexer<'a> {
         let is_code = self.lexis.code_comments.iter().any(|start| comment.starts_with(start));
         // A hint is lexed as SQL, so a quote in it could run on past its end.
         let is_odd_hint = comment.contains("/*+") && (nested || comment.contains(['\'', '"', '`', '-']));
-        if is_code || (is_odd_hint && !self.lexis.is_settled) || (nested && !self.lexis.nests_comments) {
+        let may_end_elsewhere = (is_odd_hint && !self.lexis.is_settled) || (nested && !self.lexis.nests_comments);
+        if is_code || may_end_elsewhere {
             return doubtful("a comment that the server may not take for one");
         }
         Ok(())
@@ -172,7 +176,9 @@ impl<'a> Lexer<'a> {
 
     /// Reads from an opening quote to its end. A doubled quote stands for itself.
     fn quoted(&mut self, quote: char, backslash: Backslash) -> Result<String> {
-        let (bytes, mark, mut at) = (self.rest.as_bytes(), quote as u8, 1);
+        let bytes = self.rest.as_bytes();
+        let mark = quote as u8;
+        let mut at = 1;
         if !self.lexis.is_settled && bytes.starts_with(&[mark; 3]) && !bytes.starts_with(&[mark; 4]) {
             return doubtful("what may be a triple quote");
         }
@@ -228,7 +234,8 @@ impl<'a> Lexer<'a> {
         if !self.rest.starts_with(['\'', '"', '&']) {
             return Ok((Kind::Word, word.into()));
         }
-        let (prefix, quote) = (word.to_ascii_lowercase(), &self.rest[..1]);
+        let prefix = word.to_ascii_lowercase();
+        let quote = &self.rest[..1];
         let is_own = is_in(self.lexis.string_prefixes, &prefix);
         match prefix.as_str() {
             "u" if is_own && self.rest.starts_with("&'") => {
@@ -265,7 +272,8 @@ impl<'a> Lexer<'a> {
 
     /// In `1from` an engine may see a number and a keyword.
     fn number(&mut self) -> Lexed {
-        let (whole, is_digit) = (self.rest, |letter: char| letter.is_ascii_digit() || letter == '_');
+        let whole = self.rest;
+        let is_digit = |letter: char| letter.is_ascii_digit() || letter == '_';
         let radix = match self.rest.as_bytes() {
             [b'0', b'x' | b'X', ..] => 16,
             [b'0', b'o' | b'O', ..] => 8,
@@ -299,13 +307,15 @@ impl<'a> Lexer<'a> {
         let tag = self.take(self.rest.len() - after.len() + usize::from(after.starts_with('$')));
         if let Ok(number) = tag[1..].parse() {
             // SQLite would read on to the closing bracket as part of the placeholder's name.
-            return match self.rest.starts_with('(') {
-                true => doubtful("a bracket after a placeholder"),
-                false => Ok((Kind::Placeholder(Some(number)), tag.into())),
+            return if self.rest.starts_with('(') {
+                doubtful("a bracket after a placeholder")
+            } else {
+                Ok((Kind::Placeholder(Some(number)), tag.into()))
             };
         }
         let is_quote = tag.len() > 1 && tag.ends_with('$') && !tag[1..].starts_with(char::is_numeric);
-        let Some(length) = self.rest.find(tag).filter(|_| is_quote && self.lexis.dollar_quotes) else {
+        let closing = if is_quote && self.lexis.dollar_quotes { self.rest.find(tag) } else { None };
+        let Some(length) = closing else {
             return doubtful("a $ that is neither $1, $2 nor a quote");
         };
         let text = &self.take(length + tag.len())[..length];

@@ -9,7 +9,10 @@ const ENDINGS: &str = "fetch for format into limit offset settings";
 ///
 /// The query is never wrapped in another, since that renames columns, and on DataFusion loses the order.
 pub fn limited(sql: &str, dialect: &'static Dialect, rows: u32) -> Option<String> {
-    let tokens = Tokens::of(sql, dialect).ok().filter(|_| dialect.spelling.has_limit)?;
+    if !dialect.spelling.has_limit {
+        return None;
+    }
+    let tokens = Tokens::of(sql, dialect).ok()?;
     let is_query = is_in("from select with", tokens.word(0)) && is_in("from select", guard::main_word(&tokens));
     let outer = || tokens.level_from(0).filter(|at| !tokens.is_label(*at)).map(|at| tokens.word(at));
     // An inner query's order holds only by an engine's habit, which a limit may change.
@@ -18,12 +21,8 @@ pub fn limited(sql: &str, dialect: &'static Dialect, rows: u32) -> Option<String
     // SQLite takes no LIMIT after VALUES.
     let may_end_in_values = outer().any(|word| word == "values");
     let is_unfinished = matches!(tokens.all().last()?.kind, Kind::Symbol(mark) if !")]}*".contains(mark));
-    if !is_query
-        || outer().any(|word| is_in(ENDINGS, word))
-        || has_only_inner_order
-        || may_end_in_values
-        || is_unfinished
-    {
+    let takes_no_limit = outer().any(|word| is_in(ENDINGS, word)) || may_end_in_values || is_unfinished;
+    if !is_query || takes_no_limit || has_only_inner_order {
         return None;
     }
     // On a line of its own, it is not in an error's echo of the SQL.

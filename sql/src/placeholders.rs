@@ -51,9 +51,10 @@ impl Placeholders {
 
     /// The statement with `$1`, `$2` and so on. One that has no `?` is left as it is.
     pub fn numbered(&self, tokens: &Tokens<'_>) -> String {
-        match self.0.iter().any(|(at, _)| tokens.kind(*at) == Some(Kind::Placeholder(None))) {
-            true => self.rewrite(tokens, |index| format!("${}", index + 1)),
-            false => tokens.sql.into(),
+        if self.0.iter().any(|(at, _)| tokens.kind(*at) == Some(Kind::Placeholder(None))) {
+            self.rewrite(tokens, |index| format!("${}", index + 1))
+        } else {
+            tokens.sql.into()
         }
     }
 

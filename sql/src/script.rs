@@ -18,9 +18,12 @@ impl<'a> Tokens<'a> {
     pub fn of(sql: &'a str, dialect: &Dialect) -> Result<Self> {
         let tokens = Tokenizer::new((dialect.script_grammar)(), sql).tokenize_with_location();
         let tokens = tokens.map_err(|error| Refusal { reason: Reason::Invalid, message: error.to_string() })?;
-        let (mut here, mut offset) = (Location::new(1, 1), 0);
+        let mut here = Location::new(1, 1);
+        let mut offset = 0;
         let mut reach = |place: Location| {
-            while let Some(letter) = sql[offset..].chars().next().filter(|_| here < place) {
+            while here < place
+                && let Some(letter) = sql[offset..].chars().next()
+            {
                 here = if letter == '\n' {
                     Location::new(here.line + 1, 1)
                 } else {
@@ -83,7 +86,9 @@ impl<'a> Tokens<'a> {
     /// The arguments of the call whose bracket opens at `opening`, and the place after it.
     pub fn arguments(&self, opening: usize) -> Option<(Vec<Range<usize>>, usize)> {
         let closing = self.closing(opening)?;
-        let (mut arguments, mut start, mut depth) = (Vec::new(), opening + 1, 0);
+        let mut arguments = Vec::new();
+        let mut start = opening + 1;
+        let mut depth = 0;
         for place in opening + 1..closing {
             match self.at(place) {
                 Token::LParen | Token::LBracket | Token::LBrace => depth += 1,
@@ -95,13 +100,16 @@ impl<'a> Tokens<'a> {
                 _ => {}
             }
         }
-        arguments.extend((start < closing).then_some(start..closing));
+        if start < closing {
+            arguments.push(start..closing);
+        }
         Some((arguments, closing + 1))
     }
 
     /// The text with each `$name` and `$claims.name` replaced. `replace` gets the name.
     pub fn replace_placeholders<E>(&self, mut replace: impl FnMut(&str) -> Result<String, E>) -> Result<String, E> {
-        let (mut sql, mut copied) = (String::new(), 0);
+        let mut sql = String::new();
+        let mut copied = 0;
         for place in self.places() {
             let Token::Placeholder(mark) = self.at(place) else { continue };
             let (name, end) = match (mark.strip_prefix('$'), self.at(place + 1), self.at(place + 2)) {
@@ -120,9 +128,11 @@ impl<'a> Tokens<'a> {
 
 /// The number of `item` among those in `used`, from 1. It is added if it is new.
 pub fn slot<T: PartialEq>(used: &mut Vec<T>, item: T) -> usize {
-    let index = used.iter().position(|known| *known == item).unwrap_or(used.len());
-    used.extend((index == used.len()).then_some(item));
-    index + 1
+    if let Some(index) = used.iter().position(|known| *known == item) {
+        return index + 1;
+    }
+    used.push(item);
+    used.len()
 }
 
 /// The first word, past brackets, in lower case. It is empty if a comment could hide another.

@@ -40,7 +40,8 @@ pub const SQLITE_CATALOG: CatalogQueries = CatalogQueries {
 /// The statements of a batch, each with the space before it.
 pub fn split<'s>(sql: &'s str, dialect: &Dialect) -> Result<Vec<&'s str>> {
     guard::check_length(sql)?;
-    let (mut statements, mut start) = (Vec::new(), 0);
+    let mut statements = Vec::new();
+    let mut start = 0;
     for tokens in lex(sql, dialect)?.split_inclusive(|token| token.kind == Kind::Symbol(';')) {
         let last_word = tokens.iter().rfind(|token| token.kind != Kind::Symbol(';'));
         statements.extend(last_word.map(|last| &sql[start..last.span.end]));
@@ -84,9 +85,11 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
     if place == Place::Alone && !could_be_split {
         return Ok(sql.into());
     }
-    let (mut plain, mut copied) = (String::new(), 0);
+    let mut plain = String::new();
+    let mut copied = 0;
     for token in tokens.all() {
-        let (gap, text) = (&sql[copied..token.span.start], &sql[token.span.clone()]);
+        let gap = &sql[copied..token.span.start];
+        let text = &sql[token.span.clone()];
         let is_read_alike = match token.kind {
             Kind::Text => {
                 text.trim_start_matches(char::is_alphabetic).starts_with('\'') && !(may_escape && escapes_a_quote(text))

@@ -143,8 +143,9 @@ impl<'a> Tokens<'a> {
     /// The same for a name where a table stands. Not every server of a dialect is known, and some take any string
     /// there for a path, so for those it is spelt as one.
     pub fn table_name(&self, places: Range<usize>) -> Vec<String> {
-        match self.text(places.start).filter(|_| !self.dialect.lexis.is_settled && places.len() == 1) {
-            Some(text) if !text.contains(['/', '.']) => vec![format!("./{text}")],
+        let may_be_path = !self.dialect.lexis.is_settled && places.len() == 1;
+        match self.text(places.start) {
+            Some(text) if may_be_path && !text.contains(['/', '.']) => vec![format!("./{text}")],
             _ => self.parts(places),
         }
     }
@@ -245,7 +246,8 @@ impl Edits {
     /// The changed text, up to its last token. A change within another is left out.
     pub fn apply(mut self, tokens: &Tokens<'_>) -> String {
         self.0.sort_by_key(|(places, _)| (places.start, !places.is_empty(), usize::MAX - places.end));
-        let (mut sql, mut copied) = (String::new(), 0);
+        let mut sql = String::new();
+        let mut copied = 0;
         for (places, text) in self.0 {
             let span = tokens.span(places);
             if span.start >= copied {

@@ -15,7 +15,8 @@ pub fn fold(name: &str) -> String {
 
 /// Whether `name` stands in `text` as a whole word, in any letter case.
 pub fn mentions(text: &str, name: &str) -> bool {
-    let (text, name) = (fold(text), fold(name));
+    let text = fold(text);
+    let name = fold(name);
     let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
     let stands_in = |name: &str| {
         text.match_indices(name)

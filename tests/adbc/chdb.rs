@@ -35,7 +35,8 @@ async fn text(client: &Client, tool: &str, arguments: Value) -> String {
 
 #[tokio::test]
 async fn with_no_guard_nothing_is_written_or_reached() {
-    let (scratch, (port, requests)) = (files(), web_server());
+    let scratch = files();
+    let (port, requests) = web_server();
     let client = rogue(&scratch, &["db=chdb://", "--allow-dir", "data"]).await;
     let [outside, made] = ["data2/b.csv", "data/made.csv"].map(|name| scratch.path(name).display().to_string());
     assert_contains(&unguarded(&client, "read", "SELECT * FROM file('a.csv')").await.ok(), "shown");
@@ -157,7 +158,8 @@ async fn a_write_that_fails_says_what_may_remain_and_holds_up_no_other() {
     wait_until_busy(children(client.pid).first().copied().unwrap_or(client.pid), false).await;
 
     client.rows("SELECT 1").await;
-    let (worker, sql) = (children(client.pid)[0], format!("ALTER TABLE t UPDATE b = 8 WHERE a NOT IN ({endless})"));
+    let worker = children(client.pid)[0];
+    let sql = format!("ALTER TABLE t UPDATE b = 8 WHERE a NOT IN ({endless})");
     let kill = async {
         let started = std::time::Instant::now();
         while !has_mutation(&scratch.path("kept")) {
@@ -187,7 +189,8 @@ fn has_mutation(path: &Path) -> bool {
 
 #[tokio::test]
 async fn listed_servers_are_reached() {
-    let (server, (port, requests)) = (Postgresql::start("CREATE TABLE t AS SELECT 5 AS a"), web_server());
+    let server = Postgresql::start("CREATE TABLE t AS SELECT 5 AS a");
+    let (port, requests) = web_server();
     let [web, database] = [port, server.port].map(|port| format!("127.0.0.1:{port}"));
     let client = Scratch::new().serve(&["chdb://", "--allow-host", &web, "--allow-host", &database]).await;
     assert_eq!(client.rows(&format!("SELECT * FROM url('http://{web}/a', CSV, 'a Int8')")).await, json!([[7]]));
@@ -235,8 +238,10 @@ fn hide_landlock() -> std::io::Result<()> {
 
 /// Answers every request with one row, and counts them.
 fn web_server() -> (u16, Arc<AtomicUsize>) {
-    let (listener, requests) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-    let (port, counted) = (listener.local_addr().unwrap().port(), requests.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let requests = Arc::new(AtomicUsize::new(0));
+    let port = listener.local_addr().unwrap().port();
+    let counted = requests.clone();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
             counted.fetch_add(1, Ordering::SeqCst);

@@ -10,7 +10,8 @@ fn duckdb_needs_no_install_and_chdb_is_found_after_the_command_that_its_error_gi
         let output = scratch.command(&["check", target]).env_remove("LD_LIBRARY_PATH").env(variable, value).output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     };
-    let (home, broken) = (scratch.path("home"), scratch.path("db.duckdb"));
+    let home = scratch.path("home");
+    let broken = scratch.path("db.duckdb");
     assert_contains(&check("db.duckdb", "HOME", &home), "engine: DuckDB");
     assert_contains(
         &check("db.duckdb", "SQLMOAT_DUCKDB_LIBRARY", &installed("drivers/libduckdb.so")),
@@ -46,7 +47,8 @@ async fn any_other_driver_can_be_named() {
 
 #[tokio::test]
 async fn whole_results_are_saved_and_exported() {
-    let (server, scratch) = (Postgresql::start("SELECT"), Scratch::new());
+    let server = Postgresql::start("SELECT");
+    let scratch = Scratch::new();
     scratch.duckdb("duck.duckdb", "SELECT 1").write("out/.keep", "");
     let pg = format!("pg={}", server.url("agent"));
     let client: Client =

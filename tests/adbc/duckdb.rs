@@ -17,7 +17,8 @@ fn shop() -> Scratch {
 #[tokio::test]
 async fn the_file_is_let_go_and_read_afresh() {
     let scratch = shop();
-    let (client, twin) = (scratch.serve(&["db.duckdb"]).await, scratch.serve(&["db.duckdb"]).await);
+    let client = scratch.serve(&["db.duckdb"]).await;
+    let twin = scratch.serve(&["db.duckdb"]).await;
     assert_eq!((client.rows("FROM t").await, twin.rows("FROM t").await), (json!([[1]]), json!([[1]])));
     tokio::time::sleep(Duration::from_secs(2)).await;
     // The new row is only in the log, which did not exist when the worker was confined.

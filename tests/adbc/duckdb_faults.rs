@@ -73,7 +73,8 @@ async fn a_file_that_is_copied_over_is_read_afresh() {
 #[tokio::test]
 async fn steady_reads_leave_room_for_another_process_to_write() {
     let scratch = shop();
-    let (reader, writer) = (scratch.serve(&["db.duckdb"]).await, scratch.serve(&["db.duckdb", "--allow-writes"]).await);
+    let reader = scratch.serve(&["db.duckdb"]).await;
+    let writer = scratch.serve(&["db.duckdb", "--allow-writes"]).await;
     assert_eq!(reader.rows("FROM t").await, json!([[1]]));
     // Each takes long enough for the others to get workers of their own.
     let sql = "SELECT max(a) AS a FROM t, range(3000000) r(n) WHERE hash(n) > 0";

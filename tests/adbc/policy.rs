@@ -23,7 +23,8 @@ fn twin(seed: u32) -> Scratch {
 
 #[test]
 fn no_damaged_query_gets_past_the_rewriting() {
-    let (runtime, scratches) = (tokio::runtime::Runtime::new().unwrap(), [1, 2].map(twin));
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let scratches = [1, 2].map(twin);
     let arguments = ["--config", "s.toml", "--timeout", "120"];
     let [one, other] = scratches.each_ref().map(|scratch| runtime.block_on(scratch.serve(&arguments)));
     let seeds = [

@@ -34,7 +34,8 @@ async fn every_example_runs(client: &Client, dialect: &str) {
 
 #[tokio::test]
 async fn all_of_it_works_on_every_engine_and_under_policy() {
-    let (scratch, postgresql) = (Scratch::new(), Postgresql::start(SALES));
+    let scratch = Scratch::new();
+    let postgresql = Postgresql::start(SALES);
     scratch.database("t.db", SALES);
     scratch.duckdb("t.duckdb", SALES).write(
         "data/sales.csv",

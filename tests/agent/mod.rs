@@ -34,7 +34,8 @@ fn call_saves_a_picture_under_a_free_name() {
 
 #[test]
 fn a_title_a_stack_and_a_logarithmic_scale_each_change_the_picture() {
-    let (scratch, sql) = (Scratch::new(), "SELECT city, count(*) AS n, max(id) AS last FROM customers GROUP BY 1");
+    let scratch = Scratch::new();
+    let sql = "SELECT city, count(*) AS n, max(id) AS last FROM customers GROUP BY 1";
     let plot = |mut arguments: serde_json::Value| {
         arguments["sql"] = arguments.get("sql").cloned().unwrap_or(sql.into());
         scratch.run(&["call", "plot_query", &arguments.to_string()])

@@ -94,7 +94,8 @@ async fn on_sqlite() {
 #[tokio::test]
 async fn on_postgresql() {
     let tickets = "CREATE TYPE phase AS ENUM ('open', 'escalated'); CREATE TABLE tickets(stage phase)";
-    let (scratch, server) = (Scratch::new(), Postgresql::start(&format!("{SHOP}{tickets}")));
+    let scratch = Scratch::new();
+    let server = Postgresql::start(&format!("{SHOP}{tickets}"));
     let client = serve(&scratch, &server.url("agent")).await;
     it_has_the_notes(&client).await;
     it_divides_whole_numbers(&client).await;
@@ -113,7 +114,8 @@ async fn on_postgresql() {
 #[tokio::test]
 async fn on_mysql() {
     let script = format!("{SHOP}CREATE TABLE tickets(stage ENUM('open', 'escalated'))");
-    let (scratch, server) = (Scratch::new(), Mysql::start(Flavour::Mysql, &script));
+    let scratch = Scratch::new();
+    let server = Mysql::start(Flavour::Mysql, &script);
     let client = serve(&scratch, &server.url("agent")).await;
     it_has_the_notes(&client).await;
     it_knows_the_labels(&client, WRONG_LABEL).await;

@@ -6,7 +6,8 @@ use crate::support::{Scratch, assert_contains};
 async fn nine_in_ten_questions_find_their_table_among_5000() {
     let scratch = Scratch::new();
     scratch.python("write_catalog.py", &["big.db"]);
-    let (client, mut missed) = (scratch.serve(&["big.db"]).await, Vec::new());
+    let client = scratch.serve(&["big.db"]).await;
+    let mut missed = Vec::new();
     let questions: Vec<_> = include_str!("questions.txt").lines().filter_map(|line| line.split_once(" = ")).collect();
     for (question, table) in &questions {
         let reply = client.call("list_tables", json!({"search": question})).await.ok();

@@ -38,7 +38,8 @@ async fn sqlite_and_duckdb() {
 
 #[tokio::test]
 async fn postgresql() {
-    let (server, scratch) = (Postgresql::start(&format!("{NOTES}; GRANT ALL ON note TO agent")), Scratch::new());
+    let server = Postgresql::start(&format!("{NOTES}; GRANT ALL ON note TO agent"));
+    let scratch = Scratch::new();
     let person = a_grown_write_is_rolled_back(&server.url("agent"), &scratch).await;
     // The server would count the one row of the outer statement.
     let nested = sql("WITH gone AS (DELETE FROM note RETURNING a) INSERT INTO note VALUES (9)");
@@ -55,7 +56,8 @@ async fn a_function_with_a_lasting_effect_gets_no_dry_run() {
          CREATE FUNCTION wraps(x int) RETURNS int LANGUAGE sql AS 'SELECT moves(x)';
          CREATE FUNCTION doubles(x int) RETURNS int LANGUAGE sql AS 'SELECT abs(x) * 2'"
     );
-    let (server, scratch) = (Postgresql::start(&schema), Scratch::new());
+    let server = Postgresql::start(&schema);
+    let scratch = Scratch::new();
     let person = Person::new(scratch.command(&[&server.url("agent"), ASK])).await;
     let no = async { json!({"action": "decline"}) };
     let (question, _) = person.asked("execute_statement", sql("UPDATE note SET a = wraps(900)"), no).await;
@@ -67,7 +69,8 @@ async fn a_function_with_a_lasting_effect_gets_no_dry_run() {
 
 #[tokio::test]
 async fn mariadb() {
-    let (server, scratch) = (Mysql::start(Flavour::Mariadb, NOTES), Scratch::new());
+    let server = Mysql::start(Flavour::Mariadb, NOTES);
+    let scratch = Scratch::new();
     let person = a_grown_write_is_rolled_back(&server.url("root"), &scratch).await;
     let think = async {
         assert_eq!(server.sql("SELECT count(*) FROM note"), "1");

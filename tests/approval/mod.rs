@@ -63,9 +63,10 @@ fn reply(result: CallToolResult) -> Reply {
 impl Person {
     async fn at(command: Command, version: ProtocolVersion) -> Self {
         let transport = TokioChildProcess::new(tokio::process::Command::from(command)).unwrap();
-        let lifecycle = match version == ProtocolVersion::V_2026_07_28 {
-            true => ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] },
-            false => ClientLifecycleMode::Initialize,
+        let lifecycle = if version == ProtocolVersion::V_2026_07_28 {
+            ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] }
+        } else {
+            ClientLifecycleMode::Initialize
         };
         let (screen, questions) = mpsc::unbounded_channel();
         let service = Screen(version, screen).serve_with_lifecycle(transport, lifecycle).await.unwrap();
@@ -207,7 +208,8 @@ async fn the_log_says_who_approved_what() {
         let db = scratch.database("t.db", NOTES);
         let mut command = scratch.command(&["t.db", ASK, "--audit-log", "log"]);
         command.env("USER", "ada");
-        let (person, delete) = (Person::at(command, version).await, || sql("DELETE FROM note"));
+        let person = Person::at(command, version).await;
+        let delete = || sql("DELETE FROM note");
         person.asked("execute_statement", delete(), async { json!({"action": "decline"}) }).await;
         let grow = async { db.execute_batch("INSERT INTO note VALUES (4)").map(|()| yes()).unwrap() };
         person.asked("execute_statement", delete(), grow).await;

@@ -28,7 +28,8 @@ async fn a_ticket_is_for_one_statement_and_one_use() {
     let scratch = Scratch::new();
     let db = scratch.database("t.db", NOTES);
     let person = Person::new(scratch.command(&["t.db", ASK])).await;
-    let (insert, spent) = ("INSERT INTO note VALUES (4)", "has expired, was used, or is for another call");
+    let insert = "INSERT INTO note VALUES (4)";
+    let spent = "has expired, was used, or is for another call";
     person.redeem(insert, &"0".repeat(32), yes()).await.fails_with(spent);
     person.redeem("DELETE FROM note", &person.ticket(insert).await, yes()).await.fails_with(spent);
     let declined = person.ticket(insert).await;

@@ -31,8 +31,11 @@ pub async fn run(name: &str, host: impl Fn(&Scratch, &[&str]) -> std::process::C
         expected =
             expected.replace(", use save_as,", "").replace(" Use substr, or save_as and select that column alone.", "");
     }
-    let (scratch, mut client, mut stand_in) = (Scratch::new(), None::<Client>, None);
-    let (mut blocks, mut postgresql) = (Vec::new(), None);
+    let scratch = Scratch::new();
+    let mut client = None::<Client>;
+    let mut stand_in = None;
+    let mut blocks = Vec::new();
+    let mut postgresql = None;
     for block in split_blocks(&expected) {
         let input: Vec<_> = block.lines().take_while(|line| !["--", "-- error"].contains(line)).collect();
         let start = input.iter().position(|line| line.starts_with("== ")).unwrap();

@@ -73,8 +73,9 @@ async fn each_worker_is_killed_in_mid_query() {
 
 #[tokio::test]
 async fn each_server_is_killed_in_mid_query() {
-    let (scratch, mut postgresql, mut sqlpad) =
-        (Scratch::new(), Postgresql::start("SELECT 1"), Sqlpad::start(json!({})));
+    let scratch = Scratch::new();
+    let mut postgresql = Postgresql::start("SELECT 1");
+    let mut sqlpad = Sqlpad::start(json!({}));
     let mut flight = StandIn::start(&scratch, "SELECT 1", &[]);
     let targets =
         [format!("pg={}", postgresql.url("agent")), flight.target(), format!("sqlpad+{}?connection=shop", sqlpad.url)];
@@ -99,7 +100,8 @@ async fn each_server_is_killed_in_mid_query() {
 
 #[tokio::test]
 async fn a_server_accepts_and_goes_silent() {
-    let (scratch, silent) = (Scratch::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let scratch = Scratch::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     scratch.database("t.db", "CREATE TABLE t(a)");
     for scheme in ["grpc://", "grpc+tls://", "postgresql://", "sqlpad+http://", "sqlpad+https://"] {
         let client = Client::start(capped(
@@ -151,7 +153,8 @@ async fn a_file_is_replaced_while_it_is_read() {
         );
     }
     for ending in ["db", "duckdb", "csv", "parquet"] {
-        let (target, done) = (format!("t.{ending}"), AtomicBool::new(false));
+        let target = format!("t.{ending}");
+        let done = AtomicBool::new(false);
         let replace = |version| {
             std::fs::copy(scratch.path(format!("{version}.{ending}")), scratch.path("new")).unwrap();
             std::fs::rename(scratch.path("new"), scratch.path(&target)).unwrap();
@@ -193,7 +196,8 @@ async fn the_server_is_killed_during_a_write_and_an_export() {
     ] {
         let options = [target, "--allow-writes", "--export-dir", "out"];
         let size = || scratch.path(target).metadata().unwrap().len();
-        let (mut raw, before) = (Raw::start(capped(&scratch, &options)), size());
+        let mut raw = Raw::start(capped(&scratch, &options));
+        let before = size();
         raw.send(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}));
         match tool {
             "export_query" => process::wait_until_busy(raw.child.id(), true).await,

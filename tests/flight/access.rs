@@ -44,8 +44,8 @@ async fn tls_is_verified_unless_the_operator_says_otherwise() {
 async fn a_client_certificate_is_presented() {
     let scratch = Scratch::new();
     let server = StandIn::start(&scratch, "", &["--tls", "mutual"]);
-    let (url, keys) =
-        (format!("grpc+tls://127.0.0.1:{}", server.ports["port"]), format!("{PASSWORD}\nca_file = 'ca.pem'"));
+    let url = format!("grpc+tls://127.0.0.1:{}", server.ports["port"]);
+    let keys = format!("{PASSWORD}\nca_file = 'ca.pem'");
     connect(&scratch, &url, &keys).await.query("SELECT 1").await.fails_with("Unavailable");
     works(connect(&scratch, &url, &format!("{keys}\ncert_file = 'client.pem'\nkey_file = 'client.key'")).await).await;
 }
@@ -118,7 +118,8 @@ async fn another_location_is_followed_only_if_it_is_listed() {
 
 #[tokio::test]
 async fn a_source_that_is_down_holds_up_no_other_and_is_tried_again_on_use() {
-    let (scratch, port) = (Scratch::new(), free_port().to_string());
+    let scratch = Scratch::new();
+    let port = free_port().to_string();
     scratch.database("t.db", "CREATE TABLE t(a)");
     let client = scratch.serve(&[&format!("w=grpc://agent:hunter2@127.0.0.1:{port}"), "t.db"]).await;
     client.query("SELECT 1").await.fails_with("Connection refused");

@@ -7,7 +7,8 @@ use crate::support::{Scratch, assert_contains};
 
 #[tokio::test]
 async fn roapi_is_read_through_its_metadata_calls_and_cannot_be_written() {
-    let (scratch, port) = (Scratch::new(), free_port());
+    let scratch = Scratch::new();
+    let port = free_port();
     let (server, url) = roapi(scratch.write("t.csv", "id,city\n1,Oslo\n2,Bonn\n3,Riga\n").write("out/.keep", ""), port);
     let client = scratch.serve(&[&url, "--max-rows", "2", "--export-dir", "out"]).await;
     assert_contains(&client.call("server_info", json!({})).await.ok(), "dialect: datafusion; engine: RoAPI");

@@ -83,7 +83,8 @@ async fn a_cancel_reaches_the_server_and_stops_no_other_query() {
     let scratch = Scratch::new();
     let mut server = StandIn::start(&scratch, "", &[]);
     let client = scratch.serve(&[&server.target(), "--timeout", "600"]).await;
-    let (first, _second) = (client.start_query(ENDLESS).await, client.start_query(ENDLESS).await);
+    let first = client.start_query(ENDLESS).await;
+    let _second = client.start_query(ENDLESS).await;
     server.wait_until_running(2).await;
     first.cancel(None).await.unwrap();
     server.wait_until_running(1).await;

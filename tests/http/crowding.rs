@@ -28,7 +28,8 @@ fn ping(mut stream: &TcpStream) -> String {
     let head = format!("Host: localhost\r\nAuthorization: Bearer {TOKEN}\r\nContent-Type: application/json");
     let request = format!("POST /mcp HTTP/1.1\r\n{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     stream.write_all(request.as_bytes()).unwrap();
-    let (mut answer, mut byte) = (String::new(), [0]);
+    let mut answer = String::new();
+    let mut byte = [0];
     while !answer.ends_with("}}") && stream.read(&mut byte).unwrap_or(0) == 1 {
         answer.push(byte[0].into());
     }

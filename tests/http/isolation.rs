@@ -9,7 +9,8 @@ const ORDERS: &str = "CREATE TABLE orders(id INT, tenant TEXT); INSERT INTO orde
 
 #[test]
 fn claims_give_each_tenant_its_own_rows_on_every_engine() {
-    let (scratch, postgresql) = (Scratch::new(), Postgresql::start(ORDERS));
+    let scratch = Scratch::new();
+    let postgresql = Postgresql::start(ORDERS);
     scratch.database("t.db", ORDERS);
     scratch.duckdb("t.duckdb", ORDERS).write("data/orders.csv", "id,tenant\n1,a\n2,b\n3,a");
     let create = json!({"sql": "CREATE TABLE orders ENGINE = Log AS FROM values('id Int8, tenant String', (1, 'a'), (2, 'b'), (3, 'a')) SELECT *"});

@@ -47,7 +47,8 @@ impl Provider {
     }
 
     fn start_as(command: Command) -> Self {
-        let (mut helper, port) = (Helper::start(command), free_port().to_string());
+        let mut helper = Helper::start(command);
+        let port = free_port().to_string();
         Self {
             issuer: helper.reply().as_str().unwrap().into(),
             helper,

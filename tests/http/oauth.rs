@@ -78,7 +78,8 @@ fn only_a_verified_address_on_the_list_gets_in() {
 fn keys_follow_the_provider() {
     let scratch = Scratch::new();
     let mut provider = Provider::start(&scratch);
-    let (server, old) = (provider.serve(&scratch, &[]), provider.token(json!({})));
+    let server = provider.serve(&scratch, &[]);
+    let old = provider.token(json!({}));
     assert_eq!(server.try_query(&old, "SELECT 1").status, 200);
     provider.helper.tell("\"rotate\"");
     // The keys are fetched at most every five seconds.

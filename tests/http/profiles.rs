@@ -30,10 +30,8 @@ fn gizmosql_keeps_a_schema_for_each_user_and_says_when_it_is_gone() {
     ] {
         command.env(format!("GIZMOSQL_{name}"), value);
     }
-    let (server, [one, two]) = (
-        Http::start(command),
-        ["one", "two"].map(|sub| provider.token(json!({"sub": sub, "login": sub.to_uppercase()}))),
-    );
+    let server = Http::start(command);
+    let [one, two] = ["one", "two"].map(|sub| provider.token(json!({"sub": sub, "login": sub.to_uppercase()})));
     let health = json!({"ok": true, "server": "sqlmoat", "version": env!("CARGO_PKG_VERSION")});
     assert_eq!(server.request("GET /healthz", &[], "").json(), health);
     let read = |token| server.call(token, "run_query", json!({"sql": "FROM t"})).structured.unwrap();

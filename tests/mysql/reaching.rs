@@ -11,14 +11,16 @@ on_both!(tls_and_a_bastion_check_who_answers, a_password_rotates_and_a_role_is_t
 const CIPHER: &str = "SHOW SESSION STATUS LIKE 'Ssl_cipher'";
 
 async fn tls_and_a_bastion_check_who_answers(flavour: Flavour) {
-    let (scratch, stranger) = (Scratch::new(), Scratch::new());
+    let scratch = Scratch::new();
+    let stranger = Scratch::new();
     scratch.python("write_certificate.py", &[]);
     stranger.python("write_certificate.py", &[]);
     let options =
         ["ca", "cert", "key"].map(|part| format!("--ssl-{part}={}", scratch.path(format!("{part}.pem")).display()));
     let holder = "CREATE USER holder IDENTIFIED BY 'hunter2' REQUIRE X509; GRANT SELECT ON app.* TO holder";
     let server = Mysql::start_with(flavour, &options, holder);
-    let (url, by_name) = (server.url("agent"), server.url("agent").replace("127.0.0.1", "localhost"));
+    let url = server.url("agent");
+    let by_name = server.url("agent").replace("127.0.0.1", "localhost");
     for (url, outcome) in [
         // First, so that caching_sha2_password has to take the password under its public key.
         (format!("{url}?ssl-mode=DISABLED"), Ok(false)),

@@ -22,7 +22,8 @@ async fn with_no_guard_the_administrator_cannot_write(flavour: Flavour) {
     let client = rogue(&server.url("root"), &[]).await;
     let file = server.files().join("out").display().to_string();
     unguarded(&client, "write", "DELETE FROM t").await.fails_with("NotGranted");
-    let (not_a_read, into) = ("a read starts with", "cannot have INTO");
+    let not_a_read = "a read starts with";
+    let into = "cannot have INTO";
     for (sql, reason) in [
         ("DELETE FROM t", not_a_read),
         ("DROP TABLE t", not_a_read),

@@ -44,7 +44,8 @@ async fn a_hostile_guest_cannot_change_them() {
     for server in servers(SECURED) {
         let scratch = configured(&server.url("agent"));
         let client = rogue(&scratch, &claiming("role=analyst", "tenant=a")).await;
-        let (changed, only_rows) = ("changed the role or a setting", "a write can only be INSERT");
+        let changed = "changed the role or a setting";
+        let only_rows = "a write can only be INSERT";
         for (action, sql, refusal) in [
             ("read", "SELECT set_config('role', 'none', true)", "set_config() can act"),
             (

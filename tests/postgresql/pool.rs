@@ -68,7 +68,8 @@ async fn a_timeout_stops_the_server_or_says_that_it_may_not_have() {
 
 #[tokio::test]
 async fn a_read_takes_one_round_trip() {
-    let (server, scratch) = (Postgresql::start("CREATE TABLE t AS SELECT 1 AS a, 'x' AS b"), Scratch::new());
+    let server = Postgresql::start("CREATE TABLE t AS SELECT 1 AS a, 'x' AS b");
+    let scratch = Scratch::new();
     let relay = Relay::start(&server);
     scratch.write("s.toml", format!("[connections.db]\nurl = '{}'\nschema = 'public'\nrole = 'agent'", relay.url));
     let client = scratch.serve(&["--config", "s.toml"]).await;
@@ -137,7 +138,8 @@ async fn all_of_it_works_through_pgbouncer() {
     for server in servers("CREATE TYPE mood AS ENUM ('glad'); CREATE TABLE t(a int, m mood DEFAULT 'glad')") {
         let (_pooler, url) = server.pgbouncer();
         let scratch = Scratch::new();
-        let (one, other) = (scratch.serve(&[&url, "--allow-writes"]).await, scratch.serve(&[&url]).await);
+        let one = scratch.serve(&[&url, "--allow-writes"]).await;
+        let other = scratch.serve(&[&url]).await;
         assert_contains(&execute(&one, "INSERT INTO t VALUES (1) RETURNING m").await.ok(), "glad");
         assert_contains(&other.call("list_tables", json!({})).await.ok(), "t(a integer, m mood ENUM('glad'))");
         // Both share the pooler's one connection.

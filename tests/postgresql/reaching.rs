@@ -65,7 +65,8 @@ fn it_signs_in_each_way_and_shows_no_password() {
 
 #[test]
 fn the_first_host_that_fits_is_used_with_its_options() {
-    let ([one, other], scratch) = (["SELECT"; 2].map(Postgresql::start), Scratch::new());
+    let [one, other] = ["SELECT"; 2].map(Postgresql::start);
+    let scratch = Scratch::new();
     one.sql("ALTER ROLE agent SET default_transaction_read_only = on");
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let hosts = [free_port(), one.port, other.port].map(|port| format!("127.0.0.1:{port}")).join(",");
@@ -160,7 +161,9 @@ async fn assert_cancels(server: &Postgresql, client: &Client) {
 
 #[tokio::test]
 async fn a_bastion_is_used_only_if_its_key_is_known() {
-    let (server, sshd, scratch) = (Postgresql::start("SELECT"), Sshd::start(), Scratch::new());
+    let server = Postgresql::start("SELECT");
+    let sshd = Sshd::start();
+    let scratch = Scratch::new();
     scratch.write("s.toml", format!("[connections.db]\nurl = '{}'\nssh = '{}'", server.url("agent"), sshd.bastion()));
     let start = || {
         let mut command = scratch.command(&["--config", "s.toml"]);
@@ -178,7 +181,8 @@ async fn a_bastion_is_used_only_if_its_key_is_known() {
 
 #[tokio::test]
 async fn a_password_that_rotates_is_fetched_again() {
-    let (server, scratch) = (Postgresql::start("SELECT"), Scratch::new());
+    let server = Postgresql::start("SELECT");
+    let scratch = Scratch::new();
     let url = server.url("agent").replace(":hunter2", "");
     scratch.write("s.toml", format!("[connections.db]\nurl = '{url}'\npassword_command = ['/bin/cat', 'secret']"));
     let client = scratch.write("secret", "hunter2\n").serve(&["--config", "s.toml"]).await;

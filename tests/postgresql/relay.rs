@@ -25,14 +25,17 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(server: &Postgresql) -> Self {
-        let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), server.port);
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = server.port;
         let url = format!("postgresql://agent:hunter2@{}/postgres", listener.local_addr().unwrap());
         let state = Arc::<Mutex<State>>::default();
         let shared = state.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (server, state) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), shared.clone());
-                let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+                let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+                let state = shared.clone();
+                let mut from = server.try_clone().unwrap();
+                let mut to = client.try_clone().unwrap();
                 std::thread::spawn(move || {
                     if std::io::copy(&mut from, &mut to).is_ok() {
                         let _ = to.shutdown(Shutdown::Both);
@@ -48,7 +51,8 @@ impl Relay {
 fn forward(mut client: TcpStream, mut server: TcpStream, state: &Mutex<State>) {
     let mut buffer = vec![0; 1 << 16];
     while let Ok(count @ 1..) = client.read(&mut buffer) {
-        let (bytes, mut state) = (&buffer[..count], state.lock().unwrap());
+        let bytes = &buffer[..count];
+        let mut state = state.lock().unwrap();
         state.writes += 1;
         if state.loses_cancels && bytes.get(4..8) == Some(&CANCEL) {
             break;

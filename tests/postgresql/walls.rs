@@ -15,8 +15,11 @@ async fn a_read_cannot_write_even_as_the_superuser() {
     ) {
         let client = rogue(&Scratch::new(), &[&format!("db={}", server.url("postgres"))]).await;
         unguarded(&client, "write", "DELETE FROM t").await.fails_with("NotGranted");
-        let (kind, several, read_only) = ("only one statement that reads", "multiple commands", "read-only transaction");
-        let (file, itself) = (server.path("written"), server.url("postgres"));
+        let kind = "only one statement that reads";
+let several = "multiple commands";
+let read_only = "read-only transaction";
+        let file = server.path("written");
+let itself = server.url("postgres");
         for (sql, refusal) in [
             ("DELETE FROM t RETURNING a", kind),
             ("COMMIT", kind),
@@ -56,7 +59,8 @@ async fn a_read_cannot_write_even_as_the_superuser() {
 
 #[tokio::test]
 async fn the_operator_can_allow_a_function_by_name() {
-    let (server, scratch) = (Postgresql::start("SELECT"), Scratch::new());
+    let server = Postgresql::start("SELECT");
+    let scratch = Scratch::new();
     scratch.write("s.toml", format!("[connections.db]\nurl = '{}'\nallow = ['pg_ls_dir']", server.url("postgres")));
     let client = rogue(&scratch, &["--config", "s.toml"]).await;
     assert_contains(&unguarded(&client, "read", "SELECT pg_ls_dir('.')").await.ok(), "PG_VERSION");

@@ -84,7 +84,8 @@ async fn only_its_own_switch_lets_sql_write() {
 async fn sqlpads_splitter_finds_no_statement_that_the_guard_did_not() {
     let postgresql = Postgresql::start("CREATE TABLE t AS SELECT 1 AS a");
     let server = Sqlpad::start(json!({"connections": [postgres(&postgresql)]}));
-    let (native, profile) = (server.native("", "", &[]).await, server.profile("editor", &[]).await);
+    let native = server.native("", "", &[]).await;
+    let profile = server.profile("editor", &[]).await;
     for sql in [
         "SELECT 1 AS a, $$;DELETE FROM t;--$$",
         "SELECT $$\\gDELETE FROM t\\g--$$",

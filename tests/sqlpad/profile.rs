@@ -101,8 +101,8 @@ async fn a_slow_batch_is_resumed_or_cancelled() {
 #[tokio::test]
 async fn lists_are_bounded_and_hold_no_secret_and_no_one_elses_history() {
     let server = Sqlpad::start(json!({}));
-    let (editor, admin) =
-        (server.profile("editor", &["--allow-admin"]).await, server.profile("admin", &["--allow-admin"]).await);
+    let editor = server.profile("editor", &["--allow-admin"]).await;
+    let admin = server.profile("admin", &["--allow-admin"]).await;
     let connections = editor.call("list_connections", json!({})).await.ok();
     let connection = admin.call("get_connection", json!({"connectionId": "other"})).await.ok();
     assert!([connections, connection].iter().all(|text| text.contains("crate") && !text.contains("hunter2")));
@@ -143,8 +143,8 @@ async fn saved_queries_are_kept_and_the_false_500_is_told_as_it_is() {
     let saved = |name: &str, acl: Value| json!({"save": {"name": name, "connectionId": "shop", "queryText": "SELECT 1", "tags": ["a b", "c&d"], "chart": {}, "acl": acl}});
     server.tell(saved("Shared", json!([{"groupId": "__EVERYONE__", "write": true}])));
     server.tell(saved("Private", json!([])));
-    let (editor, admin) =
-        (server.profile("editor", &["--allow-writes"]).await, server.profile("admin", &["--allow-writes"]).await);
+    let editor = server.profile("editor", &["--allow-writes"]).await;
+    let admin = server.profile("admin", &["--allow-writes"]).await;
     let listed =
         admin.call("list_queries", json!({"sortBy": "+name", "tags": ["a b", "c&d"], "limit": 2})).await.json();
     assert_eq!([&listed["queries"][0]["name"], &listed["truncated"]], [&json!("Private"), &json!(false)]);
@@ -172,7 +172,8 @@ async fn saved_queries_are_kept_and_the_false_500_is_told_as_it_is() {
 
 #[tokio::test]
 async fn only_a_listed_server_can_be_tested() {
-    let (mut server, postgresql) = (Sqlpad::start(json!({})), Postgresql::start("SELECT 1"));
+    let mut server = Sqlpad::start(json!({}));
+    let postgresql = Postgresql::start("SELECT 1");
     let client =
         server.profile("admin", &["--allow-admin", "--allow-host", &format!("127.0.0.1:{}", postgresql.port)]).await;
     let with = |name: &str, value: Value| {

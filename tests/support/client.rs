@@ -29,9 +29,10 @@ impl Client {
     pub async fn start_at(command: std::process::Command, version: ProtocolVersion) -> Self {
         let transport = TokioChildProcess::new(tokio::process::Command::from(command)).unwrap();
         let pid = transport.id().unwrap();
-        let lifecycle = match version.as_str() < ProtocolVersion::V_2026_07_28.as_str() {
-            true => ClientLifecycleMode::Initialize,
-            false => ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] },
+        let lifecycle = if version.as_str() < ProtocolVersion::V_2026_07_28.as_str() {
+            ClientLifecycleMode::Initialize
+        } else {
+            ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] }
         };
         let config = ClientConfig::default().with_protocol_version(version);
         Self { service: config.serve_with_lifecycle(transport, lifecycle).await.unwrap(), pid }

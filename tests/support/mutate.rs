@@ -50,8 +50,9 @@ const PIECES: [&str; 40] = [
 /// Gives `check` texts that are spliced from `seeds` and from awkward pieces. A panic names the text.
 pub fn fuzz(seeds: &[&str], quick_rounds: usize, mut check: impl FnMut(&str)) {
     let seconds = std::env::var("FUZZ_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
-    let (mut chance, end, mut rounds) =
-        (StdRng::seed_from_u64(seconds), Instant::now() + Duration::from_secs(seconds), 0);
+    let mut chance = StdRng::seed_from_u64(seconds);
+    let end = Instant::now() + Duration::from_secs(seconds);
+    let mut rounds = 0;
     while rounds < quick_rounds || Instant::now() < end {
         let mut text = seeds.choose(&mut chance).unwrap().to_string();
         for _ in 0..chance.random_range(1..4) {

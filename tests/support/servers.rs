@@ -53,7 +53,8 @@ pub fn roapi(scratch: &Scratch, port: u16) -> (Running, String) {
 
 /// Sail, as a driver and its workers.
 pub fn sail(scratch: &Scratch) -> (Running, String) {
-    let (mut command, port) = (scratch.tool("sail"), free_port());
+    let mut command = scratch.tool("sail");
+    let port = free_port();
     command.env("SAIL_MODE", "local-cluster").args([
         "flight",
         "server",
@@ -119,7 +120,8 @@ impl StandIn {
 
     /// Waits until SQL with this in it has arrived, and has been running for a while without a pause.
     pub async fn wait_until_stuck_in(&mut self, part: &str) {
-        let (mut has_arrived, mut busy_looks) = (false, 0);
+        let mut has_arrived = false;
+        let mut busy_looks = 0;
         for _ in 0..2400 {
             has_arrived |= self.log().lines().any(|sql| sql.contains(part) && !sql.contains("json_serialize_sql"));
             busy_looks = if has_arrived && self.tell("busy") == 1 { busy_looks + 1 } else { 0 };

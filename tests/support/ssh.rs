@@ -16,7 +16,8 @@ pub struct Sshd {
 
 impl Sshd {
     pub fn start() -> Self {
-        let (port, directory) = (free_port(), Scratch::new());
+        let port = free_port();
+        let directory = Scratch::new();
         for key in ["host", "user"] {
             let mut keygen = Command::new("ssh-keygen");
             keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(directory.path(key));

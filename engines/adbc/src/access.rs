@@ -78,11 +78,15 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Every table, with its full name.
     fn everything(&self, request: &Request) -> Result<Vec<TableEntry>> {
-        self.queries().map_or(Ok(Vec::new()), |queries| Ok(self.ask(request, queries.tables)?.entries()))
+        let Some(queries) = self.queries() else { return Ok(Vec::new()) };
+        Ok(self.ask(request, queries.tables)?.entries())
     }
 
     fn describe(&self, request: &Request, entries: &[&TableEntry], depth: Depth) -> Result<Vec<Result<Table>>> {
-        let queries = self.dialect().map_or(Ok(Vec::new()), |dialect| describing(dialect, entries, depth))?;
+        let queries = match self.dialect() {
+            Some(dialect) => describing(dialect, entries, depth)?,
+            None => Vec::new(),
+        };
         Ok(assemble(entries, &queries.iter().map(|sql| self.ask(request, sql)).collect::<Result<Vec<_>>>()?))
     }
 }
@@ -107,7 +111,8 @@ impl Connection for Access {
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {
-        let (name, version) = (self.settings.product.name(), self.backend.version(&self.request)?);
+        let name = self.settings.product.name();
+        let version = self.backend.version(&self.request)?;
         let version = version.trim_start_matches(name).split(" on ").next().unwrap_or_default().trim();
         Ok(vec![Fact::new("engine", format!("{name} {version}"))])
     }
@@ -157,7 +162,8 @@ impl Connection for Access {
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
         let home = self.at_home();
-        let (all, current) = (self.backend.everything(&home)?, self.backend.current_scope(&home)?);
+        let all = self.backend.everything(&home)?;
+        let current = self.backend.current_scope(&home)?;
         let found = find_all(&all, names, &self.asked, &current);
         let entries: Vec<_> = found.iter().flatten().copied().collect();
         let mut tables = answers(found, self.backend.describe(&home, &entries, depth)?, &current);

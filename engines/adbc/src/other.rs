@@ -44,13 +44,17 @@ impl Other {
         let Product::Other { options, .. } = &self.settings.product else { unreachable!("it is made for no other") };
         let options = options.iter().map(|(name, value)| (name.as_str().into(), value.as_str().into()));
         let mut kept = locked(&self.database);
-        let database = kept.take().map_or_else(|| self.driver.clone().new_database_with_opts(options), Ok);
+        let database = match kept.take() {
+            Some(database) => Ok(database),
+            None => self.driver.clone().new_database_with_opts(options),
+        };
         let connection = database.and_then(|database| kept.insert(database).new_connection());
         let mut connection = connection.map_err(|error| unreachable(&self.settings, &error.message))?;
         let Scope { catalog, schema } = &request.scope;
         for (option, name) in [(OptionConnection::CurrentCatalog, catalog), (OptionConnection::CurrentSchema, schema)] {
-            let entered = name.as_deref().map_or(Ok(()), |name| connection.set_option(option, name.into()));
-            entered.map_err(|error| explain(&request.call, &error.message))?;
+            if let Some(name) = name.as_deref() {
+                connection.set_option(option, name.into()).map_err(|error| explain(&request.call, &error.message))?;
+            }
         }
         let in_transaction = connection.set_option(OptionConnection::AutoCommit, "false".into()).is_ok();
         Ok(Session { connection, in_transaction })
@@ -98,7 +102,8 @@ impl Backend for Other {
     }
 
     fn version(&self, request: &Request) -> Result<String> {
-        let (codes, mut grid) = ([InfoCode::VendorName, InfoCode::VendorVersion], Grid::default());
+        let codes = [InfoCode::VendorName, InfoCode::VendorVersion];
+        let mut grid = Grid::default();
         self.inquire(request, |connection| connection.get_info(Some(codes.into())))?
             .into_iter()
             .try_for_each(|batch| grid.push(batch))?;

@@ -73,7 +73,8 @@ pub(crate) fn execute(connection: &mut ManagedConnection, call: &Call, sql: &str
 
 /// Reads to the end. Gives the number of rows, and the first `limit` as one batch.
 pub(crate) fn drain(rows: &mut dyn Rows, limit: u32) -> Result<(u64, RecordBatch)> {
-    let (mut count, mut kept) = (0, Vec::<RecordBatch>::new());
+    let mut count = 0;
+    let mut kept = Vec::<RecordBatch>::new();
     while let Some(batch) = rows.next_batch()? {
         let room = (limit as usize).saturating_sub(count);
         count += batch.num_rows();
@@ -87,12 +88,14 @@ pub(crate) fn drain(rows: &mut dyn Rows, limit: u32) -> Result<(u64, RecordBatch
 
 /// None if it has no columns.
 pub(crate) fn returned(batch: &RecordBatch) -> Result<Option<Vec<u8>>> {
-    let bytes = (batch.num_columns() > 0).then(|| ipc::encode(batch)).transpose()?;
-    if bytes.as_ref().is_some_and(|bytes| bytes.len() > ipc::MAX_ROW_BYTES) {
-        Err(ipc::row_too_large())
-    } else {
-        Ok(bytes)
+    if batch.num_columns() == 0 {
+        return Ok(None);
     }
+    let bytes = ipc::encode(batch)?;
+    if bytes.len() > ipc::MAX_ROW_BYTES {
+        return Err(ipc::row_too_large());
+    }
+    Ok(Some(bytes))
 }
 
 /// The engine's own words, without what the driver puts around them.

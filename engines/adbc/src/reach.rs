@@ -55,7 +55,9 @@ impl Granted {
                     "the granted directories hold more than {MAX_ENTRIES} files; grant smaller ones"
                 )));
             }
-            paths.extend(entry.file_type().is_file().then(|| entry.into_path()));
+            if entry.file_type().is_file() {
+                paths.push(entry.into_path());
+            }
         }
         Ok(Self(Arc::new(paths.into_iter().filter_map(|path| inode(&path).map(|inode| (path, inode))).collect())))
     }
@@ -77,8 +79,8 @@ impl Granted {
             return [Vec::new(), settings.files.iter().filter(is_apart).cloned().collect()];
         }
         let is_open = |directory: &PathBuf| {
-            let mut written = databases(settings).filter(|_| settings.writable).filter_map(Path::parent);
-            written.any(|parent| directory.starts_with(parent) || parent.starts_with(directory))
+            let mut parents = databases(settings).filter_map(Path::parent);
+            settings.writable && parents.any(|parent| directory.starts_with(parent) || parent.starts_with(directory))
         };
         let (open, confined): (Vec<_>, Vec<_>) = settings.directories.iter().cloned().partition(is_open);
         let named =

@@ -255,7 +255,8 @@ pub(crate) unsafe fn outcome(code: u32, error: Handle) -> Result<()> {
     if code == 0 {
         return Ok(());
     }
-    let (error, mut text) = (Owned(error, api().error_info_destroy), Text(null_mut(), 0));
+    let error = Owned(error, api().error_info_destroy);
+    let mut text = Text(null_mut(), 0);
     // SAFETY: the text is copied while the error lives.
     let message = unsafe {
         (api().error_info_get_text)(error.0, &mut text);

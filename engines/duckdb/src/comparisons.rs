@@ -23,8 +23,11 @@ pub(crate) unsafe fn offered(info: Handle, context: Handle, schema: &Schema) -> 
         for index in 0..get!(table_function_filter_pushdown_get_filter_count(info))? {
             let filter = get!(table_function_filter_pushdown_get_filter(info, index))?;
             let kind = get!(expression_get_type(filter))?;
-            let sign = SIGNS.iter().find(|(number, _)| *number == kind).map(|(_, sign)| *sign);
-            let Some(sign) = sign.or((kind == IN).then_some("IN")) else { continue };
+            let sign = match SIGNS.iter().find(|(number, _)| *number == kind) {
+                Some((_, sign)) => *sign,
+                None if kind == IN => "IN",
+                None => continue,
+            };
             // The planner has put the column first. With a cast or a collation it is no longer a bare column.
             let column = get!(expression_get_child(filter, 0))?;
             if get!(expression_get_type(column))? != COLUMN {

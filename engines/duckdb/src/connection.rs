@@ -100,7 +100,9 @@ impl Connection {
         unsafe {
             let iterator = make!(tokenize_sql(self.handle.0, &Text::of(sql)), token_iterator_destroy)?;
             loop {
-                let (mut kind, mut start, mut length) = (0, 0, 0);
+                let mut kind = 0;
+                let mut start = 0;
+                let mut length = 0;
                 call!(token_iterator_next(iterator.0, &mut kind, &mut start, &mut length))?;
                 let place = start as usize..(start + length) as usize;
                 match (kind, sql.get(place.clone())) {
@@ -151,7 +153,8 @@ impl Connection {
                 bound.push(parameters::to_duckdb(factory, value)?);
             }
             let (bound, count) = (bound.iter().map(|value| value.0).collect::<Vec<_>>(), bound.len() as u64);
-            let (connection, statement) = (self.handle.0, statement.handle.0);
+            let connection = self.handle.0;
+            let statement = statement.handle.0;
             self.link.calling(|| {
                 make!(
                     statement_execute_arrow(connection, statement, names.as_ptr(), bound.as_ptr(), count, BATCH_ROWS),

@@ -115,7 +115,8 @@ unsafe extern "C" fn note_comparisons(info: Handle, context: Handle, error: Out)
 }
 
 unsafe fn arguments(info: Handle, context: Handle) -> Result<Arguments> {
-    let (mut arguments, mut counts) = (Arguments::default(), [0; 4]);
+    let mut arguments = Arguments::default();
+    let mut counts = [0; 4];
     // SAFETY: the handles are those of a running callback.
     unsafe {
         let [fixed, positional, fixed_named, named] = &mut counts;
@@ -142,7 +143,8 @@ unsafe extern "C" fn start_pass(info: Handle, _context: Handle, error: Out) {
     // SAFETY: `info` lives through the callback.
     unsafe {
         answer_bound(get!(table_function_init_global_get_bind_data(info)), error, |bound| {
-            let (table, comparisons) = (&bound.table, locked(&bound.comparisons));
+            let table = &bound.table;
+            let comparisons = locked(&bound.comparisons);
             let mut wanted = Vec::new();
             for index in 0..get!(table_function_init_global_get_column_count(info))? {
                 wanted.push(get!(table_function_init_global_get_column_index(info, index))? as usize);

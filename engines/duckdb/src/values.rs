@@ -102,10 +102,12 @@ fn uuid(bytes: &[u8]) -> Option<String> {
 fn time_with_zone(bytes: &[u8]) -> Option<String> {
     const MAX_OFFSET: i64 = 16 * 3600 - 1;
     let packed = i64::from_le_bytes(bytes.try_into().ok()?);
-    let (micros, offset) = (packed >> 24, MAX_OFFSET - (packed & 0xff_ffff));
+    let micros = packed >> 24;
+    let offset = MAX_OFFSET - (packed & 0xff_ffff);
     let clock = |seconds: i64| format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     let fraction = format!(".{:06}", micros % 1_000_000);
-    let (sign, zone) = (if offset < 0 { '-' } else { '+' }, clock(offset.abs()));
+    let sign = if offset < 0 { '-' } else { '+' };
+    let zone = clock(offset.abs());
     Some(format!(
         "{}{}{sign}{}",
         clock(micros / 1_000_000),
@@ -131,7 +133,9 @@ fn big_number(bytes: &[u8]) -> Option<String> {
             let sum = *group * 256 + carry;
             (*group, carry) = (sum % BASE, sum / BASE);
         }
-        groups.extend((carry > 0).then_some(carry));
+        if carry > 0 {
+            groups.push(carry);
+        }
     }
     let leading = groups.pop()?;
     let rest: String = groups.iter().rev().map(|group| format!("{group:016}")).collect();

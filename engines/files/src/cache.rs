@@ -106,7 +106,10 @@ impl Cache {
         }
         drop(state);
         let _loading = Loading { cache: self, name: &key.name };
-        self.get(key).map_or_else(|| Ok(self.put(key, load()?)), Ok)
+        match self.get(key) {
+            Some(kept) => Ok(kept),
+            None => Ok(self.put(key, load()?)),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -145,7 +145,7 @@ impl<'a> Catalog<'a> {
     pub(crate) fn candidates(&self, name: &str) -> Result<Vec<Item>> {
         let is_root = !name.is_empty() && name.to_lowercase() == self.root_name.to_lowercase();
         if self.is_closed("") {
-            return Ok(Vec::from_iter(is_root.then(|| Item::Folder(String::new()))));
+            return Ok(if is_root { vec![Item::Folder(String::new())] } else { Vec::new() });
         }
         // Most names are at the top, and then the rest need not be walked.
         let top = self.top.get_or_init(|| Ok(Index::of(&self.tree.children("")?))).as_ref().map_err(Clone::clone)?;
@@ -208,9 +208,9 @@ impl<'a> Catalog<'a> {
             _ => return Ok(()),
         };
         let start = self.tree.open(path)?.start().map_err(|error| in_file(path, error))?;
-        match recognise_any(&start).filter(|_| !start.starts_with(magic)) {
-            Some(truth) => Err(in_file(path, format!("this is {truth}"))),
-            None => Ok(()),
+        match recognise_any(&start) {
+            Some(truth) if !start.starts_with(magic) => Err(in_file(path, format!("this is {truth}"))),
+            _ => Ok(()),
         }
     }
 

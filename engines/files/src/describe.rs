@@ -15,7 +15,9 @@ const FILES_COMPARED: usize = 6;
 /// `is_taken` says which names mean something else.
 pub(crate) fn list(context: &Context, is_taken: &dyn Fn(&str) -> bool) -> Result<Vec<TableEntry>> {
     let catalog = Catalog::new(context);
-    let (mut items, mut names, mut folders) = (Vec::new(), Vec::new(), vec![String::new()]);
+    let mut items = Vec::new();
+    let mut names = Vec::new();
+    let mut folders = vec![String::new()];
     while let Some(folder) = folders.pop() {
         context.call.check()?;
         if catalog.is_closed(&folder) {

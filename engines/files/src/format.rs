@@ -134,6 +134,9 @@ pub(crate) fn recognise(start: &[u8]) -> Option<&'static str> {
 /// The same for a file that should not be text, and may be.
 pub(crate) fn recognise_any(start: &[u8]) -> Option<&'static str> {
     let is_text = !start.is_empty() && start.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace());
-    let is_text = is_text || start.starts_with(b"\xff\xfe");
-    recognise(start).or(is_text.then_some("plain text; rename it to end in .csv or .json"))
+    let is_utf16 = start.starts_with(b"\xff\xfe");
+    match recognise(start) {
+        None if is_text || is_utf16 => Some("plain text; rename it to end in .csv or .json"),
+        format => format,
+    }
 }

@@ -78,7 +78,8 @@ struct Shared {
 
 impl Shared {
     fn new(settings: Settings, scratch: PathBuf) -> Arc<Self> {
-        let (cache, engine) = (Cache::new(settings.cache_bytes), Engine::new(&settings, scratch));
+        let cache = Cache::new(settings.cache_bytes);
+        let engine = Engine::new(&settings, scratch);
         Arc::new(Self { settings, cache, engine })
     }
 }
@@ -95,7 +96,8 @@ impl Files {
 
     /// Gives one call its access.
     pub fn connect(&self, call: &Call, handed: Vec<(String, File)>) -> Box<dyn Connection> {
-        let (mut saved, mut granted) = (Vec::new(), Vec::new());
+        let mut saved = Vec::new();
+        let mut granted = Vec::new();
         for (name, file) in handed {
             match name.strip_prefix(SAVED_PREFIX) {
                 Some(name) => saved.push((name.to_owned(), file)),

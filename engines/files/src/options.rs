@@ -98,8 +98,12 @@ impl FileOptions {
     /// Whether the row filter holds this name, outside its strings.
     pub(crate) fn filters_by(&self, column: &str) -> bool {
         let is_in_name = |letter: char| letter.is_alphanumeric() || letter == '_';
-        let Some(filter) = self.filter.as_ref().filter(|_| column.contains(char::is_alphabetic)) else { return false };
-        let (filter, name) = (filter.to_lowercase(), column.trim().to_lowercase());
+        let Some(filter) = &self.filter else { return false };
+        if !column.contains(char::is_alphabetic) {
+            return false;
+        }
+        let filter = filter.to_lowercase();
+        let name = column.trim().to_lowercase();
         filter.split('\'').step_by(2).any(|sql| {
             let stands_alone =
                 |at: usize| !sql[..at].ends_with(is_in_name) && !sql[at + name.len()..].starts_with(is_in_name);
@@ -173,8 +177,10 @@ impl TryFrom<char> for Delimiter {
     type Error = &'static str;
 
     fn try_from(letter: char) -> Result<Self, Self::Error> {
-        let usable = letter.is_ascii() && !"\"\r\n".contains(letter);
-        usable.then_some(Self(letter as u8)).ok_or("a delimiter is one ASCII character, not a quote or a line break")
+        if !letter.is_ascii() || "\"\r\n".contains(letter) {
+            return Err("a delimiter is one ASCII character, not a quote or a line break");
+        }
+        Ok(Self(letter as u8))
     }
 }
 

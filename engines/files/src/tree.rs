@@ -160,7 +160,9 @@ impl Root {
             .and_then(|dir| dir.entries())
             .map_err(|error| explain(folder, error))?;
         let mut children = Children::default();
-        children.folders.extend(self.mounts.iter().filter(|_| folder.is_empty()).map(|(name, _)| name.clone()));
+        if folder.is_empty() {
+            children.folders.extend(self.mounts.iter().map(|(name, _)| name.clone()));
+        }
         for entry in entries.flatten() {
             let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
             let path = if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") };
@@ -248,7 +250,8 @@ impl Opened {
     /// A file that is replaced or unlinked loses a link, which sets its change time, and it still reads whole.
     /// Otherwise that time is the one sign of a write that restored the others.
     pub(crate) fn confirm_unchanged(&self) -> io::Result<()> {
-        let (first, now) = (self.version, Version::of(&self.file)?);
+        let first = self.version;
+        let now = Version::of(&self.file)?;
         let is_written = (now.length, now.modified) != (first.length, first.modified);
         if is_written || (now.links == first.links && now.changed != first.changed) {
             return Err(io::Error::other("the file changed while it was being read; run the query again"));

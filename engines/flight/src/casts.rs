@@ -34,7 +34,9 @@ fn spell(tokens: &Tokens<'_>, placeholders: &Placeholders, values: &[Value], bin
     if !binds_text && placeholders.all().iter().map(bytes).sum::<usize>() > MAX_WRITTEN_BYTES {
         return Err(Error::TooLarge("the parameters are too long to write into the SQL".into()));
     }
-    let (mut edits, mut params, mut numbers) = (Edits::default(), Vec::new(), HashMap::new());
+    let mut edits = Edits::default();
+    let mut params = Vec::new();
+    let mut numbers = HashMap::new();
     let is_listed = listed(tokens);
     for &(at, index) in placeholders.all() {
         let mut bind = |text: &dyn Fn() -> String, is_bare: bool| {
@@ -82,7 +84,8 @@ fn constant(value: &Value) -> Result<String> {
 /// Whether the placeholder is the whole of one side of a comparison, or an item of a list.
 fn is_compared(tokens: &Tokens<'_>, at: usize, is_listed: &[bool]) -> bool {
     let is_mark = |at: usize, marks: &str| matches!(tokens.kind(at), Some(Kind::Symbol(mark)) if marks.contains(mark));
-    let (before, after) = (at.wrapping_sub(1), at + 1);
+    let before = at.wrapping_sub(1);
+    let after = at + 1;
     if is_mark(before, "|") || is_mark(after, "|") || tokens.word(after) == "is" {
         return false;
     }

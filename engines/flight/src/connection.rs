@@ -38,9 +38,10 @@ impl FlightConnection {
     }
 
     fn server(&self) -> Result<Server> {
-        self.pool
-            .known_server()
-            .map_or_else(|| self.inquire(&Scope::DEFAULT, async |session| Ok(session.server.clone())), Ok)
+        match self.pool.known_server() {
+            Some(server) => Ok(server),
+            None => self.inquire(&Scope::DEFAULT, async |session| Ok(session.server.clone())),
+        }
     }
 
     async fn make_ready(&self, lease: &mut Lease, before_write: bool) -> Outcome<()> {
@@ -113,9 +114,10 @@ impl Connection for FlightConnection {
 
     fn current_scope(&mut self) -> Result<Scope> {
         self.inquire(&self.scope, async |session| {
-            match session.server.has_private_sessions() || self.scope == Scope::DEFAULT {
-                true => Ok(session.current.clone()),
-                false => catalog::confirm_scope(session).await,
+            if session.server.has_private_sessions() || self.scope == Scope::DEFAULT {
+                Ok(session.current.clone())
+            } else {
+                catalog::confirm_scope(session).await
             }
         })
     }

@@ -58,7 +58,8 @@ impl Drop for Shared {
     fn drop(&mut self) {
         let Some(unclosed) = self.session.take() else { return };
         let credentials = std::mem::take(&mut self.credentials);
-        let (settings, channel) = (self.settings.clone(), self.channel.clone());
+        let settings = self.settings.clone();
+        let channel = self.channel.clone();
         let last = Link(Arc::new(Self { settings, channel, credentials, session: OnceLock::new() }));
         say_farewell(async move {
             let _unclosed = unclosed;
@@ -132,8 +133,10 @@ impl Link {
         command: &impl ProstMessageExt,
         batch: Option<&RecordBatch>,
     ) -> Outcome<Option<Bytes>> {
-        let mut messages = batch
-            .map_or(Ok(vec![FlightData::default()]), |batch| batches_to_flight_data(batch.schema_ref(), [batch]))?;
+        let mut messages = match batch {
+            Some(batch) => batches_to_flight_data(batch.schema_ref(), [batch])?,
+            None => vec![FlightData::default()],
+        };
         messages[0].flight_descriptor = Some(descriptor(command));
         let replies = self.client().do_put(self.request(futures::stream::iter(messages))).await?;
         Ok(self.first_of(replies).await?.map(|reply| reply.app_metadata))
@@ -171,8 +174,12 @@ impl Link {
     /// Any reply may bring cookies, or the token to use from then on.
     fn learn(&self, headers: &MetadataMap) {
         let texts = |name| headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-        let _ = texts("authorization").find(|token| token.starts_with("Bearer ")).map(|token| self.authorize(token));
-        texts("set-cookie").for_each(|cookie| self.credentials().cookies.set(cookie));
+        if let Some(token) = texts("authorization").find(|token| token.starts_with("Bearer ")) {
+            let _ = self.authorize(token);
+        }
+        for cookie in texts("set-cookie") {
+            self.credentials().cookies.set(cookie);
+        }
     }
 
     /// Reads to the end, since an error can follow the first reply. So can the token, from arrow-go's servers.
@@ -187,7 +194,8 @@ impl Link {
 
 async fn dial(address: &Address, settings: &Settings) -> Result<Channel, Error> {
     tls::dial(address, &settings.tls).await.map_err(|error| {
-        let (cause, remedies) = (with_causes(&error), &settings.remedies);
+        let cause = with_causes(&error);
+        let remedies = &settings.remedies;
         let advice = if cause.contains("invalid peer certificate") {
             format!(". If this is the right server, the operator can {}", remedies.trust)
         } else if cause.contains("corrupt message") || cause.contains("handshake eof") {

@@ -49,8 +49,8 @@ impl Prepared {
         let request = ActionCreatePreparedStatementRequest { query: statement.sql.clone(), transaction_id: None };
         let created: ActionCreatePreparedStatementResult =
             unpacked(link.action("CreatePreparedStatement", packed(&request)).await?)?;
-        let (handle, result_schema) =
-            (created.prepared_statement_handle, Schema::try_from(IpcMessage(created.dataset_schema)).ok());
+        let handle = created.prepared_statement_handle;
+        let result_schema = Schema::try_from(IpcMessage(created.dataset_schema)).ok();
         Ok(Self { link: link.clone(), handle, values, result_schema })
     }
 
@@ -76,8 +76,8 @@ impl Prepared {
 
 impl Drop for Prepared {
     fn drop(&mut self) {
-        let (link, request) =
-            (self.link.clone(), ActionClosePreparedStatementRequest { prepared_statement_handle: self.handle.clone() });
+        let link = self.link.clone();
+        let request = ActionClosePreparedStatementRequest { prepared_statement_handle: self.handle.clone() };
         say_farewell(async move { drop(link.action("ClosePreparedStatement", packed(&request)).await) });
     }
 }

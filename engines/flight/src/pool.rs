@@ -4,7 +4,7 @@
 //! one to itself. Other servers keep tables in a session or know no sessions, so there all share one.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use arrow_flight::FlightInfo;
@@ -52,8 +52,10 @@ impl Drop for Unclosed {
 
 /// For the end of the process. GizmoSQL would keep its sessions for good, and count them against its limit.
 pub fn close_sessions() {
-    let pools = std::mem::take(&mut *POOLS.lock().unwrap_or_else(PoisonError::into_inner));
-    pools.iter().filter_map(Weak::upgrade).for_each(|pool| pool.forget_sessions());
+    let pools = std::mem::take(&mut *locked(&POOLS));
+    for pool in pools.iter().filter_map(Weak::upgrade) {
+        pool.forget_sessions();
+    }
     let patience = Instant::now() + LAST_FAREWELLS;
     while UNCLOSED.load(Ordering::SeqCst) > 0 && Instant::now() < patience {
         std::thread::sleep(Duration::from_millis(1));
@@ -106,7 +108,7 @@ impl Pool {
     pub(crate) fn new(settings: Settings, timeout: Duration) -> Arc<Self> {
         let pool =
             Arc::new(Self { settings: Arc::new(settings), sso: Sso::default(), timeout, state: Mutex::default() });
-        POOLS.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&pool));
+        locked(&POOLS).push(Arc::downgrade(&pool));
         pool
     }
 
@@ -209,7 +211,8 @@ impl Lease {
 
     /// Stops what the server may still be running. Returns whether the session is then fit for another call.
     fn settle(&mut self) -> bool {
-        let (stopped, link) = (self.call.check().err(), self.session.link.clone());
+        let stopped = self.call.check().err();
+        let link = self.session.link.clone();
         let briefly = |work: JoinHandle<Option<bool>>| {
             runtime().block_on(async { timeout(CANCEL_PATIENCE, work).await.ok()?.ok()? })
         };
@@ -219,7 +222,9 @@ impl Lease {
             // A stop may have come in the middle of a change of scope.
             return is_halted == Some(true) && stopped.is_none();
         }
-        if let Some(info) = self.running.take().filter(|_| stopped.is_some()) {
+        if let Some(info) = self.running.take()
+            && stopped.is_some()
+        {
             briefly(say_farewell(async move {
                 stop::cancel(&link, info).await;
                 true

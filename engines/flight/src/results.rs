@@ -80,7 +80,8 @@ impl Results {
 
 /// Holds the whole answer to a command.
 pub(crate) async fn grid(link: &Link, command: &impl ProstMessageExt) -> Outcome<Grid> {
-    let (mut results, mut grid) = (Results::new(link, link.flight_info(command).await?), Grid::default());
+    let mut results = Results::new(link, link.flight_info(command).await?);
+    let mut grid = Grid::default();
     while let Some(batch) = results.next().await? {
         grid.push(batch)?;
     }

@@ -46,7 +46,8 @@ impl Session {
             Server::detect(&link).await
         };
         let server = sign_in.await.map_err(|fault| refused_entry(fault, auth, &settings))?;
-        let (home, last_used) = (Scope::DEFAULT, Instant::now());
+        let home = Scope::DEFAULT;
+        let last_used = Instant::now();
         let mut session =
             Self { link, server, current: home.clone(), asked: home.clone(), home, warning: None, last_used };
         if session.server.has_private_sessions() {

@@ -130,7 +130,10 @@ impl Address {
         };
         let port = if authority.as_str() == host { Some(DEFAULT_PORT) } else { uri.port_u16() };
         let is_bare = !authority.as_str().contains('@') && uri.path() == "/" && uri.query().is_none();
-        port.filter(|_| is_bare).map(|port| Self { host: host.to_ascii_lowercase(), port, tls }).ok_or(wrong)
+        match port {
+            Some(port) if is_bare => Ok(Self { host: host.to_ascii_lowercase(), port, tls }),
+            _ => Err(wrong),
+        }
     }
 }
 

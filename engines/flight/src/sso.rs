@@ -58,9 +58,13 @@ impl Sso {
         let Auth::Sso { port, .. } = settings.auth else {
             return Err(Error::NotGranted("this connection does not use SSO".into()));
         };
-        let (agent, pending) = (agent(settings), self.state().pending.take());
+        let agent = agent(settings);
+        let pending = self.state().pending.take();
         let is_new = pending.is_none();
-        let attempt = pending.map_or_else(|| initiate(&agent, settings, port), Ok)?;
+        let attempt = match pending {
+            Some(attempt) => attempt,
+            None => initiate(&agent, settings, port)?,
+        };
         self.state().pending = Some(attempt.clone());
         // With no browser, waiting is useless until the user has been shown the address.
         let wait = if is_new && !open_in_browser(&attempt.auth_url) { Duration::ZERO } else { wait };

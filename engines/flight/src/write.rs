@@ -45,7 +45,10 @@ pub(crate) async fn write(lease: &mut Lease, statement: &Statement, limit: u32) 
 /// Reads to the end. Gives the number of rows, and the first of them.
 async fn keep_first(planned: Planned, limit: usize) -> Outcome<(u64, Option<Vec<u8>>)> {
     let Planned { link, info, prepared: _prepared } = planned;
-    let (mut results, mut count, mut kept, mut bytes) = (Results::new(&link, info), 0, Vec::<RecordBatch>::new(), 0);
+    let mut results = Results::new(&link, info);
+    let mut count = 0;
+    let mut kept = Vec::<RecordBatch>::new();
+    let mut bytes = 0;
     while let Some(batch) = results.next_as_sent().await? {
         if count < limit && bytes <= ipc::MAX_ROW_BYTES {
             let part = batch.slice(0, batch.num_rows().min(limit - count));
@@ -64,7 +67,9 @@ async fn keep_first(planned: Planned, limit: usize) -> Outcome<(u64, Option<Vec<
 async fn through_query(lease: &mut Lease, statement: &Statement, limit: u32) -> Outcome<Written> {
     let mut query = Query::start(lease, statement).await?;
     let mut first = Grid::default();
-    query.first.take().map_or(Ok(()), |batch| first.push(batch))?;
+    if let Some(batch) = query.first.take() {
+        first.push(batch)?;
+    }
     while query.results.next().await?.is_some() {}
     let Some(batch) = first.first() else { return Ok(Written { affected: None, returned: None }) };
     let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();

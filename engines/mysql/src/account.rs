@@ -37,7 +37,8 @@ impl Request {
         if ["/*!", "/*M!"].iter().any(|opener| statement.sql.contains(opener)) {
             return Err(Error::Refused("the SQL cannot have an executable comment; write it out".into()));
         }
-        let (known, text) = (Known::as_of(stamp, self)?, Text::new(&statement.sql)?);
+        let known = Known::as_of(stamp, self)?;
+        let text = Text::new(&statement.sql)?;
         let tables = self.tables_named(&known, &text)?;
         let mut reach = known.through_views(tables, self)?;
         reach.functions.extend(known.functions_in(&text).cloned());

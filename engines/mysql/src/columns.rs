@@ -168,10 +168,16 @@ fn integer(column: &Column, row: &mut ParseBuf<'_>) -> Option<i64> {
 /// A `BIT` is big-endian, except that MariaDB sends digits for a subquery's, which it marks as binary.
 fn bits(column: &Column, bytes: &[u8]) -> Option<u64> {
     let is_marked = column.flags().contains(ColumnFlags::BINARY_FLAG);
-    match str::from_utf8(bytes).ok().filter(|_| is_marked).and_then(|digits| digits.parse().ok()) {
-        Some(number) => Some(number),
-        None => (bytes.len() <= 8).then(|| bytes.iter().fold(0, |number, byte| (number << 8) | u64::from(*byte))),
+    if is_marked
+        && let Ok(digits) = str::from_utf8(bytes)
+        && let Ok(number) = digits.parse()
+    {
+        return Some(number);
     }
+    if bytes.len() > 8 {
+        return None;
+    }
+    Some(bytes.iter().fold(0, |number, byte| (number << 8) | u64::from(*byte)))
 }
 
 /// The server leaves out trailing parts that are zero.

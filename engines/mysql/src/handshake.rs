@@ -113,7 +113,8 @@ struct Proof<'a> {
 
 impl Proof<'_> {
     fn first(&self) -> Result<Vec<u8>> {
-        let (nonce, password) = (self.nonce()?, self.password.as_bytes());
+        let nonce = self.nonce()?;
+        let password = self.password.as_bytes();
         match &self.plugin {
             AuthPlugin::MysqlNativePassword => Ok(scramble_native(nonce, password).map(Vec::from).unwrap_or_default()),
             AuthPlugin::CachingSha2Password => Ok(scramble_sha256(nonce, password).map(Vec::from).unwrap_or_default()),

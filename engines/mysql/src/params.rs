@@ -14,7 +14,9 @@ pub(crate) fn encode(request: &Request, values: &[Value]) -> Result<Vec<u8>> {
     if values.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut nulls, mut types, mut data) = (vec![0; values.len().div_ceil(8)], Vec::new(), Vec::new());
+    let mut nulls = vec![0; values.len().div_ceil(8)];
+    let mut types = Vec::new();
+    let mut data = Vec::new();
     for (index, value) in values.iter().enumerate() {
         let (kind, bytes) = typed(request, value)?;
         types.extend([kind as u8, 0]);

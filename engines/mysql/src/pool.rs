@@ -99,7 +99,10 @@ impl Pool {
         }
         // Behind a load balancer, the same id on another server is somebody else's.
         let is_same_server = |other: &Session| other.server == session.server;
-        let mut killer = self.reuse(&call, is_same_server).map_or_else(|| self.open(&call), Ok)?;
+        let mut killer = match self.reuse(&call, is_same_server) {
+            Some(idle) => idle,
+            None => self.open(&call)?,
+        };
         if !is_same_server(&killer) {
             return Ok(false);
         }
@@ -164,7 +167,8 @@ impl Lease {
 
     fn stop(&mut self) -> bool {
         let Some(session) = self.session.take() else { return true };
-        let (pool, (sender, stopped)) = (self.pool.clone(), channel());
+        let pool = self.pool.clone();
+        let (sender, stopped) = channel();
         let stop = move || sender.send(pool.stop(session).unwrap_or(false));
         std::thread::Builder::new().spawn(stop).is_ok() && stopped.recv_timeout(STOP_WAIT).unwrap_or(false)
     }

@@ -19,7 +19,8 @@ const BATCH_BYTES: usize = 1 << 20;
 
 impl Request {
     pub(crate) fn read(&self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
-        let (call, clearance) = (&self.call, clear_read(&statement.sql)?);
+        let call = &self.call;
+        let clearance = clear_read(&statement.sql)?;
         let params = params::encode(self, &statement.params)?;
         // The run is sent before the statement's id is known, which saves a round trip. The session has no other
         // statement, so a wrong guess runs nothing.

@@ -72,7 +72,10 @@ impl Wire {
             [0xfe, _, _, low, high] => {
                 Ok(Next::End(StatusFlags::from_bits_truncate(u16::from_le_bytes([*low, *high]))))
             }
-            _ => Fault::parse(packet).map_or(Ok(Next::Row(packet)), Err),
+            _ => match Fault::parse(packet) {
+                Some(fault) => Err(fault),
+                None => Ok(Next::Row(packet)),
+            },
         })
     }
 
@@ -96,7 +99,8 @@ impl Wire {
     }
 
     fn columns(&mut self, call: &Call) -> Result<Answer<Vec<Column>>> {
-        let (mut columns, mut bytes) = (Vec::new(), 0);
+        let mut columns = Vec::new();
+        let mut bytes = 0;
         while bytes < MAX_COLUMNS_BYTES {
             match self.next(call)? {
                 Ok(Next::Row(packet)) => {

@@ -82,9 +82,10 @@ impl Session {
         }
         // The server's own clock matters only if sqlmoat is not there to stop the query.
         let seconds = request.call.deadline().saturating_duration_since(Instant::now()).as_secs() + 3;
-        let time = match self.is_mariadb {
-            true => format!("max_statement_time = {seconds}"),
-            false => format!("max_execution_time = {}", (seconds * 1000).min(u32::MAX.into())),
+        let time = if self.is_mariadb {
+            format!("max_statement_time = {seconds}")
+        } else {
+            format!("max_execution_time = {}", (seconds * 1000).min(u32::MAX.into()))
         };
         let limits = format!("SESSION sql_select_limit = {}, SESSION {time}", rows.map_or(u64::MAX, u64::from));
         if limits != self.limits {

@@ -65,7 +65,9 @@ pub(crate) fn without_null_tests(sql: &str, values: &[Value]) -> Option<String> 
     let uses = tokens.iter().enumerate().filter_map(|(place, token)| Some((place, index_of(token)?)));
     let (tests, others): (Vec<_>, Vec<_>) = uses.partition(|(place, _)| is_test(*place));
 
-    let (mut rewritten, mut copied, mut offsets) = (String::new(), 0, Offsets::new(sql));
+    let mut rewritten = String::new();
+    let mut copied = 0;
+    let mut offsets = Offsets::new(sql);
     for (place, index) in tests.into_iter().filter(|(_, index)| others.iter().any(|(_, other)| other == index)) {
         let constant = match values.get(index) {
             Some(Value::Null) => " NULL ",

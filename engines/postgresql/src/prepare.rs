@@ -47,10 +47,11 @@ impl<'a> Attempt<'a> {
             return Err(Error::Invalid("the SQL holds a NUL character; pass such text as a parameter".into()));
         }
         let (types, values): (Vec<_>, _) = statement.params.iter().map(params::encode).collect::<Result<_>>()?;
-        let rewritten = types
-            .contains(&oid::UNSPECIFIED)
-            .then(|| params::without_null_tests(&statement.sql, &statement.params))
-            .flatten();
+        let rewritten = if types.contains(&oid::UNSPECIFIED) {
+            params::without_null_tests(&statement.sql, &statement.params)
+        } else {
+            None
+        };
         Ok(Self {
             statement,
             sql: rewritten.map_or(Cow::Borrowed(statement.sql.as_str()), Cow::Owned),
@@ -141,7 +142,8 @@ impl<'a> Attempt<'a> {
             // A parameter's type cannot be inferred. As a literal it would be text.
             code if code == UNTYPED || MISTYPED.contains(&code) => {
                 self.type_attempts += 1;
-                let named = named_parameter(&failure.message).filter(|_| self.type_attempts < MAX_TYPE_ATTEMPTS);
+                let named =
+                    if self.type_attempts < MAX_TYPE_ATTEMPTS { named_parameter(&failure.message) } else { None };
                 let mut changed = false;
                 for (index, kind) in self.types.iter_mut().enumerate() {
                     if *kind == oid::UNSPECIFIED && named.is_none_or(|named| named == index) {

@@ -28,9 +28,11 @@ pub(crate) struct Reading {
 
 pub(crate) fn start(request: &Request, statement: &Statement, limit: Option<u32>, wall: &Wall) -> Result<Reading> {
     let mut attempt = Attempt::new(statement)?;
-    attempt.outer_limit = limit.filter(|_| QUERIES.contains(&first_word(&statement.sql).as_str()));
+    let is_query = QUERIES.contains(&first_word(&statement.sql).as_str());
+    attempt.outer_limit = if is_query { limit } else { None };
     let (mut transaction, columns) = attempt.prepare(request, Mode::Read, wall, |outbox, attempt| {
-        outbox.execute(&attempt.values, limit.filter(|_| attempt.outer_limit.is_none()))?;
+        let portal_limit = if attempt.outer_limit.is_none() { limit } else { None };
+        outbox.execute(&attempt.values, portal_limit)?;
         request.queue_identity_check(outbox)
     })?;
     if columns.is_empty() {
@@ -40,7 +42,8 @@ pub(crate) fn start(request: &Request, statement: &Statement, limit: Option<u32>
         wire.max_row_bytes = max_row_bytes(&columns);
         wire.expect(tag::BIND_COMPLETE, call).map(drop)
     })?;
-    let (transaction, request) = (Some(transaction), request.clone());
+    let transaction = Some(transaction);
+    let request = request.clone();
     let mut reading = Reading { transaction, request, columns, types: None, is_whole: limit.is_none(), first: None };
     // An error in the first rows is then the statement's, to which the guest adds its advice.
     reading.first = reading.fetch()?;
@@ -49,7 +52,10 @@ pub(crate) fn start(request: &Request, statement: &Statement, limit: Option<u32>
 
 impl Rows for Reading {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        self.first.take().map_or_else(|| self.fetch(), |first| Ok(Some(first)))
+        match self.first.take() {
+            Some(first) => Ok(Some(first)),
+            None => self.fetch(),
+        }
     }
 }
 

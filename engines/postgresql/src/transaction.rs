@@ -79,7 +79,10 @@ impl Request {
         let mut pooled = self.shared.pool.take(&self.call)?;
         loop {
             let is_new = pooled.is_none();
-            let link = pooled.take().map_or_else(|| connect::open(&self.shared.settings.target, &self.call), Ok)?;
+            let link = match pooled.take() {
+                Some(link) => link,
+                None => connect::open(&self.shared.settings.target, &self.call)?,
+            };
             let mut outbox = Outbox::default();
             outbox.run(if mode == Mode::Read { "BEGIN READ ONLY" } else { "BEGIN READ WRITE" }, &[])?;
             self.queue_setup(&mut outbox, &identity, link.wire.version)?;
@@ -88,7 +91,8 @@ impl Request {
             if mode == Mode::Read {
                 outbox.script(AFTER_READ);
             }
-            let (request, is_ended) = (self.clone(), mode == Mode::Read);
+            let request = self.clone();
+            let is_ended = mode == Mode::Read;
             let mut transaction = Transaction { link: Some(link), request, is_ended, identity: Vec::new() };
             match transaction.send(&outbox).and_then(|()| transaction.step(Wire::rows)) {
                 Ok(_) => return transaction.confirm_setup(identity.len()).map(|()| transaction),
@@ -108,7 +112,8 @@ impl Request {
     /// the transaction's first snapshot, after which `READ ONLY` cannot be taken back.
     fn queue_setup(&self, outbox: &mut Outbox, identity: &[(&str, String)], version: u32) -> Result<()> {
         let set = |name: &str, value: &str| format!("pg_catalog.set_config({name}, {value}, true)");
-        let (mut columns, mut texts) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut texts = Vec::new();
         for (name, value) in identity {
             texts.extend([*name, value]);
             columns.push(set(&format!("${}", texts.len() - 1), &format!("${}", texts.len())));
@@ -203,7 +208,9 @@ impl Transaction {
         let cause = match outcome {
             Ok(_) => {
                 // What is left is the clean-up, which must not be cancelled.
-                self.link.iter_mut().for_each(|link| link.wire.is_busy = false);
+                if let Some(link) = &mut self.link {
+                    link.wire.is_busy = false;
+                }
                 return Ok(());
             }
             Err(Fault::Server(failure)) if !failure.is_fatal => return Err((*failure).into()),
@@ -233,7 +240,9 @@ impl Transaction {
 
     /// False if the server may still be working.
     fn stop(&mut self) -> bool {
-        self.link.iter_mut().for_each(|link| link.wire.skip_arrived());
+        if let Some(link) = &mut self.link {
+            link.wire.skip_arrived();
+        }
         self.link.take_if(|link| link.wire.is_busy).is_none_or(Link::cancel)
     }
 }

@@ -96,16 +96,20 @@ fn is_in_word(letter: char) -> bool {
 fn callable_words(sql: &str) -> Vec<String> {
     let has_comment = sql.contains("--") || sql.contains("/*");
     let is_gap = |letter: char| letter.is_whitespace() || letter == '"';
-    let (mut words, mut start) = (Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut start = 0;
     for word in sql.split(|letter| !is_in_word(letter)) {
-        let (before, after) = (&sql[..start], &sql[start + word.len()..]);
+        let before = &sql[..start];
+        let after = &sql[start + word.len()..];
         // What ends a word is ASCII, and so one byte long.
         start += word.len() + 1;
         let is_called = || after.trim_start_matches(is_gap).starts_with('(');
         let is_field = || before.trim_end_matches(is_gap).ends_with('.');
         if !word.is_empty() && (has_comment || is_called() || is_field()) {
             words.push(word.to_ascii_lowercase());
-            words.extend(before.ends_with('"').then(|| word.to_owned()));
+            if before.ends_with('"') {
+                words.push(word.to_owned());
+            }
         }
     }
     words.sort_unstable();
@@ -115,7 +119,8 @@ fn callable_words(sql: &str) -> Vec<String> {
 
 /// In lower case, past brackets and comments. It is empty if something else comes first.
 pub(crate) fn first_word(sql: &str) -> String {
-    let (mut rest, mut depth) = (sql.as_bytes(), 0_usize);
+    let mut rest = sql.as_bytes();
+    let mut depth = 0_usize;
     loop {
         rest = match rest {
             [b'/', b'*', after @ ..] => {

@@ -27,7 +27,7 @@ pub(crate) fn run(request: &Request, statement: &Statement, finish: Finish, limi
     transaction.confirm_identity()?;
     transaction.ready()?;
 
-    let returned = (!columns.is_empty()).then(|| returned(&mut transaction, &columns, cells)).transpose()?;
+    let returned = if columns.is_empty() { None } else { Some(returned(&mut transaction, &columns, cells)?) };
     if finish.commits(affected)? {
         transaction.commit()?;
         request.shared.types.forget();

@@ -36,7 +36,8 @@ impl BatchReader {
         let starting = self.names.is_none();
         let names = self.names.get_or_insert_with(|| rows.as_ref().map(column_names).unwrap_or_default());
         let mut columns = Vec::new();
-        let (mut row_count, mut bytes) = (0, 0);
+        let mut row_count = 0;
+        let mut bytes = 0;
         while self.rows_left > 0 && bytes < BATCH_BYTES {
             let Some(row) = rows.next().map_err(|error| session.explain(error))? else {
                 self.rows_left = 0;

@@ -93,7 +93,8 @@ fn list(db: &Db, only: Option<&str>) -> rusqlite::Result<Vec<Listed>> {
     load_schema(db)?;
     let sql = "SELECT name, type, wr FROM pragma_table_list(?1) WHERE schema = 'main' ORDER BY name COLLATE NOCASE";
     all(db, sql, [only], |row| {
-        let (name, kind): (String, String) = (row.get(0)?, row.get(1)?);
+        let name: String = row.get(0)?;
+        let kind: String = row.get(1)?;
         Ok(Listed {
             stored: kind == "table" || kind == "shadow",
             internal: kind == "shadow" || name.starts_with("sqlite_"),
@@ -162,7 +163,10 @@ fn foreign_keys(db: &Db, table: &str) -> rusqlite::Result<Vec<ForeignKey>> {
         Ok(ForeignKey {
             columns: parts.iter().map(|part| part.2.clone()).collect(),
             target: TableName::bare(target.clone()),
-            target_columns: named.map_or_else(|| primary_key(db, target), Ok)?,
+            target_columns: match named {
+                Some(columns) => columns,
+                None => primary_key(db, target)?,
+            },
         })
     };
     parts.chunk_by(|a, b| a.0 == b.0).map(key).collect()

@@ -4,7 +4,7 @@
 //! if it is ever used, since any order of ours could give a wrong answer.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rusqlite::{Connection as Db, ffi};
 use sqlmoat_contract::locked;
@@ -34,7 +34,10 @@ impl Missing {
     /// Fails if one was used since this was last asked.
     pub(crate) fn confirm_unused(&self) -> Result<(), Error> {
         let used = locked(&self.0).take();
-        used.map_or(Ok(()), |name| Err(Error::Invalid(format!("no such collation sequence: {name}. {ADVICE}"))))
+        match used {
+            Some(name) => Err(Error::Invalid(format!("no such collation sequence: {name}. {ADVICE}"))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -53,7 +56,7 @@ unsafe extern "C" fn fail(stand_in: *mut c_void, _: c_int, _: *const c_void, _: 
     // SAFETY: it is the box from `define`, whose connection is at work. Any thread may interrupt that.
     unsafe {
         let StandIn { name, used, db } = &*stand_in.cast::<StandIn>();
-        (**used).lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| name.clone());
+        locked(&**used).get_or_insert_with(|| name.clone());
         ffi::sqlite3_interrupt(*db);
     }
     0

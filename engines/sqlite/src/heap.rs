@@ -37,7 +37,9 @@ pub(crate) fn within<T>(bytes: isize, work: impl FnOnce() -> T) -> Option<T> {
     }
     let _lift = Lift;
     ALLOWANCE.set(Some(bytes));
-    Some(work()).filter(|_| ALLOWANCE.get() >= Some(0))
+    let outcome = work();
+    let kept_within_allowance = ALLOWANCE.get() >= Some(0);
+    kept_within_allowance.then_some(outcome)
 }
 
 /// For SQLite's allocator to ask before it takes more.

@@ -1,6 +1,6 @@
 //! The idle connections of all databases. They share SQLite's heap, so the one that was used longest ago gives way.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::heap;
 use crate::location::Fingerprint;
@@ -38,5 +38,5 @@ pub(crate) fn keep(newest: Idle) {
 }
 
 fn idle() -> MutexGuard<'static, Vec<Idle>> {
-    IDLE.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&IDLE)
 }

@@ -79,7 +79,8 @@ impl Location {
     }
 
     pub(crate) fn attach(&self, db: &rusqlite::Connection, access: Access, name: &str) -> failure::Result<()> {
-        let (uri, mode) = (self.uri(access), if access == Access::Write { "rw" } else { "ro" });
+        let uri = self.uri(access);
+        let mode = if access == Access::Write { "rw" } else { "ro" };
         let uri = format!("{uri}{}mode={mode}", if uri.contains('?') { '&' } else { '?' });
         let attach = || db.execute("ATTACH ?1 AS ?2", [&uri, name]).map(drop);
         let skip_faults = |skip| db.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, skip).map(drop);

@@ -108,7 +108,7 @@ fn has_quick_program(session: &Session) -> bool {
     // and each text is used before the next step.
     unsafe {
         let newest = ffi::sqlite3_next_stmt(session.db().handle(), std::ptr::null_mut());
-        let text = |text: *const u8| (!text.is_null()).then(|| CStr::from_ptr(text.cast()).to_str().ok()).flatten();
+        let text = |text: *const u8| if text.is_null() { None } else { CStr::from_ptr(text.cast()).to_str().ok() };
         // A virtual table may have compiled statements of its own meanwhile.
         let is_wanted =
             text(ffi::sqlite3_sql(newest).cast()).is_some_and(|sql| session.wall().state().compiled.starts_with(sql));

@@ -118,7 +118,10 @@ impl Session {
             let attached = location.attach(db, access, policy::RAW).and_then(|()| enlarge_cache(db, Some(policy::RAW)));
             wall::set_limits(db).map(|()| attached)
         })??;
-        self.survey().map_or(Ok(false), |survey| self.own(|db| survey.fits(db)))
+        match self.survey() {
+            Some(survey) => self.own(|db| survey.fits(db)),
+            None => Ok(false),
+        }
     }
 
     /// Fails if what was read may rest on an order that is not the database's own.

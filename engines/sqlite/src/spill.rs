@@ -62,7 +62,8 @@ unsafe extern "C" fn open(
     unsafe {
         let code = (*system).xOpen.map_or(ffi::SQLITE_CANTOPEN, |open| open(system, name, file, flags, flags_taken));
         if code == ffi::SQLITE_OK && flags & ffi::SQLITE_OPEN_DELETEONCLOSE != 0 {
-            let (counted, system) = (file.byte_add(own_part(system)).cast::<Counted>(), *(*file).pMethods);
+            let counted = file.byte_add(own_part(system)).cast::<Counted>();
+            let system = *(*file).pMethods;
             let methods = Methods { xWrite: Some(write), xClose: Some(close), ..system };
             counted.write(Counted { methods, system, bytes: 0 });
             (*file).pMethods = counted.cast();

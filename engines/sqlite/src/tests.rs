@@ -144,7 +144,8 @@ fn generated_statements_never_change_a_file_or_a_later_answer() {
         "SELECT *, 'a' LIKE 'A', (SELECT * FROM pragma_query_only), (SELECT count(*) FROM temp.sqlite_schema) FROM t";
 
     let fixture = Fixture::new();
-    let (files, answer) = (fixture.files(), fixture.read(PROBE).unwrap());
+    let files = fixture.files();
+    let answer = fixture.read(PROBE).unwrap();
     let statements = [READS, READS, WRITES, ESCAPES].concat();
     let mut random = StdRng::seed_from_u64(2);
     let mut answered = 0;

@@ -127,8 +127,10 @@ impl Wall {
             if state.own_statement {
                 return Authorization::Allow;
             }
-            let within_policy =
-                survey.as_ref().map_or(Ok(()), |survey| judge_policy(&context, access, survey, &mut state));
+            let within_policy = match survey.as_ref() {
+                Some(survey) => judge_policy(&context, access, survey, &mut state),
+                None => Ok(()),
+            };
             match within_policy.map_err(Error::Refused).and_then(|()| judge(&context, access, &mut state)) {
                 Ok(()) => Authorization::Allow,
                 Err(reason) => {

@@ -32,7 +32,7 @@ pub(crate) fn run(
         let mut rows = prepared.raw_query();
         let first = BatchReader::new(Some(limit)).read(&session, &mut rows)?;
         while rows.next().map_err(|error| session.explain(error))?.is_some() {}
-        returns_rows.then(|| ipc::encode(&first)).transpose()?
+        if returns_rows { Some(ipc::encode(&first)?) } else { None }
     };
     // SQLite counts no rows for DROP TABLE, which "0 rows" would make look harmless.
     let affected = (schema_version(&session)? == schema).then(|| session.db().changes());
@@ -50,7 +50,8 @@ fn schema_version(session: &Session) -> Result<i64> {
 
 /// Whether a commit would fail, which a dry run must report too.
 fn breaks_deferred_keys(db: &rusqlite::Connection) -> bool {
-    let (mut unresolved, mut unused) = (0, 0);
+    let mut unresolved = 0;
+    let mut unused = 0;
     // SAFETY: the handle is open while `db` is borrowed, and both pointers are to live integers.
     unsafe { ffi::sqlite3_db_status(db.handle(), ffi::SQLITE_DBSTATUS_DEFERRED_FKS, &mut unresolved, &mut unused, 0) };
     unresolved > 0

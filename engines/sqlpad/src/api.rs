@@ -114,7 +114,8 @@ impl Api {
             return Ok(response.into_body());
         }
         let said: Value = serde_json::from_slice(response.body()).unwrap_or_default();
-        let (title, detail) = (text(&said["title"]), text(&said["detail"]));
+        let title = text(&said["title"]);
+        let detail = text(&said["detail"]);
         Err(match status {
             300..400 => Error::Unavailable(
                 "SQLPad's address answers with a redirect, which is not followed; the operator must give the final one"

@@ -21,7 +21,9 @@ pub(crate) fn start(api: &Api, batch: &Batch) -> Result<Value> {
     let connection = connections::find(api, Some(&batch.connection))?.id;
     let mut body = json!({"connectionId": connection, "batchText": sql.join(";")});
     for (key, value) in [("name", &batch.name), ("queryId", &batch.query)] {
-        value.iter().for_each(|value| body[key] = value.as_str().into());
+        if let Some(value) = value {
+            body[key] = value.as_str().into();
+        }
     }
     api.send("POST", Route::Connection, "batches", &body)
 }
@@ -33,7 +35,8 @@ pub(crate) fn has_ended(batch: &Value) -> bool {
 }
 
 pub(crate) fn wait(api: &Api, id: &str, patience: Duration) -> Result<Value> {
-    let (path, began) = (format!("batches/{}", segment(id)?), Instant::now());
+    let path = format!("batches/{}", segment(id)?);
+    let began = Instant::now();
     loop {
         let next_poll = Instant::now() + (began.elapsed() / 4).clamp(PAUSES[0], PAUSES[1]);
         while let Some(left) = next_poll.min(began + patience).checked_duration_since(Instant::now()) {
@@ -77,7 +80,8 @@ pub(crate) fn page(api: &Api, page: &Page, max_rows: u32) -> Result<Value> {
             statement["status"]
         )));
     }
-    let (rows, mut bytes) = (rows(api, &statement)?, 0);
+    let rows = rows(api, &statement)?;
+    let mut bytes = 0;
     let wanted = rows.iter().skip(page.offset as usize).take(page.limit.min(max_rows) as usize);
     let fitting = wanted.take_while(|row| {
         let before = bytes;
@@ -91,7 +95,8 @@ pub(crate) fn page(api: &Api, page: &Page, max_rows: u32) -> Result<Value> {
 
 /// For an admin's token SQLPad lists everyone's.
 pub(crate) fn history(api: &Api) -> Result<Vec<Value>> {
-    let (all, app) = (api.get(Route::Open, "query-history")?, api.get(Route::Open, "app")?);
+    let all = api.get(Route::Open, "query-history")?;
+    let app = api.get(Route::Open, "app")?;
     let only = api.server.settings.only.as_deref();
     let is_own =
         |run: &&Value| run["userId"] == app["currentUser"]["id"] && only.is_none_or(|id| run["connectionId"] == id);

@@ -83,7 +83,8 @@ impl<'a> Catalog<'a> {
         let columns = (1..width).map(|index| format!("c{index}")).collect::<Vec<_>>().join(", ");
         // Otherwise PostgreSQL plans for each page anew, and may give the rows in another order.
         let manner = if self.known.dialect == Dialect::Postgresql { "MATERIALIZED" } else { "" };
-        let (mut grid, mut taken) = (Grid::default(), 0);
+        let mut grid = Grid::default();
+        let mut taken = 0;
         loop {
             let page = format!(
                 "{OPENING}(c0, {columns}) AS {manner} ({sql} {ALL_ROWS})

@@ -70,7 +70,10 @@ fn pick(all: &[Value], wanted: Option<&str>) -> Option<Known> {
     let is_named = |found: &&Value| wanted.is_none_or(|wanted| text(&found["name"]).eq_ignore_ascii_case(wanted));
     let named: Vec<_> = all.iter().filter(is_named).collect();
     let by_id = all.iter().find(|found| found["id"].as_str() == wanted);
-    let found = by_id.or(named.first().copied().filter(|_| named.len() == 1))?;
+    let found = match (by_id, &named[..]) {
+        (Some(found), _) | (None, &[found]) => found,
+        _ => return None,
+    };
     let dialect = match text(&found["driver"]) {
         "sqlite" => Dialect::Sqlite,
         "postgres" => Dialect::Postgresql,

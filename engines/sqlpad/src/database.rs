@@ -39,7 +39,10 @@ impl Database {
     }
 
     fn known(&mut self) -> Result<Known> {
-        let known = self.known.take().map_or_else(|| connections::find(&self.api, self.wanted.as_deref()), Ok)?;
+        let known = match self.known.take() {
+            Some(known) => known,
+            None => connections::find(&self.api, self.wanted.as_deref())?,
+        };
         Ok(self.known.insert(known).clone())
     }
 
@@ -58,15 +61,19 @@ impl Database {
             }
             Some(entries) => entries.map(|entries| Listed { entries, tables: None }),
         };
-        let listed = self.listed.take().map_or_else(list, Ok)?;
+        let listed = match self.listed.take() {
+            Some(listed) => listed,
+            None => list()?,
+        };
         Ok(self.listed.insert(listed))
     }
 }
 
 fn text_of(statement: &Statement) -> Result<&str> {
-    match statement.params.is_empty() {
-        true => Ok(&statement.sql),
-        false => Err(Error::Invalid("SQLPad cannot bind parameters".into())),
+    if statement.params.is_empty() {
+        Ok(&statement.sql)
+    } else {
+        Err(Error::Invalid("SQLPad cannot bind parameters".into()))
     }
 }
 
@@ -83,7 +90,8 @@ impl Connection for Database {
     }
 
     fn about(&mut self) -> Result<Vec<Fact>> {
-        let (all, app) = (connections::list(&self.api)?, self.api.get(Route::Open, "app")?);
+        let all = connections::list(&self.api)?;
+        let app = self.api.get(Route::Open, "app")?;
         Ok(vec![
             Fact::new("engine", format!("SQLPad {}", text(&app["version"]))),
             Fact::new("catalogs", connections::labels(&all)),
@@ -92,11 +100,12 @@ impl Connection for Database {
 
     fn read(&mut self, statement: &Statement, limit: Option<u32>) -> Result<Box<dyn Rows>> {
         let sql = text_of(statement)?;
-        let wrapped = (self.known()?.dialect == Dialect::Postgresql).then(|| exact::wrapped(sql)).flatten();
-        let wrapped =
-            wrapped.map(|sql| self.run(&sql)).filter(|outcome| !outcome.as_ref().is_err_and(exact::may_be_to_blame));
-        let is_wrapped = wrapped.is_some();
-        let mut ended = wrapped.unwrap_or_else(|| self.run(sql))?;
+        let wrapped = if self.known()?.dialect == Dialect::Postgresql { exact::wrapped(sql) } else { None };
+        let (mut ended, is_wrapped) = match wrapped.map(|wrapped| self.run(&wrapped)) {
+            Some(Ok(ended)) => (ended, true),
+            Some(Err(error)) if !exact::may_be_to_blame(&error) => return Err(error),
+            _ => (self.run(sql)?, false),
+        };
         let mut rows = batches::rows(&self.api, &ended)?;
         if is_wrapped {
             exact::unwrap(&mut ended, &mut rows)?;
@@ -115,7 +124,8 @@ impl Connection for Database {
         if finish.may_roll_back() {
             return Err(Error::no_dry_run("SQLPad cannot promise a rollback"));
         }
-        let (id, ended) = (self.known()?.id, self.run(text_of(statement)?)?);
+        let id = self.known()?.id;
+        let ended = self.run(text_of(statement)?)?;
         schema::reloads(&self.api).remove(&id);
         // The write is done, so nothing may turn the reply into an error.
         let rows = batches::rows(&self.api, &ended).ok().filter(|rows| !rows.is_empty());
@@ -160,12 +170,16 @@ impl Connection for Database {
     }
 
     fn tables(&mut self) -> Result<Vec<TableEntry>> {
-        let (entries, current) = (self.listed(&self.api.clone())?.entries.clone(), self.current_scope()?);
+        let entries = self.listed(&self.api.clone())?.entries.clone();
+        let current = self.current_scope()?;
         Ok(listing(entries, &self.scope, &current))
     }
 
     fn describe(&mut self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
-        let (api, known, scope, current) = (self.api.clone(), self.known()?, self.scope.clone(), self.current_scope()?);
+        let api = self.api.clone();
+        let known = self.known()?;
+        let scope = self.scope.clone();
+        let current = self.current_scope()?;
         let Listed { entries, tables } = self.listed(&api)?;
         let found = find_all(entries, names, &scope, &current);
         let wanted: Vec<_> = found.iter().flatten().copied().collect();

@@ -37,7 +37,9 @@ pub(crate) fn unwrap(statement: &mut Value, rows: &mut [Box<RawValue>]) -> Resul
     let sent: Vec<String> = items(&statement["columns"]).iter().map(|column| text(&column["name"]).into()).collect();
     let place = |name: &str| sent.iter().position(|own| own == name);
     let (Some(exact), Some(more)) = (place(EXACT), place(MORE)) else { return Ok(()) };
-    let (mut names, mut places, mut has_more) = (Vec::new(), Vec::new(), false);
+    let mut names = Vec::new();
+    let mut places = Vec::new();
+    let mut has_more = false;
     for row in rows {
         let theirs: Value = serde_json::from_str(row.get()).map_err(unreadable)?;
         let fields =

@@ -64,9 +64,12 @@ impl Ledger {
 
     pub(crate) fn own_batch(ledger: Option<&Self>, id: &str, fetch: impl FnOnce() -> Result<Value>) -> Result<Value> {
         let Some(ledger) = ledger else { return fetch() };
-        let (entry, mut batch) = (ledger.find(|entry| entry.batch == id)?, fetch()?);
+        let entry = ledger.find(|entry| entry.batch == id)?;
+        let mut batch = fetch()?;
         batch["batchText"] = entry.sql();
-        batch["statements"].as_array_mut().into_iter().flatten().for_each(|statement| entry.restore(statement));
+        for statement in batch["statements"].as_array_mut().into_iter().flatten() {
+            entry.restore(statement);
+        }
         Ok(batch)
     }
 
@@ -76,8 +79,8 @@ impl Ledger {
         fetch: impl FnOnce() -> Result<Value>,
     ) -> Result<Value> {
         let Some(ledger) = ledger else { return fetch() };
-        let (entry, mut statement) =
-            (ledger.find(|entry| entry.statements.iter().any(|(own, _)| own == id))?, fetch()?);
+        let entry = ledger.find(|entry| entry.statements.iter().any(|(own, _)| own == id))?;
+        let mut statement = fetch()?;
         entry.restore(&mut statement);
         Ok(statement)
     }

@@ -75,7 +75,9 @@ impl Sqlpad {
             Request::Drivers => api.get(Route::Open, "drivers"),
             Request::Start(batch) => {
                 let started = batches::start(&api, batch)?;
-                ledger.iter().for_each(|ledger| ledger.add(&started, batch));
+                if let Some(ledger) = ledger {
+                    ledger.add(&started, batch);
+                }
                 Ledger::own_batch(ledger, text(&started["id"]), || Ok(started.clone()))
             }
             Request::Wait((id, millis)) => {

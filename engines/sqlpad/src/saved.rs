@@ -50,7 +50,8 @@ fn on_one(api: &Api, method: &str, id: &str, body: &Value) -> Result<Value> {
 /// For a service token SQLPad stores the query, then fails while it builds the answer.
 pub(crate) fn create(api: &Api, query: &SavedQuery) -> Result<Value> {
     let newest = || api.get(Route::Open, "queries?ownedByUser=true&sortBy=-updatedAt&limit=50&offset=0");
-    let (body, before) = (body(api, query)?, newest()?);
+    let body = body(api, query)?;
+    let before = newest()?;
     match api.send("POST", Route::Open, "queries", &body) {
         Err(error) if is_internal(&error) => {
             let unsure = |_| {

@@ -21,13 +21,15 @@ pub(crate) fn run(api: &Api, known: &Known, sql: &str) -> Result<Value> {
     let batch =
         Batch { connection: known.id.clone(), statements: vec![(sql.into(), String::new())], name: None, query: None };
     let id = batches::start(api, &batch)?["id"].take();
-    let (id, left) = (text(&id), api.time_left());
+    let id = text(&id);
+    let left = api.time_left();
     let mut last =
         batches::wait(api, id, left - LAST_LOOK.min(left / 4)).map_err(|error| abandon(api, known, id, error))?;
     if !batches::has_ended(&last) {
-        return Err(match last["statements"][0]["status"] == "queued" && !known.can_cancel {
-            true => Error::Unavailable(STILL_QUEUED.into()),
-            false => abandon(api, known, id, Error::Timeout),
+        return Err(if last["statements"][0]["status"] == "queued" && !known.can_cancel {
+            Error::Unavailable(STILL_QUEUED.into())
+        } else {
+            abandon(api, known, id, Error::Timeout)
         });
     }
     let all = last["statements"].as_array_mut().map(std::mem::take).unwrap_or_default();
@@ -42,7 +44,8 @@ pub(crate) fn run(api: &Api, known: &Known, sql: &str) -> Result<Value> {
 
 fn abandon(api: &Api, known: &Known, batch: &str, error: Error) -> Error {
     if known.can_cancel {
-        let (api, batch) = (Api::new(&api.server, &Call::new(TIME_TO_CANCEL)), batch.to_owned());
+        let api = Api::new(&api.server, &Call::new(TIME_TO_CANCEL));
+        let batch = batch.to_owned();
         std::thread::spawn(move || batches::cancel(&api, &batch));
         return error;
     }

@@ -59,10 +59,10 @@ impl Rows for JsonRows {
     }
 
     fn notes(&mut self) -> Vec<String> {
-        self.rounded
-            .then(|| "SQLPad rounds integers beyond 2^53. Cast them to text for every digit.".into())
-            .into_iter()
-            .collect()
+        if !self.rounded {
+            return Vec::new();
+        }
+        vec!["SQLPad rounds integers beyond 2^53. Cast them to text for every digit.".into()]
     }
 }
 

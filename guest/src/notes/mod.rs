@@ -33,15 +33,17 @@ pub fn about(source: &Source, statement: &Statement, first: Option<&RecordBatch>
     let context = Context::new(source, dialect, &tree);
 
     let mut notes = Vec::from_iter(first.and_then(|rows| nulls::note(&tree, rows, dialect)));
-    let (mut divisions, mut comparisons) = (division::Finder::default(), values::Finder::default());
+    let mut divisions = division::Finder::default();
+    let mut comparisons = values::Finder::default();
     each_expression(&tree, &context, |scope, expression| {
         notes.extend(casts::note(expression, dialect));
         if first.is_some() {
             notes.extend(divisions.note(scope, expression));
         }
-        match found_nothing {
-            true => comparisons.add(scope, expression, &statement.params),
-            false => notes.extend(repeats::note(scope, expression)),
+        if found_nothing {
+            comparisons.add(scope, expression, &statement.params)
+        } else {
+            notes.extend(repeats::note(scope, expression))
         }
     });
     notes.extend(comparisons.notes(&context));
@@ -68,11 +70,10 @@ fn may_have_trap(sql: &str, dialect: &Dialect, first: Option<&RecordBatch>) -> b
             (0..rows.num_columns()).any(|column| matches!(scalars(rows, column).next(), Some(Scalar::Null)))
         })
     };
-    (dialect.traps.division != Division::Exact && sql.contains('/'))
-        || (dialect.traps.casts_dates_to_numbers && sql.contains("cast"))
-        || sql.contains("sum")
-        || sql.contains("count")
-        || (sql.contains("order") && starts_with_null())
+    let may_divide_integers = dialect.traps.division != Division::Exact && sql.contains('/');
+    let may_cast_a_date = dialect.traps.casts_dates_to_numbers && sql.contains("cast");
+    let may_aggregate = sql.contains("sum") || sql.contains("count");
+    may_divide_integers || may_cast_a_date || may_aggregate || (sql.contains("order") && starts_with_null())
 }
 
 fn parse(statement: &Statement, dialect: &'static Dialect) -> Option<sqlparser::ast::Statement> {

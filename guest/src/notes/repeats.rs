@@ -48,7 +48,9 @@ pub fn note(scope: &Scope<'_>, expression: &Expr) -> Option<String> {
     }
     let writer = Writer(scope.context.dialect);
     let [own, other] = [first, many.child].map(|place| scope.table(place).map(|table| writer.table(&table.entry.name)));
-    let (own, other, quoted) = (own?, other?, clip(one_line(&expression.to_string()), MAX_QUOTED_BYTES));
+    let own = own?;
+    let other = other?;
+    let quoted = clip(one_line(&expression.to_string()), MAX_QUOTED_BYTES);
     Some(format!(
         "{quoted} takes a row of {own} once for each row of {other} that it joins. To take it once, aggregate before the join or use EXISTS."
     ))

@@ -55,7 +55,8 @@ impl Stored {
 
 impl<'a> Context<'a> {
     pub fn new(source: &'a Source, dialect: &'static Dialect, tree: &Statement) -> Self {
-        let (mut definitions, mut named) = (Definitions::default(), Vec::new());
+        let mut definitions = Definitions::default();
+        let mut named = Vec::new();
         let _ = tree.visit(&mut definitions);
         let _ = visit_relations(tree, |name| {
             let is_new =
@@ -172,7 +173,9 @@ pub fn plain_select(query: &Query) -> Option<Rc<Select>> {
 
 fn table_name(name: &ObjectName) -> Option<TableName> {
     let mut parts = name.0.iter().rev().map(|part| part.as_ident().map(|part| part.value.clone()));
-    let (name, schema, catalog) = (parts.next()??, parts.next().flatten(), parts.next().flatten());
+    let name = parts.next()??;
+    let schema = parts.next().flatten();
+    let catalog = parts.next().flatten();
     Some(TableName { scope: types::Scope { catalog, schema }, name })
 }
 
@@ -206,7 +209,7 @@ impl Visitor for Definitions {
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<()> {
         for defined in query.with.iter().flat_map(|with| &with.cte_tables) {
-            let select = plain_select(&defined.query).filter(|_| defined.alias.columns.is_empty());
+            let select = if defined.alias.columns.is_empty() { plain_select(&defined.query) } else { None };
             self.0.insert(defined.alias.name.value.to_lowercase(), select);
         }
         ControlFlow::Continue(())

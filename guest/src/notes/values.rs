@@ -38,7 +38,10 @@ impl Finder {
             _ => return,
         };
         for (column, value) in pairs {
-            let Some(text) = text(value, params).filter(|_| self.0.len() < MAX_COMPARISONS) else { continue };
+            if self.0.len() >= MAX_COMPARISONS {
+                continue;
+            }
+            let Some(text) = text(value, params) else { continue };
             self.0.extend(scope.stored(column).filter(is_text).map(|column| (column, text)));
         }
     }
@@ -69,8 +72,10 @@ fn is_text(stored: &Stored) -> bool {
 }
 
 fn note(context: &Context<'_>, stored: &Stored, wanted: &str) -> Option<String> {
-    let (source, dialect) = (context.hurried()?, context.dialect);
-    let (table, column) = (dialect.quoted_path(parts(&stored.table.entry.name)), dialect.quoted(&stored.column().name));
+    let source = context.hurried()?;
+    let dialect = context.dialect;
+    let table = dialect.quoted_path(parts(&stored.table.entry.name));
+    let column = dialect.quoted(&stored.column().name);
     let sample = format!("SELECT {column} FROM {table} LIMIT {SAMPLE_ROWS}");
     let (mut values, rows) = read(source, sample, None).filter(|_| dialect.spelling.has_limit)?;
     let is_whole = rows < SAMPLE_ROWS;
@@ -89,8 +94,8 @@ fn note(context: &Context<'_>, stored: &Stored, wanted: &str) -> Option<String> 
     // Only the engine knows whether it takes two spellings for the same, and what lies beyond the sample.
     let (_, matches) = read(source, format!("SELECT {column} FROM {table} WHERE {column} = ? LIMIT 1"), Some(wanted))?;
     let quoted = |value: &str| one_line(&format!("'{}'", value.replace('\'', "''")));
-    let (writer, shown) =
-        (Writer(dialect), shown.into_iter().map(|value| quoted(value)).collect::<Vec<_>>().join(", "));
+    let writer = Writer(dialect);
+    let shown = shown.into_iter().map(|value| quoted(value)).collect::<Vec<_>>().join(", ");
     let name = format!("{}.{}", writer.table(&stored.table.entry.name), writer.quoted(&stored.column().name));
     (matches == 0).then(|| format!("{name} is never {}. {label} {shown}.", quoted(wanted)))
 }
@@ -99,7 +104,8 @@ fn note(context: &Context<'_>, stored: &Stored, wanted: &str) -> Option<String> 
 fn read(source: &Source, sql: String, parameter: Option<&str>) -> Option<(BTreeSet<String>, usize)> {
     let params = parameter.map(|text| Value::Text(text.into())).into_iter().collect();
     let rows = source.read_quietly(Statement { sql, params }).ok()?;
-    let (mut values, mut count) = (BTreeSet::new(), 0);
+    let mut values = BTreeSet::new();
+    let mut count = 0;
     while let Some(batch) = rows.next_batch().ok()? {
         // SQLPad names no columns for a result with no rows.
         if batch.num_rows() == 0 {
@@ -147,12 +153,20 @@ fn nearest<'v>(wanted: &str, values: &'v BTreeSet<String>) -> Vec<&'v String> {
     let most_slips = wanted.chars().count() / 4;
     let distance = |value: &str| {
         let own = plain(value);
+        if own == wanted {
+            return Some(0);
+        }
         let difference = own.len().abs_diff(wanted.len());
         // A slip in a number gives another number, and no other spelling.
         let may_be_slip = difference <= most_slips && wanted.contains(char::is_alphabetic);
-        let slips = may_be_slip.then(|| strsim::osa_distance(&own, &wanted)).filter(|slips| *slips <= most_slips);
+        if may_be_slip {
+            let slips = strsim::osa_distance(&own, &wanted);
+            if slips <= most_slips {
+                return Some(slips);
+            }
+        }
         let is_part = own.len().min(wanted.len()) > 2 && (own.contains(&wanted) || wanted.contains(&own));
-        (own == wanted).then_some(0).or(slips).or(is_part.then_some(most_slips + difference))
+        is_part.then_some(most_slips + difference)
     };
     let mut near: Vec<_> = values.iter().filter_map(|value| Some((distance(value)?, value))).collect();
     near.sort();

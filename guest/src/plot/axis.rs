@@ -177,7 +177,10 @@ impl Ranged for Axis {
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        self.ticks.iter().filter(|_| !hint.weight().allow_light_points()).map(|(at, _)| *at).collect()
+        if hint.weight().allow_light_points() {
+            return Vec::new();
+        }
+        self.ticks.iter().map(|(at, _)| *at).collect()
     }
 
     fn range(&self) -> Range<f64> {

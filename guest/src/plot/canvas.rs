@@ -27,7 +27,8 @@ thread_local! {
 /// The letters on their line, and the width of them all.
 fn laid_out(text: &str) -> (Vec<Glyph>, u32) {
     FONT.with(|font| {
-        let (font, mut width) = (font.as_scaled(TEXT_HEIGHT as f32), 0.0);
+        let font = font.as_scaled(TEXT_HEIGHT as f32);
+        let mut width = 0.0;
         let place = |letter| {
             let id = GlyphId(LETTERS.binary_search_by_key(&letter, |(own, _)| *own).map_or(0, |at| LETTERS[at].1));
             let glyph = id.with_scale_and_position(font.scale(), point(width, font.ascent()));
@@ -47,7 +48,8 @@ impl Canvas<'_> {
     fn paint(&mut self, y: i32, left: i32, right: i32, BackendColor { alpha, rgb }: BackendColor) {
         let [left, right] = [left, right].map(|x| x.clamp(0, self.width as i32) as usize);
         let row = usize::try_from(y).ok().and_then(|y| self.pixels.chunks_exact_mut(self.width as usize).nth(y));
-        let (colour, weight): ([u8; 3], _) = (rgb.into(), (alpha.clamp(0.0, 1.0) * 256.0) as i32);
+        let colour: [u8; 3] = rgb.into();
+        let weight = (alpha.clamp(0.0, 1.0) * 256.0) as i32;
         for pixel in row.and_then(|row| row.get_mut(left..right)).into_iter().flatten() {
             *pixel = std::array::from_fn(|at| {
                 ((i32::from(colour[at]) * weight + i32::from(pixel[at]) * (256 - weight)) >> 8) as u8
@@ -83,8 +85,9 @@ impl DrawingBackend for Canvas<'_> {
         style: &S,
         _filled: bool,
     ) -> Drawn {
-        (one.1.min(other.1)..=one.1.max(other.1))
-            .for_each(|y| self.paint(y, one.0.min(other.0), one.0.max(other.0) + 1, style.color()));
+        for y in one.1.min(other.1)..=one.1.max(other.1) {
+            self.paint(y, one.0.min(other.0), one.0.max(other.0) + 1, style.color());
+        }
         Ok(())
     }
 
@@ -102,8 +105,9 @@ impl DrawingBackend for Canvas<'_> {
     }
 
     fn draw_text<S: BackendTextStyle>(&mut self, text: &str, style: &S, (x, y): BackendCoord) -> Drawn {
-        let ((glyphs, width), anchor, turn): (_, _, FontTransform) =
-            (laid_out(text), style.anchor(), style.transform());
+        let (glyphs, width) = laid_out(text);
+        let anchor = style.anchor();
+        let turn: FontTransform = style.transform();
         let left = width as i32
             * [HPos::Left, HPos::Center].iter().position(|at| *at as u8 == anchor.h_pos as u8).unwrap_or(2) as i32
             / 2;

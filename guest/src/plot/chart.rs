@@ -75,7 +75,9 @@ impl Chart {
             && asked != Some(Kind::Scatter)
             && is_grid(&x, &columns[0]);
         let by = columns.iter().position(|column| is_grouped || !is_number(column)).map(|place| columns.remove(place));
-        if columns.is_empty() || !columns.iter().all(is_number) || (by.is_some() && columns.len() > 1) {
+        let has_only_numbers = !columns.is_empty() && columns.iter().all(is_number);
+        let groups_several = by.is_some() && columns.len() > 1;
+        if !has_only_numbers || groups_several {
             bail!("These columns make no plot. {SHAPES}");
         }
         let mut categories = Vec::new();
@@ -95,7 +97,9 @@ impl Chart {
         if repeats && kind != Kind::Scatter {
             bail!("A value of {} has several rows. Aggregate with GROUP BY, or pass kind=scatter.", x.name);
         }
-        series.iter_mut().for_each(|series| series.points.sort_by(|one, other| one.0.total_cmp(&other.0)));
+        for series in series.iter_mut() {
+            series.points.sort_by(|one, other| one.0.total_cmp(&other.0));
+        }
 
         let drawn = || {
             series
@@ -111,18 +115,18 @@ impl Chart {
         };
         let y_name = columns.iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
         let at = |(own, (place, y)): (&Series, (f64, f64))| {
-            let place = categories
-                .get(place as usize)
-                .filter(|_| x.nature == Nature::Label)
-                .map_or_else(|| value_text(place, x.nature), |label| format!("{label:?}"));
+            let place = match categories.get(place as usize) {
+                Some(label) if x.nature == Nature::Label => format!("{label:?}"),
+                _ => value_text(place, x.nature),
+            };
             format!(
                 "{} at {place}{}",
                 value_text(y, Nature::Number),
                 if series.len() > 1 { format!(" in {:?}", own.name) } else { String::new() }
             )
         };
-        let (count, several) =
-            (drawn().count(), if series.len() > 1 { format!(" in {} series", series.len()) } else { String::new() });
+        let count = drawn().count();
+        let several = if series.len() > 1 { format!(" in {} series", series.len()) } else { String::new() };
         let summary = format!(
             "{} plot of {y_name:?} by {:?}: {}{several}; lowest {}, highest {}{}.",
             KINDS[kind as usize],
@@ -167,7 +171,8 @@ fn is_grid(x: &Column, by: &Column) -> bool {
 
 /// Each row's place among the column's names, in the order in which they first come.
 fn numbered(column: &Column, most: usize) -> Result<(Vec<f64>, Vec<String>)> {
-    let (mut places, mut names) = (Vec::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut names = Vec::new();
     for name in column.names() {
         let place = names.iter().position(|known| *known == name).unwrap_or(names.len());
         if place == most {
@@ -176,7 +181,9 @@ fn numbered(column: &Column, most: usize) -> Result<(Vec<f64>, Vec<String>)> {
                 column.name
             );
         }
-        names.extend((place == names.len()).then_some(name));
+        if place == names.len() {
+            names.push(name);
+        }
         places.push(place as f64);
     }
     Ok((places, names))

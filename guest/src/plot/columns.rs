@@ -33,8 +33,12 @@ impl Column {
     /// Text in which every cell is a number or a time becomes those.
     fn read_as(&mut self, nature: Nature, parse: impl Fn(&str) -> Option<f64>) {
         let parsed: Option<Vec<_>> = self.labels.iter().map(|label| parse(label)).collect();
-        if let Some(parsed) = parsed.filter(|_| self.nature == Nature::Label) {
-            self.values.iter_mut().filter(|value| !value.is_nan()).for_each(|value| *value = parsed[*value as usize]);
+        if self.nature == Nature::Label
+            && let Some(parsed) = parsed
+        {
+            for value in self.values.iter_mut().filter(|value| !value.is_nan()) {
+                *value = parsed[*value as usize];
+            }
             self.nature = nature;
         }
     }
@@ -53,7 +57,8 @@ impl Column {
 }
 
 pub fn read(rows: &Rows) -> Result<Vec<Column>> {
-    let (mut columns, mut places) = (Vec::<Column>::new(), Vec::<HashMap<String, usize>>::new());
+    let mut columns = Vec::<Column>::new();
+    let mut places = Vec::<HashMap<String, usize>>::new();
     while let Some(batch) = rows.next_batch()? {
         for (index, field) in batch.schema_ref().fields().iter().enumerate() {
             if index == columns.len() {
@@ -86,11 +91,9 @@ pub fn read(rows: &Rows) -> Result<Vec<Column>> {
         }
     }
     // Some sources send every large number as text.
-    if columns.iter().skip(1).all(|column| column.nature != Nature::Number) {
-        columns
-            .last_mut()
-            .into_iter()
-            .for_each(|column| column.read_as(Nature::Number, |text| text.trim().parse().ok()));
+    let has_no_numbers = columns.iter().skip(1).all(|column| column.nature != Nature::Number);
+    if has_no_numbers && let Some(last) = columns.last_mut() {
+        last.read_as(Nature::Number, |text| text.trim().parse().ok());
     }
     Ok(columns)
 }

@@ -78,8 +78,12 @@ fn heading(area: &Area<'_>, title: Option<&str>) -> Outcome<u32> {
 
 /// Above the plot, where it hides no point. Returns its height.
 fn legend(area: &Area<'_>, chart: &Chart) -> Outcome<u32> {
-    let (mut left, mut top) = (LINE, LINE / 2);
-    for (index, series) in chart.series.iter().enumerate().filter(|_| chart.series.len() > 1) {
+    if chart.series.len() <= 1 {
+        return Ok(0);
+    }
+    let mut left = LINE;
+    let mut top = LINE / 2;
+    for (index, series) in chart.series.iter().enumerate() {
         let name: String = series.name.chars().take(60).collect();
         let width = width_of(&name) + 2 * LINE;
         if left + width > WIDTH * SCALE {
@@ -90,7 +94,7 @@ fn legend(area: &Area<'_>, chart: &Chart) -> Outcome<u32> {
         area.draw_text(&name, &style(), (x + 34, y - 2))?;
         left += width;
     }
-    Ok(if chart.series.len() > 1 { top + LINE / 2 } else { 0 })
+    Ok(top + LINE / 2)
 }
 
 fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {

@@ -30,7 +30,9 @@ pub fn make_logarithmic(chart: &mut Chart) -> Result<()> {
     }
     chart.y = Axis::of_powers(&chart.y.name, values().fold(f64::MAX, f64::min), values().fold(0.0, f64::max));
     for series in &mut chart.series {
-        series.points.iter_mut().for_each(|(_, y)| *y = y.log10());
+        for (_, y) in series.points.iter_mut() {
+            *y = y.log10();
+        }
         series.bases = vec![chart.y.range.start; series.points.len()];
     }
     Ok(())

@@ -12,7 +12,8 @@ const MAX_POINTS: usize = 4000;
 
 /// `notes` are the engine's.
 pub fn data(chart: &Chart, wishes: &Wishes<'_>, mut notes: Vec<String>) -> Value {
-    let (mut drawn, mut in_all) = (0, 0);
+    let mut drawn = 0;
+    let mut in_all = 0;
     let mut series = Vec::new();
     for own in &chart.series {
         let places = thinned(&own.points, chart.kind, MAX_POINTS / chart.series.len());

@@ -99,7 +99,8 @@ fn by_type<'a>(field: &'a Field, array: &'a dyn Array) -> Reader<'a> {
         ListView(item) => list_view(item, array.as_list_view::<i32>()),
         LargeListView(item) => list_view(item, array.as_list_view::<i64>()),
         FixedSizeList(item, size) => {
-            let (items, size) = (reader(item, array.as_fixed_size_list().values()), *size as usize);
+            let items = reader(item, array.as_fixed_size_list().values());
+            let size = *size as usize;
             nullable(array, move |row| Cell::List(items.clone(), row * size..(row + 1) * size))
         }
         Struct(fields) => {
@@ -127,7 +128,8 @@ fn by_type<'a>(field: &'a Field, array: &'a dyn Array) -> Reader<'a> {
             if dictionary.values().is_empty() {
                 return Rc::new(|_| Cell::Null);
             }
-            let (keys, values) = (dictionary.normalized_keys(), reader(field, dictionary.values()));
+            let keys = dictionary.normalized_keys();
+            let values = reader(field, dictionary.values());
             nullable(array, move |row| values(keys[row]))
         }
         RunEndEncoded(ends, values) => match ends.data_type() {
@@ -204,7 +206,8 @@ fn decimal(units: i128, scale: i8) -> String {
 
 fn scaled(units: &str, scale: i8) -> String {
     let (sign, digits) = units.split_at(units.starts_with('-').into());
-    let (places, mut text) = (usize::from(scale.unsigned_abs()), String::with_capacity(24));
+    let places = usize::from(scale.unsigned_abs());
+    let mut text = String::with_capacity(24);
     let zeros = |count| std::iter::repeat_n('0', count);
     if scale > 0 {
         let (whole, fraction) = digits.split_at(digits.len().saturating_sub(places));

@@ -187,7 +187,8 @@ impl Page {
     }
 
     fn cell_note(&self, cells: usize) -> String {
-        let (cells, kept) = (counted(cells as u64, "cell"), self.alterations.max_chars);
+        let cells = counted(cells as u64, "cell");
+        let kept = self.alterations.max_chars;
         let saving = if self.caps.can_save { " Use substr, or save_as and select that column alone." } else { "" };
         format!("{cells} cut at {kept} characters.{saving}")
     }

@@ -139,7 +139,8 @@ fn is_plain_word(text: &str, max_chars: usize) -> bool {
 /// Numbers repeated names, for outputs that would lose a column otherwise, and says so.
 pub fn make_distinct(names: &mut [String]) -> Option<String> {
     let mut taken: HashSet<_> = names.iter().cloned().collect();
-    let (mut seen, mut renamed) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut renamed = Vec::new();
     for name in names {
         if !seen.insert(name.clone()) {
             *name = (2..).map(|number| format!("{name}_{number}")).find(|new| taken.insert(new.clone()))?;

@@ -46,9 +46,8 @@ pub fn scalars<'a>(batch: &'a RecordBatch, column: usize) -> impl Iterator<Item 
     let is_numeric = field.data_type().is_numeric()
         || (matches!(field.data_type(), DataType::Utf8)
             && ["numeric", "int", "decimal", "bignum"].iter().any(|part| own_type.contains(part)));
-    let written = move |text: Cow<'a, str>| match is_numeric.then(|| text.parse().ok()).flatten() {
-        Some(number) => Scalar::Exact(number, text),
-        None => Scalar::Text(text),
+    let written = move |text: Cow<'a, str>| {
+        if is_numeric && let Ok(number) = text.parse() { Scalar::Exact(number, text) } else { Scalar::Text(text) }
     };
     let cells = reader(field, batch.column(column));
     (0..batch.num_rows()).map(move |row| match cells(row) {

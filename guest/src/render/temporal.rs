@@ -22,7 +22,11 @@ pub enum Zone {
 
 impl Zone {
     pub fn named(name: Option<&str>) -> Self {
-        name.map_or(Self::None, |name| name.parse().map_or(Self::Utc, Self::Known))
+        match name.map(str::parse) {
+            Some(Ok(zone)) => Self::Known(zone),
+            Some(Err(_)) => Self::Utc,
+            None => Self::None,
+        }
     }
 
     fn offset_at(&self, seconds: i64) -> Option<i32> {

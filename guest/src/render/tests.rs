@@ -191,7 +191,8 @@ fn reads_back(json: &Value, array: &dyn Array, row: usize) -> bool {
                 && format!("{whole}{fraction}").parse() == Ok(array.as_primitive::<Decimal128Type>().value(row))
         }
         DataType::List(_) => {
-            let (read, items) = (json.as_array().unwrap(), array.as_list::<i32>().value(row));
+            let read = json.as_array().unwrap();
+            let items = array.as_list::<i32>().value(row);
             read.len() == items.len() && read.iter().enumerate().all(|(index, item)| reads_back(item, &items, index))
         }
         DataType::Struct(fields) => reads_back(&json[fields[0].name()], array.as_struct().column(0), row),

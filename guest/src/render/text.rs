@@ -20,7 +20,9 @@ impl Alterations {
     }
 
     pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
-        cut_text(text, self.max_chars).inspect(|_| self.cuts += 1).map_or(text.into(), Cow::Owned)
+        let Some(start) = cut_text(text, self.max_chars) else { return text.into() };
+        self.cuts += 1;
+        start.into()
     }
 
     /// The bytes to show, two characters each, and the mark to put after them.
@@ -47,7 +49,10 @@ impl Alterations {
 /// The start of a longer text, marked with how much is left out.
 #[inline]
 pub fn cut_text(text: &str, max_chars: usize) -> Option<String> {
-    let (end, _) = (text.len() > max_chars).then(|| text.char_indices().nth(max_chars))??;
+    if text.len() <= max_chars {
+        return None;
+    }
+    let (end, _) = text.char_indices().nth(max_chars)?;
     Some(format!("{}…[+{} chars]", &text[..end], text[end..].chars().count()))
 }
 
@@ -127,7 +132,9 @@ pub fn push_visible(out: &mut String, letter: char) {
 /// Text from outside, made unable to start a line of its own.
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
-    text.chars().for_each(|letter| push_visible(&mut line, letter));
+    for letter in text.chars() {
+        push_visible(&mut line, letter);
+    }
     line
 }
 

@@ -51,7 +51,7 @@ pub fn improve(catalog: &Catalog, grant: &Grant, sql: &str, problem: Problem) ->
 
 /// For a table that was named in an argument.
 pub fn about_table(catalog: &Catalog, name: &str, problem: Problem) -> Problem {
-    let advice = (problem.kind == Kind::NotFound).then(|| names::for_table(catalog, name)).flatten();
+    let advice = if problem.kind == Kind::NotFound { names::for_table(catalog, name) } else { None };
     problem.advised(advice)
 }
 
@@ -62,7 +62,8 @@ fn invalid(catalog: &Catalog, dialect: &Dialect, sql: &str, tokens: &[TokenWithS
     let is_syntax_error = dialect.errors.syntax.iter().any(|sign| message.to_ascii_lowercase().contains(sign));
     let advice = match fault(&message, dialect) {
         Some((Fault::Function, name)) => {
-            let (name, suggested) = (name.to_lowercase(), message.split_off(own_suggestion.unwrap_or(message.len())));
+            let name = name.to_lowercase();
+            let suggested = message.split_off(own_suggestion.unwrap_or(message.len()));
             let advice = spelling::of(&name, tokens, dialect);
             // An engine suggests its nearest function however far that is.
             let words = suggested.split(|letter: char| !letter.is_alphanumeric() && letter != '_').skip(3);
@@ -92,7 +93,8 @@ fn invalid(catalog: &Catalog, dialect: &Dialect, sql: &str, tokens: &[TokenWithS
 }
 
 fn fault(message: &str, dialect: &Dialect) -> Option<(Fault, String)> {
-    let (lower, errors) = (message.to_ascii_lowercase(), &dialect.errors);
+    let lower = message.to_ascii_lowercase();
+    let errors = &dialect.errors;
     let signs = [
         (Fault::Function, errors.function),
         (Fault::Ambiguous, errors.ambiguous),
@@ -105,8 +107,10 @@ fn fault(message: &str, dialect: &Dialect) -> Option<(Fault, String)> {
         Some(quoted) => quoted.split(&rest[..1]).next(),
         None => rest.split([' ', '(', '\'', '\n']).next(),
     };
-    let is_unrelated = errors.unrelated.iter().any(|other| rest.contains(other));
-    Some((fault, name?.trim_end_matches('.').rsplit('.').next()?.into())).filter(|_| !is_unrelated)
+    if errors.unrelated.iter().any(|other| rest.contains(other)) {
+        return None;
+    }
+    Some((fault, name?.trim_end_matches('.').rsplit('.').next()?.into()))
 }
 
 /// The name that stands where a table may, and that the message repeats.
@@ -127,7 +131,8 @@ fn text_of(token: &TokenWithSpan) -> String {
 
 fn foreign_words<'t>(tokens: &'t [TokenWithSpan], dialect: &Dialect) -> impl Iterator<Item = &'t TokenWithSpan> {
     let is_foreign = move |pair: &&[TokenWithSpan]| {
-        let (word, is_call) = (text_of(&pair[0]), pair[1].token == Token::LParen);
+        let word = text_of(&pair[0]);
+        let is_call = pair[1].token == Token::LParen;
         is_in(dialect.spelling.foreign_syntax, &word) && (is_call || !is_in("left position right", &word))
     };
     tokens.windows(2).filter(is_foreign).map(|pair| &pair[0])
@@ -141,7 +146,8 @@ fn refusal(grant: &Grant, tokens: &[TokenWithSpan], problem: Problem) -> Problem
     let first = tokens.first().map(text_of).unwrap_or_default();
     let is_slip = |meant: &&str| first.len() > 3 && strsim::osa_distance(&first, meant) == 1;
     if let Some(meant) = nearest(&first, STATEMENTS.split(' ')).into_iter().find(is_slip) {
-        let (first, meant) = (first.to_uppercase(), meant.to_uppercase());
+        let first = first.to_uppercase();
+        let meant = meant.to_uppercase();
         return Problem::new(format!("SQL error: no statement starts with {first}. Did you mean {meant}?"));
     }
     let instead = match (grant.writable, grant.engine) {

@@ -17,7 +17,8 @@ const MAX_LISTED: usize = 30;
 const MAX_LABEL_BYTES: usize = 600;
 
 pub(super) fn for_table(catalog: &Catalog, typed: &str) -> Option<String> {
-    let (entries, writer) = (catalog.tables().ok()?, Writer::of(catalog).ok()?);
+    let entries = catalog.tables().ok()?;
+    let writer = Writer::of(catalog).ok()?;
     let near = nearest(typed, entries.iter().map(|entry| entry.name.name.as_str()));
     let found = near.iter().flat_map(|name| entries.iter().filter(move |entry| entry.name.name == *name));
     let found: Vec<_> = found.take(3).map(|entry| writer.table(&entry.name)).collect();
@@ -29,7 +30,8 @@ pub(super) fn for_table(catalog: &Catalog, typed: &str) -> Option<String> {
 }
 
 pub(super) fn for_column(catalog: &Catalog, tokens: &[TokenWithSpan], typed: &str) -> Option<String> {
-    let (tables, writer) = (named_tables(catalog, tokens)?, Writer::of(catalog).ok()?);
+    let tables = named_tables(catalog, tokens)?;
+    let writer = Writer::of(catalog).ok()?;
     let columns = || tables.iter().flat_map(|(_, table)| &table.columns);
     if columns().any(|column| column.protection == Some(Protection::Blocked) && column.name.eq_ignore_ascii_case(typed))
     {
@@ -58,7 +60,8 @@ pub(super) fn for_ambiguous(catalog: &Catalog, tokens: &[TokenWithSpan], typed: 
 
 /// The labels of the enums that the error or the SQL names.
 pub(super) fn for_label(catalog: &Catalog, tokens: &[TokenWithSpan], message: &str) -> Option<String> {
-    let (tables, writer) = (named_tables(catalog, tokens)?, Writer::of(catalog).ok()?);
+    let tables = named_tables(catalog, tokens)?;
+    let writer = Writer::of(catalog).ok()?;
     let columns = tables.iter().flat_map(|(_, table)| &table.columns);
     let enums: Vec<_> = columns.filter_map(|column| Some((column, outline::labels(column)?))).collect();
     let is_in_message = |column: &Column| {

@@ -17,9 +17,11 @@ pub(super) fn locate(
 ) -> String {
     let (reason, echo) = message.split_once("\nLINE ").unwrap_or((&message, ""));
     let hints = echo.lines().skip(2).filter(|line| !line.trim().is_empty());
-    let place = under_caret(sql, echo)
-        .or_else(|| near(sql, dialect, tokens, foreign, reason))
-        .filter(|_| reason.contains("yntax error"));
+    let place = if reason.contains("yntax error") {
+        under_caret(sql, echo).or_else(|| near(sql, dialect, tokens, foreign, reason))
+    } else {
+        None
+    };
     let place = place.map(|place| format!("at line {}, column {}", place.line, place.column));
     let reason = if echo.is_empty() { vec![reason] } else { reason.lines().filter(|line| !line.is_empty()).collect() };
     reason.into_iter().chain(place.as_deref()).chain(hints).collect::<Vec<_>>().join(" ")
@@ -59,8 +61,10 @@ fn near(
 }
 
 fn parser_stop(sql: &str, dialect: &Dialect) -> Option<Location> {
-    let stopped =
-        (sql.len() < MAX_PARSED_BYTES).then(|| Parser::parse_sql((dialect.grammars)()[0], sql))?.err()?.to_string();
+    if sql.len() >= MAX_PARSED_BYTES {
+        return None;
+    }
+    let stopped = Parser::parse_sql((dialect.grammars)()[0], sql).err()?.to_string();
     let (line, column) = stopped.rsplit_once("Line: ")?.1.split_once(", Column: ")?;
     Some(Location::new(line.parse().ok()?, column.parse().ok()?))
 }

@@ -30,8 +30,11 @@ pub(super) fn of(name: &str, tokens: &[TokenWithSpan], dialect: &Dialect) -> Opt
     let names = |entry: &'static str| entry.lines().next().unwrap_or_default();
     let takes_unit =
         entries().flat_map(|entry| names(entry).split(' ')).any(|own| own.starts_with(&format!("{name}/")));
-    let unit = unit_of(name, tokens).filter(|_| takes_unit);
-    let key = unit.map_or(name.into(), |unit| format!("{name}/{unit}"));
+    let unit = if takes_unit { unit_of(name, tokens) } else { None };
+    let key = match unit {
+        Some(unit) => format!("{name}/{unit}"),
+        None => name.into(),
+    };
 
     let entry = entries().find(|entry| is_in(names(entry), &key))?;
     let mut examples = entry.lines().skip(1).filter_map(|line| line.split_once(": "));
@@ -45,7 +48,9 @@ pub(super) fn of(name: &str, tokens: &[TokenWithSpan], dialect: &Dialect) -> Opt
 /// The unit of time in the first use of `name`. A string counts before a word, which may be a column.
 fn unit_of(name: &str, tokens: &[TokenWithSpan]) -> Option<&'static str> {
     let start = tokens.iter().position(|token| text_of(token) == name)?;
-    let (mut depth, mut quoted, mut plain) = (0, Vec::new(), Vec::new());
+    let mut depth = 0;
+    let mut quoted = Vec::new();
+    let mut plain = Vec::new();
     for (at, token) in tokens[start + 1..].iter().enumerate() {
         match &token.token {
             Token::LParen => depth += 1,

@@ -37,10 +37,13 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     let mut table = names::look_up(&source.catalog, name)
         .map_err(|error| teach::about_table(&source.catalog, name, error.into()))?;
     let writer = Writer::of(&source.catalog)?;
-    let stats = arguments.flag("stats")?.then(|| stats::gather(&source, &table));
-    let stats = stats.and_then(|stats| {
-        stats.map_err(|problem| table.notes.push(format!("no statistics. {}", problem.into_text()))).ok()
-    });
+    let mut stats = None;
+    if arguments.flag("stats")? {
+        match stats::gather(&source, &table) {
+            Ok(gathered) => stats = Some(gathered),
+            Err(problem) => table.notes.push(format!("no statistics. {}", problem.into_text())),
+        }
+    }
     Ok(text_result(text(&table, writer, stats.as_ref())))
 }
 
@@ -123,10 +126,12 @@ fn details(table: &Table, writer: Writer) -> String {
 
 /// For an engine that lists its checks only in a table's DDL.
 fn checks_in_ddl(table: &Table, writer: Writer) -> Vec<String> {
-    let ddl =
-        table.ddl.as_ref().filter(|_| !table.entry.view && table.constraints.iter().all(|rule| rule.kind != "CHECK"));
+    if table.entry.view || table.constraints.iter().any(|rule| rule.kind == "CHECK") {
+        return Vec::new();
+    }
+    let Some(ddl) = &table.ddl else { return Vec::new() };
     // Statements that make its indexes may follow.
-    let Some(Ok(tokens)) = ddl.map(|ddl| Tokens::of_first_statement(ddl, writer.0)) else { return Vec::new() };
+    let Ok(tokens) = Tokens::of_first_statement(ddl, writer.0) else { return Vec::new() };
     let checks = tokens.places().filter(|at| tokens.word(*at) == "check" && tokens.is(at + 1, '('));
     checks.map(|at| tokens.written(at..tokens.after_brackets(at + 1)).into()).collect()
 }

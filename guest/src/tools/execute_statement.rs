@@ -26,7 +26,8 @@ pub const SPEC: Spec = Spec {
 };
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
-    let (statement, dry_run) = (statement(arguments)?, arguments.flag("dry_run")?);
+    let statement = statement(arguments)?;
+    let dry_run = arguments.flag("dry_run")?;
     Ok(text_result(report(Source::from_arguments(arguments)?.write(statement, dry_run)?, dry_run)))
 }
 

@@ -40,7 +40,8 @@ pub fn sections(source: &Source, mut statement: Statement) -> Result<Vec<Section
     statement.sql = format!("{}\n{}", spelling.explain, statement.sql);
     let max_steps = caps().rows;
     let rows = source.read(statement, Some(max_steps + 1))?;
-    let (mut sections, mut depths) = (Vec::new(), HashMap::new());
+    let mut sections = Vec::new();
+    let mut depths = HashMap::new();
     while let Some(batch) = rows.next_batch()? {
         for row in 0..batch.num_rows() {
             let cells: Vec<_> = (0..batch.num_columns()).map(|column| cell_text(&batch, column, row)).collect();

@@ -44,7 +44,8 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     if grant.engine == Engine::Saved {
         return Ok(text_result("Saved results are never listed. Use the name that save_as returned.".into()));
     }
-    let (offset, writer) = (arguments.count("offset")?.unwrap_or(0) as usize, Writer::of(&catalog)?);
+    let offset = arguments.count("offset")?.unwrap_or(0) as usize;
+    let writer = Writer::of(&catalog)?;
     if let Some(question) = arguments.text("search")? {
         return hits(&catalog, question, offset, writer).map(text_result);
     }
@@ -121,7 +122,8 @@ fn hits(catalog: &Catalog, question: &str, offset: usize, writer: Writer) -> Res
     }
     lines.extend(joins.paths());
     let text = clip(lines.into_iter().map(|line| line + "\n").collect(), caps().bytes - SUMMARY_BYTES);
-    let (end, total) = (offset + joins.page.len(), counted(tables.len() as u64, "table"));
+    let end = offset + joins.page.len();
+    let total = counted(tables.len() as u64, "table");
     Ok(match found.len() {
         0 => format!("No match in {total}. Try other words, or no search."),
         count if end < count => {

@@ -35,7 +35,10 @@ pub const SPEC: Spec = Spec {
 
 fn run(arguments: &Arguments) -> Result<ToolResult> {
     let statement = statement(arguments)?;
-    let format = arguments.text("format")?.map_or(Ok(Format::Markdown), Format::named)?;
+    let format = match arguments.text("format")? {
+        Some(name) => Format::named(name)?,
+        None => Format::Markdown,
+    };
     let source = Source::from_arguments(arguments)?;
     let is_drop = statement.sql.split_whitespace().next().is_some_and(|first| first.eq_ignore_ascii_case("drop"));
     if is_drop && source.grant.engine == Engine::Saved {
@@ -50,7 +53,8 @@ fn run(arguments: &Arguments) -> Result<ToolResult> {
     if let Some(label) = arguments.text("save_as")? {
         return save(WholeResult::start(&source, statement)?, label, format, caps, view);
     }
-    let (rows, mut first) = (source.read(statement.clone(), Some(caps.rows + 1))?, None);
+    let rows = source.read(statement.clone(), Some(caps.rows + 1))?;
+    let mut first = None;
     let page = Page::fill(format, caps, || {
         let batch = rows.next_batch()?;
         first = first.take().or_else(|| batch.clone().filter(|batch| batch.num_rows() > 0));

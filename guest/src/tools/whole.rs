@@ -23,7 +23,8 @@ pub struct WholeResult {
 
 impl WholeResult {
     pub fn start(source: &Source, statement: Statement) -> Result<Self> {
-        let (dialect, rows) = (source.catalog.dialect()?, source.read(statement, None)?);
+        let dialect = source.catalog.dialect()?;
+        let rows = source.read(statement, None)?;
         let Some(first) = rows.next()? else { bail!("The engine returned no result.") };
         let schema = render::decode(first.clone())?.schema();
         Ok(Self {
@@ -67,7 +68,10 @@ impl WholeResult {
     }
 
     fn next_encoded(&mut self) -> Result<Option<Vec<u8>>> {
-        self.first.take().map_or_else(|| self.rows.next(), |first| Ok(Some(first)))
+        match self.first.take() {
+            Some(first) => Ok(Some(first)),
+            None => self.rows.next(),
+        }
     }
 
     fn count(&mut self, bytes: Vec<u8>) -> Result<RecordBatch> {

@@ -150,7 +150,8 @@ pub struct Trail(Option<Arc<Mutex<Seen>>>);
 
 impl Trail {
     pub(super) fn new(caller: &str, tool: &str) -> Self {
-        let (time, tool) = (super::timestamp(SystemTime::now()), shortened(tool));
+        let time = super::timestamp(SystemTime::now());
+        let tool = shortened(tool);
         Self(Some(Arc::new(Mutex::new(Seen { time, caller: caller.into(), tool, ..Seen::default() }))))
     }
 

@@ -31,7 +31,7 @@ pub fn call(config: &Config, tool: String, arguments: String) -> Result<ExitCode
 }
 
 async fn run(sandbox: &Sandbox, tool: String, arguments: String) -> Result<ToolResult, Failure> {
-    let terminal = sandbox.asks().then(terminal).flatten();
+    let terminal = if sandbox.asks() { terminal() } else { None };
     let mut person = if terminal.is_some() { Person::Present } else { Person::Absent };
     loop {
         match sandbox.call_tool(tool.clone(), arguments.clone(), None, person).await? {
@@ -46,7 +46,10 @@ async fn run(sandbox: &Sandbox, tool: String, arguments: String) -> Result<ToolR
 
 /// The keyboard, so that no pipe can answer. The question goes to standard error, which must be seen.
 fn terminal() -> Option<File> {
-    File::open(if cfg!(windows) { "CONIN$" } else { "/dev/tty" }).ok().filter(|_| std::io::stderr().is_terminal())
+    if !std::io::stderr().is_terminal() {
+        return None;
+    }
+    File::open(if cfg!(windows) { "CONIN$" } else { "/dev/tty" }).ok()
 }
 
 fn ask(terminal: &File, question: &str) -> Answer {

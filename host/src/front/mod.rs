@@ -76,7 +76,11 @@ impl<G: Hosted> ServerHandler for Front<G> {
         let server = self.current();
         let mut listed = server.list_tools(paging, context.clone()).await?;
         let grants = server.guest().sandbox().grants();
-        listed.tools.iter_mut().filter(|tool| view::is_for(&tool.name, grants, &context)).for_each(view::name_in);
+        for tool in &mut listed.tools {
+            if view::is_for(&tool.name, grants, &context) {
+                view::name_in(tool);
+            }
+        }
         Ok(listed)
     }
 
@@ -93,7 +97,8 @@ impl<G: Hosted> ServerHandler for Front<G> {
     }
 
     async fn call_tool(&self, mut request: CallToolRequestParams, context: Context) -> Answer<CallToolResponse> {
-        let (server, revision) = (self.current(), context.protocol_version());
+        let server = self.current();
+        let revision = context.protocol_version();
         let has_view = view::is_for(&request.name, server.guest().sandbox().grants(), &context);
         if has_view {
             request.arguments.get_or_insert_default().insert(view::ARGUMENT.into(), true.into());
@@ -103,7 +108,7 @@ impl<G: Hosted> ServerHandler for Front<G> {
             && result.is_error != Some(true)
         {
             result.content.extend(extras.links.iter().map(|link| links::block(link, revision.as_ref())));
-            if let Some(data) = extras.view.filter(|_| has_view) {
+            if has_view && let Some(data) = extras.view {
                 view::attach(result, &data);
             }
         }

@@ -47,13 +47,15 @@ pub fn is_declared(capabilities: &ClientCapabilities) -> bool {
 
 /// Whether this client gets a view of this tool. A profile's tool, or a published one, of the same name has none.
 pub(super) fn is_for(tool: &str, common: &Common, context: &Context) -> bool {
+    if !TOOLS.contains(&tool) || common.profile != Profile::Native {
+        return false;
+    }
     let mut published = common.published.iter().map(|item| &item.publication);
-    let is_marked =
-        || context.extensions.get::<Parts>().is_some_and(|head| head.extensions.get::<ShowsViews>().is_some());
-    TOOLS.contains(&tool)
-        && common.profile == Profile::Native
-        && !published.any(|own| own.name == tool && matches!(own.content, Content::Tool(_)))
-        && (is_marked() || context.client_capabilities().is_some_and(|capabilities| is_declared(&capabilities)))
+    if published.any(|own| own.name == tool && matches!(own.content, Content::Tool(_))) {
+        return false;
+    }
+    let is_marked = context.extensions.get::<Parts>().is_some_and(|head| head.extensions.get::<ShowsViews>().is_some());
+    is_marked || context.client_capabilities().is_some_and(|capabilities| is_declared(&capabilities))
 }
 
 pub(super) fn name_in(tool: &mut Tool) {

@@ -79,7 +79,7 @@ impl Common {
         let grant = |connection: &ConnectionConfig| {
             grant(connection, config).map(Arc::new).with_context(|| connection.name.clone())
         };
-        let export_dir = config.export_dir.as_ref().filter(|_| config.builtin_tools);
+        let export_dir = if config.builtin_tools { config.export_dir.as_ref() } else { None };
         Ok(Self {
             sources: config.connections.iter().map(grant).collect::<anyhow::Result<_>>()?,
             published: config.published.clone(),
@@ -103,7 +103,10 @@ impl Common {
         let mut queries = self.published.iter().filter_map(Published::query);
         let is_open =
             self.builtin_tools || queries.any(|query| query.route == Route::Guarded && query.connection == name);
-        granted.filter(|_| is_open).ok_or_else(|| Error::NotGranted("no such connection is granted".into()))
+        match granted {
+            Some(granted) if is_open => Ok(granted),
+            _ => Err(Error::NotGranted("no such connection is granted".into())),
+        }
     }
 
     /// For a call that ran out of time and could not say so itself.
@@ -117,7 +120,9 @@ impl Common {
 }
 
 fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Granted> {
-    let (mut sqlpad, mut files, mut file_rules) = (None, None, None);
+    let mut sqlpad = None;
+    let mut files = None;
+    let mut file_rules = None;
     let mut queries = config.published.iter().filter_map(Published::query);
     let is_written = connection.writable || queries.any(|query| query.writes && query.connection == connection.name);
     let (engine, source): (_, Box<dyn Source>) = match &connection.target {
@@ -149,7 +154,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
     } else {
         Policy::default()
     };
-    let readers: Vec<String> = file_rules.iter().flat_map(|_| OUR_READERS.map(Into::into)).collect();
+    let readers: Vec<String> = if file_rules.is_some() { OUR_READERS.map(Into::into).into() } else { Vec::new() };
     let grant = Grant {
         name: connection.name.clone(),
         engine,
@@ -164,7 +169,9 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
         redactions: connection.redactions.clone(),
         shown: connection.shown.clone(),
     };
-    sqlpad.take_if(|_| config.profile != Profile::Sqlpad || !config.builtin_tools);
+    if config.profile != Profile::Sqlpad || !config.builtin_tools {
+        sqlpad = None;
+    }
     let source = Arc::<dyn Source>::from(source);
     let settings = sqlmoat_policy::Settings {
         policy,

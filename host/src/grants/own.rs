@@ -119,26 +119,18 @@ impl Grants {
     }
 
     pub fn about(&self) -> Vec<Fact> {
-        let (is_http, is_user) = (self.is_remote(), self.caller.subject.is_some());
-        let facts = [
-            ("transport", Some(if is_http { "http" } else { "stdio" }.into())),
-            ("authenticated_user", is_user.then(|| self.caller.name.clone())),
-            (
-                "session_scope",
-                Some(
-                    if is_user {
-                        "per-user"
-                    } else if is_http {
-                        "shared"
-                    } else {
-                        "process"
-                    }
-                    .into(),
-                ),
-            ),
-            ("session_started", Some(timestamp(self.started))),
-            ("session_idle_timeout_seconds", self.session_idle.map(|idle| idle.as_secs().to_string())),
-        ];
-        facts.into_iter().filter_map(|(name, value)| Some(Fact::new(name, value?))).collect()
+        let is_user = self.caller.subject.is_some();
+        let mut facts = vec![Fact::new("transport", if self.is_remote() { "http" } else { "stdio" })];
+        if is_user {
+            facts.push(Fact::new("authenticated_user", self.caller.name.clone()));
+            facts.push(Fact::new("session_scope", "per-user"));
+        } else {
+            facts.push(Fact::new("session_scope", if self.is_remote() { "shared" } else { "process" }));
+        }
+        facts.push(Fact::new("session_started", timestamp(self.started)));
+        if let Some(idle) = self.session_idle {
+            facts.push(Fact::new("session_idle_timeout_seconds", idle.as_secs().to_string()));
+        }
+        facts
     }
 }

@@ -83,7 +83,8 @@ impl Asking {
 
     /// False unless this answers a question that was put to this caller.
     fn deliver(&self, caller: &Caller, message: &Message) -> bool {
-        let (mut waiting, id) = (locked(&self.0), message.id.as_str().unwrap_or_default());
+        let mut waiting = locked(&self.0);
+        let id = message.id.as_str().unwrap_or_default();
         let is_own = |(asked, _): &(Caller, _)| asked.subject == caller.subject && asked.claims == caller.claims;
         waiting.get(id).is_some_and(is_own)
             && waiting.remove(id).is_some_and(|(_, answer)| answer.send(message.result.clone()).is_ok())

@@ -22,7 +22,8 @@ pub async fn answer(sessions: &Sessions, caller: &Caller, head: &Parts, text: &[
         return Err(ErrorData::invalid_request(format!("Revisions after {LAST_REVISION} have no batches"), None));
     }
     // If the client hangs up, dropping this stops every call.
-    let (mut running, mut answers) = (JoinSet::new(), Vec::new());
+    let mut running = JoinSet::new();
+    let mut answers = Vec::new();
     for part in message::split_batch(text)? {
         let part = match part {
             Ok(part) => part,
@@ -51,9 +52,10 @@ pub async fn answer(sessions: &Sessions, caller: &Caller, head: &Parts, text: &[
             Err(refusal) => return Ok(*refusal),
         }
     }
-    Ok(match answers.is_empty() {
-        true => reply::text(StatusCode::ACCEPTED, "text/plain", ""),
-        false => reply::text(StatusCode::OK, "application/json", format!("[{}]", answers.join(","))),
+    Ok(if answers.is_empty() {
+        reply::text(StatusCode::ACCEPTED, "text/plain", "")
+    } else {
+        reply::text(StatusCode::OK, "application/json", format!("[{}]", answers.join(",")))
     })
 }
 

@@ -32,7 +32,8 @@ impl Gate {
                 .collect::<Vec<_>>()
                 .join(", ")
         };
-        let (host, origin) = (shown(HOST), shown(ORIGIN));
+        let host = shown(HOST);
+        let origin = shown(ORIGIN);
         if !self.hosts.iter().any(|listed| *listed == host || listed == without_port(&host)) {
             return Err(Refusal::new(
                 StatusCode::FORBIDDEN,

@@ -51,7 +51,8 @@ pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
     answer: impl Fn(Request<Incoming>, Arc<Place>) -> Answer + Clone + Send + 'static,
     stop: impl Future<Output = ()>,
 ) -> GracefulShutdown {
-    let (open, mut stop) = (GracefulShutdown::new(), std::pin::pin!(stop));
+    let open = GracefulShutdown::new();
+    let mut stop = std::pin::pin!(stop);
     loop {
         let (stream, peer) = tokio::select! {
             () = &mut stop => return open,
@@ -64,7 +65,10 @@ pub async fn accept<Answer: Future<Output = Reply> + Send + 'static>(
                 }
             },
         };
-        let (tls, answer, watcher, place) = (tls(), answer.clone(), open.watcher(), places.admit(peer));
+        let tls = tls();
+        let answer = answer.clone();
+        let watcher = open.watcher();
+        let place = places.admit(peer);
         let own_place = place.clone();
         let serve = async move {
             tune(&stream, patience);

@@ -47,8 +47,10 @@ impl Metrics {
         if request.uri().path() != "/metrics" {
             return reply::text(StatusCode::NOT_FOUND, "text/plain", "The metrics are at /metrics");
         }
-        let ((open, admitted), running) = (sessions.census(), sessions.machine.running());
-        let (mut registry, mut text) = (Registry::with_prefix("sqlmoat"), String::new());
+        let (open, admitted) = sessions.census();
+        let running = sessions.machine.running();
+        let mut registry = Registry::with_prefix("sqlmoat");
+        let mut text = String::new();
         registry.register("requests", "HTTP requests", self.requests.clone());
         registry.register("refusals", "Requests that were refused before MCP", self.refusals.clone());
         registry.register("calls", "Calls of tools, resources and prompts", self.calls.clone());

@@ -75,7 +75,8 @@ pub fn serve(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
 async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> {
     let places = Places::new(listener::allow_many_files() / 2);
     let tls = listener::tls(http)?;
-    let (common, metrics) = (Arc::new(Common::new(&config)?), Arc::new(Metrics::default()));
+    let common = Arc::new(Common::new(&config)?);
+    let metrics = Arc::new(Metrics::default());
     let machine = Machine::new(Jobs::Pool, config.limits.running_calls)?;
     let (sessions, lists) = Sessions::new(common, machine, http, metrics.clone()).await?;
     let announcer = Announcer::new(reload::can_change_lists(&config).then_some(lists));
@@ -102,7 +103,8 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
 
     let mut metrics_address = None;
     if let Some(address) = http.metrics {
-        let (socket, current) = (bind(address).await?, current.clone());
+        let socket = bind(address).await?;
+        let current = current.clone();
         metrics_address = Some(socket.local_addr()?.to_string());
         let answer = move |request, _| {
             let routes = current.borrow().clone();

@@ -53,7 +53,8 @@ impl Places {
 
     /// Past the limit, the address with the most strangers loses its oldest.
     pub fn admit(self: &Arc<Self>, peer: SocketAddr) -> Arc<Place> {
-        let (mut state, taken_away) = (self.state(), Arc::new(Notify::new()));
+        let mut state = self.state();
+        let taken_away = Arc::new(Notify::new());
         if state.strangers.values().map(BTreeMap::len).sum::<usize>() >= self.max_strangers {
             let oldest = state
                 .strangers
@@ -97,7 +98,8 @@ impl Place {
 
     /// For a request whose caller has signed in. Past the limit, the connection that has been idle longest closes.
     pub fn use_for_caller(self: &Arc<Self>) -> Result<InUse, Refusal> {
-        let (mut state, most) = (self.places.state(), self.places.max_members);
+        let mut state = self.places.state();
+        let most = self.places.max_members;
         let ticket = *self.ticket();
         if state.idle.remove(&ticket).is_none() {
             if state.idle.len() + state.busy >= most {

@@ -72,7 +72,9 @@ impl Routes {
             refusal.into_reply()
         });
         self.metrics.count_request(reply.status());
-        origin.into_iter().for_each(|origin| gate::share(&mut reply, origin));
+        if let Some(origin) = origin {
+            gate::share(&mut reply, origin);
+        }
         let private = [(CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
         reply.headers_mut().extend(private.map(|(name, value)| (name, HeaderValue::from_static(value))));
         reply
@@ -80,7 +82,8 @@ impl Routes {
 
     async fn route(&self, request: Request<Incoming>, place: &Arc<Place>, current: Current) -> Result<Reply, Refusal> {
         let keys = self.script.as_ref().and_then(|script| script.started.as_ref()).map(|started| &started.keys);
-        let (method, path) = (request.method(), request.uri().path());
+        let method = request.method();
+        let path = request.uri().path();
         match (method, path, &self.doorman) {
             (&Method::OPTIONS, ..) => Ok(reply::text(StatusCode::NO_CONTENT, "text/plain", "")),
             _ if path == "/mcp" || (path == "/" && keys.is_some()) => self.mcp(request, place, current).await,
@@ -150,10 +153,17 @@ impl Routes {
             reply::text(StatusCode::BAD_REQUEST, "application/json", batch::written(&answer))
         });
         views::mark(&mut reply, &text);
-        if let Some(script) = self.script.as_ref().filter(|_| reply.status() != StatusCode::ACCEPTED) {
-            [&script.requests, &script.responses].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
-            script.errors.fetch_add((!reply.status().is_success()).into(), Relaxed);
-            script.has_had_enough().then(|| self.has_had_enough.notify_one());
+        if let Some(script) = &self.script
+            && reply.status() != StatusCode::ACCEPTED
+        {
+            script.requests.fetch_add(1, Relaxed);
+            script.responses.fetch_add(1, Relaxed);
+            if !reply.status().is_success() {
+                script.errors.fetch_add(1, Relaxed);
+            }
+            if script.has_had_enough() {
+                self.has_had_enough.notify_one();
+            }
         }
         // A stream goes on after this returns, so the body keeps the places. `map_err` leaves its length known.
         let held = (open_request, in_use);

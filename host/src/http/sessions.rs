@@ -76,8 +76,12 @@ impl Sessions {
         let offer = sandbox.offer().await?;
         let lists = Lists::of(&offer, &common);
         let model = Server::new(Observed::new(sandbox, metrics, &offer), offer)?;
-        let (idle_life, most, rate) = (http.session_idle, http.max_sessions, http.requests_per_second);
-        let (announcer, room, state) = (Announcer::new(None), Room::of_server(), Mutex::default());
+        let idle_life = http.session_idle;
+        let most = http.max_sessions;
+        let rate = http.requests_per_second;
+        let announcer = Announcer::new(None);
+        let room = Room::of_server();
+        let state = Mutex::default();
         Ok((Self { common, machine, model, announcer, idle_life, most, rate, room, state }, lists))
     }
 
@@ -87,13 +91,16 @@ impl Sessions {
 
     /// The sessions after a reload. Each caller who is still known keeps its rate, and what the new rules allow.
     pub async fn renewed(&self, change: &Change<'_>, http: &Http) -> anyhow::Result<(Arc<Self>, Lists)> {
-        let (common, metrics) = (self.common.renewed(change)?, self.model.guest().metrics().clone());
+        let common = self.common.renewed(change)?;
+        let metrics = self.model.guest().metrics().clone();
         let (renewed, lists) = Self::new(common.clone(), self.machine.clone(), http, metrics).await?;
         let renewed = Self { announcer: self.announcer.clone(), room: self.room.clone(), ..renewed };
-        let (old, mut state) = (self.state(), renewed.state());
+        let old = self.state();
+        let mut state = renewed.state();
         state.ended.clone_from(&old.ended);
         for (key, Entry { session, last_used, allowance }) in &old.open {
-            let (grants, caller) = (session.sandbox.grants(), session.sandbox.caller().clone());
+            let grants = session.sandbox.grants();
+            let caller = session.sandbox.caller().clone();
             let is_known = change.old.http.as_ref().is_some_and(|old| http.sign_in.still_knows(&old.sign_in, &caller));
             if !is_known || !change.same(|config| &config.fixed_claims) {
                 renewed.end(&mut state, key);
@@ -110,7 +117,9 @@ impl Sessions {
     pub fn enter(&self, caller: Caller) -> Result<(Arc<Session>, OwnedSemaphorePermit), Refusal> {
         // With other claims the same user may be of another tenant, and must not find this one's saved results.
         let key = serde_json::json!([caller.subject, *caller.claims]).to_string();
-        let (name, burst, mut state) = (caller.name.clone(), (2.0 * self.rate).max(10.0), self.state());
+        let name = caller.name.clone();
+        let burst = (2.0 * self.rate).max(10.0);
+        let mut state = self.state();
         if state.open.get(&key).is_some_and(|entry| self.has_expired(entry)) {
             self.end(&mut state, &key);
         }
@@ -187,7 +196,9 @@ impl Sessions {
         let mut state = self.state();
         let expired: Vec<_> =
             state.open.iter().filter(|(_, entry)| self.has_expired(entry)).map(|(key, _)| key.clone()).collect();
-        expired.iter().for_each(|key| self.end(&mut state, key));
+        for key in expired.iter() {
+            self.end(&mut state, key);
+        }
     }
 
     /// How many sessions there are, and how many of their calls run or wait.

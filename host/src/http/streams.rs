@@ -69,7 +69,8 @@ impl Streams {
         if !reply.status().is_success() {
             return Ok(reply);
         }
-        let ((head, mut body), (sender, receiver)) = (reply.into_parts(), mpsc::channel(1));
+        let (head, mut body) = reply.into_parts();
+        let (sender, receiver) = mpsc::channel(1);
         tokio::spawn(async move {
             let _held = (place, held);
             loop {
@@ -93,7 +94,8 @@ impl Streams {
     }
 
     fn unasked_notices(&self) -> Reply {
-        let (mut listener, (sender, receiver)) = (self.announcer.listener(), mpsc::channel(1));
+        let mut listener = self.announcer.listener();
+        let (sender, receiver) = mpsc::channel(1);
         tokio::spawn(async move {
             let mut events = String::new();
             while sender.send(Frame::data(format!("{events}:\n\n").into())).await.is_ok() {

@@ -45,16 +45,17 @@ impl Run {
                     literal(&format!("ERROR: {fault}"))
                 }));
             }
-            sql = match is_per_row {
-                true => format!("SELECT unnest([{}])", results.join(", ")),
-                false => [
+            sql = if is_per_row {
+                format!("SELECT unnest([{}])", results.join(", "))
+            } else {
+                [
                     &sql[..tokens.span(start..end).start],
                     "(",
                     &results.concat(),
                     ")",
                     &sql[tokens.span(start..end).end..],
                 ]
-                .concat(),
+                .concat()
             };
         }
     }

@@ -79,7 +79,8 @@ impl Run {
             ),
             "mcp_publish_tool" | "mcp_publish_execution_tool" => {
                 let has_bindings = name != "mcp_publish_tool";
-                parameters = read_parameters(given(3), given(4), given(5).filter(|_| has_bindings))?;
+                let bindings = if has_bindings { given(5) } else { None };
+                parameters = read_parameters(given(3), given(4), bindings)?;
                 (needed(0)?.into(), described(1), Body::Tool(sql(needed(2)?, 5 + usize::from(has_bindings))))
             }
             "mcp_register_prompt_template" => (needed(0)?.into(), described(1), Body::Prompt(described(2))),
@@ -164,7 +165,10 @@ impl Run {
         } else if !self.keys().is_on("allow_direct_requests") {
             return Err("allow_direct_requests is off".into());
         }
-        let server = self.server.clone().map_or_else(|| self.serve(&self.config), Ok)?;
+        let server = match self.server.clone() {
+            Some(server) => server,
+            None => self.serve(&self.config)?,
+        };
         ask(self.server.insert(server).clone(), request)
     }
 }

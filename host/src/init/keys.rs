@@ -110,11 +110,16 @@ impl Keys {
         let connection = &mut config.connections[0];
         let is_possible = !connection.read_only && connection.policy.tables.is_empty();
         connection.writable = is_possible && self.is_on("enable_execute_tool");
-        for item in config.published.iter_mut().filter(|_| connection.writable || is_possible && config.allow_writes) {
+        let may_write = connection.writable || (is_possible && config.allow_writes);
+        if !may_write {
+            return;
+        }
+        for item in &mut config.published {
             let writes =
                 item.templates.iter().any(|template| tokens(&template.sql).is_ok_and(|tokens| is_write(&tokens)));
-            if let (Content::Tool(query), true) = (&mut item.publication.content, writes) {
-                (query.writes, query.route) = (true, Route::Run);
+            if writes && let Content::Tool(query) = &mut item.publication.content {
+                query.writes = true;
+                query.route = Route::Run;
             }
         }
     }

@@ -123,14 +123,12 @@ impl Run {
             Token::SingleQuotedString(text) => text.clone(),
             _ => String::new(),
         };
-        let (first, subject) = (
-            tokens.word(0),
-            named(if ["force", "set"].contains(&tokens.word(0).as_str()) && tokens.word(1) == "global" {
-                2
-            } else {
-                1
-            }),
-        );
+        let first = tokens.word(0);
+        let subject = named(if ["force", "set"].contains(&tokens.word(0).as_str()) && tokens.word(1) == "global" {
+            2
+        } else {
+            1
+        });
         match first.as_str() {
             "load" | "install" | "force" if sql.contains("duckdb_mcp") => Ok(()),
             "set" | "reset" if subject.starts_with("mcp_") || subject.starts_with("allowed_mcp_") => {
@@ -158,9 +156,13 @@ impl Run {
 
     fn sql(&self, sql: &str) -> Outcome<Grid> {
         let run = || {
-            let (sql, mut grid) = (self.introspection().describe(&self.config.published).expand(sql), Grid::default());
+            let sql = self.introspection().describe(&self.config.published).expand(sql);
+            let mut grid = Grid::default();
             let written = self.worker.operate(&Call::new(NO_TIMEOUT), &sql)?;
-            written.returned.map_or(Ok(()), |batch| grid.push(ipc::decode(&batch)?)).map(|()| grid)
+            if let Some(batch) = written.returned {
+                grid.push(ipc::decode(&batch)?)?;
+            }
+            sqlmoat_contract::Result::Ok(grid)
         };
         run().map_err(|error| error.reason().into())
     }

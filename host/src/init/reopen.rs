@@ -31,7 +31,8 @@ pub struct Survey {
 impl Reopening {
     /// The script writes to the operator's own file only if writes are granted.
     pub fn prepare(config: &mut Config) -> Self {
-        let (allow_writes, target) = (config.allow_writes && !config.connections[0].read_only, target(config));
+        let allow_writes = config.allow_writes && !config.connections[0].read_only;
+        let target = target(config);
         let private = target.settings.private.clone();
         target.keeps_working_directory = true;
         let Product::Duckdb { path, setup, scripted, .. } = &mut target.settings.product else {
@@ -53,7 +54,10 @@ impl Reopening {
     /// A database in memory would be lost with the script's worker.
     pub fn keep_in_a_file(&mut self, tokens: &Tokens<'_>) -> Option<String> {
         let is_memory = |place: &usize| matches!(tokens.at(*place), Token::SingleQuotedString(path) if path.starts_with(":memory:") || path.is_empty());
-        let place = tokens.places().find(is_memory).filter(|_| tokens.word(0) == "attach")?;
+        if tokens.word(0) != "attach" {
+            return None;
+        }
+        let place = tokens.places().find(is_memory)?;
         self.in_memory += 1;
         let path = self.private.join(format!("memory{}.duckdb", self.in_memory));
         Some(format!(
@@ -119,9 +123,11 @@ impl Reopening {
             let real = Path::new(fixed.unwrap_or(text)).canonicalize().ok();
             match fixed {
                 Some(_) => {
-                    // DuckDB asks whether the pattern itself is allowed.
-                    settings.files.extend(std::path::absolute(text).ok().filter(|_| real.is_some()));
-                    settings.directories.extend(real);
+                    if let Some(directory) = real {
+                        // DuckDB asks whether the pattern itself is allowed.
+                        settings.files.extend(std::path::absolute(text).ok());
+                        settings.directories.push(directory);
+                    }
                 }
                 None => settings.files.extend(real.filter(|path| path.is_file())),
             }

@@ -27,12 +27,17 @@ fn read_into(steps: &mut Vec<(String, Step)>, path: &Path, depth: usize) -> Outc
     let text = std::fs::read_to_string(path).map_err(|error| format!("{}: {error}", path.display()))?;
     let text = text.trim_start_matches('\u{feff}');
     let origin = |line: usize| format!("{}:{line}", path.display());
-    let (mut start, mut first_line, mut offset) = (0, 1, 0);
+    let mut start = 0;
+    let mut first_line = 1;
+    let mut offset = 0;
     for (number, line) in (1..).zip(text.split_inclusive('\n')) {
         let pending = &text[start..offset];
         offset += line.len();
         // Within a statement, a line can start with the dot of a name.
-        let Some(command) = line.trim().strip_prefix('.').filter(|_| is_complete(pending)) else { continue };
+        let Some(command) = line.trim().strip_prefix('.') else { continue };
+        if !is_complete(pending) {
+            continue;
+        }
         add_statements(steps, pending, first_line, &origin)?;
         (start, first_line) = (offset, number + 1);
         let (name, argument) = command.split_once(char::is_whitespace).unwrap_or((command, ""));

@@ -79,7 +79,8 @@ fn model(node: &Node) -> Option<Model> {
 }
 
 fn add_test(node: &Node, models: &mut BTreeMap<String, Model>) -> Option<()> {
-    let (test, column) = (node.test_metadata.as_ref()?, node.column_name.as_ref()?);
+    let test = node.test_metadata.as_ref()?;
+    let column = node.column_name.as_ref()?;
     // A test of a source is attached to nothing. It depends on what it refers to first, and on its own table last.
     let tested = node.attached_node.as_ref().or(node.depends_on.nodes.last())?;
     match test.name.as_str() {
@@ -93,7 +94,8 @@ fn add_test(node: &Node, models: &mut BTreeMap<String, Model>) -> Option<()> {
         }
         "relationships" => {
             let other = node.depends_on.nodes.iter().find(|other| *other != tested).unwrap_or(tested);
-            let (target, field) = (models.get(other)?.place.clone(), test.kwargs["field"].as_str()?);
+            let target = models.get(other)?.place.clone();
+            let field = test.kwargs["field"].as_str()?;
             models.get_mut(tested)?.joins.push(Join {
                 columns: vec![column.clone()],
                 target,

@@ -118,11 +118,15 @@ impl<'a> Semantics<'a> {
 
     /// `filters` are those of the metrics that are made from this one.
     fn sql(&self, metric: &Definition, home: &SemanticModel, filters: &[&Value], depth: usize) -> Option<String> {
-        let (params, filters) = (&metric.type_params, [filters, &[&metric.filter]].concat());
+        let params = &metric.type_params;
+        let filters = [filters, &[&metric.filter]].concat();
         let input = |input: &Value| {
             let is_shifted = !input["offset_window"].is_null() || !input["offset_to_grain"].is_null();
+            if is_shifted {
+                return None;
+            }
             let filters = [&filters[..], &[&input["filter"]]].concat();
-            self.sql(self.metric(input).filter(|_| !is_shifted)?, home, &filters, depth.checked_sub(1)?)
+            self.sql(self.metric(input)?, home, &filters, depth.checked_sub(1)?)
         };
         match metric.sort.as_str() {
             "simple" => self.simple(metric, home, &filters),
@@ -144,7 +148,8 @@ impl<'a> Semantics<'a> {
     }
 
     fn simple(&self, metric: &Definition, home: &SemanticModel, filters: &[&Value]) -> Option<String> {
-        let (params, asked) = (&metric.type_params, &metric.type_params["measure"]);
+        let params = &metric.type_params;
+        let asked = &metric.type_params["measure"];
         // Newer projects have no measures, and say in the metric how to aggregate.
         let inline = &params["metric_aggregation_params"];
         let (measure, mut value) = match inline["semantic_model"].as_str() {

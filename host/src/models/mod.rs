@@ -71,9 +71,10 @@ impl Models {
     pub fn add_file(&mut self, path: &Path) -> Result<(), String> {
         let text = std::fs::read_to_string(path).map_err(|error| error.to_string())?;
         let text = text.trim_start_matches('\u{feff}');
-        let file: File = match path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
-            true => serde_json::from_str(text).map_err(|error| error.to_string())?,
-            false => serde_saphyr::from_str(text).map_err(|error| error.to_string())?,
+        let file: File = if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
+            serde_json::from_str(text).map_err(|error| error.to_string())?
+        } else {
+            serde_saphyr::from_str(text).map_err(|error| error.to_string())?
         };
         let models = match (file.nodes, file.semantic_model) {
             (Some(mut nodes), _) => {
@@ -156,9 +157,10 @@ impl Place {
     fn as_listed(&self, table: &Table, beside: &Model, current: &Scope) -> TableName {
         let is_elsewhere =
             |schema: &String| current.schema.as_ref().is_some_and(|own| !own.eq_ignore_ascii_case(schema));
-        let scope = match self.schema == beside.place.schema {
-            true => table.entry.name.scope.clone(),
-            false => Scope { catalog: None, schema: self.schema.clone().filter(is_elsewhere) },
+        let scope = if self.schema == beside.place.schema {
+            table.entry.name.scope.clone()
+        } else {
+            Scope { catalog: None, schema: self.schema.clone().filter(is_elsewhere) }
         };
         TableName { scope, name: self.name.clone() }
     }
@@ -176,7 +178,9 @@ fn comment(own: Option<String>, description: &str, synonyms: &[String], values: 
     let mut parts = Vec::from_iter(if description.trim().is_empty() { own } else { Some(description.trim().into()) });
     for (label, list) in [("Values", values), ("Also called", synonyms)] {
         if !list.is_empty() {
-            parts.iter_mut().filter(|part| !part.ends_with(['.', '!', '?'])).for_each(|part| part.push('.'));
+            for part in parts.iter_mut().filter(|part| !part.ends_with(['.', '!', '?'])) {
+                part.push('.');
+            }
             parts.push(format!("{label}: {}.", list.join(", ")));
         }
     }

@@ -89,7 +89,9 @@ fn model(dataset: &Dataset, semantic: &SemanticModel) -> Option<Model> {
         let field = model.field(sql);
         field.description = described(&element.description, &element.ai_context);
         field.synonyms = texts(&element.ai_context["synonyms"]);
-        field.synonyms.extend((!sql.eq_ignore_ascii_case(&element.name)).then(|| element.name.clone()));
+        if !sql.eq_ignore_ascii_case(&element.name) {
+            field.synonyms.push(element.name.clone());
+        }
         // An extension's data is JSON in a string.
         let mut extensions =
             element.custom_extensions.iter().filter_map(|own| serde_json::from_str(own["data"].as_str()?).ok());
@@ -97,7 +99,8 @@ fn model(dataset: &Dataset, semantic: &SemanticModel) -> Option<Model> {
     }
     for join in semantic.relationships.iter().filter(|join| join.from == dataset.name) {
         let Some(other) = semantic.datasets.iter().find(|other| other.name == join.to) else { continue };
-        let (columns, target_columns) = (dataset.columns(&join.from_columns), other.columns(&join.to_columns));
+        let columns = dataset.columns(&join.from_columns);
+        let target_columns = other.columns(&join.to_columns);
         model.joins.extend(other.place().map(|target| Join { columns, target, target_columns }));
     }
     for metric in &semantic.metrics {
@@ -146,7 +149,8 @@ impl Dataset {
     fn place(&self) -> Option<Place> {
         let mut parts = self.source.trim().rsplit('.');
         let unquoted = |part: &str| part.trim_matches(['"', '`']).to_owned();
-        let (name, schema) = (unquoted(parts.next()?), parts.next().map(unquoted));
+        let name = unquoted(parts.next()?);
+        let schema = parts.next().map(unquoted);
         (!mentions(&self.source, "select")).then_some(Place { schema, name })
     }
 

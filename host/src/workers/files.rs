@@ -55,7 +55,8 @@ pub fn single_file(
     config: &Config,
 ) -> io::Result<WorkerSource> {
     let folder = Dir::open_ambient_dir(path.parent().unwrap_or(path), cap_std::ambient_authority())?;
-    let (real_name, name) = (path.file_name().unwrap_or_default().to_owned(), name.to_owned());
+    let real_name = path.file_name().unwrap_or_default().to_owned();
+    let name = name.to_owned();
     let reopened = name.to_ascii_lowercase().ends_with(".parquet").then(|| path.to_owned());
     Ok(source(&Orders { settings: settings(connection, config), reopened }, None, config)?.attaching(move |_| {
         match folder.open_with(&real_name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true)) {

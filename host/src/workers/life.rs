@@ -46,7 +46,10 @@ fn start_files(start: Start) -> Result<(Box<dyn Engine>, Protections)> {
     let Orders { settings, reopened } = settings(&start)?;
     sqlmoat_files::load_engine()?;
     let scratch = start.scratch.ok_or_else(|| Error::Unavailable("the worker has no directory to spill to".into()))?;
-    let reopened = reopened.map(|path| (path.is_file().then(|| File::open(&path).ok()).flatten(), path));
+    let reopened = reopened.map(|path| {
+        let file = if path.is_file() { File::open(&path).ok() } else { None };
+        (file, path)
+    });
     let reach = Reach {
         handle: start.directory.as_ref(),
         read: MACHINE.map(PathBuf::from).into_iter().chain(reopened.iter().map(|(_, path)| path.clone())).collect(),

@@ -70,7 +70,8 @@ pub struct Row<'a> {
 impl Row<'_> {
     /// None for NULL, and for a column that is not there.
     pub fn text(&self, column: usize) -> Option<String> {
-        let (mut cells, mut index) = (self.batch.columns().get(column)?, self.index);
+        let mut cells = self.batch.columns().get(column)?;
+        let mut index = self.index;
         if let Some(union) = cells.as_union_opt() {
             (cells, index) = (union.child(union.type_id(index)), union.value_offset(index));
         }

@@ -11,12 +11,15 @@ const SYSTEM_SCHEMAS: [&str; 3] = ["information_schema", "INFORMATION_SCHEMA", "
 /// The tables in `scope`, sorted. An engine's own are listed only when their catalog or schema is asked for.
 pub fn listing(mut tables: Vec<TableEntry>, scope: &Scope, current: &Scope) -> Vec<TableEntry> {
     let is_system = |at: &Scope| {
-        let (catalog, schema) = (at.catalog.as_deref().unwrap_or_default(), at.schema.as_deref().unwrap_or_default());
+        let catalog = at.catalog.as_deref().unwrap_or_default();
+        let schema = at.schema.as_deref().unwrap_or_default();
         (scope.catalog.is_none() && SYSTEM_CATALOGS.contains(&catalog))
             || (scope.schema.is_none() && (SYSTEM_SCHEMAS.contains(&schema) || (catalog, schema) == ("", "system")))
     };
     tables.retain(|table| is_within(&table.name.scope, scope) && !is_system(&table.name.scope));
-    tables.iter_mut().for_each(|table| shorten(&mut table.name, current));
+    for table in tables.iter_mut() {
+        shorten(&mut table.name, current);
+    }
     tables.sort_by_cached_key(|TableEntry { name, .. }| {
         (name.scope.catalog.clone(), name.scope.schema.clone(), name.name.to_lowercase())
     });
@@ -29,7 +32,9 @@ pub fn answers(found: Vec<Result<&TableEntry>>, described: Vec<Result<Table>>, c
     let next = |found: Result<_>| {
         let mut table: Table = found.and_then(|_| described.next().expect("one for each entry"))?;
         shorten(&mut table.entry.name, current);
-        table.foreign_keys.iter_mut().for_each(|key| shorten(&mut key.target, current));
+        for key in table.foreign_keys.iter_mut() {
+            shorten(&mut key.target, current);
+        }
         Ok(table)
     };
     found.into_iter().map(next).collect()
@@ -43,7 +48,9 @@ pub fn find_all<'a>(
     current: &Scope,
 ) -> Vec<Result<&'a TableEntry>> {
     let mut by_name = HashMap::<_, Vec<_>>::new();
-    all.iter().for_each(|table| by_name.entry(table.name.name.to_ascii_lowercase()).or_default().push(table));
+    for table in all.iter() {
+        by_name.entry(table.name.name.to_ascii_lowercase()).or_default().push(table);
+    }
     let alike = |name: &TableName| by_name.get(&name.name.to_ascii_lowercase()).cloned().unwrap_or_default();
     names.iter().map(|name| find(alike(name), name, scope, current)).collect()
 }

@@ -53,7 +53,8 @@ fn add_column(table: &mut Table, row: Row<'_>) {
 }
 
 fn add_constraint(table: &mut Table, row: Row<'_>) {
-    let (kind, columns) = (row.name(3), row.names(4));
+    let kind = row.name(3);
+    let columns = row.names(4);
     match kind.as_str() {
         "NOT NULL" => return,
         "PRIMARY KEY" => table.primary_key = columns.clone(),

@@ -43,7 +43,8 @@ impl Reader<'_> {
 
     /// One answer for each name.
     pub fn describe(&self, asked: &Scope, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table>>> {
-        let (all, current) = ((self.ask)(self.queries()?.tables)?.entries(), self.current_scope()?);
+        let all = (self.ask)(self.queries()?.tables)?.entries();
+        let current = self.current_scope()?;
         let found = find_all(&all, names, asked, &current);
         let entries: Vec<_> = found.iter().flatten().copied().collect();
         let grids =

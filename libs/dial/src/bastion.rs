@@ -83,7 +83,8 @@ fn is_word(text: &str, punctuation: &str) -> bool {
 
 /// Reads to the end, so that the writer never blocks.
 fn tail(mut source: impl Read) -> String {
-    let (mut kept, mut piece) = (Vec::new(), [0; 512]);
+    let mut kept = Vec::new();
+    let mut piece = [0; 512];
     while let Ok(count @ 1..) = source.read(&mut piece) {
         kept.extend_from_slice(&piece[..count]);
         kept.drain(..kept.len().saturating_sub(MAX_REASON_BYTES));

@@ -140,7 +140,8 @@ struct Trusted {
 
 impl Trusted {
     fn load(roots: &Roots, revocations: Option<&[u8]>) -> Result<Self, String> {
-        let (mut store, mut listed) = (RootCertStore::empty(), Vec::new());
+        let mut store = RootCertStore::empty();
+        let mut listed = Vec::new();
         let if_none = match roots {
             Roots::System => {
                 store.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);

@@ -148,7 +148,9 @@ const NULL: &[u8] = b"null";
 /// The items of a JSON array, or an object's keys and values in turn.
 pub fn items(json: &[u8]) -> Vec<&[u8]> {
     let [b'[' | b'{', inner @ .., _] = json else { return Vec::new() };
-    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    let mut depth = 0;
+    let mut in_string = false;
+    let mut escaped = false;
     let separates = |byte: &u8| {
         match byte {
             _ if std::mem::take(&mut escaped) => {}

@@ -55,7 +55,8 @@ impl Order {
 
 /// An interval's length, with 30 days to a month and 24 hours to a day.
 pub fn interval_micros(text: &str) -> Option<i128> {
-    let (mut words, mut micros) = (text.split(' '), 0_i128);
+    let mut words = text.split(' ');
+    let mut micros = 0_i128;
     while let Some(word) = words.next() {
         let part = if word.contains(':') {
             clock_micros(word)?

@@ -37,8 +37,8 @@ pub fn agent(trust: Trust<'_>, timeout: Duration, use_proxy: bool) -> Agent {
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .root_certs(RootCerts::new_with_certs(&roots))
         .disable_verification(matches!(trust, Trust::Anybody));
-    let config =
-        Agent::config_builder().tls_config(tls.build()).proxy(ureq::Proxy::try_from_env().filter(|_| use_proxy));
+    let proxy = if use_proxy { ureq::Proxy::try_from_env() } else { None };
+    let config = Agent::config_builder().tls_config(tls.build()).proxy(proxy);
     // Node's servers close an idle connection after five seconds, and a POST on one would be lost.
     let config = config.max_idle_age(Duration::from_secs(4));
     config.max_redirects(0).http_status_as_error(false).timeout_global(Some(timeout)).build().into()

@@ -14,7 +14,8 @@ const REACHING_VERBS: &str = "attach call checkpoint copy detach export grant in
 pub(super) fn check<E: Engine>(parsed: &Parsed<'_>, guard: &Guard, intent: Intent, engine: &E) -> Result<(), E::Error> {
     let tokens = &parsed.tokens;
     let start = first_word(tokens);
-    let (word, statements) = (tokens.word(start), &tokens.dialect.statements);
+    let word = tokens.word(start);
+    let statements = &tokens.dialect.statements;
     let shown = word.to_uppercase();
     if is_in(SESSION_VERBS, word) {
         refuse!(
@@ -110,7 +111,8 @@ fn check_read<E: Engine>(parsed: &Parsed<'_>, start: usize, engine: &E) -> Resul
 }
 
 fn check_pragma(tokens: &Tokens<'_>, start: usize) -> Result<()> {
-    let (pragmas, end) = (tokens.dialect.statements.pragmas, tokens.all().len());
+    let pragmas = tokens.dialect.statements.pragmas;
+    let end = tokens.all().len();
     let has_plain_argument = (start + 3..end).all(|at| !tokens.is(at, '('));
     if !is_in(pragmas, tokens.name(start + 1).unwrap_or_default())
         || tokens.after_brackets(start + 2) != end
@@ -147,7 +149,9 @@ fn check_write(parsed: &Parsed<'_>, start: usize, guard: &Guard) -> Result<()> {
                     && parsed.tree().is_none()
             }
         };
-        risky.extend(is_risky.then_some(word));
+        if is_risky {
+            risky.push(word);
+        }
     }
     match risky.into_iter().find(|word| !guard.allows(word)) {
         Some(word) => refuse!(

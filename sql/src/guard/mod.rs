@@ -97,7 +97,8 @@ impl<'a> Parsed<'a> {
 
 /// The statement as an engine's parser can describe it: with no `EXPLAIN`, no `CALL` and no placeholder.
 pub fn text_to_parse(tokens: &Tokens<'_>) -> crate::Result<String> {
-    let (start, mut edits) = (tokens.after_explain(), Edits::default());
+    let start = tokens.after_explain();
+    let mut edits = Edits::default();
     edits.replace(0..start, "");
     if tokens.word(start) == "call" {
         edits.replace(start..start + 1, "FROM");

@@ -9,7 +9,8 @@ pub fn qualify(parsed: &Parsed<'_>, [catalog, schema]: &[Option<String>; 2]) -> 
     let names_only_tables = tokens.is(0, '(')
         || is_in("delete desc describe explain from insert select update values with", tokens.word(0))
         || (tokens.word(0) == "create" && is_in("table", tokens.word(1)));
-    let Some(tree) = parsed.tree().filter(|_| names_only_tables) else {
+    let tree = if names_only_tables { parsed.tree() } else { None };
+    let Some(tree) = tree else {
         refuse!(
             Unsafe,
             "on this server a catalog or schema can be applied only to plain queries and row changes. Qualify the names yourself"

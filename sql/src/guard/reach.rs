@@ -32,7 +32,8 @@ pub struct Question {
 impl Question {
     /// With no policy, most statements have none.
     pub fn of(tokens: &Tokens<'_>, guard: &Guard) -> Self {
-        let (reach, has_policy) = (&tokens.dialect.reach, guard.safe.is_some());
+        let reach = &tokens.dialect.reach;
+        let has_policy = guard.safe.is_some();
         let is_listed =
             |name: &str| is_in(reach.harmless, name) || is_in(reach.describing, name) || is_syntax_word(name);
         let calls =
@@ -56,7 +57,10 @@ pub fn check_words(tokens: &Tokens<'_>, guard: &Guard, intent: Intent, catalog: 
         }
     }
     // Under a policy, the policy judges the relations.
-    for relation in catalog.relations.iter().filter(|_| guard.safe.is_none()) {
+    if guard.safe.is_some() {
+        return Ok(());
+    }
+    for relation in &catalog.relations {
         let name = fold(relation.name());
         if relation.access == Access::Closed && !guard.allows(&name) && may_name(tokens, relation) {
             refuse!(Unsafe, "{name} can show secrets or other callers' SQL. The operator can allow it by name");
@@ -82,17 +86,22 @@ fn may_name(tokens: &Tokens<'_>, relation: &Relation) -> bool {
 }
 
 fn check_function(name: &str, guard: &Guard, intent: Intent, catalog: &Catalog) -> Result<()> {
-    let (reach, known) = (&guard.dialect.reach, catalog.function(name));
+    let reach = &guard.dialect.reach;
+    let known = catalog.function(name);
     let is_harmful = is_in(reach.harmful, name) || known.is_some_and(|known| known.harmful);
-    // Drawing from a sequence is a write like any other, but one that no rollback undoes.
-    if is_harmful && !guard.allows(name) && (name, intent) == ("nextval", Intent::DryRun) {
-        refuse!(Unsafe, "nextval() may have a side effect that a dry run cannot undo. The write itself may call it");
-    }
-    if is_harmful && !guard.allows(name) && (name, intent) != ("nextval", Intent::Write) {
-        refuse!(
-            Unsafe,
-            "{name}() may have a side effect, or reach beyond the database's tables. The operator can allow it by name"
-        );
+    if is_harmful && !guard.allows(name) {
+        // Drawing from a sequence is a write like any other, but one that no rollback undoes.
+        match (name, intent) {
+            ("nextval", Intent::Write) => {}
+            ("nextval", Intent::DryRun) => refuse!(
+                Unsafe,
+                "nextval() may have a side effect that a dry run cannot undo. The write itself may call it"
+            ),
+            _ => refuse!(
+                Unsafe,
+                "{name}() may have a side effect, or reach beyond the database's tables. The operator can allow it by name"
+            ),
+        }
     }
     let is_listed = is_in(reach.harmless, name) || is_in(reach.plain_table_functions, name) || is_syntax_word(name);
     let is_telling = match known {
@@ -107,10 +116,12 @@ fn check_function(name: &str, guard: &Guard, intent: Intent, catalog: &Catalog) 
 
 /// Where no catalog lists the built-in functions, any name before a bracket is suspect.
 pub(super) fn check_unlisted_functions(parsed: &Parsed<'_>, guard: &Guard, catalog: &Catalog) -> Result<()> {
-    let (tokens, reach) = (&parsed.tokens, &guard.dialect.reach);
+    let tokens = &parsed.tokens;
+    let reach = &guard.dialect.reach;
     if reach.unlisted != Unlisted::Harmful {
         return Ok(());
     }
+    let only_defines = only_defines(tokens);
     for (at, name) in tokens.calls() {
         let is_known = is_in(reach.harmless, name) || is_in(reach.describing, name) || is_syntax_word(name);
         // A library's function is loaded in preference to a stored one of its name, which only an administrator can add.
@@ -121,8 +132,10 @@ pub(super) fn check_unlisted_functions(parsed: &Parsed<'_>, guard: &Guard, catal
             "as columns exists into references table unique",
             tokens.word_before(tokens.dotted_name_to(at).start),
         );
-        if !names_columns && !is_part_of_index(tokens, at) && parsed.tree().is_none_or(|tree| tree.calls.contains(&at))
-        {
+        if names_columns || (only_defines && is_part_of_index(tokens, at)) {
+            continue;
+        }
+        if parsed.tree().is_none_or(|tree| tree.calls.contains(&at)) {
             refuse!(
                 Unsafe,
                 "the function {name}() does not exist, or is not known to be harmless. The operator can allow it by name"
@@ -132,12 +145,15 @@ pub(super) fn check_unlisted_functions(parsed: &Parsed<'_>, guard: &Guard, catal
     Ok(())
 }
 
-/// As both names are in `CREATE TABLE t (..., KEY by_name (name(10)))`. With no query in it, such a statement can call
-/// no library's function.
+/// Whether it is a `CREATE` or an `ALTER` with no query in it. Such a statement can call no library's function.
+fn only_defines(tokens: &Tokens<'_>) -> bool {
+    is_in("alter create", tokens.word(0)) && !tokens.places().any(|at| is_in("select values with", tokens.word(at)))
+}
+
+/// As both names are in `CREATE TABLE t (..., KEY by_name (name(10)))`.
 fn is_part_of_index(tokens: &Tokens<'_>, at: usize) -> bool {
-    let has_query = tokens.places().any(|place| is_in("select values with", tokens.word(place)));
     let has_length = tokens.kind(at + 2) == Some(Kind::Number) && tokens.is(at + 3, ')');
-    is_in("alter create", tokens.word(0)) && !has_query && (has_length || is_in("index key", tokens.word_before(at)))
+    has_length || is_in("index key", tokens.word_before(at))
 }
 
 /// A parser is asked only if some token would be dangerous where a table stands.
@@ -173,7 +189,8 @@ pub fn may_be_table(tokens: &Tokens<'_>, at: usize) -> bool {
 
 /// What would be wrong if the token there stood where a table does.
 fn check_as_if_table(tokens: &Tokens<'_>, at: usize, guard: &Guard, catalog: &Catalog) -> Result<()> {
-    let (token, reach) = (&tokens.all()[at], &tokens.dialect.reach);
+    let token = &tokens.all()[at];
+    let reach = &tokens.dialect.reach;
     match token.kind {
         Kind::Symbol(_) | Kind::Number => Ok(()),
         Kind::Placeholder(_) if is_in("from join", tokens.word_before(at)) => {
@@ -218,7 +235,8 @@ fn check_table_function(name: &str, guard: &Guard, catalog: &Catalog) -> Result<
     let known = catalog.function(own_name);
     let is_plain = is_in(reach.plain_table_functions, own_name);
     let is_own_macro = guard.is_confined && known.is_some_and(|known| known.written);
-    if !is_plain && !is_own_macro && !is_in(reach.describing_table_functions, own_name) && !guard.allows(own_name) {
+    let stays_inside = is_plain || is_own_macro || is_in(reach.describing_table_functions, own_name);
+    if !stays_inside && !guard.allows(own_name) {
         let remedy = remedy(name, "it by name", guard);
         refuse!(Unsafe, "the table function {name}() may reach the server's files or the network. {remedy}");
     }

@@ -46,7 +46,8 @@ impl Level {
 
 /// `unread` is the length of any SQL after the tokens.
 pub(crate) fn check_depth(tokens: &[TokenWithSpan], unread: usize, max_merged: usize) -> Result<()> {
-    let (chain, merged) = (depth(tokens, false)?, depth(tokens, true)? + unread);
+    let chain = depth(tokens, false)?;
+    let merged = depth(tokens, true)? + unread;
     if chain > MAX_CHAIN {
         refuse!(Unsafe, "an expression chains more than {MAX_CHAIN} operators. Use IN (...) or a join");
     } else if merged > max_merged {
@@ -57,7 +58,10 @@ pub(crate) fn check_depth(tokens: &[TokenWithSpan], unread: usize, max_merged: u
 
 /// An engine may paste each subquery's expressions into the next, and then their depths add up.
 fn depth(tokens: &[TokenWithSpan], subqueries_add_up: bool) -> Result<usize> {
-    let (mut outer, mut level, mut subqueries, mut deepest) = (Vec::new(), Level::default(), 0, 0);
+    let mut outer = Vec::new();
+    let mut level = Level::default();
+    let mut subqueries = 0;
+    let mut deepest = 0;
     for token in tokens {
         let keyword = if let Token::Word(word) = &token.token { Some(word.keyword) } else { None };
         match (&token.token, keyword) {

@@ -24,7 +24,9 @@ fn admit(sql: &str, guard: &Guard, intent: Intent) -> Result<()> {
 
 #[test]
 fn each_case_passes_or_is_refused() {
-    let (mut heading, mut wrong, mut tried) = ("", Vec::new(), 0);
+    let mut heading = "";
+    let mut wrong = Vec::new();
+    let mut tried = 0;
     for line in include_str!("cases.txt").lines().filter(|line| !line.is_empty()) {
         if let Some(new) = line.strip_prefix("## ") {
             heading = new;

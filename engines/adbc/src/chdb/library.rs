@@ -126,8 +126,11 @@ impl Link {
         let Some(stream) = &self.stream else { return Ok(None) };
         // SAFETY: the stream is this connection's, and is open.
         let part = self.checked(unsafe { (self.api.fetch)(self.handle(), stream.result) })?;
-        self.stream.take_if(|_| part.bytes().is_empty());
-        Ok(self.stream.is_some().then_some(part))
+        if part.bytes().is_empty() {
+            self.stream = None;
+            return Ok(None);
+        }
+        Ok(Some(part))
     }
 
     pub(super) fn is_streaming(&self) -> bool {

@@ -65,7 +65,8 @@ impl Backend for Chdb {
         let most = 8 * max_bytes as u64;
         let (mut session, bound) = self.0.admit(request, Purpose::Render { most }, statement)?;
         let output = session.with(|link| link.query(&bound, format))?;
-        let (bytes, [rows, memory, _]) = (output.bytes(), output.counts());
+        let bytes = output.bytes();
+        let [rows, memory, _] = output.counts();
         // At these limits the engine stops without a word.
         let cut = bytes.len() > max_bytes || rows >= most / 8 || memory >= most;
         Ok(Rendered { bytes: bytes[..bytes.len().min(max_bytes)].into(), cut })
@@ -109,11 +110,11 @@ struct Lines {
 
 impl Rows for Lines {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(part) =
-            self.whole.take().map_or_else(|| self.session.with(|link| link.fetch()), |whole| Ok(Some(whole)))?
-        else {
-            return Ok(None);
+        let next = match self.whole.take() {
+            Some(whole) => Some(whole),
+            None => self.session.with(|link| link.fetch())?,
         };
+        let Some(part) = next else { return Ok(None) };
         let mut lines = part.bytes().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
         let mut header =
             || serde_json::from_str::<Vec<String>>(&String::from_utf8_lossy(lines.next().unwrap_or(b"[]")));

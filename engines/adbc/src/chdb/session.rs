@@ -1,10 +1,10 @@
 //! Connections to the engine, each set up for one purpose and lent to one statement at a time.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sqlmoat_contract::types::{Error, Statement};
-use sqlmoat_contract::{Call, Result, StopHook};
+use sqlmoat_contract::{Call, Result, StopHook, locked};
 
 use super::library::{Api, Bound, Link};
 use super::mutation;
@@ -52,10 +52,6 @@ pub(super) struct Session {
     pool: Arc<Pool>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Pool {
     pub(super) fn new(api: Arc<Api>, settings: Arc<Settings>) -> Self {
         Self { api, settings, keeper: Mutex::default(), idle: Mutex::default(), next_tag: 0.into() }
@@ -68,7 +64,8 @@ impl Pool {
         purpose: Purpose,
         statement: &Statement,
     ) -> Result<(Session, Bound)> {
-        let (bound, mut session) = (bind(statement)?, self.lend(&request.call, purpose)?);
+        let bound = bind(statement)?;
+        let mut session = self.lend(&request.call, purpose)?;
         if let Some(database) = request.scope.schema.as_ref().or(request.scope.catalog.as_ref()) {
             if database == "system" {
                 return Err(Error::Refused("write system.NAME for a system table".into()));
@@ -101,14 +98,19 @@ impl Pool {
         let mut idle = locked(&self.idle);
         let kept = idle.iter().rposition(|tagged| tagged.purpose == purpose).map(|index| idle.remove(index));
         drop(idle);
-        let tagged = kept.map_or_else(|| self.connect(purpose), Ok)?;
-        let (pool, tag) = (self.clone(), tagged.tag);
+        let tagged = match kept {
+            Some(tagged) => tagged,
+            None => self.connect(purpose)?,
+        };
+        let pool = self.clone();
+        let tag = tagged.tag;
         let stop = call.on_stop(move || pool.kill(tag));
         Ok(Session { _stop: stop, tagged: Some(tagged), reusable: true, call: call.clone(), pool: self.clone() })
     }
 
     fn connect(&self, purpose: Purpose) -> Result<Tagged> {
-        let (tag, memory) = (self.next_tag.fetch_add(1, Ordering::Relaxed), self.settings.memory_bytes);
+        let tag = self.next_tag.fetch_add(1, Ordering::Relaxed);
+        let memory = self.settings.memory_bytes;
         let Product::Chdb { path } = &self.settings.product else { unreachable!("it is made for no other") };
         let path = path.clone().unwrap_or_else(|| self.settings.private.join("chdb"));
         let mut arguments = vec!["clickhouse".into(), format!("--path={}", path.display())];
@@ -154,7 +156,9 @@ impl Pool {
     pub(super) fn mutate<T>(&self, call: &Call, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let _turn = mutation::begin(&self.settings, call)?;
         let outcome = work();
-        locked(&self.keeper).iter_mut().for_each(|keeper| mutation::end(&self.settings, keeper));
+        if let Some(keeper) = locked(&self.keeper).as_mut() {
+            mutation::end(&self.settings, keeper);
+        }
         outcome
     }
 }

@@ -53,7 +53,9 @@ fn member((index, text): (usize, &&str)) -> (String, Shape) {
 
 /// Splits outside brackets and quotes.
 fn split(text: &str, separator: char) -> Vec<&str> {
-    let (mut depth, mut quote, mut escaped) = (0, None, false);
+    let mut depth = 0;
+    let mut quote = None;
+    let mut escaped = false;
     let separates = |letter: char| {
         match letter {
             _ if std::mem::take(&mut escaped) => {}

@@ -14,7 +14,9 @@ use crate::access::Request;
 pub(super) fn run(pool: &Arc<Pool>, request: &Request, statement: &Statement) -> Result<Written> {
     let word = first_word(&statement.sql);
     let (mut session, mut bound) = pool.admit(request, Purpose::Write, statement)?;
-    if let Some(sql) = on_disk(&bound.sql).filter(|_| word == "create" || word == "replace") {
+    if (word == "create" || word == "replace")
+        && let Some(sql) = on_disk(&bound.sql)
+    {
         bound.sql = sql;
     }
     let mut run = || session.with(|link| link.query(&bound, "Null"));

@@ -46,7 +46,8 @@ impl Directories {
         all.settings.root_name = all.tops.first().map_or(String::new(), |(first, _)| last_part(first));
         all.settings.hidden = hidden.iter().filter_map(|path| all.path_in_tree(path)).collect();
 
-        let (tree, Settings { root_name, policy, .. }) = (all.open()?, &mut all.settings);
+        let tree = all.open()?;
+        let Settings { root_name, policy, .. } = &mut all.settings;
         let catalog = Catalog::of(&tree, root_name, call);
         for (name, rules) in std::mem::take(&mut policy.tables) {
             let path = if name == ANY_TABLE { Some(name.clone()) } else { path_of_rule(&catalog, &name) };

@@ -82,7 +82,9 @@ impl Rows for Joined {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let batch = self.connection.next_batch().map_err(|error| self.reads.explain(error))?;
         self.reads.confirm_unchanged()?;
-        batch.iter().for_each(|batch| self.reads.mention_columns(batch));
+        if let Some(batch) = &batch {
+            self.reads.mention_columns(batch);
+        }
         batch.as_ref().map(scrubbed).transpose()
     }
 
@@ -94,7 +96,8 @@ impl Rows for Joined {
 impl Lookup {
     /// A call is left to DuckDB's own reader if it has an option or a file that only that one knows.
     fn can_read(&self, call: &[Token<'_>]) -> bool {
-        let (mut depth, mut is_first_argument) = (0, true);
+        let mut depth = 0;
+        let mut is_first_argument = true;
         for pair in call.windows(2) {
             match pair[0].text {
                 "(" | "[" | "{" => depth += 1,

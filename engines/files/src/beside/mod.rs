@@ -55,7 +55,9 @@ impl Beside {
         };
         let mut tables = describe::describe(&context, &names.iter().map(in_tree).collect::<Vec<_>>(), depth)?;
         for (table, name) in tables.iter_mut().zip(names) {
-            table.iter_mut().for_each(|table| table.entry.name = name.clone());
+            if let Ok(table) = table {
+                table.entry.name = name.clone();
+            }
         }
         Ok(tables)
     }

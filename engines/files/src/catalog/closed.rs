@@ -56,7 +56,10 @@ impl Catalog<'_> {
     /// Refuses a folder that has one below it.
     pub(super) fn refuse_around_closed(&self, folder: &str, label: &str) -> Result<()> {
         let is_below = |path: &str| path != folder && (folder.is_empty() || path.starts_with(&format!("{folder}/")));
-        self.closed().iter().find(|(path, _)| is_below(path)).map_or(Ok(()), |(_, rule)| Err(refusal(label, rule)))
+        match self.closed().iter().find(|(path, _)| is_below(path)) {
+            Some((_, rule)) => Err(refusal(label, rule)),
+            None => Ok(()),
+        }
     }
 }
 

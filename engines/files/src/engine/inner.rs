@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Value};
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_duckdb::{
     Arguments, Batches, Comparison, Connection, FUNCTION, Instance, Replacement, Table, Tables, exact, quoted,
 };
 
-use super::{Engine, MAX_IDLE, is_fatal, lock, options};
+use super::{Engine, MAX_IDLE, is_fatal, options};
 use crate::Context;
 use crate::tables::Parquet;
 
@@ -33,14 +33,19 @@ pub(crate) struct Inner {
 impl Inner {
     pub(crate) fn open(context: &Context, tables: Option<Arc<dyn Tables>>) -> Result<Self> {
         let engine = context.shared.engine.clone();
-        let idle = lock(&engine.inner).pop();
-        let instance = idle.map_or_else(|| Instance::new(&options(1, engine.working_bytes, "")), Ok)?;
+        let idle = locked(&engine.inner).pop();
+        let instance = match idle {
+            Some(instance) => instance,
+            None => Instance::new(&options(1, engine.working_bytes, ""))?,
+        };
         Ok(Self { connection: Some(instance.connect(tables, &context.call)?), engine })
     }
 
     pub(crate) fn with<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let outcome = work(self.connection.as_mut().ok_or(Error::Cancelled)?);
-        self.connection.take_if(|_| outcome.as_ref().is_err_and(is_fatal));
+        if outcome.as_ref().is_err_and(is_fatal) {
+            self.connection = None;
+        }
         outcome
     }
 
@@ -59,7 +64,7 @@ impl Inner {
 impl Drop for Inner {
     fn drop(&mut self) {
         let instance = self.connection.take().map(Connection::close);
-        let mut idle = lock(&self.engine.inner);
+        let mut idle = locked(&self.engine.inner);
         if idle.len() < MAX_IDLE {
             idle.extend(instance);
         }
@@ -118,7 +123,8 @@ impl Selection {
             Ok(started) => started,
             Err(error) => return Box::new(std::iter::once(Err(self.blame(error)))),
         };
-        let (source, rest) = (self.clone(), std::iter::from_fn(move || inner.with(Connection::next_batch).transpose()));
+        let source = self.clone();
+        let rest = std::iter::from_fn(move || inner.with(Connection::next_batch).transpose());
         let batches = std::iter::once(Ok(first)).chain(rest);
         Box::new(batches.map(move |batch| conform(batch.map_err(|error| source.blame(error))?, &wanted)))
     }
@@ -145,7 +151,8 @@ fn shown(field: &FieldRef) -> String {
 }
 
 fn conform(batch: RecordBatch, wanted: &SchemaRef) -> Result<RecordBatch> {
-    let (batch, strictly) = (exact(batch)?, CastOptions { safe: false, ..CastOptions::default() });
+    let batch = exact(batch)?;
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
     let columns = batch.columns().iter().zip(wanted.fields());
     let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strictly));
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

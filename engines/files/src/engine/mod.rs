@@ -7,7 +7,7 @@ mod inner;
 mod sealed;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use sqlmoat_contract::types::Error;
 use sqlmoat_duckdb::Instance;
@@ -67,8 +67,4 @@ fn options(threads: usize, memory_bytes: u64, temporary: &str) -> Vec<(&'static 
 /// After such an error DuckDB refuses every statement.
 fn is_fatal(error: &Error) -> bool {
     ["FATAL Error", "INTERNAL Error"].iter().any(|kind| error.reason().starts_with(kind))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sqlmoat_contract::types::Error;
-use sqlmoat_contract::{Call, Result};
+use sqlmoat_contract::{Call, Result, locked};
 use sqlmoat_duckdb::{Connection, Instance, Tables, literal};
 
-use super::{Engine, MAX_IDLE, is_fatal, lock, options};
+use super::{Engine, MAX_IDLE, is_fatal, options};
 
 /// A small instance has this fraction of the main one's memory.
 const PARTS_OF_MEMORY: u64 = 4;
@@ -100,7 +100,7 @@ impl Drop for Sealed {
     fn drop(&mut self) {
         let instance = self.connection.take().map(Connection::close).filter(|_| self.reusable);
         let idle = instance.map(|instance| (instance, self.paths.clone()));
-        let mut pool = lock(&self.turn.engine.sealed);
+        let mut pool = locked(&self.turn.engine.sealed);
         if self.turn.is_main {
             pool.main = idle;
         } else if pool.small.len() < MAX_IDLE {
@@ -112,7 +112,7 @@ impl Drop for Sealed {
 impl Turn {
     fn take(engine: &Arc<Engine>, call: &Call, room: Room) -> Result<(Self, Option<Idle>)> {
         loop {
-            let mut pool = lock(&engine.sealed);
+            let mut pool = locked(&engine.sealed);
             if !pool.main_is_busy {
                 pool.main_is_busy = true;
                 return Ok((Self { engine: engine.clone(), is_main: true }, pool.main.take()));
@@ -129,7 +129,7 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         if self.is_main {
-            lock(&self.engine.sealed).main_is_busy = false;
+            locked(&self.engine.sealed).main_is_busy = false;
         }
     }
 }

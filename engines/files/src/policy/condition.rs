@@ -23,7 +23,8 @@ pub(super) struct Known<'a> {
 /// One word in a hidden row makes text of a column of numbers. DuckDB would then refuse `level >= 30`, and for
 /// `level = 30` would round `30.4` and fail on a word.
 pub(super) fn with_numbers(condition: &str, tokens: &[Token<'_>], known: &Known<'_>) -> String {
-    let (mut rewritten, mut copied) = (String::new(), 0);
+    let mut rewritten = String::new();
+    let mut copied = 0;
     for (index, token) in tokens.iter().enumerate() {
         let mut first = index;
         while first >= 2 && tokens[first - 1].text == "." {

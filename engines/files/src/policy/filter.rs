@@ -32,8 +32,10 @@ impl Filter<'_> {
         let others = Names::new(context, Effort::Whole);
         others.found().purpose = Purpose::Filter(self.depth + 1);
         let selection = Selection { source: real.source(), others: Some(others.clone()) };
-        let (own, claims) = (real.table.schema.clone(), claims(context));
-        let (table_name, written) = (quoted(&alias(&[self.table.into()])), self.condition.unwrap_or("true"));
+        let own = real.table.schema.clone();
+        let claims = claims(context);
+        let table_name = quoted(&alias(&[self.table.into()]));
+        let written = self.condition.unwrap_or("true");
 
         let mut inner = selection.connect(context)?;
         let tokens = inner.with(|connection| connection.tokens(written)).map_err(|error| self.unfit(error))?;
@@ -45,7 +47,8 @@ impl Filter<'_> {
                 true => written.into(),
                 false => with_numbers(written, &tokens, &Known { own: &own, others: &loaded, claims: &claims }),
             };
-            let (list, rows) = (select_list(columns), selection.rows(&own, &[]));
+            let list = select_list(columns);
+            let rows = selection.rows(&own, &[]);
             let shape =
                 inner.run(&format!("SELECT ({condition}\n), {list} FROM ({rows}) AS {table_name} LIMIT 0"), &claims);
             if others.found().tables.len() == loaded.len() {
@@ -62,10 +65,8 @@ impl Filter<'_> {
             && (real.has_semicolons || !cannot_fail(&tokens, &Known { own: &own, others: &[], claims: &claims }));
         let tried = format!("TRY({condition}\n)");
         let probe = format!("SELECT {tried} FROM ({}) AS {table_name} LIMIT 0", selection.rows(&own, &[]));
-        let mut condition = match may_fail && inner.run(&probe, &claims).is_ok() {
-            true => tried,
-            false => format!("({condition}\n)"),
-        };
+        let mut condition =
+            if may_fail && inner.run(&probe, &claims).is_ok() { tried } else { format!("({condition}\n)") };
         if own.fields().find(MALFORMED).is_some() {
             let mark = format!("{table_name}.{}", quoted(MALFORMED));
             condition = format!(

@@ -167,7 +167,8 @@ fn named_rules<'c>(
     let inodes = |location: &Location| -> Result<HashSet<_>> {
         location.paths.iter().map(|path| Ok(context.tree.open(path)?.version.inode)).collect()
     };
-    let (wanted, mut found) = (inodes(location)?, None);
+    let wanted = inodes(location)?;
+    let mut found = None;
     for (name, rules) in named_tables(context) {
         let protected = locate_rule(catalog, name)?;
         let sheets = [&protected.sheet, &location.sheet].map(|sheet| sheet.as_ref().map(|sheet| sheet.to_lowercase()));

@@ -62,7 +62,7 @@ pub(super) fn of(
     } else {
         filter.apply(context, &real, &columns)?
     };
-    permitted.rows = real.rows.filter(|_| rules.rows.is_none());
+    permitted.rows = if rules.rows.is_none() { real.rows } else { None };
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
     if is_filtered_text {
         let key = permitted_key(context, location, depth, versions.clone());
@@ -72,7 +72,8 @@ pub(super) fn of(
 }
 
 fn masked(table: Table, rules: &TableRules, hash_key: &[u8]) -> Table {
-    let (rules, hash_key) = (rules.clone(), hash_key.to_vec());
+    let rules = rules.clone();
+    let hash_key = hash_key.to_vec();
     let mask_of = move |field: &Field| match rules.treatment(field.name()) {
         Some(Treatment::Mask(mask)) => Some(mask),
         _ => None,
@@ -92,8 +93,8 @@ fn masked(table: Table, rules: &TableRules, hash_key: &[u8]) -> Table {
         let comparisons: Vec<_> = comparisons.iter().filter(|asked| is_plain(&asked.column)).cloned().collect();
         let real = wanted.fields().iter().filter_map(|field| Some(table.schema.fields().find(field.name())?.1.clone()));
         let batches = (table.scan)(Arc::new(Schema::new(real.collect::<Vec<_>>())), &comparisons);
-        let (masks, hash_key) =
-            (wanted.fields().iter().map(|field| mask_of(field)).collect::<Vec<_>>(), hash_key.clone());
+        let masks = wanted.fields().iter().map(|field| mask_of(field)).collect::<Vec<_>>();
+        let hash_key = hash_key.clone();
         Box::new(batches.map(move |batch| {
             let mut columns = batch?.columns().to_vec();
             for (column, mask) in columns.iter_mut().zip(&masks) {
@@ -118,9 +119,13 @@ fn apply_mask(values: &ArrayRef, mask: Mask, hash_key: &[u8]) -> Result<ArrayRef
 
 /// An error, or a panic's message, may quote a protected value.
 fn concealed(name: &str, table: Table) -> Table {
-    let (name, real) = (name.to_owned(), table.scan);
+    let name = name.to_owned();
+    let real = table.scan;
     let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| -> Batches {
-        let (name, real, comparisons, mut batches) = (name.clone(), real.clone(), comparisons.to_vec(), None);
+        let name = name.clone();
+        let real = real.clone();
+        let comparisons = comparisons.to_vec();
+        let mut batches = None;
         Box::new(std::iter::from_fn(move || {
             let next = || batches.get_or_insert_with(|| real(wanted.clone(), &comparisons)).next().transpose();
             match catch_unwind(AssertUnwindSafe(next)) {
@@ -147,13 +152,15 @@ fn retyped(context: &Context, location: &Location, key: &Key, texts: Table, has_
     let retyped = cache
         .get_or_load(key, &context.call, || retype(context, location, &texts, has_semicolons, cache.capacity() / 2))?;
     let Some(kept) = retyped.kept.clone() else { return Ok(Loaded::of_arrow(texts, retyped.notes.clone())) };
-    let (schema, rows) = (retyped.schema.clone(), Some(kept.rows()));
+    let schema = retyped.schema.clone();
+    let rows = Some(kept.rows());
     let table = Table { schema, rows, scan: Arc::new(move |wanted, _| kept.scan(&wanted)) };
     Ok(Loaded::of_arrow(table, retyped.notes.clone()))
 }
 
 fn retype(context: &Context, location: &Location, texts: &Table, has_semicolons: bool, room: usize) -> Result<Retyped> {
-    let (mut batches, mut bytes) = (Vec::new(), 0);
+    let mut batches = Vec::new();
+    let mut bytes = 0;
     for batch in (texts.scan)(texts.schema.clone(), &[]) {
         let batch = batch?;
         bytes += batch.get_array_memory_size();

@@ -224,7 +224,8 @@ fn is_withheld(name: &str) -> bool {
 
 /// `is_ours` is given what follows a reader's name, and says whether to replace that call.
 pub(crate) fn with_our_readers(sql: &str, tokens: &[Token<'_>], is_ours: impl Fn(&[Token<'_>]) -> bool) -> String {
-    let (mut rewritten, mut copied) = (String::new(), 0);
+    let mut rewritten = String::new();
+    let mut copied = 0;
     for (index, token) in tokens.iter().enumerate() {
         let name = word(token);
         let (replacement, end) = match &tokens[index + 1..] {

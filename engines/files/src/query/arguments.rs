@@ -34,7 +34,11 @@ impl Request {
         let mut request = Self { names: paths.into_iter().map(|path| vec![path]).collect(), options: Map::new() };
         for (name, value) in arguments.named {
             match (name.as_str(), value) {
-                ("sheet", Value::String(sheet)) => request.names.iter_mut().for_each(|parts| parts.push(sheet.clone())),
+                ("sheet", Value::String(sheet)) => {
+                    for parts in &mut request.names {
+                        parts.push(sheet.clone());
+                    }
+                }
                 (name, value) => request.options.extend(respelled(name, value)),
             }
         }

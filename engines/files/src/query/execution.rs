@@ -45,14 +45,17 @@ impl Execution {
     }
 
     pub(super) fn gather(&mut self, limit: Option<u32>) -> Result<()> {
-        let (mut rows, mut bytes) = (0, 0);
+        let mut rows = 0;
+        let mut bytes = 0;
         while self.gathered.is_empty() || (rows < limit.unwrap_or(0) as usize && bytes < GATHERED_BYTES) {
             let Some(batch) = self.pull()? else { break };
             rows += batch.num_rows();
             bytes += batch.get_array_memory_size();
             self.gathered.push_back(batch);
         }
-        self.gathered.iter().take(1).for_each(|batch| self.reads.mention_columns(batch));
+        if let Some(batch) = self.gathered.front() {
+            self.reads.mention_columns(batch);
+        }
         self.is_limited = limit.is_some();
         self.reads.confirm_unchanged()
     }

@@ -18,7 +18,8 @@ use crate::{Context, text};
 
 pub(crate) fn run(context: &Context, statement: &Statement, limit: Option<u32>) -> Result<Execution> {
     let mut effort = if limit.is_some() { Effort::Query } else { Effort::Whole };
-    let (mut room, mut needed) = (Room::Any, Paths::new());
+    let mut room = Room::Any;
+    let mut needed = Paths::new();
     // Nothing has been handed on yet, so the query can begin again.
     loop {
         let names = Names::new(context, effort);

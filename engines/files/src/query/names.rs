@@ -138,6 +138,7 @@ fn locate(catalog: &Catalog<'_>, request: &Request) -> Result<Location> {
 
 /// As in DuckDB, the columns of `'sub/sales.csv'` are qualified by `sales`.
 pub(crate) fn alias(name: &[String]) -> String {
-    let (whole, last) = (name.join("."), name.last().map_or("", String::as_str));
+    let whole = name.join(".");
+    let last = name.last().map_or("", String::as_str);
     FileName::parse(&whole).map_or(last, |file| last_part(file.stem)).into()
 }

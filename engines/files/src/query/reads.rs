@@ -36,7 +36,8 @@ impl Reads {
     }
 
     fn relevant_notes(&self) -> Vec<Note> {
-        let (found, mut notes) = (self.names.found(), Vec::new());
+        let found = self.names.found();
+        let mut notes = Vec::new();
         for note in found.tables.iter().flat_map(|(_, loaded)| &loaded.notes) {
             let is_relevant = note.column.as_ref().is_none_or(|column| self.mentioned.contains(&column.to_lowercase()));
             if is_relevant && !notes.contains(note) {

@@ -20,7 +20,8 @@ const FILE_MAGIC: &[u8] = b"ARROW1";
 pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
     let schemas: Vec<_> = location.paths.iter().map(|path| Ok(open(context, path)?.schema())).collect::<Result<_>>()?;
     let merged = Arc::new(Merged::of(location, &schemas)?);
-    let (own, mut notes) = (merged.schema(), merged.notes.clone());
+    let own = merged.schema();
+    let mut notes = merged.notes.clone();
     let schema = Arc::new(Schema::new(own.fields().iter().map(readable).collect::<Vec<_>>()));
     for (before, after) in own.fields().iter().zip(schema.fields()) {
         if before.data_type().is_numeric() && after.data_type().is_string() {
@@ -32,9 +33,11 @@ pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
             notes.push(Note { column: Some(before.name().clone()), text });
         }
     }
-    let (context, paths) = (context.clone(), location.paths.clone());
+    let context = context.clone();
+    let paths = location.paths.clone();
     let scan = move |wanted: SchemaRef, _: &[Comparison]| -> Batches {
-        let (context, merged) = (context.clone(), merged.clone());
+        let context = context.clone();
+        let merged = merged.clone();
         let files = paths.clone().into_iter().enumerate();
         Box::new(files.flat_map(move |(file, path)| read(&context, path, file, merged.clone(), wanted.clone())))
     };
@@ -54,9 +57,10 @@ fn open(context: &Context, path: &str) -> Result<Box<dyn RecordBatchReader + Sen
     let opened = context.tree.open(path)?;
     let is_file = opened.read_range(0..FILE_MAGIC.len() as u64).is_ok_and(|start| start == FILE_MAGIC);
     let broken = |error| in_file(path, error);
-    Ok(match is_file {
-        true => Box::new(FileReader::try_new(BufReader::new(opened), None).map_err(broken)?),
-        false => Box::new(StreamReader::try_new(BufReader::new(opened), None).map_err(broken)?),
+    Ok(if is_file {
+        Box::new(FileReader::try_new(BufReader::new(opened), None).map_err(broken)?)
+    } else {
+        Box::new(StreamReader::try_new(BufReader::new(opened), None).map_err(broken)?)
     })
 }
 

@@ -54,11 +54,16 @@ impl Kept {
 
     /// `columns` has each one's index, and whether it has been read before.
     fn batch(&self, place: usize, columns: &[(usize, bool)]) -> Result<RecordBatch> {
-        let (batch, mut fields, mut arrays) = (&self.batches[place], Vec::new(), Vec::new());
+        let batch = &self.batches[place];
+        let mut fields = Vec::new();
+        let mut arrays = Vec::new();
         for &(index, was_read) in columns {
             let plain = batch.column(index);
-            let encoded = was_read.then(|| self.dictionaries[place][index].get_or_init(|| dictionary(plain)).as_ref());
-            let array = encoded.flatten().unwrap_or(plain);
+            let array = if was_read {
+                self.dictionaries[place][index].get_or_init(|| dictionary(plain)).as_ref().unwrap_or(plain)
+            } else {
+                plain
+            };
             fields.push(Field::new(batch.schema_ref().field(index).name(), array.data_type().clone(), true));
             arrays.push(array.clone());
         }

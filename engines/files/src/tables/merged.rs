@@ -37,7 +37,8 @@ impl Merged {
                 }
                 let merged = fields.entry(name.to_ascii_lowercase()).or_insert_with(|| field.as_ref().clone());
                 merged.set_nullable(field.is_nullable() || schemas.len() > 1);
-                let (ours, theirs) = (merged.data_type().clone(), field.data_type());
+                let ours = merged.data_type().clone();
+                let theirs = field.data_type();
                 let conflict =
                     || in_file(path, format!("the column {name} is {theirs} here and {ours} in other files"));
                 merged.set_data_type(wider(&ours, theirs).ok_or_else(conflict)?);

@@ -60,13 +60,18 @@ impl Loaded {
     }
 
     pub(crate) fn source(&self) -> Source {
-        self.parquet.clone().map_or_else(|| Source::Arrow(self.table.clone()), Source::Parquet)
+        match &self.parquet {
+            Some(parquet) => Source::Parquet(parquet.clone()),
+            None => Source::Arrow(self.table.clone()),
+        }
     }
 
     pub(crate) fn columns(&self) -> Vec<Column> {
-        let column = |field: &FieldRef| match field.metadata().get("sqlmoat:type").filter(|_| self.parquet.is_some()) {
-            Some(name) => Column { data_type: ColumnType::Declared(name.clone()), ..Column::of_arrow(field) },
-            None => Column::of_arrow(field),
+        let column = |field: &FieldRef| match field.metadata().get("sqlmoat:type") {
+            Some(name) if self.parquet.is_some() => {
+                Column { data_type: ColumnType::Declared(name.clone()), ..Column::of_arrow(field) }
+            }
+            _ => Column::of_arrow(field),
         };
         self.table.schema.fields().iter().map(column).collect()
     }
@@ -85,7 +90,9 @@ pub(crate) fn load(context: &Context, location: &Location, effort: Effort) -> Re
         Format::Arrow => arrow::load(context, location),
         _ => {
             let text = text::open(context, location, effort)?;
-            let (schema, rows, notes) = (text.schema(), text.rows(), text.notes());
+            let schema = text.schema();
+            let rows = text.rows();
+            let notes = text.notes();
             let has_semicolons = text.has_semicolons();
             let table = Table { schema, rows, scan: Arc::new(move |wanted, _| text.scan(wanted)) };
             Ok(Loaded { has_semicolons, ..Loaded::of_arrow(table, notes) })

@@ -45,7 +45,9 @@ impl Weigh for Footer {
 }
 
 pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
-    let (mut files, mut schemas, mut rows) = (Vec::new(), Vec::new(), 0);
+    let mut files = Vec::new();
+    let mut schemas = Vec::new();
+    let mut rows = 0;
     for path in &location.paths {
         context.call.check()?;
         let file = Held::open(context, path)?;
@@ -61,7 +63,8 @@ pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
     let runs: Vec<_> = runs.map(|run| select(run, &files, &schemas[run[0]], &merged)).collect::<Result<_>>()?;
     let parquet = Arc::new(Parquet { sql: runs.join(" UNION ALL "), files, label: location.label.clone() });
 
-    let (context, schema) = (context.clone(), merged.schema());
+    let context = context.clone();
+    let schema = merged.schema();
     let selection = Selection { source: Source::Parquet(parquet.clone()), others: None };
     let scan = move |wanted, comparisons: &[Comparison]| {
         selection.select(&context, wanted, &selection.rows(&schema, comparisons), &[])
@@ -112,7 +115,8 @@ fn fault_in(file: &Held, error: &Error) -> Error {
 }
 
 fn read_footer(context: &Context, file: &Held) -> Result<Footer> {
-    let (mut inner, path) = (Inner::open(context, None)?, literal(&file.path));
+    let mut inner = Inner::open(context, None)?;
+    let path = literal(&file.path);
     let mut ask = |sql: String| inner.run(&sql, &[]).map_err(|error| fault_in(file, &error));
     let count = |batch: RecordBatch| batch.column(0).as_primitive::<Int64Type>().value(0).max(0) as u64;
     let empty = ask(format!("FROM read_parquet({path}, {READ_OPTIONS}) LIMIT 0"))?;

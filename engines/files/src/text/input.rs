@@ -84,7 +84,8 @@ impl Input {
     }
 
     pub(super) fn take(&mut self, length: usize) -> Text {
-        let (first_line, bytes) = (self.ahead.line_at(length), self.ahead.bytes.split_off(length));
+        let first_line = self.ahead.line_at(length);
+        let bytes = self.ahead.bytes.split_off(length);
         let rest = Text { origin: self.ahead.origin.clone(), bytes, first_line };
         std::mem::replace(&mut self.ahead, rest)
     }

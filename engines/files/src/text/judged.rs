@@ -50,11 +50,13 @@ impl Judged {
         };
         let further = self.columns.iter().map(|name| Arc::new(Field::new(self.text_of(name), DataType::Utf8, true)));
         let schema = Arc::new(Schema::new(texts.schema.fields().iter().map(typed).chain(further).collect::<Vec<_>>()));
-        let (judged, rows) = (self.clone(), texts.rows);
+        let judged = self.clone();
+        let rows = texts.rows;
         let scan = move |wanted: SchemaRef, _: &[Comparison]| -> Batches {
             let is_needed = |field: &&FieldRef| wanted.fields().iter().any(|own| plain(own.name()) == field.name());
             let needed = Schema::new(texts.schema.fields().iter().filter(is_needed).cloned().collect::<Vec<_>>());
-            let (batches, judged) = ((texts.scan)(Arc::new(needed), &[]), judged.clone());
+            let batches = (texts.scan)(Arc::new(needed), &[]);
+            let judged = judged.clone();
             Box::new(batches.map(move |batch| {
                 let batch = batch?;
                 let columns = wanted.fields().iter().map(|field| judged.column(&batch, field));
@@ -84,7 +86,8 @@ impl Judged {
 
     /// Gives columns that were taken [`Self::as_written`] their own names back.
     pub(crate) fn with_own_names(self, table: Table) -> Table {
-        let (schema, rows) = (Arc::new(renamed(&table.schema, |name| plain(name).into())), table.rows);
+        let schema = Arc::new(renamed(&table.schema, |name| plain(name).into()));
+        let rows = table.rows;
         let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| -> Batches {
             let on_text = |asked: &Comparison| Comparison { column: self.text_of(&asked.column), ..asked.clone() };
             let comparisons: Vec<_> = comparisons.iter().map(on_text).collect();

@@ -125,8 +125,8 @@ pub(crate) fn open(context: &Context, location: &Location, effort: Effort) -> Re
             versions.clone(),
         )
     };
-    let (whole, load) =
-        (key("table"), |key, extent| cache.get_or_load(key, &context.call, || read(context, location, extent)));
+    let whole = key("table");
+    let load = |key, extent| cache.get_or_load(key, &context.call, || read(context, location, extent));
 
     let mut table = match (cache.get::<TextTable>(&whole), effort) {
         (Some(table), _) => table,
@@ -146,8 +146,8 @@ fn real_format(context: &Context, location: &Location) -> Result<Format> {
     if FileName::parse(path).is_none_or(|name| name.compression != Compression::Zip) {
         return Ok(location.format);
     }
-    let (member, origin) =
-        (location.options_for(context, path).member, Origin::new(path, location.format, &location.options));
+    let member = location.options_for(context, path).member;
+    let origin = Origin::new(path, location.format, &location.options);
     match unpack::format_in_archive(context.tree.open(path)?, path, member.as_deref(), &origin)? {
         Format::Json if location.filter.is_some() => {
             Err(Error::Refused(format!("{path} holds JSON, which cannot have a row filter")))
@@ -164,7 +164,9 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
     let mut members = Members::new();
     loop {
         let mut scan = Scan::new(context, location, extent, members, None);
-        let (mut parts, mut bytes, mut complete) = (Vec::new(), 0, extent != Extent::Starts);
+        let mut parts = Vec::new();
+        let mut bytes = 0;
+        let mut complete = extent != Extent::Starts;
         while let Some(wave) = scan.next_wave()? {
             let kept = if bytes <= room { 0 } else { parts.len() };
             bytes += wave.iter().map(Part::bytes).sum::<usize>();
@@ -173,7 +175,9 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
                 complete = false;
                 break;
             } else if bytes > room {
-                parts[kept..].iter_mut().for_each(Part::drop_values);
+                for part in &mut parts[kept..] {
+                    part.drop_values();
+                }
             }
         }
         members = scan.into_members();
@@ -195,8 +199,9 @@ fn read(context: &Context, location: &Location, extent: Extent) -> Result<TextTa
         }
         let schema = types::schema(&members);
         let batches = parts.iter().map(|part| part.to_batch(&members, &schema, &rules));
+        let kept = if complete && bytes <= room { Some(Kept::new(batches.collect::<Result<_>>()?)) } else { None };
         return Ok(TextTable {
-            kept: (complete && bytes <= room).then(|| batches.collect::<Result<_>>()).transpose()?.map(Kept::new),
+            kept,
             rows: complete.then(|| parts.iter().map(|part| part.rows as u64).sum()),
             remarks: remark::few(parts.iter().flat_map(|part| &part.remarks)),
             notes: if location.is_survey { Vec::new() } else { rules.notes(&members) },
@@ -218,9 +223,8 @@ fn stream(context: &Context, location: &Location, table: Arc<TextTable>, wanted:
         let fit = all_told
             && parts.iter().all(|part| part.fits(&table.members))
             && scan.members().len() == table.members.len();
-        let batch = |part: &Part| match fit {
-            true => part.to_batch(&table.members, &wanted, &rules),
-            false => Err(Error::Invalid(TYPES_CHANGED.into())),
+        let batch = |part: &Part| {
+            if fit { part.to_batch(&table.members, &wanted, &rules) } else { Err(Error::Invalid(TYPES_CHANGED.into())) }
         };
         Ok(Some(parts.iter().map(batch).collect::<Vec<_>>()))
     };

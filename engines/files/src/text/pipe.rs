@@ -43,7 +43,7 @@ impl Write for Inlet {
 impl Read for Outlet {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let is_used_up = self.current.position() == self.current.get_ref().len() as u64;
-        if let Some(chunks) = self.chunks.as_ref().filter(|_| is_used_up) {
+        if is_used_up && let Some(chunks) = &self.chunks {
             // A producer that panicked sends no end, and must not pass for a short file.
             let chunk = chunks.recv().map_err(|_| io::Error::other("it is damaged"))??;
             if chunk.is_empty() {

@@ -82,7 +82,9 @@ impl Part {
     }
 
     pub(super) fn drop_values(&mut self) {
-        self.columns.values_mut().for_each(|(_, array)| *array = new_null_array(array.data_type(), 0));
+        for (_, array) in self.columns.values_mut() {
+            *array = new_null_array(array.data_type(), 0);
+        }
     }
 
     /// Spells its columns as earlier files did, so that `Amount` and `amount` are one.
@@ -132,7 +134,8 @@ impl Scan {
         members: Members,
         wanted: Option<SchemaRef>,
     ) -> Self {
-        let (rules, threads) = (Rules::new(context, location), context.shared.settings.threads);
+        let rules = Rules::new(context, location);
+        let threads = context.shared.settings.threads;
         let source = Mutex::new(Source::new(context, location, extent));
         let ignores_case =
             location.paths.len() > 1 || location.options_for(context, &location.paths[0]).all_sheets.is_some();
@@ -155,7 +158,8 @@ impl Scan {
         } else {
             (1, 1)
         };
-        let (location, end) = (source.location.clone(), source.blocks_taken + blocks);
+        let location = source.location.clone();
+        let end = source.blocks_taken + blocks;
         let guide = self.guide();
         let work = || {
             let next = || locked(&self.source).next_before(end);
@@ -220,7 +224,9 @@ impl Scan {
             return Ok(());
         }
         for (key, value) in &unit.constants {
-            if let Some(mut shape) = self.guide().shape(key).filter(|_| !part.has(key)) {
+            if !part.has(key)
+                && let Some(mut shape) = self.guide().shape(key)
+            {
                 let array =
                     shape.leaf().read(&vec![Some(value.as_str()); part.rows], &self.rules, |_| unit.name.clone());
                 let array =

@@ -68,7 +68,9 @@ impl Source {
         let mut starts_unit = false;
         loop {
             self.context.call.check()?;
-            if let Some((unit, blocks)) = self.current.as_mut().filter(|_| starts_unit || self.extent != Extent::Starts)
+            let wants_block = starts_unit || self.extent != Extent::Starts;
+            if wants_block
+                && let Some((unit, blocks)) = &mut self.current
                 && let Some(block) = blocks()?
             {
                 self.blocks_taken += 1;
@@ -82,7 +84,8 @@ impl Source {
     }
 
     fn open_next(&mut self) -> Result<Option<(Unit, Blocks)>> {
-        let (context, location) = (&self.context, &self.location);
+        let context = &self.context;
+        let location = &self.location;
         while self.sheets.is_empty() {
             let Some(path) = location.paths.get(self.files_opened) else { return Ok(None) };
             self.files_opened += 1;
@@ -92,16 +95,19 @@ impl Source {
             }
             self.sheets = workbook::select(context, location, path, &location.options_for(context, path))?.into();
         }
-        let (path, sheet) = (&location.paths[self.files_opened - 1], self.sheets.pop_front().expect("one is left"));
+        let path = &location.paths[self.files_opened - 1];
+        let sheet = self.sheets.pop_front().expect("one is left");
         let options = location.options_for(context, path);
-        let (mut constants, sheet_column) = (location.partitions(path), workbook::sheet_column(location, &options));
+        let mut constants = location.partitions(path);
+        let sheet_column = workbook::sheet_column(location, &options);
         constants.extend(sheet_column.clone().map(|column| (column, sheet.sheet().into())));
         let unit = Unit { name: sheet.origin.name.clone(), constants, sheet_column };
         Ok(Some((unit, sheet.blocks(context, options, self.extent)?)))
     }
 
     fn open_text(&self, path: &str) -> Result<Blocks> {
-        let (location, options) = (&self.location, self.location.options_for(&self.context, path));
+        let location = &self.location;
+        let options = self.location.options_for(&self.context, path);
         let origin = Origin::new(path, location.format, &location.options);
         let Unpacked { bytes, name } = unpack(self.context.tree.open(path)?, path, options.member.as_deref(), &origin)?;
         let input = Input::decode(origin, bytes, options.encoding, self.extent.block_bytes())?;

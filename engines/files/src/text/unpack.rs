@@ -28,7 +28,8 @@ pub(super) struct Unpacked {
 }
 
 pub(super) fn unpack(file: Opened, path: &str, member: Option<&str>, origin: &Origin) -> Result<Unpacked> {
-    let (room, mut name) = (room_for(&file), path.to_owned());
+    let room = room_for(&file);
+    let mut name = path.to_owned();
     let buffered = |file| BufReader::with_capacity(1 << 16, file);
     let bytes: Box<dyn Read + Send> = match FileName::parse(path).map_or(Compression::None, |name| name.compression) {
         Compression::None => return Ok(Unpacked { bytes: Box::new(file), name }),
@@ -82,7 +83,8 @@ fn choose_member(archive: &Archive, wanted: Option<&str>, origin: &Origin) -> Re
         ([only], None) => Ok(only.clone()),
         ([], _) => Err(in_file(&origin.name, "it holds no CSV or JSON file; unpack it to read any other")),
         ([first, ..], _) => {
-            let (listed, sql) = (members[..members.len().min(20)].join(", "), origin.sql(json!({"member": first})));
+            let listed = members[..members.len().min(20)].join(", ");
+            let sql = origin.sql(json!({"member": first}));
             Err(in_file(&origin.name, format!("it holds {listed}; name one, as in {sql}")))
         }
     }

@@ -60,7 +60,8 @@ pub(super) async fn describe(session: &Session, entries: &[&TableEntry], depth: 
 }
 
 async fn add_keys(session: &Session, table: &mut Table) -> Outcome<()> {
-    let (Scope { catalog, schema: db_schema }, name) = (table.entry.name.scope.clone(), table.entry.name.name.clone());
+    let Scope { catalog, schema: db_schema } = table.entry.name.scope.clone();
+    let name = table.entry.name.name.clone();
     let request = CommandGetPrimaryKeys { catalog: catalog.clone(), db_schema: db_schema.clone(), table: name.clone() };
     let primary = optional(grid(&session.link, &request).await)?;
     table.primary_key = in_key_order(&primary, 5).iter().map(|row| row.name(3)).collect();
@@ -69,7 +70,9 @@ async fn add_keys(session: &Session, table: &mut Table) -> Outcome<()> {
     // The columns of several keys to one table come mixed. A key is known by its name, if the server gives one.
     let mut keys: Vec<(Option<String>, Vec<String>, ForeignKey)> = Vec::new();
     for row in in_key_order(&imported, 8) {
-        let (name, place, target) = (row.text(9), row.name(8), row.table_name(0));
+        let name = row.text(9);
+        let place = row.name(8);
+        let target = row.table_name(0);
         let known =
             keys.iter().position(|(own, places, key)| *own == name && key.target == target && !places.contains(&place));
         let index = known.unwrap_or_else(|| {

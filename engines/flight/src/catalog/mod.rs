@@ -13,7 +13,8 @@ use crate::server::ask;
 use crate::session::Session;
 
 pub(crate) async fn about(session: &Session) -> Outcome<Vec<Fact>> {
-    let (server, link) = (&session.server, &session.link);
+    let server = &session.server;
+    let link = &session.link;
     // A remembered session says nothing of whether the server is still there.
     ask(link, "SELECT 1").await?;
     let tls = match (link.settings.address.tls, link.settings.tls.skip_verify) {

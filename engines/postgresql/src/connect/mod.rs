@@ -47,7 +47,8 @@ pub(crate) fn open(target: &Target, call: &Call) -> Result<Link> {
             let random = RandomState::new();
             hosts.sort_by_key(|(index, _)| random.hash_one(index));
         }
-        let (mut second_best, mut reasons) = (None, Vec::new());
+        let mut second_best = None;
+        let mut reasons = Vec::new();
         for (_, host) in hosts {
             match within_timeout(target, call, |call| judged(target, host, password, call)) {
                 Ok((link, true)) => return Ok(link),
@@ -115,7 +116,7 @@ fn negotiated(target: &Target, host: &Host, password: Option<&str>, call: &Call)
     };
     let mut stream = host.route.open_with(target.keepalive, call)?;
     let offers_tls = first != Encryption::Off && asks_for_tls(&mut stream, call)?;
-    let second = second.filter(|_| first == Encryption::Off || offers_tls);
+    let second = if first == Encryption::Off || offers_tls { second } else { None };
     let fault = match finish(stream, first, offers_tls, target, host, password, call) {
         Ok(link) => return Ok(link),
         Err(fault) => fault,
@@ -124,7 +125,10 @@ fn negotiated(target: &Target, host: &Host, password: Option<&str>, call: &Call)
         Fault::Server(failure) => failure.code == NOT_AUTHORIZED,
         Fault::Other(_) => offers_tls && call.check().is_ok(),
     };
-    let Some(second) = second.filter(|_| may_help) else { return Err(fault) };
+    let second = match second {
+        Some(second) if may_help => second,
+        _ => return Err(fault),
+    };
     let mut stream = host.route.open_with(target.keepalive, call)?;
     let offers_tls = second != Encryption::Off && asks_for_tls(&mut stream, call)?;
     finish(stream, second, offers_tls, target, host, password, call).map_err(|later| match later {
@@ -154,7 +158,8 @@ fn finish(
 
 /// Reads one byte and no more, so that nothing which was sent in the clear can pass for encrypted.
 fn asks_for_tls(stream: &mut Stream, call: &Call) -> Result<bool> {
-    let (mut request, mut answer) = (BytesMut::new(), [0]);
+    let mut request = BytesMut::new();
+    let mut answer = [0];
     frontend::ssl_request(&mut request);
     stream.send(&request, call)?;
     stream.receive(&mut answer, call)?;

@@ -23,7 +23,9 @@ fn find(text: &str, wanted: [&str; 4]) -> Option<String> {
 }
 
 fn fields(line: &str) -> Vec<String> {
-    let (mut fields, mut field, mut letters) = (Vec::new(), String::new(), line.chars());
+    let mut fields = Vec::new();
+    let mut field = String::new();
+    let mut letters = line.chars();
     while let Some(letter) = letters.next() {
         match letter {
             ':' => fields.push(std::mem::take(&mut field)),

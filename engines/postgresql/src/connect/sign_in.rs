@@ -95,7 +95,7 @@ fn permit(target: &Target, kind: u32) -> Result<()> {
 fn scram(wire: &mut Wire, wanted: Binding, mechanisms: &[u8], password: &str, call: &Call) -> Step<()> {
     let offers = |name: &str| mechanisms.split(|byte| *byte == 0).any(|offered| offered == name.as_bytes());
     let end_point =
-        wire.stream.server_certificate().filter(|_| wanted != Binding::Disable).and_then(binding::end_point);
+        if wanted == Binding::Disable { None } else { wire.stream.server_certificate().and_then(binding::end_point) };
     let (mechanism, binding) = match end_point {
         Some(hash) if offers(SCRAM_SHA_256_PLUS) => (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash)),
         _ if wanted == Binding::Require => {

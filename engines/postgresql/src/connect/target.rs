@@ -113,10 +113,14 @@ impl Target {
             (identity, _) => identity,
         };
         let (ssl_mode, verify) = encryption(&mut options, resolve)?;
-        let revocations = options.take("sslcrl").filter(|_| ssl_mode != SslMode::Disable);
-        let revocations = revocations.map(|path| read("sslcrl", &resolve(path.as_ref()))).transpose()?;
-        let seconds = options.take("connect_timeout").map_or(Ok(DEFAULT_CONNECT_SECONDS), |text| text.parse());
-        let seconds = seconds.map_err(|_| "connect_timeout is not a whole number of seconds")?;
+        let revocations = match options.take("sslcrl") {
+            Some(path) if ssl_mode != SslMode::Disable => Some(read("sslcrl", &resolve(path.as_ref()))?),
+            _ => None,
+        };
+        let seconds = match options.take("connect_timeout") {
+            Some(text) => text.parse().map_err(|_| "connect_timeout is not a whole number of seconds")?,
+            None => DEFAULT_CONNECT_SECONDS,
+        };
         let names = [options.take("application_name"), options.take("fallback_application_name")];
         let bindings = [("disable", Binding::Disable), ("prefer", Binding::Prefer), ("require", Binding::Require)];
         let kinds = [
@@ -155,7 +159,9 @@ impl Target {
 }
 
 fn hosts(options: &mut Options) -> Result<Vec<Host>, String> {
-    let (names, addresses, ports) = (options.list("host"), options.list("hostaddr"), options.list("port"));
+    let names = options.list("host");
+    let addresses = options.list("hostaddr");
+    let ports = options.list("port");
     let count = names.len().max(addresses.len()).max(1);
     if ![0, count].contains(&names.len()) || ![0, count].contains(&addresses.len()) {
         return Err("host and hostaddr must list as many items as each other".into());
@@ -166,8 +172,10 @@ fn hosts(options: &mut Options) -> Result<Vec<Host>, String> {
     let mut hosts = Vec::new();
     for index in 0..count {
         let item = |list: &[String]| list.get(index).or(list.first()).filter(|item| !item.is_empty()).cloned();
-        let port = item(&ports).map_or(Ok(DEFAULT_PORT), |port| port.parse());
-        let port = port.map_err(|_| "has a port that is not a number")?;
+        let port = match item(&ports) {
+            Some(port) => port.parse().map_err(|_| "has a port that is not a number")?,
+            None => DEFAULT_PORT,
+        };
         let host = |place, name| Host { route: Route { place, bastion: None }, name, port };
         let socket = |at: &str| host(Place::Socket(Path::new(at).join(format!(".s.PGSQL.{port}"))), String::new());
         let tcp = |address: String, name| host(Place::Tcp { host: address, port }, name);
@@ -196,7 +204,8 @@ fn encryption(options: &mut Options, resolve: &dyn Fn(&Path) -> PathBuf) -> Resu
         ("verify-ca", (SslMode::Require, true, false)),
         ("verify-full", (SslMode::Require, true, true)),
     ];
-    let (chosen, authority) = (options.choice("sslmode", &modes)?, options.take("sslrootcert"));
+    let chosen = options.choice("sslmode", &modes)?;
+    let authority = options.take("sslrootcert");
     if authority.as_deref() == Some("system") {
         // Anyone can get a certificate from a public authority, so only its name says anything.
         return match chosen {
@@ -250,7 +259,8 @@ fn read(option: &str, path: &Path) -> Result<Vec<u8>, String> {
 
 #[cfg(unix)]
 fn own_user() -> Option<String> {
-    let (mut entry, mut texts) = (std::mem::MaybeUninit::uninit(), [0; 4096]);
+    let mut entry = std::mem::MaybeUninit::uninit();
+    let mut texts = [0; 4096];
     let mut found = std::ptr::null_mut();
     // SAFETY: the buffers outlive their use, and `found` is null unless the entry and its name were filled in.
     unsafe {

@@ -23,7 +23,8 @@ impl Options {
         let (hosts, ports): (Vec<_>, Vec<_>) = servers.split(',').map(host_and_port).unzip();
 
         let mut options = BTreeMap::new();
-        let (hosts, ports) = (hosts.join(","), ports.join(","));
+        let hosts = hosts.join(",");
+        let ports = ports.join(",");
         let parts = [("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", database)];
         for (name, value) in parts {
             options.insert(name.to_owned(), decoded(value)?);

@@ -57,7 +57,8 @@ impl Failure {
     pub(crate) fn locate(&mut self, sql: &str, skipped: usize) {
         let Some(place) = self.position.and_then(|position| position.checked_sub(skipped + 1)) else { return };
         let (before, after) = sql.split_at(sql.char_indices().nth(place).map_or(sql.len(), |(offset, _)| offset));
-        let (left, right) = (before.rsplit('\n').next().unwrap_or_default(), after.lines().next().unwrap_or_default());
+        let left = before.rsplit('\n').next().unwrap_or_default();
+        let right = after.lines().next().unwrap_or_default();
         let left = match left.char_indices().nth_back(ECHOED_CHARS) {
             Some((offset, _)) => format!("...{}", &left[offset..]),
             None => left.to_owned(),

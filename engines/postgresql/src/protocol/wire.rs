@@ -95,7 +95,8 @@ impl Wire {
 
     /// The answer to [`Outbox::run`], or to one statement of a script.
     pub(crate) fn rows(&mut self, call: &Call) -> Step<Vec<TextRow>> {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut bytes = 0;
         loop {
             match self.next(call)? {
                 (tag::PARSE_COMPLETE | tag::BIND_COMPLETE | tag::ROW_DESCRIPTION, _) => {}
@@ -140,7 +141,8 @@ impl Wire {
     fn frame(&mut self, call: &Call) -> Result<(u8, std::ops::Range<usize>)> {
         self.fill(HEADER_BYTES, call)?;
         let mut header = Body(&self.buffer[self.unread.clone()]);
-        let ([tag], length) = (header.array()?, header.number()? as usize);
+        let [tag] = header.array()?;
+        let length = header.number()? as usize;
         let max_bytes = if tag == tag::DATA_ROW { self.max_row_bytes } else { MAX_OTHER_BYTES };
         if !(HEADER_BYTES - 1..=max_bytes).contains(&length) {
             self.is_broken = true;

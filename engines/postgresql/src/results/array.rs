@@ -26,7 +26,8 @@ pub(super) fn split(texts: &StringArray, delimiter: u8) -> Option<Split> {
     if !(1..=MAX_DIMENSIONS).contains(&dimensions) {
         return None;
     }
-    let (items, levels) = (BinaryBuilder::new(), vec![Vec::new(); dimensions]);
+    let items = BinaryBuilder::new();
+    let levels = vec![Vec::new(); dimensions];
     let mut reader = Reader { rest: &[], delimiter, items, levels, count: 0 };
     for text in texts {
         match text {

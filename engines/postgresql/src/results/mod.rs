@@ -85,7 +85,8 @@ fn column(name: &str, texts: StringArray, kind: &Type) -> Column {
 /// From `\x00ff`.
 fn bytes(texts: &StringArray) -> Option<BinaryArray> {
     let digit = |byte: u8| char::from(byte).to_digit(16);
-    let (mut all, mut one) = (BinaryBuilder::with_capacity(8, texts.values().len() / 2), Vec::new());
+    let mut all = BinaryBuilder::with_capacity(8, texts.values().len() / 2);
+    let mut one = Vec::new();
     for text in texts {
         let Some(text) = text else {
             all.append_null();

@@ -27,7 +27,9 @@ pub fn add(
     let policy = &connection.policy;
     let mut opened = source.connect(whole, &Scope::DEFAULT)?;
     let listing: Vec<_> = opened.tables()?.into_iter().map(|entry| entry.name).collect();
-    let (mut relations, mut shown, mut unreachable) = (Vec::<Relation>::new(), Vec::new(), Vec::new());
+    let mut relations = Vec::<Relation>::new();
+    let mut shown = Vec::new();
+    let mut unreachable = Vec::new();
     for (name, table) in listing.iter().zip(opened.describe(&listing, Depth::Outline)?) {
         let mut columns = Vec::new();
         match table {
@@ -88,7 +90,7 @@ fn try_filter(
     stands_in: bool,
     call: &Call,
 ) -> FilterTrial {
-    let table = table.strip_prefix("main.").filter(|_| !connection.target.is_files()).unwrap_or(table);
+    let table = if connection.target.is_files() { table } else { table.strip_prefix("main.").unwrap_or(table) };
     let on_every_row = connection.sqlite_source(false).map_or(Ok(()), |sqlite| sqlite.try_filter(call, table));
     let table = connection.target.dialect().facts().quoted(table);
     let run = |sql: String| {

@@ -94,7 +94,8 @@ fn try_connection(
 
 fn try_source(granted: &Granted, call: &Call, report: &mut Report) -> sqlmoat_contract::Result<()> {
     let mut connection = granted.source.connect(call, &Scope::DEFAULT)?;
-    let (facts, tables) = (connection.about()?, connection.tables()?);
+    let facts = connection.about()?;
+    let tables = connection.tables()?;
     for fact in facts {
         report.say(format!("{}: {}", fact.name, fact.value));
     }

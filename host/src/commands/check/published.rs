@@ -57,7 +57,9 @@ fn try_item(
     let attempt = |text: Value| {
         let call = claims.call(PLAN_TIME.min(config.limits.timeout));
         for mut statement in with_samples(item, &text, &call)? {
-            if let Some(script) = config.introspection.as_ref().filter(|_| introspection::may_ask(&statement.sql)) {
+            if let Some(script) = &config.introspection
+                && introspection::may_ask(&statement.sql)
+            {
                 statement.sql = script.describe(&config.published).expand(&statement.sql);
             }
             match try_statement(granted, query, statement, &call) {
@@ -82,7 +84,8 @@ fn try_item(
 
 /// Its statements, with `text` for each text parameter.
 fn with_samples(item: &Published, text: &Value, call: &Call) -> Result<Vec<Statement>> {
-    let (mut item, mut values) = (item.clone(), Vec::new());
+    let mut item = item.clone();
+    let mut values = Vec::new();
     for parameter in &mut item.publication.parameters {
         parameter.required = false;
         values.push(match parameter.kind {

@@ -49,7 +49,8 @@ impl Report {
 
 /// The names that have each text, in the order in which the texts first come.
 pub fn grouped(items: Vec<(String, String)>) -> Vec<(Vec<String>, String)> {
-    let (mut groups, mut places) = (Vec::<(Vec<String>, String)>::new(), HashMap::new());
+    let mut groups = Vec::<(Vec<String>, String)>::new();
+    let mut places = HashMap::new();
     for (name, text) in items {
         let place = *places.entry(text.clone()).or_insert(groups.len());
         if place == groups.len() {

@@ -11,7 +11,8 @@ pub fn add(review: &Review, policy: &Policy, report: &mut Report) {
     names::check_tables(policy, &review.relations, report);
     names::check_shared(policy, &review.relations, report);
 
-    let (mut shown, mut wrong_filters) = (Vec::new(), Vec::new());
+    let mut shown = Vec::new();
+    let mut wrong_filters = Vec::new();
     for table in &review.protected {
         let details = details(table, policy);
         if !details.is_empty() {

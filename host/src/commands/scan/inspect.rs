@@ -70,7 +70,8 @@ impl Inspection<'_> {
     /// The current scope, and the tables to scan. Views and partitions follow the rules of other tables.
     fn list(&mut self) -> Result<(Scope, Vec<TableName>)> {
         let mut connection = self.connect()?;
-        let (current, entries) = (connection.current_scope()?, connection.tables()?);
+        let current = connection.current_scope()?;
+        let entries = connection.tables()?;
         let partitions = sample::partitions(connection.as_mut()).unwrap_or_else(|error| {
             self.report.gaps.push(format!("partitions could not be told from tables: {}", error.reason()));
             Vec::new()

@@ -27,7 +27,9 @@ pub fn scan(config: &Config, targets: &[OsString], file: Option<&Path>) -> Resul
     let origins = Origins::read(config, targets, file)?;
     // Some engines would otherwise be read through their rules, and others not.
     let mut unruled = config.clone();
-    unruled.connections.iter_mut().for_each(|connection| connection.policy = Policy::default());
+    for connection in unruled.connections.iter_mut() {
+        connection.policy = Policy::default();
+    }
     let sources = Common::new(&unruled)?.sources;
 
     print(&proposal::heading(file.is_some()))?;

@@ -59,7 +59,8 @@ const PEOPLE: [&str; 17] = [
 ];
 
 pub fn judge(table: &str, column: &str, type_name: &str) -> Option<Kind> {
-    let (mut words, type_name) = (words(column), type_name.to_ascii_lowercase());
+    let mut words = words(column);
+    let type_name = type_name.to_ascii_lowercase();
     if type_name.contains("bool") || QUESTIONS.contains(&words.first()?.as_str()) {
         return None;
     }
@@ -75,7 +76,8 @@ pub fn judge(table: &str, column: &str, type_name: &str) -> Option<Kind> {
 }
 
 fn by_ending(words: &[String]) -> Option<Kind> {
-    let (joined, last) = (words.concat(), words.last()?);
+    let joined = words.concat();
+    let last = words.last()?;
     let fits = |ending: &str| if ending.len() <= SHORT { last == ending } else { joined.ends_with(ending) };
     ENDINGS.iter().find(|(_, endings)| endings.split_whitespace().any(fits)).map(|(kind, _)| *kind)
 }
@@ -91,7 +93,8 @@ fn names_person(table: &str, column: &[String]) -> bool {
 
 /// Splits `homePhone2` and `HOME_PHONE` alike, into words in lower case.
 fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut after_small) = (String::new(), false);
+    let mut spaced = String::new();
+    let mut after_small = false;
     for letter in name.chars() {
         if after_small && letter.is_uppercase() {
             spaced.push(' ');

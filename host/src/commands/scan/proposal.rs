@@ -29,8 +29,10 @@ pub fn section(connection: &ConnectionConfig, settings: &Settings, report: &Repo
     text.extend(settings.keys.iter().map(|(name, value)| format!("{} = {value}\n", key(name))));
     text.extend(settings.left_out.iter().map(|what| comment(what)));
 
-    let (present, mut seen) = (present_rules(&connection.policy), BTreeSet::new());
-    let (mut blocks, mut masks) = (String::new(), String::new());
+    let present = present_rules(&connection.policy);
+    let mut seen = BTreeSet::new();
+    let mut blocks = String::new();
+    let mut masks = String::new();
     for Finding { rule, treatment, reason } in present.iter().chain(&report.findings) {
         // Rules match in any letter case, so two columns can share one.
         if !seen.insert(rule.to_ascii_lowercase()) {

@@ -69,7 +69,9 @@ fn read(connection: &mut dyn Connection, sql: String, limit: Option<u32>) -> Res
         for (values, array) in columns.iter_mut().zip(batch.columns()) {
             for row in 0..batch.num_rows() {
                 let value: String = text(array, row)?.trim().chars().take(VALUE_CHARS).collect();
-                values.extend((!value.is_empty()).then_some(value));
+                if !value.is_empty() {
+                    values.push(value);
+                }
             }
         }
     }

@@ -62,7 +62,8 @@ impl Origins {
 
 impl Settings {
     fn of(given: toml::Table, directory: &Path) -> Result<Self> {
-        let (mut settings, has_driver) = (Self::default(), given.contains_key("driver"));
+        let mut settings = Self::default();
+        let has_driver = given.contains_key("driver");
         for (key, value) in given {
             match (key.as_str(), value.as_str()) {
                 // The proposal writes these from the policy, which has the flags' rules too.

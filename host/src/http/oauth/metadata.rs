@@ -49,7 +49,8 @@ impl ResourceServer {
     }
 
     pub async fn metadata(&self, path: &str) -> Result<Option<Reply>, Refusal> {
-        let (settings, own_issuer) = (&self.settings, format!("{}/oauth", self.origin()));
+        let settings = &self.settings;
+        let own_issuer = format!("{}/oauth", self.origin());
         let mut document;
         if path.strip_prefix(RESOURCE).is_some_and(|rest| rest.is_empty() || self.is_public_path(rest)) {
             let issuer = if self.stands_in().await? { &own_issuer } else { &settings.issuer };

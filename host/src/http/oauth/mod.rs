@@ -36,8 +36,8 @@ pub struct ResourceServer {
 
 impl ResourceServer {
     pub fn new(settings: Oauth, bound: Vec<String>) -> Arc<Self> {
-        let (provider, emails) =
-            (Provider::new(&settings), settings.emails.iter().map(|glob| identity::pattern(glob)).collect());
+        let provider = Provider::new(&settings);
+        let emails = settings.emails.iter().map(|glob| identity::pattern(glob)).collect();
         Arc::new(Self { settings, provider, emails, bound, token_requests: Semaphore::new(MAX_TOKEN_REQUESTS).into() })
     }
 

@@ -1,6 +1,6 @@
 //! The provider's metadata and keys. They are fetched on first use, and again when old or when a token names a new key.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use hyper::StatusCode;
@@ -64,13 +64,7 @@ impl Provider {
     }
 
     pub(super) async fn known(self: &Arc<Self>, suffices: impl Fn(&Known) -> bool) -> Result<Arc<Known>, Refusal> {
-        let current = || {
-            self.known
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .clone()
-                .filter(|known| known.fetched.elapsed() < USABLE)
-        };
+        let current = || locked(&self.known).clone().filter(|known| known.fetched.elapsed() < USABLE);
         if let Some(known) = current().filter(|known| suffices(known)) {
             // Nobody whose key is known waits for the provider.
             if known.fetched.elapsed() > FRESH
@@ -93,7 +87,8 @@ impl Provider {
         self: &Arc<Self>,
         mut turn: tokio::sync::OwnedMutexGuard<Option<Instant>>,
     ) -> Option<tokio::task::JoinHandle<()>> {
-        let (provider, is_due) = (self.clone(), turn.is_none_or(|last| last.elapsed() >= PAUSE));
+        let provider = self.clone();
+        let is_due = turn.is_none_or(|last| last.elapsed() >= PAUSE);
         is_due.then(|| {
             tokio::task::spawn_blocking(move || {
                 match provider.fetch() {
@@ -126,7 +121,8 @@ impl Provider {
     fn discover(&self) -> Result<Value, String> {
         let issuer = &self.settings.issuer;
         let url = Url::parse(issuer).map_err(|error| error.to_string())?;
-        let (origin, path) = (url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+        let origin = url.origin().ascii_serialization();
+        let path = url.path().trim_end_matches('/');
         let metadata = self.get(&format!("{origin}{path}/.well-known/openid-configuration"));
         let metadata = metadata.or_else(|first| {
             self.get(&format!("{origin}/.well-known/oauth-authorization-server{path}")).map_err(|_| first)

@@ -23,11 +23,13 @@ impl ResourceServer {
             Refusal::new(StatusCode::TOO_MANY_REQUESTS, "temporarily_unavailable", "too many token requests are open")
                 .with(RETRY_AFTER, "1")
         };
-        let (known, place) =
-            (self.provider.known(|_| true).await?, self.token_requests.clone().try_acquire_owned().map_err(busy)?);
-        let (provider, form) = (self.provider.clone(), with_api_scopes(&form, &self.settings.scopes));
+        let known = self.provider.known(|_| true).await?;
+        let place = self.token_requests.clone().try_acquire_owned().map_err(busy)?;
+        let provider = self.provider.clone();
+        let form = with_api_scopes(&form, &self.settings.scopes);
         let forward = move || {
-            let (_place, url) = (place, known.metadata["token_endpoint"].as_str().unwrap_or_default());
+            let _place = place;
+            let url = known.metadata["token_endpoint"].as_str().unwrap_or_default();
             let request = provider.agent(url)?.post(url).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
             // These are the client's own credentials. A bearer token has no business there.
             let credentials = credentials.filter(|value| !value.as_bytes().to_ascii_lowercase().starts_with(b"bearer"));
@@ -46,7 +48,8 @@ impl ResourceServer {
 
 fn with_api_scopes(form: &[u8], configured: &[String]) -> String {
     let field = |name: &str| parse(form).find(|(key, _)| key == name).map(|(_, value)| value).unwrap_or_default();
-    let (named, mut changed) = (field("scope"), Serializer::new(String::new()));
+    let named = field("scope");
+    let mut changed = Serializer::new(String::new());
     let own = configured.iter().map(String::as_str).filter(|scope| !STANDARD_SCOPES.contains(scope));
     let mut scopes: Vec<_> = named.split_whitespace().filter(|scope| *scope != OFFLINE).collect();
     if field("grant_type") != "refresh_token"

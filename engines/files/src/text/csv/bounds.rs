@@ -13,7 +13,9 @@ const MAX_FACTS: usize = 20;
 pub(super) fn count_titles(rows: &[Record<'_>], width_of: impl Fn(&Record<'_>) -> usize) -> usize {
     let facts = count_facts(rows);
     let start = facts + count_sparse_rows(&rows[facts..], width_of);
-    let (above, first, below) = (&rows[..start], &rows[start], &rows[start + 1..]);
+    let above = &rows[..start];
+    let first = &rows[start];
+    let below = &rows[start + 1..];
     let is_header = !has_data(first) && names_data(first, below) > 0;
     if !is_header && above.last().is_some_and(|last| is_commented_header(last, first)) {
         return start - 1;
@@ -72,7 +74,8 @@ fn is_commented_header(comment: &Record<'_>, next: &Record<'_>) -> bool {
 /// Whether rows under a row of names are a table, and not facts about the `rows_after` that follow.
 fn is_table(rows: &[Record<'_>], rows_after: usize) -> bool {
     let end = (1..rows.len()).find(|&at| are_apart(&rows[at - 1], &rows[at])).unwrap_or(rows.len());
-    let (names, below) = (&rows[0], &rows[1..end]);
+    let names = &rows[0];
+    let below = &rows[1..end];
     let is_number = |text: &str| approximate(text).is_some();
     let is_date = |text: &str| looks_like_data(text) && !is_number(text);
     let is_uniform = |(index, _)| column_is(below, index, is_number) || column_is(below, index, is_date);
@@ -90,9 +93,8 @@ pub(super) fn second_table(header: &Record<'_>, rows: &[Record<'_>]) -> Option<u
         let [names, first, ..] = &rows[at + titles..] else { return false };
         let above = &rows[at.saturating_sub(SAMPLED_ROWS)..at];
         let is_wider = || above.iter().chain([header]).all(|row| extent(row) < extent(names).min(extent(first)));
-        is_row_of_names(names)
-            && !names.filled().eq(header.filled())
-            && !are_apart(names, first)
-            && (is_wider() || (names_data(names, above) > 0 && names_data(names, &[*first]) > 0))
+        let has_new_names = is_row_of_names(names) && !names.filled().eq(header.filled());
+        let stands_between_data = || names_data(names, above) > 0 && names_data(names, &[*first]) > 0;
+        has_new_names && !are_apart(names, first) && (is_wider() || stands_between_data())
     })
 }

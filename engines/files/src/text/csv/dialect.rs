@@ -36,7 +36,9 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
         return try_with(delimiter.0).map_or(plainly(delimiter.0), |(dialect, _)| dialect);
     }
 
-    if let Some(dialect) = options.is_guarded().then(|| of_header(&start, options, quotings[0])).flatten() {
+    if options.is_guarded()
+        && let Some(dialect) = of_header(&start, options, quotings[0])
+    {
         return dialect;
     }
 
@@ -62,7 +64,9 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
     let is_rival = |(other, theirs): &&(Dialect, Fit)| {
         other.delimiter != dialect.delimiter && theirs.is_sound && theirs.score == fit.score && fit.score > 0
     };
-    if let Some((rival, _)) = fits.iter().find(is_rival).filter(|_| Some(dialect.delimiter) != named) {
+    if Some(dialect.delimiter) != named
+        && let Some((rival, _)) = fits.iter().find(is_rival)
+    {
         remarks.push(tie(&input.ahead, dialect.delimiter.into(), rival.delimiter.into()));
     }
     *dialect
@@ -102,7 +106,8 @@ fn start_of(input: &Input) -> (Cow<'_, str>, bool) {
 }
 
 fn tie(text: &Text, chosen: char, rival: char) -> Remark {
-    let (name, sql) = (&text.origin.name, text.origin.sql(json!({"delimiter": rival})));
+    let name = &text.origin.name;
+    let sql = text.origin.sql(json!({"delimiter": rival}));
     let text = format!("{name}: fields are split at {chosen:?}, though {rival:?} fits too. For that, use {sql}.");
     Remark::new(Topic::Delimiter, name, text)
 }

@@ -34,7 +34,8 @@ impl CsvBlock {
 
     /// How many fields it has too many as it is written, or below zero too few.
     fn excess(&self, row: &Record<'_>) -> isize {
-        let (layout, row) = (&self.layout, row.shifted(0, 0));
+        let layout = &self.layout;
+        let row = row.shifted(0, 0);
         if layout.is_sheet() {
             0
         } else if row.len() < layout.width() {
@@ -49,9 +50,10 @@ impl CsvBlock {
     /// Two stray quotes make one row of several. Refuses a row whose lines would each be a whole row, unless the
     /// operator vouches for the quotes.
     pub(super) fn confirm_lines_belong(&self, text: &str, rows: &[Record<'_>]) -> Result<()> {
-        let (layout, dialect) = (&self.layout, self.layout.dialect);
-        if !layout.guarded || layout.fields < 2 || dialect.quoting == Quoting::Sheet || layout.options.quoted.is_some()
-        {
+        let layout = &self.layout;
+        let dialect = self.layout.dialect;
+        let trusts_quotes = dialect.quoting == Quoting::Sheet || layout.options.quoted.is_some();
+        if !layout.guarded || layout.fields < 2 || trusts_quotes {
             return Ok(());
         }
         let is_whole_row = |line: &str| match Records::parse(line, dialect) {
@@ -79,7 +81,8 @@ impl CsvBlock {
             return Ok(());
         }
         let judged = layout.columns.iter().filter(|(_, name)| layout.options.filters_by(name));
-        let (judged, mut others): (Vec<_>, _) = (judged.map(|(index, _)| *index).collect(), Vec::new());
+        let judged: Vec<_> = judged.map(|(index, _)| *index).collect();
+        let mut others = Vec::new();
         for row in rows.iter() {
             let excess = self.excess(row);
             if excess.unsigned_abs() > MAX_SHIFT || judged.iter().any(|index| self.is_malformed(row, *index)) {
@@ -96,7 +99,8 @@ impl CsvBlock {
     /// For each row of a filtered table, whether it is uneven or a value is malformed in a column that is not protected. In any other
     /// table that is an error at once.
     pub(super) fn malformed_rows(&self, rows: &[Record<'_>], late_columns: &[(usize, String)]) -> Result<Vec<bool>> {
-        let (options, columns) = (&self.layout.options, self.layout.columns.iter().chain(late_columns));
+        let options = &self.layout.options;
+        let columns = self.layout.columns.iter().chain(late_columns);
         if !options.is_guarded() {
             return Ok(Vec::new());
         }
@@ -131,7 +135,7 @@ impl CsvBlock {
     /// Adds the column [`MALFORMED`] to a block of a filtered table.
     pub(super) fn add_marks(&self, malformed: &[bool], guide: &Guide<'_>, part: &mut Part) {
         let is_due = self.layout.options.filter.is_some() && !self.layout.columns.is_empty();
-        if let Some(mut shape) = guide.shape(MALFORMED).filter(|_| is_due) {
+        if is_due && let Some(mut shape) = guide.shape(MALFORMED) {
             let marks: Vec<_> = malformed.iter().map(|is_malformed| is_malformed.then_some("yes")).collect();
             let array = shape.leaf().read(&marks, guide.rules, |_| String::new()).expect("any value is text");
             part.columns.insert(MALFORMED.into(), (shape, array));

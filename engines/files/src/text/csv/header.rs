@@ -56,10 +56,11 @@ pub(super) fn is_two_rows(upper: &Record<'_>, lower: &Record<'_>, below: &[Recor
     // Names that are complete and distinct need nothing from a sparse row above them.
     let is_complete = !repeats(lower) && !lower.field(0).trim().is_empty() && upper.field(0) != lower.field(0);
     let is_sparse = upper.filled().count() < 3 || upper.filled().count() * 2 <= lower.len();
-    !(is_title || is_comment(upper) || are_apart(upper, lower) || (is_complete && is_sparse))
-        && over_data > 1
-        && (repeats(upper) || spans())
-        && upper.filled().chain(lower.filled()).all(is_label)
+    if is_title || is_comment(upper) || are_apart(upper, lower) || (is_complete && is_sparse) {
+        return false;
+    }
+    let names_groups = over_data > 1 && (repeats(upper) || spans());
+    names_groups && upper.filled().chain(lower.filled()).all(is_label)
 }
 
 /// Whether the first row has nothing but words, and those only over columns of numbers or dates, as `,kg,EUR` has.

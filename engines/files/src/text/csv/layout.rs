@@ -41,7 +41,8 @@ impl Layout {
         remarks: &mut Vec<Remark>,
     ) -> Result<Self> {
         let length = sample_length(input, dialect)?;
-        let (text, sample) = (&input.ahead, super::guarded::as_str(&input.ahead, length, options)?.into_owned());
+        let text = &input.ahead;
+        let sample = super::guarded::as_str(&input.ahead, length, options)?.into_owned();
         let records = Records::parse(&sample, dialect).map_err(|quote| quote.explain(text))?;
         let is_sheet = dialect.quoting == Quoting::Sheet;
         let starts = records.iter().filter_map(|row| row.filled().next()).map(|(index, _)| index);
@@ -63,16 +64,20 @@ impl Layout {
 
         let mut finder = Finder { text, options, is_sheet, remarks };
         let header = finder.header(&rows[..rows.len().min(SAMPLED_ROWS)])?;
-        let (names, mut data) = (&rows[header.clone()], &rows[header.end..]);
+        let names = &rows[header.clone()];
+        let mut data = &rows[header.end..];
         layout.guarded |= names.iter().any(|row| row.fields().any(|name| options.protects(name)));
         let mut start = names.last().map_or_else(|| rows[header.start].offset, |last| last.end);
-        if names.len() == 1 && options.header_rows.is_none() && !layout.guarded && header::starts_with_units(data) {
+        let may_have_units = names.len() == 1 && options.header_rows.is_none() && !layout.guarded;
+        if may_have_units && header::starts_with_units(data) {
             finder.report_units(&data[0]);
             (start, data) = (data[0].end, &data[1..]);
         }
         text.start_as_str(start)?;
         let mut last_line = None;
-        if let Some(names) = names.last().filter(|_| options.last_line.is_none() && !layout.guarded)
+        let may_end_early = options.last_line.is_none() && !layout.guarded;
+        if may_end_early
+            && let Some(names) = names.last()
             && let Some(second) = second_table(names, data)
         {
             last_line = Some(finder.report_second_table(&data[second]));
@@ -103,12 +108,9 @@ impl Layout {
             (false, _) => header.iter().map(Record::len).fold(first.len(), usize::max),
         };
         let mut names = header::names(header, self.fields);
-        if !header.is_empty()
-            && !self.is_sheet()
-            && !self.guarded
-            && self.options.extra_fields != Some(true)
-            && has_row_names(self.fields, data)
-        {
+        let may_have_row_names =
+            !header.is_empty() && !self.is_sheet() && !self.guarded && self.options.extra_fields != Some(true);
+        if may_have_row_names && has_row_names(self.fields, data) {
             finder.report_row_names();
             names.insert(0, String::new());
             self.fields += 1;
@@ -166,7 +168,8 @@ struct Finder<'a> {
 impl Finder<'_> {
     /// Which of the rows are the header. With none, it is the empty range before the first row of data.
     fn header(&mut self, rows: &[Record<'_>]) -> Result<Range<usize>> {
-        let (options, is_sheet) = (self.options, self.is_sheet);
+        let options = self.options;
+        let is_sheet = self.is_sheet;
         let looks_for_titles = options.skip_lines.is_none();
         let start = if looks_for_titles { count_titles(rows, |row| if is_sheet { 2 } else { row.len() }) } else { 0 };
         let two_rows_from =
@@ -205,7 +208,8 @@ impl Finder<'_> {
             return Ok(None);
         };
         let above: Vec<_> = rows[..found].iter().flat_map(names).filter(|name| self.options.protects(name)).collect();
-        let (names, path) = (names(&rows[found]), &self.text.origin.name);
+        let names = names(&rows[found]);
+        let path = &self.text.origin.name;
         if !above.iter().all(|name| names.contains(name)) {
             return Err(Error::Refused(format!("{path} has names that policy protects in two rows; put them in one")));
         }
@@ -256,7 +260,8 @@ impl Finder<'_> {
     }
 
     fn report_units(&mut self, units: &Record<'_>) {
-        let (line, sql) = (self.text.line_at(units.offset), self.text.origin.sql(json!({"header_rows": 2})));
+        let line = self.text.line_at(units.offset);
+        let sql = self.text.origin.sql(json!({"header_rows": 2}));
         self.remark(
             Topic::Units,
             format!("line {line} looks like units, and is left out. To add them to the names, use {sql}"),

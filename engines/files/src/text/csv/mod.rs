@@ -101,7 +101,8 @@ struct CsvBlock {
 
 impl Block for CsvBlock {
     fn parse(&self, guide: &Guide<'_>) -> Result<Part> {
-        let (layout, mut remarks) = (&self.layout, self.remarks.clone());
+        let layout = &self.layout;
+        let mut remarks = self.remarks.clone();
         let text = guarded::as_str(&self.text, self.text.bytes.len(), &layout.options)?;
         let records = Records::parse(&text, layout.dialect).map_err(|quote| quote.explain(&self.text))?;
         let mut rows = self.data_rows(&records, &mut remarks)?;
@@ -123,7 +124,9 @@ impl Block for CsvBlock {
             if layout.is_sheet() {
                 leaf.habits.text_cells |= rows.iter().any(|row| row.is_quoted(*index));
                 let has_fractions = rows.iter().any(|row| !row.is_quoted(*index) && row.field(*index).contains('.'));
-                if let Some(mark) = has_fractions.then_some(DecimalMark::Point).or(layout.options.decimal) {
+                if has_fractions {
+                    leaf.keep_to_mark(DecimalMark::Point);
+                } else if let Some(mark) = layout.options.decimal {
                     leaf.keep_to_mark(mark);
                 }
             }

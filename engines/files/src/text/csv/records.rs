@@ -64,8 +64,11 @@ impl Dialect {
         let bytes = &bytes[..memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1)];
         let last_in =
             |range: Range<usize>| memchr::memrchr2(b'\n', b'\r', &bytes[range.clone()]).map(|at| range.start + at + 1);
-        let (mut end, mut at) = (0, 0);
-        while let Some(quote) = memchr::memchr(b'"', &bytes[at..]).filter(|_| self.quoting != Quoting::None) {
+        let mut end = 0;
+        let mut at = 0;
+        while self.quoting != Quoting::None
+            && let Some(quote) = memchr::memchr(b'"', &bytes[at..])
+        {
             let quote = at + quote;
             end = last_in(at..quote).unwrap_or(end);
             let start = quote - bytes[..quote].iter().rev().take_while(|byte| self.is_padding(**byte)).count();
@@ -176,7 +179,8 @@ impl<'a> Records<'a> {
         let mut all = Self { source, unescaped: String::new(), fields, records: Vec::new() };
         let mut at = 0;
         while at < bytes.len() {
-            let (first_field, start) = (all.fields.len(), at);
+            let first_field = all.fields.len();
+            let start = at;
             at = all.read_field(at, dialect)?;
             while bytes.get(at) == Some(&dialect.delimiter) {
                 at = all.read_field(at + 1, dialect)?;

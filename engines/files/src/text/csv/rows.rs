@@ -18,7 +18,8 @@ const MAX_FOOTER_ROWS: usize = 30;
 impl CsvBlock {
     /// Leaves out empty rows, the repeated headers of files that were joined end to end, and a footer.
     pub(super) fn data_rows<'r>(&self, records: &'r Records<'r>, remarks: &mut Vec<Remark>) -> Result<Vec<Record<'r>>> {
-        let (header, margin) = (&self.layout.header, self.layout.margin);
+        let header = &self.layout.header;
+        let margin = self.layout.margin;
         let is_header = |row: &Record<'_>| header.len() > 1 && row.field(0) == header[0] && row.fields().eq(header);
         if let Some(row) =
             records.iter().find(|row| margin > 0 && row.filled().next().is_some_and(|(at, _)| at < margin))
@@ -28,7 +29,8 @@ impl CsvBlock {
         }
         let rows = records.iter().map(|row| row.without_margin(margin));
         // Whether a row is left out must not tell whether a protected value is empty.
-        let (layout, options) = (&self.layout, &self.layout.options);
+        let layout = &self.layout;
+        let options = &self.layout.options;
         let protected = layout.columns.iter().filter(|(_, name)| options.protects(name));
         let (blocked, masked): (Vec<_>, Vec<_>) = protected.partition(|(_, name)| options.blocks(name));
         let is_empty = |row: &Record<'_>| match layout.is_sheet() || row.len() >= layout.width() {
@@ -37,7 +39,9 @@ impl CsvBlock {
             false => row.is_blank(),
         };
         let mut rows: Vec<_> = rows.filter(|row| !is_empty(row) && !is_header(row)).collect();
-        if let Some(start) = self.is_last.then(|| self.footer_start(&rows)).flatten() {
+        if self.is_last
+            && let Some(start) = self.footer_start(&rows)
+        {
             remarks.push(self.report_footer(&rows[start..]));
             rows.truncate(start);
         }
@@ -62,9 +66,12 @@ impl CsvBlock {
         let layout = &self.layout;
         let is_cut_short = |row: &Record<'_>| !layout.is_sheet() && row.len() < layout.width();
         let is_lone_text = |row: &Record<'_>| row.filled().all(|(index, text)| index == 0 && !looks_like_data(text));
-        let could_be_footer = |row: &&Record<'_>| match layout.guarded {
-            true => row.len() == 1 && is_cut_short(row) && (layout.options.filter.is_none() || is_lone_text(row)),
-            false => is_lone_text(row) || (row.len() != layout.fields && !layout.is_sheet() && is_sentence(row)),
+        let could_be_footer = |row: &&Record<'_>| {
+            if layout.guarded {
+                row.len() == 1 && is_cut_short(row) && (layout.options.filter.is_none() || is_lone_text(row))
+            } else {
+                is_lone_text(row) || (row.len() != layout.fields && !layout.is_sheet() && is_sentence(row))
+            }
         };
         if layout.columns.len() < 2 || layout.options.last_line.is_some() {
             return None;
@@ -90,7 +97,8 @@ impl CsvBlock {
 
     /// The columns that the first rows did not have and these do, such as one for a remark beside a row.
     pub(super) fn late_columns(&self, rows: &[Record<'_>], remarks: &mut Vec<Remark>) -> Result<Vec<(usize, String)>> {
-        let (layout, width) = (&self.layout, self.layout.width());
+        let layout = &self.layout;
+        let width = self.layout.width();
         if layout.options.filter.is_some() {
             return Ok(Vec::new());
         }
@@ -105,7 +113,8 @@ impl CsvBlock {
                 let is_remark = !looks_like_data(text) && (looks_like_data(last) || row.field(width).trim().is_empty());
                 let is_allowed = !layout.guarded && layout.options.extra_fields.unwrap_or(is_remark);
                 if !has_own_place && !is_allowed {
-                    let (fields, sql) = (row.len(), self.text.origin.sql(json!({"extra_fields": true})));
+                    let fields = row.len();
+                    let sql = self.text.origin.sql(json!({"extra_fields": true}));
                     let fault = format!(
                         "this row has {fields} field(s), and the table has {width}; \
                          to read the extra ones as further columns, use {sql}"
@@ -136,6 +145,6 @@ fn is_sentence(row: &Record<'_>) -> bool {
 fn reads_like_a_note(row: &Record<'_>, is_uneven: bool) -> bool {
     let text = row.field(0).trim();
     let is_wordy = text.split(' ').count() > 3 || !text.starts_with(char::is_alphabetic);
-    !looks_like_data(text)
-        && (text.contains(": ") || text.ends_with(':') || text.starts_with('*') || (is_uneven && is_wordy))
+    let has_mark = text.contains(": ") || text.ends_with(':') || text.starts_with('*');
+    !looks_like_data(text) && (has_mark || (is_uneven && is_wordy))
 }

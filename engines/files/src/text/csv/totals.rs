@@ -79,11 +79,13 @@ impl CsvBlock {
             let adds_up = |terms| count_sums(&rows[at], terms, ROUNDING).0 > 0;
             // Some of the terms may lie in another block, or be totals themselves.
             let cannot_tell = is_at_an_end && (!is_whole_file || labelled.len() > 1);
-            if label == Label::Word || (!layout.guarded && (cannot_tell || adds_up(above) || adds_up(below))) {
+            let may_be_sum = || cannot_tell || adds_up(above) || adds_up(below);
+            if label == Label::Word || (!layout.guarded && may_be_sum()) {
                 totals.push(at);
             }
         }
-        if totals.is_empty() && is_whole_file && !layout.guarded && rows.len() > MIN_UNLABELLED_TERMS {
+        let may_have_unlabelled_total = is_whole_file && !layout.guarded && rows.len() > MIN_UNLABELLED_TERMS;
+        if totals.is_empty() && may_have_unlabelled_total {
             let last = rows.len() - 1;
             let is_total = |(at, terms): &(usize, &[Record<'_>])| {
                 let (sums, numbers) = count_sums(&rows[*at], terms, 1e-9);

@@ -42,8 +42,11 @@ pub(super) fn enter(
         let start = skip_space(bytes, 0);
         let first = value_end(bytes, start);
         let is_followed = first.as_ref().is_ok_and(|end| skip_space(bytes, *end) < bytes.len());
-        let is_record =
-            bytes.get(start).is_some_and(|byte| *byte != b'[' && (*byte != b'{' || (is_lines && wanted.is_none())));
+        let is_record = match bytes.get(start) {
+            None | Some(b'[') => false,
+            Some(b'{') => is_lines && wanted.is_none(),
+            Some(_) => true,
+        };
         if wanted == Some("") || is_record || (is_followed && wanted.is_none()) {
             return Ok(Place::BetweenRecords);
         }
@@ -60,13 +63,16 @@ pub(super) fn enter(
         let mut arrays = Vec::new();
         find_arrays(bytes, start, "", 1, &mut arrays);
         let chosen = choose(&arrays, bytes.len(), options);
-        if chosen.is_none() && !input.ended && !is_broken && !is_followed {
+        let may_go_on = !input.ended && !is_broken && !is_followed;
+        if chosen.is_none() && may_go_on {
             continue;
         }
         if let (Some(wanted), None) = (wanted, chosen) {
             return Err(in_file(&input.ahead.origin.name, format!("it has no array {wanted}")));
         }
-        remarks.extend(report(input, chosen, &arrays).filter(|_| wanted.is_none()));
+        if wanted.is_none() {
+            remarks.extend(report(input, chosen, &arrays));
+        }
         let Some(array) = chosen else { return Ok(Place::BetweenRecords) };
         input.take(array.start + 1);
         return Ok(Place::InArray { depth: array.depth });

@@ -170,15 +170,25 @@ fn read_scalars(
     place: &dyn Fn(usize) -> String,
 ) -> Result<ArrayRef, usize> {
     let mut seen = [false; 256];
-    cells.iter().flatten().for_each(|json| seen[usize::from(json.as_bytes()[0])] = true);
-    (0..=u8::MAX).filter(|first| seen[usize::from(*first)]).for_each(|first| leaf.saw_json(first));
+    for json in cells.iter().flatten() {
+        seen[usize::from(json.as_bytes()[0])] = true;
+    }
+    for first in 0..=u8::MAX {
+        if seen[usize::from(first)] {
+            leaf.saw_json(first);
+        }
+    }
     let texts: Vec<_> = cells.iter().map(|json| json.map(unquoted)).collect();
     leaf.read(&texts.iter().map(Option::as_deref).collect::<Vec<_>>(), rules, place)
 }
 
 fn unquoted(json: &str) -> Cow<'_, str> {
-    let string = json.starts_with('"').then(|| serde_json::from_str(json).ok());
-    string.flatten().map_or(json.into(), |Key(text)| text)
+    if json.starts_with('"')
+        && let Ok(Key(text)) = serde_json::from_str(json)
+    {
+        return text;
+    }
+    json.into()
 }
 
 /// A string that is borrowed unless it has escapes.

@@ -37,7 +37,10 @@ pub(super) fn value_end(bytes: &[u8], at: usize) -> serde_json::Result<usize> {
 
 /// The records that lie whole ahead, and how far they reach.
 pub(super) fn whole_records(input: &Input, place: &mut Place) -> Result<(usize, Vec<Range<usize>>)> {
-    let (text, bytes, mut at, mut records) = (&input.ahead, settled(input), 0, Vec::new());
+    let text = &input.ahead;
+    let bytes = settled(input);
+    let mut at = 0;
+    let mut records = Vec::new();
     while let Some(byte) = bytes.get(at) {
         match (byte, *place) {
             (b' ' | b'\t' | b'\n' | b'\r', _) | (b',', Place::InArray { .. }) => {}
@@ -105,7 +108,8 @@ mod tests {
             for block_bytes in 1..=text.len() {
                 let origin = Origin::new("a.json", Format::Json, &Default::default());
                 let mut input = Input::new(origin, Box::new(std::io::Cursor::new(text.clone())), block_bytes);
-                let (mut place, mut found) = (start, Vec::new());
+                let mut place = start;
+                let mut found = Vec::new();
                 while !input.ended {
                     input.read_more().unwrap();
                     let (length, ranges) = whole_records(&input, &mut place).unwrap();

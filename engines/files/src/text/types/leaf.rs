@@ -156,8 +156,9 @@ impl Leaf {
             Kind::Empty => column.check(|_| false).map(|()| text(&vec![None; cells.len()]))?,
             Kind::Integer => Arc::new(column.parse::<Int64Type>(number::plain_integer)?),
             Kind::EitherMark(DecimalMark::Point) => {
-                let value =
-                    |text: &str| number::could_be_either(text, DecimalMark::Point).then(|| text.parse().ok())?;
+                let value = |text: &str| {
+                    if number::could_be_either(text, DecimalMark::Point) { text.parse().ok() } else { None }
+                };
                 Arc::new(column.parse::<Float64Type>(value)?)
             }
             Kind::EitherMark(mark) => column.check(|text| number::could_be_either(text, mark)).map(|()| text(cells))?,
@@ -267,6 +268,8 @@ impl Column<'_> {
 
 fn text(cells: &Cells<'_>) -> ArrayRef {
     let mut builder = StringBuilder::with_capacity(cells.len(), cells.iter().flatten().map(|text| text.len()).sum());
-    cells.iter().for_each(|cell| builder.append_option(*cell));
+    for cell in cells.iter() {
+        builder.append_option(*cell);
+    }
     Arc::new(builder.finish())
 }

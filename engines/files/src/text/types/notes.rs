@@ -29,7 +29,8 @@ impl Rules {
     fn doubt(&self, name: &str, leaf: &Leaf, has_marks: bool, origin: &Origin) -> Option<String> {
         let with_mark = |mark: &str| origin.sql(json!({"decimal": mark}));
         let with_type = |wanted: &str| origin.sql(json!({"types": {name: wanted}}));
-        let (habits, kept) = (&leaf.habits, self.words(leaf.markers & !leaf.null_markers));
+        let habits = &leaf.habits;
+        let kept = self.words(leaf.markers & !leaf.null_markers);
         Some(match (leaf.kind(), &leaf.misfit, &habits.versions) {
             (Kind::Time(Order::Either, _), ..) => format!(
                 "is text: its dates could be day-first or month-first. Use {}, or 'mdy'",

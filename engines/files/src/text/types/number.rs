@@ -117,11 +117,9 @@ fn normalise(text: &str, mark: DecimalMark, forced: bool) -> Option<Cow<'_, str>
     // `12E3` may be a part number. A program that writes an exponent gives it a sign or the number a fraction.
     let odd_exponent =
         !exponent.is_empty() && fraction.is_empty() && !exponent.contains(['+', '-']) && exponent.starts_with('E');
-    if whole.len() + fraction.len() == 0
-        || !is_digits(fraction)
-        || (grouped && !well_grouped())
-        || ((is_label || odd_exponent) && !forced)
-    {
+    let is_malformed = whole.len() + fraction.len() == 0 || !is_digits(fraction) || (grouped && !well_grouped());
+    let stays_text = (is_label || odd_exponent) && !forced;
+    if is_malformed || stays_text {
         return None;
     }
     if !grouped && mark == DecimalMark::Point && !text.starts_with('−') {

@@ -57,10 +57,10 @@ impl Rules {
     }
 
     pub(super) fn for_format(options: FileOptions, format: Format) -> Self {
-        let usual = MARKERS.iter().filter(|_| format != Format::Json).map(|marker| marker.to_string());
+        let usual: &[&str] = if format == Format::Json { &[] } else { &MARKERS };
         Self {
             markers_configured: options.nulls.is_some(),
-            markers: options.nulls.unwrap_or_else(|| usual.collect()),
+            markers: options.nulls.unwrap_or_else(|| usual.iter().map(|marker| marker.to_string()).collect()),
             mark: match format {
                 Format::Csv => options.decimal,
                 // A sheet's own numbers have points, so a comma can hold only for some of its columns.
@@ -95,9 +95,13 @@ impl Rules {
         let in_any_case =
             || self.types.iter().find(|(name, _)| name.eq_ignore_ascii_case(column)).map(|(_, wanted)| wanted);
         let configured = self.types.get(column).or_else(in_any_case);
-        if let Some(&wanted) = is_text.then_some(&ColumnType::Text).or(configured).or(self.assumed.as_ref()) {
+        let wanted = if is_text { Some(&ColumnType::Text) } else { configured.or(self.assumed.as_ref()) };
+        if let Some(&wanted) = wanted {
             // Otherwise 1.234 would become the integer 1234.
-            let mark = self.mark.or((wanted == ColumnType::Integer).then_some(DecimalMark::Point));
+            let mark = match self.mark {
+                None if wanted == ColumnType::Integer => Some(DecimalMark::Point),
+                mark => mark,
+            };
             leaf.kinds =
                 leaf.kinds.only(|kind| kind.gives(wanted) && mark.is_none_or(|mark| kind.allowed_with_mark(mark)));
             leaf.forced = true;
@@ -165,7 +169,11 @@ impl Rules {
         let leaf = shape.clone().leaf().clone();
         let read = |cells: &[Option<&str>]| leaf.clone().read_as(leaf.kind(), cells, &self.markers);
         let array = read(&cells).or_else(|_| {
-            cells.iter_mut().filter(|cell| read(&[**cell]).is_err()).for_each(|cell| *cell = None);
+            for cell in cells.iter_mut() {
+                if read(&[*cell]).is_err() {
+                    *cell = None;
+                }
+            }
             read(&cells)
         });
         let array = array.map_err(|_| Error::Invalid("a column's values do not share a type".into()))?;

@@ -55,7 +55,10 @@ fn split(text: &str) -> Option<(&str, &str)> {
 
 fn number(text: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<u32> {
     let digit = |sum: u32, byte: u8| byte.is_ascii_digit().then(|| sum * 10 + u32::from(byte - b'0'));
-    lengths.contains(&text.len()).then(|| text.bytes().try_fold(0, digit))?
+    if !lengths.contains(&text.len()) {
+        return None;
+    }
+    text.bytes().try_fold(0, digit)
 }
 
 fn date_of(text: &str, order: Order) -> Option<NaiveDate> {
@@ -103,7 +106,8 @@ fn time_of(text: &str) -> Option<(NaiveTime, Option<i64>)> {
     let (clock, suffix) =
         text.split_at(text.bytes().position(|byte| !matches!(byte, b'0'..=b':' | b'.')).unwrap_or(text.len()));
     let (hour, rest) = clock.split_at(clock.bytes().position(|byte| byte == b':')?);
-    let (mut hour, minute) = (number(hour, 1..=2)?, number(rest.get(1..3)?, 2..=2)?);
+    let mut hour = number(hour, 1..=2)?;
+    let minute = number(rest.get(1..3)?, 2..=2)?;
     let (second, fraction) = match &rest[3..] {
         "" => (0, ""),
         rest => (number(rest.strip_prefix(':')?.get(..2)?, 2..=2)?, &rest[3..]),

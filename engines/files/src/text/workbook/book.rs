@@ -45,7 +45,9 @@ impl Book {
             return Err(in_file(path, "the file is empty"));
         } else if start.starts_with(b"\xd0\xcf\x11\xe0") {
             return Ok(Self { file, kind: Kind::Xls });
-        } else if let Some(truth) = recognise_any(&start).filter(|_| !start.starts_with(b"PK\x03\x04")) {
+        } else if !start.starts_with(b"PK\x03\x04")
+            && let Some(truth) = recognise_any(&start)
+        {
             return Err(in_file(path, format!("this is {truth}")));
         }
         let archive = open_archive(file.clone(), path)?;

@@ -83,11 +83,10 @@ impl<'a> Lines<'a> {
         } else if self.widest.is_some_and(|widest| column > widest + STRAY_DISTANCE) {
             self.oddities.stray.get_or_insert(position);
             return Ok(());
-        } else if position < self.at
-            || (position == self.at && self.is_taken)
-            || row >= MAX_ROWS
-            || column >= MAX_COLUMNS
-        {
+        }
+        let is_passed = position < self.at || (position == self.at && self.is_taken);
+        let is_off_the_sheet = row >= MAX_ROWS || column >= MAX_COLUMNS;
+        if is_passed || is_off_the_sheet {
             return Err(io::Error::other("its cells are out of order; open it and save it again"));
         }
         self.widest = self.widest.max(Some(column));
@@ -191,12 +190,14 @@ fn write_text(out: &mut String, text: &str) {
 
 fn write_time(out: &mut String, time: &ExcelDateTime) -> std::fmt::Result {
     let days = time.as_f64();
-    match time.as_datetime().filter(|_| !time.is_duration() && days >= 0.0) {
+    let moment = if !time.is_duration() && days >= 0.0 { time.as_datetime() } else { None };
+    match moment {
         Some(time_of_day) if days < 1.0 => write!(out, "{}", time_of_day.time()),
         Some(day) if days.fract() == 0.0 => write!(out, "{}", day.date()),
         Some(moment) => write!(out, "{moment}"),
         None => {
-            let (sign, millis) = (if days < 0.0 { "-" } else { "" }, (days.abs() * 86_400_000.0).round() as u64);
+            let sign = if days < 0.0 { "-" } else { "" };
+            let millis = (days.abs() * 86_400_000.0).round() as u64;
             let seconds = (millis % 60_000) as f64 / 1000.0;
             write!(out, "{sign}PT{}H{}M{seconds}S", millis / 3_600_000, millis / 60_000 % 60)
         }

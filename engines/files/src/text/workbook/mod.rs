@@ -52,9 +52,10 @@ fn tables_have_names(context: &Context) -> bool {
 pub(crate) fn sheet_names(context: &Context, path: &str) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for sheet in sheets(context, path)?.iter() {
-        match sheet.tables.len() > 1 && tables_have_names(context) {
-            true => names.extend(sheet.tables.iter().map(|table| table.name.clone())),
-            false => names.push(sheet.name.clone()),
+        if sheet.tables.len() > 1 && tables_have_names(context) {
+            names.extend(sheet.tables.iter().map(|table| table.name.clone()))
+        } else {
+            names.push(sheet.name.clone())
         }
     }
     Ok(names)
@@ -77,7 +78,8 @@ pub(super) fn select(
     path: &str,
     options: &FileOptions,
 ) -> Result<Vec<Selection>> {
-    let (book, sheets) = (Book::open(context.tree.open(path)?, path)?, sheets(context, path)?);
+    let book = Book::open(context.tree.open(path)?, path)?;
+    let sheets = sheets(context, path)?;
     let origin = Origin::new(path, location.format, &location.options);
     let listed = sheets.iter().map(|sheet| sheet.name.as_str()).collect::<Vec<_>>().join(", ");
     let same = |ours: &str, theirs: &str| ours.to_lowercase() == theirs.to_lowercase();
@@ -99,7 +101,8 @@ pub(super) fn select(
     } else {
         let index = first_with_cells(&book, &sheets).map_err(|error| in_file(path, error))?;
         if sheets.len() > 1 {
-            let (name, sql) = (&sheets[index].name, origin.sql(json!({"all_sheets": true})));
+            let name = &sheets[index].name;
+            let sql = origin.sql(json!({"all_sheets": true}));
             let text = format!(
                 "{path}: this is {name}, of its sheets {listed}. Name one as table.sheet, or read all with {sql}."
             );
@@ -115,10 +118,14 @@ pub(super) fn select(
         let table = match table_name {
             Some("") => None,
             Some(name) => Some(find_table(index, name).ok_or_else(|| missing(name))?),
-            None => sheet.tables.iter().min_by_key(|table| table.cells.start).filter(|_| !names_lines),
+            None if names_lines => None,
+            None => sheet.tables.iter().min_by_key(|table| table.cells.start),
         };
-        let (origin, mut remarks) = (origin.clone().sheet(&sheet.name), remarks.clone());
-        if let Some(table) = table.filter(|_| table_name.is_none()) {
+        let origin = origin.clone().sheet(&sheet.name);
+        let mut remarks = remarks.clone();
+        if table_name.is_none()
+            && let Some(table) = table
+        {
             remarks.extend(report_other_tables(&origin, table, &sheet.tables));
         }
         Ok(Selection { book: book.clone(), sheets: sheets.clone(), index, table: table.cloned(), origin, remarks })
@@ -128,7 +135,10 @@ pub(super) fn select(
 
 /// The name of the column that holds each row's sheet, if all sheets are read as one table.
 pub(super) fn sheet_column(location: &Location, options: &FileOptions) -> Option<String> {
-    options.all_sheets.as_ref().filter(|_| location.sheet.is_none() && options.sheet.is_none())?.name("sheet")
+    if location.sheet.is_some() || options.sheet.is_some() {
+        return None;
+    }
+    options.all_sheets.as_ref()?.name("sheet")
 }
 
 fn first_with_cells(book: &Book, sheets: &[SheetPart]) -> io::Result<usize> {
@@ -146,7 +156,8 @@ fn first_with_cells(book: &Book, sheets: &[SheetPart]) -> io::Result<usize> {
 
 fn report_other_tables(origin: &Origin, read: &ExcelTable, all: &[ExcelTable]) -> Option<Remark> {
     let others: Vec<_> = all.iter().map(|table| table.name.as_str()).filter(|name| *name != read.name).collect();
-    let (name, sql) = (&origin.name, origin.sql(json!({"excel_table": others.first()?})));
+    let name = &origin.name;
+    let sql = origin.sql(json!({"excel_table": others.first()?}));
     let text =
         format!("{name}: this is its Excel Table {}. For another ({}), use {sql}.", read.name, others.join(", "));
     Some(Remark::new(Topic::ExcelTable, name, text))
@@ -165,10 +176,13 @@ impl Selection {
             options.header_rows = Some(usize::from(table.has_header));
         }
         let Self { book, sheets, index, table, origin, remarks } = self;
-        let (oddities, call) = (Arc::new(OnceLock::new()), context.call.clone());
-        let (found, fills_numbers) = (oddities.clone(), options.fill_merged == Some(true));
+        let oddities = Arc::new(OnceLock::new());
+        let call = context.call.clone();
+        let found = oddities.clone();
+        let fills_numbers = options.fill_merged == Some(true);
         let text = pipe(move |out| {
-            let (sheet, mut cells) = (&sheets[index], book.cells()?);
+            let sheet = &sheets[index];
+            let mut cells = book.cells()?;
             let searched = if extent == Extent::Starts { SAMPLED_SHEET_BYTES } else { u64::MAX };
             let merges =
                 if book.may_have_merges(&sheet.path, searched)? { cells.merges(&sheet.name)? } else { Vec::new() };

@@ -59,9 +59,11 @@ pub(super) fn sheets(archive: &mut Archive) -> Vec<SheetPart> {
 
 fn table(element: &Element) -> Option<ExcelTable> {
     let (start, end) = element.get("ref").split_once(':')?;
-    let (start, mut end) = (position(start)?, position(end)?);
+    let start = position(start)?;
+    let mut end = position(end)?;
     end.0 = end.0.checked_sub(element.get("totalsRowCount").parse().unwrap_or(0))?;
-    let (name, has_header) = (element.get("displayName").into(), element.get("headerRowCount") != "0");
+    let name = element.get("displayName").into();
+    let has_header = element.get("headerRowCount") != "0";
     Some(ExcelTable { name, cells: Dimensions { start, end }, has_header })
 }
 
@@ -88,8 +90,9 @@ fn related(archive: &mut Archive, path: &str, kind: &str) -> Vec<(String, String
 
 fn elements(archive: &mut Archive, path: &str, name: &str) -> Vec<Element> {
     let Ok(part) = archive.by_name(path) else { return Vec::new() };
-    let (mut xml, mut buffer, mut found) =
-        (quick_xml::Reader::from_reader(BufReader::new(part)), Vec::new(), Vec::new());
+    let mut xml = quick_xml::Reader::from_reader(BufReader::new(part));
+    let mut buffer = Vec::new();
+    let mut found = Vec::new();
     loop {
         buffer.clear();
         match xml.read_event_into(&mut buffer) {
@@ -106,7 +109,8 @@ fn elements(archive: &mut Archive, path: &str, name: &str) -> Vec<Element> {
 pub(super) fn may_have_merges(archive: &mut Archive, path: &str, most_bytes: u64) -> io::Result<bool> {
     const TAG: &[u8] = b"mergeCell";
     let Ok(part) = archive.by_name(path) else { return Ok(true) };
-    let (mut part, mut window) = (part.take(most_bytes), Vec::new());
+    let mut part = part.take(most_bytes);
+    let mut window = Vec::new();
     while part.by_ref().take(1 << 16).read_to_end(&mut window)? > 0 {
         if memchr::memmem::find(&window, TAG).is_some() {
             return Ok(true);
