@@ -37,6 +37,7 @@ mod scan;
 mod sql_explorer;
 mod sqlite_files;
 mod sqlpad;
+mod start_up;
 mod support;
 mod view;
 #[cfg(target_os = "linux")]

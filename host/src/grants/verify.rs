@@ -2,49 +2,104 @@
 
 use sqlmoat_contract::policy::ANY_TABLE;
 use sqlmoat_contract::types::{Depth, Error, Scope, TableName};
-use sqlmoat_contract::{Call, Connection};
+use sqlmoat_contract::{Call, Source};
+use tracing::subscriber::NoSubscriber;
 
 use super::grant;
 use crate::config::{Config, ConnectionConfig, Target};
 
-/// Checks descriptions of local data, and the rules on data files.
+/// What the check of one connection came to.
+#[derive(Default)]
+struct Findings {
+    /// What is wrong with the settings. Each stops the start.
+    faults: Vec<String>,
+    /// What could not be checked, and why. Data that cannot be read now does not stop the start, since each call
+    /// checks the rules again.
+    gaps: Vec<String>,
+}
+
+/// Checks descriptions of local data, and the rules on data files. It warns of whatever it could not check.
 pub fn verify(config: Config) -> Result<Config, Vec<String>> {
     let mut faults = Vec::new();
+    let mut gaps = Vec::new();
     for connection in &config.connections {
-        let mut found = connection.policy.faults();
-        if found.is_empty() {
-            found = local_faults(connection, &config);
-        }
-        faults.extend(found.iter().map(|fault| format!("{}: {fault}", connection.name)));
+        let findings = check_connection(connection, &config);
+        let named = |finding: &String| format!("{}: {finding}", connection.name);
+        faults.extend(findings.faults.iter().map(named));
+        gaps.extend(findings.gaps.iter().map(named));
     }
     faults.dedup();
-    if faults.is_empty() { Ok(config) } else { Err(faults) }
+    if !faults.is_empty() {
+        return Err(faults);
+    }
+    for gap in gaps {
+        warn(&gap);
+    }
+    Ok(config)
 }
 
-/// A source that cannot be read now does not stop the start. Its first call checks the rules.
-fn local_faults(connection: &ConnectionConfig, config: &Config) -> Vec<String> {
-    let is_files = connection.target.is_files();
-    let ruled = connection.policy.tables.keys().filter(|name| is_files && *name != ANY_TABLE);
-    let ruled: Vec<_> = ruled.cloned().map(TableName::bare).collect();
-    let is_local = is_files || matches!(connection.target, Target::Sqlite(_));
+/// Once an HTTP server runs, as it does at a reload, its log is JSON.
+fn warn(gap: &str) {
+    let has_log = tracing::dispatcher::get_default(|current| !current.is::<NoSubscriber>());
+    if has_log {
+        tracing::warn!(reason = gap, "not checked");
+    } else {
+        eprintln!("sqlmoat: {gap}");
+    }
+}
+
+fn check_connection(connection: &ConnectionConfig, config: &Config) -> Findings {
+    let mut findings = Findings { faults: connection.policy.faults(), gaps: Vec::new() };
+    if !findings.faults.is_empty() {
+        return findings;
+    }
+    let ruled = ruled_files(connection);
+    let is_local = connection.target.is_files() || matches!(connection.target, Target::Sqlite(_));
     if !is_local || (ruled.is_empty() && connection.descriptions.is_empty()) {
+        return findings;
+    }
+    match grant(connection, config) {
+        Ok(granted) => {
+            let call = Call::new(config.limits.timeout);
+            if let Err(error) = check_data(connection, granted.source.as_ref(), &ruled, &call, &mut findings) {
+                findings.gaps.push(format!("its rules and descriptions could not be checked: {}", error.reason()));
+            }
+        }
+        Err(error) => findings.faults.push(format!("{error:#}")),
+    }
+    findings
+}
+
+/// The tables of data files that have rules of their own.
+fn ruled_files(connection: &ConnectionConfig) -> Vec<TableName> {
+    if !connection.target.is_files() {
         return Vec::new();
     }
-    let Ok(granted) = grant(connection, config) else { return Vec::new() };
-    let Ok(mut opened) = granted.source.connect(&Call::new(config.limits.timeout), &Scope::DEFAULT) else {
-        return Vec::new();
-    };
-    let faults = rule_faults(opened.as_mut(), &ruled);
-    if faults.is_empty() { connection.descriptions.faults(opened.as_mut()).unwrap_or_default() } else { faults }
+    connection.policy.tables.keys().filter(|name| *name != ANY_TABLE).cloned().map(TableName::bare).collect()
 }
 
-/// One table of files is unavailable only if its rules do not fit. A blocked one is refused, and a broken one invalid.
-fn rule_faults(files: &mut dyn Connection, ruled: &[TableName]) -> Vec<String> {
-    let mut faults = Vec::new();
-    for table in files.describe(ruled, Depth::Outline).unwrap_or_default() {
-        if let Err(Error::Unavailable(fault)) = table {
-            faults.push(fault);
+fn check_data(
+    connection: &ConnectionConfig,
+    source: &dyn Source,
+    ruled: &[TableName],
+    call: &Call,
+    findings: &mut Findings,
+) -> sqlmoat_contract::Result<()> {
+    let mut opened = source.connect(call, &Scope::DEFAULT)?;
+    for (table, described) in ruled.iter().zip(opened.describe(ruled, Depth::Outline)?) {
+        match described {
+            Ok(_) => {}
+            // One table of files is unavailable only if its rules do not fit it.
+            Err(Error::Unavailable(fault)) => findings.faults.push(fault),
+            // Its rule is that it cannot be read.
+            Err(_) if connection.policy.tables[&table.name].blocked => {}
+            Err(error) => {
+                findings.gaps.push(format!("the rules on {} could not be checked: {}", table.name, error.reason()));
+            }
         }
     }
-    faults
+    if findings.faults.is_empty() {
+        findings.faults = connection.descriptions.faults(opened.as_mut())?;
+    }
+    Ok(())
 }

@@ -16,15 +16,19 @@ const MAX_KEPT: usize = 16;
 #[derive(Default)]
 pub struct Lexicon(Mutex<Vec<Arc<Kept>>>);
 
+#[derive(Clone)]
 struct Kept {
     scope: Scope,
     claims: Vec<Value>,
     state: State,
     read: Instant,
     words: Vec<TableWords>,
+    /// The places in `words` of the tables that could not be described. Such a table is found by its name alone,
+    /// and the next search tries it again.
+    undescribed: Vec<usize>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 enum State {
     Version(u64),
     Tables(Vec<TableEntry>),
@@ -45,23 +49,25 @@ impl Lexicon {
         };
         let is_own = |kept: &Kept| kept.scope == *scope && kept.claims == claims;
         let kept = self.kept().iter().find(|kept| is_own(kept)).cloned();
-        if let Some(kept) = kept.filter(|kept| {
-            kept.state == state && (matches!(state, State::Version(_)) || kept.read.elapsed() < KEPT_FOR)
-        }) {
-            return Ok(kept.words.clone());
-        }
-        let entries = if let State::Tables(entries) = &state { entries.clone() } else { connection.tables()? };
-        let mut words = Vec::new();
-        for entries in entries.chunks(TABLES_PER_REQUEST) {
-            let names: Vec<_> = entries.iter().map(|entry| entry.name.clone()).collect();
-            for (entry, table) in entries.iter().zip(connection.describe(&names, Depth::Commented)?) {
-                let mut table = table.unwrap_or_else(|_| Table::new(entry.clone(), Vec::new()));
-                annotate(&mut table);
-                words.push(words_of(entry, table));
+        let is_current =
+            |kept: &Kept| kept.state == state && (matches!(state, State::Version(_)) || kept.read.elapsed() < KEPT_FOR);
+        let mut fresh = match kept.filter(|kept| is_current(kept)) {
+            Some(kept) if kept.undescribed.is_empty() => return Ok(kept.words.clone()),
+            Some(kept) => Kept::clone(&kept),
+            None => {
+                let entries =
+                    if let State::Tables(entries) = &state { entries.clone() } else { connection.tables()? };
+                let words =
+                    entries.iter().map(|entry| words_of(entry, Table::new(entry.clone(), Vec::new()))).collect();
+                let undescribed = (0..entries.len()).collect();
+                Kept { scope: scope.clone(), claims: claims.into(), state, read: Instant::now(), words, undescribed }
             }
-        }
-        let fresh =
-            Kept { scope: scope.clone(), claims: claims.into(), state, read: Instant::now(), words: words.clone() };
+        };
+        let began = Instant::now();
+        fresh.describe_the_rest(connection, annotate)?;
+        // The time that describing takes is not taken from the time for which its words are kept.
+        fresh.read += began.elapsed();
+        let words = fresh.words.clone();
         let mut all = self.kept();
         all.retain(|kept| !is_own(kept));
         if all.len() == MAX_KEPT {
@@ -78,6 +84,27 @@ impl Lexicon {
 
     fn kept(&self) -> MutexGuard<'_, Vec<Arc<Kept>>> {
         locked(&self.0)
+    }
+}
+
+impl Kept {
+    fn describe_the_rest(&mut self, connection: &mut dyn Connection, annotate: impl Fn(&mut Table)) -> Result<()> {
+        for places in std::mem::take(&mut self.undescribed).chunks(TABLES_PER_REQUEST) {
+            let names: Vec<_> = places.iter().map(|place| self.words[*place].entry.name.clone()).collect();
+            for (&place, described) in places.iter().zip(connection.describe(&names, Depth::Commented)?) {
+                let entry = &self.words[place].entry;
+                let mut table = match described {
+                    Ok(table) => table,
+                    Err(_) => {
+                        self.undescribed.push(place);
+                        Table::new(entry.clone(), Vec::new())
+                    }
+                };
+                annotate(&mut table);
+                self.words[place] = words_of(entry, table);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -105,7 +132,10 @@ fn words_of(entry: &TableEntry, table: Table) -> TableWords {
 mod tests {
     use super::*;
     use crate::Rows;
-    use crate::types::{Fact, Statement, TableName, Traits};
+    use crate::types::{Error, Fact, Statement, TableName, Traits};
+
+    /// A role for which the table cannot be described.
+    const FAILING: &str = "failing";
 
     /// Every role lists the same table, and has its own comment on it.
     struct AsRole(&'static str);
@@ -128,6 +158,9 @@ mod tests {
         }
 
         fn describe(&mut self, _: &[TableName], _: Depth) -> Result<Vec<Result<Table>>> {
+            if self.0 == FAILING {
+                return Ok(vec![Err(Error::Invalid("it is being written".into()))]);
+            }
             let table = Table::new(self.tables()?.remove(0), Vec::new());
             Ok(vec![Ok(Table { comment: Some(self.0.into()), ..table })])
         }
@@ -144,5 +177,14 @@ mod tests {
         assert_eq!([comment("hr", "changed"), comment("sales", "changed")], ["pay", "leads"]);
         lexicon.forget();
         assert_eq!(comment("hr", "changed"), "changed");
+    }
+
+    #[test]
+    fn a_table_that_could_not_be_described_is_tried_again() {
+        let lexicon = Lexicon::default();
+        let words = |present| lexicon.words(&mut AsRole(present), &Scope::DEFAULT, &[], |_| {}).unwrap().remove(0);
+        assert_eq!(words(FAILING).entry.name.name, "t");
+        assert_eq!(words("pay").comment, "pay");
+        assert_eq!(words(FAILING).comment, "pay", "once it is described, it is kept");
     }
 }
