@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ENDLESS, Scratch, assert_contains};
+use crate::support::{ENDLESS, Scratch, assert_contains, wait};
 
 #[tokio::test]
 async fn each_call_is_a_line_with_its_sql_and_no_values() {
@@ -20,9 +20,7 @@ async fn each_call_is_a_line_with_its_sql_and_no_values() {
     slow.cancel(None).await.unwrap();
 
     let read = || std::fs::read_to_string(scratch.path("d/audit.jsonl")).unwrap();
-    for _ in (0..500).take_while(|_| !read().contains("cancelled")) {
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-    }
+    wait::until("the cancel is logged", async || read().contains("cancelled")).await;
     let log = read();
     assert!(!log.contains("in a row") && !log.contains("a parameter"));
     let lines: Vec<Value> = log.lines().skip(1).map(|line| serde_json::from_str(line).unwrap()).collect();

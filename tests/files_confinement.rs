@@ -30,7 +30,9 @@ async fn no_path_glob_or_symlink_leaves_the_directory() {
         ("sub/loop.csv", "loop.csv"),
         ("inside.csv", "sub/ok.csv"),
     ];
-    links.iter().for_each(|(name, target)| symlink(target, scratch.path("d").join(name)).unwrap());
+    for (name, target) in links.iter() {
+        symlink(target, scratch.path("d").join(name)).unwrap();
+    }
     assert!(std::process::Command::new("mkfifo").arg(scratch.path("d/pipe.csv")).status().unwrap().success());
 
     let client = scratch.serve(&["--config", "d/settings.csv"]).await;

@@ -119,8 +119,12 @@ fn padded_requests_keep_the_process_under_512_mib() {
     assert_contains(&server.receive().to_string(), "|1200000|");
 
     let pad = json!({"pad": vec![json!({"a": 0}); 99_000]});
-    (4..20).for_each(|id| server.send(call(id, json!({"sql": ENDLESS}), pad.clone())));
-    (4..20).for_each(|_| assert_contains(&server.receive().to_string(), "Timed out"));
+    for id in 4..20 {
+        server.send(call(id, json!({"sql": ENDLESS}), pad.clone()));
+    }
+    for _ in 4..20 {
+        assert_contains(&server.receive().to_string(), "Timed out");
+    }
     assert!(process::peak_mib(server.child.id()) < 512, "{} MiB", process::peak_mib(server.child.id()));
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sqlmoat_web::{Trust, agent};
 
 use crate::support::http::{Answer, Http};
+use crate::support::wait::blocking_until;
 use crate::support::{Client, ENDLESS, Finished, Postgresql, Raw, Scratch, assert_contains, process};
 
 const SHOP: &str = "connections.t = { url = 't.db', mask.'t.name' = 'hash' }\n";
@@ -33,18 +34,8 @@ fn serve_http(scratch: &Scratch, arguments: &[&str]) -> Http {
     Http::start(scratch.command(&[&["--config", "s.toml", "--transport", "http", "--port", "0"], arguments].concat()))
 }
 
-fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    for _ in 0..600 {
-        if is_so() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    panic!("never: {what}");
-}
-
 fn wait_for_log(scratch: &Scratch, part: &str, times: usize) {
-    wait_until(part, || std::fs::read_to_string(scratch.path("log")).unwrap().matches(part).count() >= times);
+    blocking_until(part, || std::fs::read_to_string(scratch.path("log")).unwrap().matches(part).count() >= times);
 }
 
 fn saved_query(reply: &str) -> Value {
@@ -135,7 +126,7 @@ async fn a_rotated_password_is_used_and_the_old_sessions_end() {
     scratch.write("password", "rotated");
     wait_for_log(&scratch, "reloaded", 1);
     let sessions = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'agent'";
-    wait_until("the old sessions end", || database.sql(sessions).trim() == "0");
+    blocking_until("the old sessions end", || database.sql(sessions).trim() == "0");
     assert_eq!(server.rows("SELECT n FROM t").await, json!([[7]]));
 }
 
@@ -144,7 +135,7 @@ fn a_running_call_ends_under_the_settings_that_it_began_with() {
     let scratch = shop(&[SHOP, CALLERS, "limits.timeout = 3"].concat());
     let server = serve_http(&scratch, &["--metrics-port", "0"]);
     let running = server.start_call("ana-1", "run_query", json!({"sql": ENDLESS}));
-    wait_until("it runs", || server.read_metrics().contains("calls_running 1"));
+    blocking_until("it runs", || server.read_metrics().contains("calls_running 1"));
     scratch.write("s.toml", [BLOCKED, CALLERS].concat());
     server.log_with("reloaded");
     Answer::read(running).reply().fails_with("3 s");
@@ -197,7 +188,7 @@ fn a_new_certificate_is_served() {
     assert!(is_trusted(&old));
     scratch.python("write_certificate.py", &[]);
     let new = std::fs::read(scratch.path("ca.pem")).unwrap();
-    wait_until("the new certificate", || is_trusted(&new));
+    blocking_until("the new certificate", || is_trusted(&new));
     assert!(!is_trusted(&old));
 }
 

@@ -44,3 +44,21 @@ fn take_meta(item: &mut Value, key: &str) -> Option<Value> {
     item.as_object_mut()?.retain(|key, value| key != "_meta" || *value != json!({}));
     taken
 }
+
+#[test]
+fn a_long_greeting_is_heard_in_full() {
+    let scratch = Scratch::new();
+    scratch.database("t.db", "CREATE TABLE t(a)");
+    let arguments = ["t.db", "--allow-writes=ask", "--transport", "http", "--port", "0", "--no-auth"];
+    let server = Http::start(scratch.command(&arguments));
+    let views = json!({"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}});
+    let params = json!({
+        "protocolVersion": "2025-11-25",
+        "clientInfo": {"name": "x".repeat(100_000), "version": "1"},
+        "capabilities": {"elicitation": {}, "extensions": views},
+    });
+    let greeting = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": params});
+    let head = server.request("POST /mcp", &[], &greeting.to_string()).head;
+    let id = head.lines().find_map(|line| line.strip_prefix("mcp-session-id: ")).expect(&head);
+    assert!(id.starts_with("asks-") && id.ends_with("-views"), "{id}");
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlmoat_contract::published_types::{Content, Parameter, ParameterKind, Publication, Query};
 use sqlmoat_contract::types::{Dialect, Error, Statement, Value};
 use sqlmoat_contract::{Claims, Result};
-use sqlmoat_sql::script::{self, Token, Tokens};
+use sqlmoat_sql::script::{self, ScriptTokens, Token};
 
 #[derive(Clone)]
 pub struct Published {
@@ -33,14 +33,17 @@ enum Slot {
 impl Template {
     /// One for each statement of `sql`.
     pub fn all(sql: &str, parameters: &[Parameter], dialect: Dialect) -> Result<Vec<Self>> {
-        let statements = Tokens::of(sql, dialect.facts())?.statements();
+        let statements = ScriptTokens::of(sql, dialect.facts())?.statements();
         if statements.is_empty() {
             return Err(Error::Invalid("holds no statement".into()));
         }
-        statements.into_iter().map(|sql| Self::new(&Tokens::of(sql, dialect.facts())?, parameters, dialect)).collect()
+        statements
+            .into_iter()
+            .map(|sql| Self::new(&ScriptTokens::of(sql, dialect.facts())?, parameters, dialect))
+            .collect()
     }
 
-    fn new(tokens: &Tokens<'_>, parameters: &[Parameter], dialect: Dialect) -> Result<Self> {
+    fn new(tokens: &ScriptTokens<'_>, parameters: &[Parameter], dialect: Dialect) -> Result<Self> {
         let is_unnamed = |place| matches!(tokens.at(place), Token::Placeholder(mark) if mark.starts_with('?'));
         if !dialect.facts().lexis.question_mark_is_operator && tokens.places().any(is_unnamed) {
             return Err(Error::Invalid("has a ?, but a parameter is written as $name".into()));

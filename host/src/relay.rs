@@ -134,3 +134,74 @@ impl Relay {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A job that waits this long for another has been left waiting for good.
+    const PATIENCE: Duration = Duration::from_secs(30);
+
+    /// Whether a second job runs while the first is still waiting for it.
+    async fn jobs_overlap(jobs: Jobs) -> bool {
+        let (release, released) = mpsc::channel();
+        let slow = jobs.submit(move || released.recv_timeout(PATIENCE).is_ok());
+        jobs.submit(move || release.send(()).is_ok()).await.unwrap() && slow.await.unwrap()
+    }
+
+    #[test]
+    fn a_job_runs_on_the_thread_that_submitted_it() {
+        let relay = Relay::new().unwrap();
+        let jobs = relay.jobs();
+        let main = async move { (thread::current().id(), jobs.submit(|| thread::current().id()).await.unwrap()) };
+        let (submitter, runner) = relay.run(main).unwrap();
+        assert_eq!(submitter, runner);
+    }
+
+    #[test]
+    fn a_slow_job_holds_up_no_other() {
+        let relay = Relay::new().unwrap();
+        let main = jobs_overlap(relay.jobs());
+        assert!(relay.run(main).unwrap());
+    }
+
+    #[test]
+    fn a_slow_job_wakes_the_watcher() {
+        let relay = Relay::new().unwrap();
+        let watched = relay.clone();
+        let main = async move {
+            while !watched.watcher_asleep.load(Ordering::SeqCst) {
+                tokio::time::sleep(TICK).await;
+            }
+            jobs_overlap(watched.jobs()).await
+        };
+        assert!(relay.run(main).unwrap());
+    }
+
+    #[test]
+    fn a_job_that_panics_fails_alone() {
+        let relay = Relay::new().unwrap();
+        let jobs = relay.jobs();
+        let main = async move { (jobs.submit::<()>(|| panic!("on purpose")).await, jobs.submit(|| 7).await) };
+        let (panicked, next) = relay.run(main).unwrap();
+        assert!(panicked.is_err());
+        assert_eq!(next, Ok(7));
+    }
+
+    #[test]
+    fn a_stuck_job_does_not_hold_up_the_end() {
+        let relay = Relay::new().unwrap();
+        let jobs = relay.jobs();
+        let (release, released) = mpsc::channel();
+        let (start, started) = oneshot::channel();
+        let main = async move {
+            drop(jobs.submit(move || {
+                start.send(()).unwrap();
+                released.recv_timeout(PATIENCE)
+            }));
+            started.await.unwrap();
+        };
+        relay.run(main).unwrap();
+        assert!(release.send(()).is_ok(), "the job is still waiting");
+    }
+}

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::dialect::DUCKDB;
-use crate::script::{Token, Tokens};
+use crate::script::{ScriptTokens, Token};
 
 /// What a scripted server knows of itself.
 #[derive(Default, Serialize, Deserialize)]
@@ -59,7 +59,7 @@ pub fn may_ask(sql: &str) -> bool {
 impl Description {
     /// The SQL with each such call replaced.
     pub fn expand(&self, sql: &str) -> String {
-        let Ok(tokens) = Tokens::of(sql, &DUCKDB) else { return sql.into() };
+        let Ok(tokens) = ScriptTokens::of(sql, &DUCKDB) else { return sql.into() };
         let mut expanded = String::new();
         let mut copied = 0;
         for start in tokens.places() {

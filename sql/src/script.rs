@@ -8,12 +8,12 @@ use sqlparser::tokenizer::{Location, Tokenizer};
 use crate::{Dialect, Reason, Refusal, Result};
 
 /// A text's tokens, without spaces and comments.
-pub struct Tokens<'a> {
+pub struct ScriptTokens<'a> {
     sql: &'a str,
     list: Vec<(Token, Range<usize>)>,
 }
 
-impl<'a> Tokens<'a> {
+impl<'a> ScriptTokens<'a> {
     /// Fails on a quote or comment that never ends.
     pub fn of(sql: &'a str, dialect: &Dialect) -> Result<Self> {
         let tokens = Tokenizer::new((dialect.script_grammar)(), sql).tokenize_with_location();
@@ -159,7 +159,7 @@ mod tests {
 
     #[test]
     fn only_real_placeholders_and_semicolons_count() {
-        let tokens = Tokens::of(
+        let tokens = ScriptTokens::of(
             "SELECT 'é;$a', $a -- $b;\r\n, $claims.\"x/y\"||$$;$c$$;; SELECT $a::INT",
             &crate::dialect::DUCKDB,
         )

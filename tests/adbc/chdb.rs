@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{rogue, unguarded};
 use crate::support::process::{children, signal, wait_until_busy};
-use crate::support::{Client, Postgresql, Reply, Scratch, assert_contains};
+use crate::support::{Client, Postgresql, Reply, Scratch, assert_contains, wait};
 
 fn files() -> Scratch {
     let scratch = Scratch::new();
@@ -161,11 +161,7 @@ async fn a_write_that_fails_says_what_may_remain_and_holds_up_no_other() {
     let worker = children(client.pid)[0];
     let sql = format!("ALTER TABLE t UPDATE b = 8 WHERE a NOT IN ({endless})");
     let kill = async {
-        let started = std::time::Instant::now();
-        while !has_mutation(&scratch.path("kept")) {
-            assert!(started.elapsed().as_secs() < 30);
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
+        wait::until("the mutation begins", async || has_mutation(&scratch.path("kept"))).await;
         signal(worker, libc::SIGKILL);
     };
     tokio::join!(write(&client, &sql), kill).0.fails_with("the worker stopped during the write");

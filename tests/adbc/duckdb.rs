@@ -1,10 +1,12 @@
-use std::time::Duration;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::Path;
 
 use serde_json::json;
 
 use super::{rogue, unguarded};
 use crate::support::process::{children, signal, wait_until_busy, wait_until_gone};
-use crate::support::{Client, Scratch, assert_contains};
+use crate::support::{Client, Scratch, assert_contains, wait};
 
 const ENDLESS: &str = "SELECT sum(i % 7) FROM range(1000000000000000) t(i)";
 
@@ -14,13 +16,24 @@ fn shop() -> Scratch {
     scratch
 }
 
+/// Whether another process holds a lock on the file, as DuckDB does while it has it open.
+fn is_locked(path: &Path) -> bool {
+    let file = File::open(path).unwrap();
+    // SAFETY: the structure holds only numbers.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    lock.l_type = libc::F_WRLCK as _;
+    // SAFETY: the file is open, and the call writes only to `lock`.
+    assert_eq!(unsafe { libc::fcntl(file.as_raw_fd(), libc::F_GETLK, &mut lock) }, 0);
+    i32::from(lock.l_type) != libc::F_UNLCK
+}
+
 #[tokio::test]
 async fn the_file_is_let_go_and_read_afresh() {
     let scratch = shop();
     let client = scratch.serve(&["db.duckdb"]).await;
     let twin = scratch.serve(&["db.duckdb"]).await;
     assert_eq!((client.rows("FROM t").await, twin.rows("FROM t").await), (json!([[1]]), json!([[1]])));
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    wait::until("both let go of the file", async || !is_locked(&scratch.path("db.duckdb"))).await;
     // The new row is only in the log, which did not exist when the worker was confined.
     scratch.python("run_duckdb.py", &["db.duckdb", "INSERT INTO t VALUES (2)", "crash"]);
     assert_eq!(client.rows("FROM t").await, json!([[1], [2]]));
@@ -97,7 +110,9 @@ async fn a_query_stops_and_a_dead_worker_is_replaced() {
     assert_eq!((client.rows("FROM t").await, children(client.pid)), (json!([[1]]), vec![worker]));
     client.query("SELECT list(i) FROM range(1000000000) t(i)").await.fails_with("Too large");
 
-    children(client.pid).into_iter().for_each(|worker| signal(worker, libc::SIGKILL));
+    for worker in children(client.pid).into_iter() {
+        signal(worker, libc::SIGKILL);
+    }
     assert_eq!(client.rows("FROM t").await, json!([[1]]));
     assert_eq!(scratch.list("temporary").len(), 3, "the file, the connection's directory and one worker's");
     signal(client.pid, libc::SIGTERM);

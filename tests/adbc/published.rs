@@ -103,5 +103,7 @@ fn every_fault_is_found_at_the_start() {
         .fold("connections.db = { url = 't.db', read_only = true }".to_owned(), |file, (line, _)| file + "\n" + line);
     let refused = scratch.write("s.toml", file).run(&["--config", "s.toml"]);
     assert_eq!(refused.code, Some(2));
-    faults.iter().for_each(|(_, fault)| assert_contains(&refused.stderr, fault));
+    for (_, fault) in faults.iter() {
+        assert_contains(&refused.stderr, fault);
+    }
 }

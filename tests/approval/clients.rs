@@ -57,7 +57,9 @@ fn the_command_line_asks_on_the_terminal() {
             ASK,
         ];
         let screen = scratch.python("on_terminal.py", &call).to_string();
-        ["it changed 3 rows", "    DELETE FROM note", reply].iter().for_each(|part| assert_contains(&screen, part));
+        for part in ["it changed 3 rows", "    DELETE FROM note", reply].iter() {
+            assert_contains(&screen, part);
+        }
         assert_eq!(count(&db), left);
     }
 }

@@ -133,6 +133,8 @@ async fn under_a_policy_the_question_names_the_protected_table() {
     let person = Person::new(scratch.command(&["t.duckdb", ASK, "--block", "person.secret"])).await;
     person.unasked("execute_statement", sql("DELETE FROM person")).await.fails_with("Refused");
     let (question, reply) = person.approves("execute_statement", sql("INSERT INTO note SELECT id FROM person")).await;
-    ["it changed 1 row,", "through the policy", "main.person"].iter().for_each(|part| assert_contains(&question, part));
+    for part in ["it changed 1 row,", "through the policy", "main.person"].iter() {
+        assert_contains(&question, part);
+    }
     assert_eq!(reply.ok(), "1 row affected.");
 }

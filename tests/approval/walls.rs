@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ASK, BOTH, NOTES, Person, count, reply, sql, yes};
 use crate::support::servers::StandIn;
-use crate::support::{Client, Reply, Scratch, assert_contains};
+use crate::support::{Client, Reply, Scratch, assert_contains, wait};
 
 impl Person {
     async fn ticket(&self, statement: &str) -> String {
@@ -104,9 +104,11 @@ async fn a_reload_voids_an_open_question() {
     let person = Person::at(scratch.command(&["t.db", "--config", "s.toml"]), BOTH[0].clone()).await;
     let forbid = async {
         scratch.write("s.toml", "allow_writes = false");
-        while person.service.list_all_tools().await.unwrap().iter().any(|tool| tool.name == "execute_statement") {
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
+        let is_withdrawn = async || {
+            let tools = person.service.list_all_tools().await.unwrap();
+            tools.iter().all(|tool| tool.name != "execute_statement")
+        };
+        wait::until("the tool is withdrawn", is_withdrawn).await;
         yes()
     };
     person.asked("execute_statement", sql("DELETE FROM note"), forbid).await.1.fails_with("has expired");

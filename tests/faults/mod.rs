@@ -5,7 +5,6 @@ mod workers;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use serde_json::json;
 
@@ -34,12 +33,7 @@ async fn ends_cleanly(scratch: &Scratch, client: Client) {
 }
 
 async fn until(mut holds: impl FnMut() -> bool) {
-    let waiting = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(50), waiting).await.unwrap();
+    crate::support::wait::until("the fault has had its effect", async || holds()).await;
 }
 
 #[tokio::test]
@@ -55,7 +49,7 @@ async fn each_worker_is_killed_in_mid_query() {
         client.query("SELECT 1").await.ok();
         let kill = async {
             loop {
-                tokio::time::sleep(Duration::from_millis(500)).await;
+                process::busy_child(client.pid).await;
                 for worker in process::children(client.pid) {
                     // SAFETY: the call takes only numbers. The worker may have ended already.
                     unsafe { libc::kill(worker as i32, libc::SIGKILL) };
@@ -221,7 +215,9 @@ async fn a_client_stops_reading() {
     const CALLS: u32 = 60;
     let scratch = Scratch::new();
     let mut raw = Raw::start(capped(&scratch, &[]));
-    (1..=CALLS).for_each(|id| raw.send_query(id, &format!("{MANY} LIMIT 400")));
+    for id in 1..=CALLS {
+        raw.send_query(id, &format!("{MANY} LIMIT 400"));
+    }
     process::wait_until_busy(raw.child.id(), false).await;
     assert!(process::peak_mib(raw.child.id()) < 400);
     let mut answered: Vec<_> = (0..CALLS)
@@ -237,7 +233,9 @@ async fn a_client_stops_reading() {
 async fn a_client_stops_reading_and_ends_the_server() {
     let scratch = Scratch::new();
     let mut raw = Raw::start(capped(&scratch, &[]));
-    (1..=60).for_each(|id| raw.send_query(id, &format!("{MANY} LIMIT 400")));
+    for id in 1..=60 {
+        raw.send_query(id, &format!("{MANY} LIMIT 400"));
+    }
     process::wait_until_busy(raw.child.id(), false).await;
     process::signal(raw.child.id(), libc::SIGTERM);
     until(|| raw.child.try_wait().unwrap().is_some()).await;

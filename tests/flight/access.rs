@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::servers::{StandIn, free_port};
-use crate::support::{Client, Scratch, assert_contains};
+use crate::support::{Client, Scratch, assert_contains, wait};
 
 const PASSWORD: &str = "username = 'agent'\npassword_file = 'password.txt'";
 
@@ -145,11 +145,17 @@ async fn single_sign_on_keeps_its_token_in_the_host() {
     client.query("SELECT 1").await.fails_with("call login_sso");
     assert_contains(&client.call("login_sso", json!({})).await.ok(), "https://localhost/authorize?state=1");
 
+    let mut log = server.log();
+    let polls_before = log.matches("/oauth/token").count();
     let approve = async {
-        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-        server.tell("approve").to_string()
+        let is_waiting = async || {
+            log += &server.log();
+            log.matches("/oauth/token").count() > polls_before
+        };
+        wait::until("the second call waits for the approval", is_waiting).await;
+        log += &server.tell("approve").to_string();
     };
-    let (reply, log) = tokio::join!(client.call("login_sso", json!({"wait_seconds": 20})), approve);
+    let (reply, ()) = tokio::join!(client.call("login_sso", json!({"wait_seconds": 20})), approve);
     assert_eq!((reply.ok().as_str(), log.matches("/oauth/initiate").count()), ("Signed in.", 1));
     assert!(!client.call("server_info", json!({})).await.ok().contains("sso-secret"));
     assert_contains(&server.log(), "handshake token");

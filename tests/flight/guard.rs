@@ -31,7 +31,9 @@ async fn nothing_unsafe_passes_and_nearly_every_read_does() {
             refused.push((sql, reply.text));
         }
     }
-    tally.iter().for_each(|(kind, (passed, refused))| println!("{kind:?}: {passed} passed, {} refused", refused.len()));
+    for (kind, (passed, refused)) in tally.iter() {
+        println!("{kind:?}: {passed} passed, {} refused", refused.len());
+    }
     assert!(tally[&("generated", "unsafe")].1.len() > 300 && tally[&("damaged", "unsafe")].1.len() > 50);
     assert_eq!(tally[&("tpc", "read")].1, []);
     let (passed, refused) = &tally[&("generated", "read")];

@@ -33,8 +33,10 @@ async fn a_lost_session_is_restored_before_the_next_query() {
         } else {
             server.tell(loss);
         }
-        // No server evicts a session that was used a moment ago.
-        tokio::time::sleep(Duration::from_millis(if loss == "evict" { 600 } else { 0 })).await;
+        if loss == "evict" {
+            // No server evicts a session that was used a moment ago.
+            tokio::time::sleep(Duration::from_millis(600)).await;
+        }
         assert_eq!(schema_seen(&client, json!({})).await, "s1", "after {loss}");
         let log = server.log();
         let order = ["SET gizmosql.query_timeout = 25", "USE \"memory\".\"s1\"", "FROM t"]

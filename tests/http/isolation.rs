@@ -1,9 +1,7 @@
-use std::time::Duration;
-
 use serde_json::json;
 
 use super::Provider;
-use crate::support::{ENDLESS, Postgresql, Scratch, Sqlpad, assert_contains};
+use crate::support::{ENDLESS, Postgresql, Scratch, Sqlpad, assert_contains, wait};
 
 const ORDERS: &str = "CREATE TABLE orders(id INT, tenant TEXT); INSERT INTO orders VALUES (1, 'a'), (2, 'b'), (3, 'a')";
 
@@ -96,12 +94,10 @@ fn one_caller_s_flood_holds_up_no_other() {
     let server = provider.serve(&scratch, &limits.split(' ').collect::<Vec<_>>());
     let [flooder, other, third] = ["one", "two", "three"].map(|sub| provider.token(json!({"sub": sub})));
     let wait_for = |lines: &str| {
-        let has_them = |_: &u32| {
-            std::thread::sleep(Duration::from_millis(25));
+        wait::blocking_until(lines, || {
             let metrics = server.read_metrics();
             lines.split(',').all(|line| metrics.contains(line))
-        };
-        (0..400).find(has_them).expect(lines);
+        });
     };
     let flood: Vec<_> = (0..3).map(|_| server.start_call(&flooder, "run_query", json!({"sql": ENDLESS}))).collect();
     wait_for("running 1,waiting 2");

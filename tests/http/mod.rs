@@ -75,7 +75,9 @@ impl Provider {
 
     fn signed(&mut self, claims: Value, mut how: Value) -> String {
         how["mint"] = json!({"aud": self.audience, "sub": "one"});
-        claims.as_object().unwrap().iter().for_each(|(name, value)| how["mint"][name] = value.clone());
+        for (name, value) in claims.as_object().unwrap().iter() {
+            how["mint"][name] = value.clone();
+        }
         self.helper.tell(&how.to_string()).as_str().unwrap().into()
     }
 }

@@ -1,10 +1,10 @@
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde_json::json;
 
 use super::Provider;
 use crate::support::process::wait_until_busy;
-use crate::support::{ENDLESS, Scratch, assert_contains};
+use crate::support::{ENDLESS, Scratch, assert_contains, wait};
 
 #[test]
 fn each_kind_of_bad_token_is_refused_before_any_tool_runs() {
@@ -82,10 +82,10 @@ fn keys_follow_the_provider() {
     let old = provider.token(json!({}));
     assert_eq!(server.try_query(&old, "SELECT 1").status, 200);
     provider.helper.tell("\"rotate\"");
-    // The keys are fetched at most every five seconds.
-    std::thread::sleep(Duration::from_secs(5));
     let new = provider.token(json!({}));
-    assert_eq!([&new, &old].map(|token| server.try_query(token, "SELECT 1").status), [200, 401]);
+    // The keys are fetched at most every five seconds.
+    wait::blocking_until("the new key is known", || server.try_query(&new, "SELECT 1").status == 200);
+    assert_eq!(server.try_query(&old, "SELECT 1").status, 401);
 
     let restarted = provider.command(&scratch, &["--port", "0"]);
     drop(provider);

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::on_shop;
-use crate::support::{Client, Sqlpad, assert_contains};
+use crate::support::{Client, Sqlpad, assert_contains, wait};
 
 #[tokio::test]
 async fn each_wrong_setting_is_named() {
@@ -49,9 +49,7 @@ async fn a_timeout_cancels_where_it_can_and_says_where_it_cannot() {
     let slow = |catalog| json!({"catalog": catalog, "sql": "SELECT pause(60000)"});
     client.call("run_query", slow("shop")).await.fails_with("it may still be running");
     client.call("run_query", slow("other")).await.fails_with("Timed out");
-    while server.count("PUT") == 0 {
-        tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-    }
+    wait::until("the batch is cancelled", async || server.count("PUT") > 0).await;
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{on_shop, postgres};
-use crate::support::{Postgresql, Sqlpad, assert_contains};
+use crate::support::{Postgresql, Sqlpad, assert_contains, wait};
 
 #[tokio::test]
 async fn its_switches_choose_the_tools() {
@@ -74,9 +74,11 @@ async fn a_slow_batch_is_resumed_or_cancelled() {
         .call("cancel_batch", json!({"batchId": batch["batchId"], "connectionId": "shop"}))
         .await
         .fails_with("drivers that support cancellation");
-    while hasty.call("get_batch", json!({"batchId": batch["batchId"]})).await.json()["batch"]["status"] != "finished" {
-        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
-    }
+    let is_finished = async || {
+        let reply = hasty.call("get_batch", json!({"batchId": batch["batchId"]})).await;
+        reply.json()["batch"]["status"] == "finished"
+    };
+    wait::until("the batch finishes", is_finished).await;
     let statement = json!({"statementId": batch["statements"][0]["statementId"]});
     assert_eq!(hasty.call("get_statement_results", statement).await.json()["rows"], json!([{"p": "timed-out"}]));
 

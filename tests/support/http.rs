@@ -54,13 +54,8 @@ impl Http {
 
     /// The whole log, once it has `part`.
     pub fn log_with(&self, part: &str) -> String {
-        for _ in 0..400 {
-            if let Some(log) = Some(self.log.lock().unwrap()).filter(|log| log.contains(part)) {
-                return log.clone();
-            }
-            std::thread::sleep(std::time::Duration::from_millis(25));
-        }
-        panic!("{part} is not in:\n{}", self.log.lock().unwrap());
+        super::wait::blocking_until(&format!("the log has {part}"), || self.log.lock().unwrap().contains(part));
+        self.log.lock().unwrap().clone()
     }
 
     /// `start` is the method and the path.

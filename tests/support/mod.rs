@@ -9,6 +9,7 @@ mod raw;
 pub mod servers;
 mod sqlpad;
 pub mod ssh;
+pub mod wait;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
@@ -147,6 +148,7 @@ pub fn assert_contains(text: &str, part: &str) {
 /// What Linux reports about a process.
 #[cfg(target_os = "linux")]
 pub mod process {
+    use std::collections::HashMap;
     use std::time::Duration;
 
     pub fn peak_mib(pid: u32) -> u64 {
@@ -170,13 +172,25 @@ pub mod process {
     }
 
     pub async fn wait_until_gone(pid: u32) {
-        for _ in 0..200 {
-            if std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z ")) {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-        panic!("the process never ended");
+        let is_gone = async || match std::fs::read_to_string(format!("/proc/{pid}/stat")) {
+            Ok(stat) => stat.contains(") Z "),
+            Err(_) => true,
+        };
+        super::wait::until("the process ends", is_gone).await;
+    }
+
+    /// Waits until one of the process's children uses the processor, and gives that one.
+    pub async fn busy_child(pid: u32) -> u32 {
+        let ticks_before: HashMap<_, _> = children(pid).into_iter().map(|child| (child, cpu_ticks(child))).collect();
+        // An idle worker wakes now and then, which takes far less than this.
+        let has_worked = |child: &u32| cpu_ticks(*child) > ticks_before.get(child).unwrap_or(&0) + 20;
+        let mut busy = None;
+        super::wait::until("a worker is busy", async || {
+            busy = children(pid).into_iter().find(has_worked);
+            busy.is_some()
+        })
+        .await;
+        busy.unwrap()
     }
 
     fn cpu_ticks(pid: u32) -> u64 {

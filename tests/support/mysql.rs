@@ -4,10 +4,9 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
-use std::time::Duration;
 
 use super::servers::{Running, free_port};
-use super::{Scratch, installed};
+use super::{Scratch, installed, wait};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {
@@ -115,13 +114,7 @@ impl Mysql {
     }
 
     pub async fn wait_until(&self, sql: &str) {
-        for _ in 0..200 {
-            if self.sql(sql) == "1" {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-        panic!("it never held that {sql}");
+        wait::until(sql, async || self.sql(sql) == "1").await;
     }
 
     pub fn pid(&self) -> u32 {
@@ -144,11 +137,7 @@ impl Mysql {
             command.arg(format!("--{option}={}", self.directory.path(name).display()));
         }
         self.server = Some(Running(command.args(&self.options).spawn().unwrap()));
-        let is_ready = |_: &u32| {
-            std::thread::sleep(Duration::from_millis(50));
-            self.client("DO 1").status.success()
-        };
-        (0..1200).find(is_ready).expect("the server never started");
+        wait::blocking_until("the server starts", || self.client("DO 1").status.success());
     }
 
     fn client(&self, sql: &str) -> Output {

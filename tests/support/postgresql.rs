@@ -4,10 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use super::installed;
 use super::servers::{Running, free_port};
+use super::{installed, wait};
 
 /// The server will not run as root.
 const NOBODY: u32 = 65534;
@@ -84,11 +83,7 @@ impl Postgresql {
         self.write("pgbouncer.ini", settings);
         let mut command = self.command(installed("pgbouncer").canonicalize().unwrap());
         let pooler = Running(command.arg("pgbouncer.ini").stderr(Stdio::null()).spawn().unwrap());
-        let is_ready = |_: &u32| {
-            std::thread::sleep(Duration::from_millis(20));
-            std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
-        };
-        (0..1500).find(is_ready).expect("PgBouncer never started");
+        wait::blocking_until("PgBouncer starts", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
         (pooler, format!("postgresql://agent:hunter2@127.0.0.1:{port}/postgres"))
     }
 
@@ -100,13 +95,7 @@ impl Postgresql {
     }
 
     pub async fn wait_until(&self, sql: &str) {
-        for _ in 0..200 {
-            if self.sql(sql) == "t" {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-        panic!("it never held that {sql}");
+        wait::until(sql, async || self.sql(sql) == "t").await;
     }
 
     /// Stops at once, as in a crash.
@@ -124,11 +113,7 @@ impl Postgresql {
             .args(["-D", ".", "-F", "-h", "127.0.0.1", "-p", &self.port.to_string(), "-k"])
             .arg(self.directory.path());
         self.server = Some(Running(command.stderr(Stdio::null()).spawn().unwrap()));
-        let is_ready = |_: &u32| {
-            std::thread::sleep(Duration::from_millis(50));
-            self.psql("SELECT").output().unwrap().status.success()
-        };
-        (0..1200).find(is_ready).expect("PostgreSQL never started");
+        wait::blocking_until("PostgreSQL starts", || self.psql("SELECT").output().unwrap().status.success());
     }
 
     fn psql(&self, sql: &str) -> Command {

@@ -3,11 +3,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Scratch;
+use super::{Scratch, wait};
 
 pub struct Running(pub Child);
 
@@ -25,14 +24,11 @@ pub fn free_port() -> u16 {
 
 fn listening(mut command: Command, port: u16) -> (Running, String) {
     let mut server = Running(command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    for _ in 0..1200 {
+    wait::blocking_until(&format!("{command:?} listens"), || {
         assert!(server.0.try_wait().unwrap().is_none(), "{command:?} ended");
-        if TcpStream::connect(("127.0.0.1", port)).is_ok() {
-            return (server, format!("grpc://127.0.0.1:{port}"));
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    panic!("{command:?} never listened");
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    });
+    (server, format!("grpc://127.0.0.1:{port}"))
 }
 
 /// ROAPI, with `t.csv` as the table `t`.
@@ -122,24 +118,15 @@ impl StandIn {
     pub async fn wait_until_stuck_in(&mut self, part: &str) {
         let mut has_arrived = false;
         let mut busy_looks = 0;
-        for _ in 0..2400 {
+        let is_stuck = async || {
             has_arrived |= self.log().lines().any(|sql| sql.contains(part) && !sql.contains("json_serialize_sql"));
             busy_looks = if has_arrived && self.tell("busy") == 1 { busy_looks + 1 } else { 0 };
-            if busy_looks == 12 {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-        panic!("it never ran {part}");
+            busy_looks == 12
+        };
+        wait::until(&format!("it runs {part}"), is_stuck).await;
     }
 
     pub async fn wait_until_running(&mut self, queries: u32) {
-        for _ in 0..400 {
-            if self.tell("busy") == queries {
-                return;
-            }
-            tokio::time::sleep(Duration::from_millis(25)).await;
-        }
-        panic!("it never ran {queries} queries");
+        wait::until(&format!("it runs {queries} queries"), async || self.tell("busy") == queries).await;
     }
 }

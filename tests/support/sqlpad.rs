@@ -28,7 +28,9 @@ impl Sqlpad {
             {"id": "other", "name": "Other", "driver": "crate", "filename": "shop.db", "isAsynchronous": true,
              "socksPassword": "hunter2", "awsSecretAccessKey": "hunter2", "connection_string": "pwd=hunter2"},
         ]});
-        more.as_object().unwrap().iter().for_each(|(name, value)| options[name] = value.clone());
+        for (name, value) in more.as_object().unwrap().iter() {
+            options[name] = value.clone();
+        }
         let mut command = scratch.node("sqlpad.ts");
         command.arg(options.to_string());
         let mut helper = Helper::start(command);

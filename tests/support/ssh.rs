@@ -3,10 +3,9 @@
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use super::Scratch;
 use super::servers::{Running, free_port};
+use super::{Scratch, wait};
 
 pub struct Sshd {
     pub port: u16,
@@ -31,11 +30,7 @@ impl Sshd {
         command.arg(format!("-oAuthorizedKeysFile={}", directory.path("user.pub").display()));
         command.args(["-oStrictModes=no", "-oUsePAM=no", "-oPidFile=none", "-oPasswordAuthentication=no"]);
         let server = Running(command.stdin(Stdio::null()).spawn().expect("sshd is missing; `make test` installs it"));
-        let is_ready = |_: &u32| {
-            std::thread::sleep(Duration::from_millis(10));
-            TcpStream::connect(("127.0.0.1", port)).is_ok()
-        };
-        (0..3000).find(is_ready).expect("sshd never started");
+        wait::blocking_until("sshd starts", || TcpStream::connect(("127.0.0.1", port)).is_ok());
 
         // ssh finds its files through the user database, not HOME, so a script on PATH points it at the test's own.
         // That configuration turns the check of host keys off, which sqlmoat must overrule.

@@ -6,9 +6,9 @@ mod access;
 mod chdb;
 mod driver;
 mod duckdb;
+mod granted_files;
 mod other;
 mod query;
-mod reach;
 mod settings;
 
 use std::sync::Arc;
@@ -19,19 +19,19 @@ use sqlmoat_worker::{Attachments, Engine, Protections, Unconfined};
 
 use crate::access::{Access, Backend, Request};
 pub use crate::driver::SEARCH_VARIABLES;
-use crate::reach::Granted;
+use crate::granted_files::GrantedFiles;
 pub use crate::settings::{Product, Settings};
 
 struct Driven {
     backend: Arc<dyn Backend>,
-    granted: Granted,
+    granted: GrantedFiles,
     settings: Arc<Settings>,
 }
 
 /// Loads the driver and confines the process. No database is opened yet.
 pub fn start(settings: Settings, unconfined: Unconfined) -> Result<(Box<dyn Engine>, Protections)> {
     let settings = Arc::new(settings);
-    let granted = Granted::survey(&settings)?;
+    let granted = GrantedFiles::survey(&settings)?;
     let backend: Arc<dyn Backend> = match &settings.product {
         Product::Duckdb { .. } => Arc::new(duckdb::Duckdb::new(settings.clone(), granted.clone())?),
         Product::Chdb { .. } => Arc::new(chdb::Chdb::new(driver::find(&settings)?.1, settings.clone())?),

@@ -104,11 +104,14 @@ pub(crate) fn explain(call: &Call, message: &str) -> Error {
         return stopped;
     }
     let reason = message.split_once("Producer error: ").map_or(message, |(_, rest)| rest);
-    let case = match () {
-        () if reason.starts_with("Out of Memory Error") => Error::TooLarge,
-        () if reason.starts_with("Permission Error") => Error::Refused,
-        () if reason.contains("read-only mode") => Error::NotARead,
-        () => Error::Invalid,
+    let case = if reason.starts_with("Out of Memory Error") {
+        Error::TooLarge
+    } else if reason.starts_with("Permission Error") {
+        Error::Refused
+    } else if reason.contains("read-only mode") {
+        Error::NotARead
+    } else {
+        Error::Invalid
     };
     case(reason.trim().trim_end_matches('.').into())
 }

@@ -152,7 +152,8 @@ impl Connection {
                 let value = values.get(number - 1).ok_or_else(|| Error::Invalid(format!("${number} has no value")))?;
                 bound.push(parameters::to_duckdb(factory, value)?);
             }
-            let (bound, count) = (bound.iter().map(|value| value.0).collect::<Vec<_>>(), bound.len() as u64);
+            let count = bound.len() as u64;
+            let bound: Vec<_> = bound.iter().map(|value| value.0).collect();
             let connection = self.handle.0;
             let statement = statement.handle.0;
             self.link.calling(|| {

@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard};
 
+use sqlmoat_contract::locked;
+
 use crate::heap;
 use crate::location::Fingerprint;
 use crate::session::Handle;

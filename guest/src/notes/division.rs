@@ -20,12 +20,12 @@ enum Whole {
 }
 
 #[derive(Default)]
-pub struct Finder {
+pub struct DivisionFinder {
     /// The divisions whose surroundings show that they are meant to truncate.
     deliberate: Vec<Expr>,
 }
 
-impl Finder {
+impl DivisionFinder {
     /// It must see an expression before those within it.
     pub fn note(&mut self, scope: &Scope<'_>, expression: &Expr) -> Option<String> {
         if scope.context.dialect.traps.division == Division::Exact {

@@ -33,8 +33,8 @@ pub fn about(source: &Source, statement: &Statement, first: Option<&RecordBatch>
     let context = Context::new(source, dialect, &tree);
 
     let mut notes = Vec::from_iter(first.and_then(|rows| nulls::note(&tree, rows, dialect)));
-    let mut divisions = division::Finder::default();
-    let mut comparisons = values::Finder::default();
+    let mut divisions = division::DivisionFinder::default();
+    let mut comparisons = values::ComparisonFinder::default();
     each_expression(&tree, &context, |scope, expression| {
         notes.extend(casts::note(expression, dialect));
         if first.is_some() {

@@ -28,9 +28,9 @@ const TEXT_TYPES: [&str; 5] = ["char", "clob", "enum", "string", "text"];
 
 /// Each text column that is compared, with the text.
 #[derive(Default)]
-pub struct Finder(Vec<(Stored, String)>);
+pub struct ComparisonFinder(Vec<(Stored, String)>);
 
-impl Finder {
+impl ComparisonFinder {
     pub fn add(&mut self, scope: &Scope<'_>, expression: &Expr, params: &[Value]) {
         let pairs: Vec<(&Expr, &Expr)> = match expression {
             Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => vec![(left, right), (right, left)],

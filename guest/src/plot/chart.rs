@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::axis::{Axis, value_text};
-use super::columns::{Column, Nature};
+use super::columns::{Nature, PlotColumn};
 use crate::problem::{Result, bail};
 use crate::render::counted;
 
@@ -12,7 +12,7 @@ const MAX_BARS: usize = 60;
 const SHAPES: &str = "Select x and then numbers, or x, a series' name and a number, or one number for a histogram.";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ChartKind {
     Bar,
     Line,
     Scatter,
@@ -37,7 +37,7 @@ impl Series {
 }
 
 pub struct Chart {
-    pub kind: Kind,
+    pub kind: ChartKind,
     pub x: Axis,
     pub y: Axis,
     pub series: Vec<Series>,
@@ -47,17 +47,17 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub fn of(mut columns: Vec<Column>, asked: Option<&str>) -> Result<Self> {
+    pub fn of(mut columns: Vec<PlotColumn>, asked: Option<&str>) -> Result<Self> {
         let asked = match asked.map(|asked| KINDS.iter().position(|name| asked.eq_ignore_ascii_case(name))) {
             Some(None) => bail!("Unknown kind. The kinds are: {}.", KINDS.join(", ")),
-            place => place
-                .flatten()
-                .map(|place| [Kind::Bar, Kind::Line, Kind::Scatter, Kind::Histogram, Kind::Stacked][place]),
+            place => place.flatten().map(|place| {
+                [ChartKind::Bar, ChartKind::Line, ChartKind::Scatter, ChartKind::Histogram, ChartKind::Stacked][place]
+            }),
         };
         match (columns.as_slice(), asked) {
             (all, _) if all.first().is_none_or(|first| first.values.is_empty()) => bail!("There are no rows to plot."),
-            ([only], None | Some(Kind::Histogram)) if only.nature != Nature::Label => return histogram(only),
-            ([_], _) | (_, Some(Kind::Histogram)) => bail!("These columns make no such plot. {SHAPES}"),
+            ([only], None | Some(ChartKind::Histogram)) if only.nature != Nature::Label => return histogram(only),
+            ([_], _) | (_, Some(ChartKind::Histogram)) => bail!("These columns make no such plot. {SHAPES}"),
             // A series' name may also come first, and a label last.
             ([first, second, _], _) if first.nature == Nature::Label && second.nature == Nature::Time => {
                 columns.swap(0, 1)
@@ -68,11 +68,11 @@ impl Chart {
             _ => {}
         }
         let mut x = columns.remove(0);
-        let is_number = |column: &Column| column.nature == Nature::Number;
+        let is_number = |column: &PlotColumn| column.nature == Nature::Number;
         // As in `day, month, total`, where the month is a number too.
         let is_grouped = columns.len() == 2
             && columns.iter().all(is_number)
-            && asked != Some(Kind::Scatter)
+            && asked != Some(ChartKind::Scatter)
             && is_grid(&x, &columns[0]);
         let by = columns.iter().position(|column| is_grouped || !is_number(column)).map(|place| columns.remove(place));
         let has_only_numbers = !columns.is_empty() && columns.iter().all(is_number);
@@ -81,7 +81,7 @@ impl Chart {
             bail!("These columns make no plot. {SHAPES}");
         }
         let mut categories = Vec::new();
-        if x.nature == Nature::Label || matches!(asked, Some(Kind::Bar | Kind::Stacked)) {
+        if x.nature == Nature::Label || matches!(asked, Some(ChartKind::Bar | ChartKind::Stacked)) {
             (x.values, categories) = numbered(&x, MAX_BARS)?;
             x.nature = Nature::Label;
         }
@@ -89,12 +89,12 @@ impl Chart {
         let repeats = series.iter().any(|series| !are_distinct(series.points.iter().map(|(x, _)| x.to_bits())));
         let rises = series.iter().all(|series| series.points.is_sorted_by(|one, next| one.0 < next.0));
         let kind = asked.unwrap_or(match x.nature {
-            Nature::Label => Kind::Bar,
-            Nature::Time if !repeats => Kind::Line,
-            Nature::Number if rises || (!repeats && is_counting(&x.values)) => Kind::Line,
-            _ => Kind::Scatter,
+            Nature::Label => ChartKind::Bar,
+            Nature::Time if !repeats => ChartKind::Line,
+            Nature::Number if rises || (!repeats && is_counting(&x.values)) => ChartKind::Line,
+            _ => ChartKind::Scatter,
         });
-        if repeats && kind != Kind::Scatter {
+        if repeats && kind != ChartKind::Scatter {
             bail!("A value of {} has several rows. Aggregate with GROUP BY, or pass kind=scatter.", x.name);
         }
         for series in series.iter_mut() {
@@ -131,7 +131,7 @@ impl Chart {
             "{} plot of {y_name:?} by {:?}: {}{several}; lowest {}, highest {}{}.",
             KINDS[kind as usize],
             x.name,
-            counted(count as u64, if matches!(kind, Kind::Bar | Kind::Stacked) { "bar" } else { "point" }),
+            counted(count as u64, if matches!(kind, ChartKind::Bar | ChartKind::Stacked) { "bar" } else { "point" }),
             at(low),
             at(high),
             left_out(x.values.len() * columns.len() - count),
@@ -139,7 +139,7 @@ impl Chart {
         let y = Axis::spanning(
             &y_name,
             Nature::Number,
-            drawn().map(|(_, (_, y))| y).chain((kind == Kind::Bar).then_some(0.0)),
+            drawn().map(|(_, (_, y))| y).chain((kind == ChartKind::Bar).then_some(0.0)),
         )?;
         let x = if x.nature == Nature::Label {
             Axis::of_labels(&x.name, categories)
@@ -162,15 +162,15 @@ fn is_counting(values: &[f64]) -> bool {
 }
 
 /// Whether x repeats, but never with the same one of a few whole numbers.
-fn is_grid(x: &Column, by: &Column) -> bool {
-    let bits = |column: &Column| column.values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
+fn is_grid(x: &PlotColumn, by: &PlotColumn) -> bool {
+    let bits = |column: &PlotColumn| column.values.iter().map(|value| value.to_bits()).collect::<Vec<_>>();
     let is_few =
         by.values.iter().all(|value| value.fract() == 0.0) && HashSet::<u64>::from_iter(bits(by)).len() <= MAX_SERIES;
     is_few && !are_distinct(bits(x).into_iter()) && are_distinct(bits(x).into_iter().zip(bits(by)))
 }
 
 /// Each row's place among the column's names, in the order in which they first come.
-fn numbered(column: &Column, most: usize) -> Result<(Vec<f64>, Vec<String>)> {
+fn numbered(column: &PlotColumn, most: usize) -> Result<(Vec<f64>, Vec<String>)> {
     let mut places = Vec::new();
     let mut names = Vec::new();
     for name in column.names() {
@@ -189,8 +189,8 @@ fn numbered(column: &Column, most: usize) -> Result<(Vec<f64>, Vec<String>)> {
     Ok((places, names))
 }
 
-fn series(x: &Column, by: Option<&Column>, numbers: &[Column]) -> Result<Vec<Series>> {
-    let points = |y: &Column, is_own: &dyn Fn(usize) -> bool| {
+fn series(x: &PlotColumn, by: Option<&PlotColumn>, numbers: &[PlotColumn]) -> Result<Vec<Series>> {
+    let points = |y: &PlotColumn, is_own: &dyn Fn(usize) -> bool| {
         let rows = (0..x.values.len()).filter(|row| x.values[*row].is_finite() && is_own(*row));
         rows.map(|row| (x.values[row], if y.values[row].is_finite() { y.values[row] } else { f64::NAN })).collect()
     };
@@ -204,7 +204,7 @@ fn series(x: &Column, by: Option<&Column>, numbers: &[Column]) -> Result<Vec<Ser
     }
 }
 
-fn histogram(column: &Column) -> Result<Chart> {
+fn histogram(column: &PlotColumn) -> Result<Chart> {
     let mut values: Vec<_> = column.values.iter().copied().filter(|value| value.is_finite()).collect();
     values.sort_unstable_by(f64::total_cmp);
     let (Some(&least), Some(&most)) = (values.first(), values.last()) else {
@@ -225,7 +225,7 @@ fn histogram(column: &Column) -> Result<Chart> {
         [least, values[values.len() / 2].midpoint(values[(values.len() - 1) / 2]), most]
             .map(|value| value_text(value, column.nature));
     Ok(Chart {
-        kind: Kind::Histogram,
+        kind: ChartKind::Histogram,
         x: Axis::spanning(
             &column.name,
             column.nature,

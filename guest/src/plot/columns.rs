@@ -21,7 +21,7 @@ pub enum Nature {
     Label,
 }
 
-pub struct Column {
+pub struct PlotColumn {
     pub name: String,
     pub nature: Nature,
     /// NaN for NULL.
@@ -29,7 +29,7 @@ pub struct Column {
     pub labels: Vec<String>,
 }
 
-impl Column {
+impl PlotColumn {
     /// Text in which every cell is a number or a time becomes those.
     fn read_as(&mut self, nature: Nature, parse: impl Fn(&str) -> Option<f64>) {
         let parsed: Option<Vec<_>> = self.labels.iter().map(|label| parse(label)).collect();
@@ -56,13 +56,13 @@ impl Column {
     }
 }
 
-pub fn read(rows: &Rows) -> Result<Vec<Column>> {
-    let mut columns = Vec::<Column>::new();
+pub fn read(rows: &Rows) -> Result<Vec<PlotColumn>> {
+    let mut columns = Vec::<PlotColumn>::new();
     let mut places = Vec::<HashMap<String, usize>>::new();
     while let Some(batch) = rows.next_batch()? {
         for (index, field) in batch.schema_ref().fields().iter().enumerate() {
             if index == columns.len() {
-                columns.push(Column {
+                columns.push(PlotColumn {
                     name: short(field.name()),
                     nature: Nature::Number,
                     values: Vec::new(),
@@ -98,7 +98,7 @@ pub fn read(rows: &Rows) -> Result<Vec<Column>> {
     Ok(columns)
 }
 
-fn add(column: &mut Column, places: &mut HashMap<String, usize>, cell: &Scalar<'_>) -> Result<()> {
+fn add(column: &mut PlotColumn, places: &mut HashMap<String, usize>, cell: &Scalar<'_>) -> Result<()> {
     let value = match (cell, cell.number(), column.nature) {
         (Scalar::Null, ..) => f64::NAN,
         (_, Some(number), Nature::Number) => number,

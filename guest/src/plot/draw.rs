@@ -7,7 +7,7 @@ use plotters::prelude::*;
 
 use super::axis::Axis;
 use super::canvas::{Canvas, TEXT_HEIGHT, width_of};
-use super::chart::{Chart, Kind};
+use super::chart::{Chart, ChartKind};
 
 const WIDTH: u32 = 800;
 const HEIGHT: u32 = 480;
@@ -121,9 +121,9 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
     let area = context.plotting_area();
     for (index, series) in chart.series.iter().enumerate() {
         let colour = colour(index);
-        if matches!(chart.kind, Kind::Bar | Kind::Histogram | Kind::Stacked) {
+        if matches!(chart.kind, ChartKind::Bar | ChartKind::Histogram | ChartKind::Stacked) {
             let (side_by_side, position) =
-                if chart.kind == Kind::Stacked { (1, 0) } else { (chart.series.len(), index) };
+                if chart.kind == ChartKind::Stacked { (1, 0) } else { (chart.series.len(), index) };
             let width = chart.bar_width / side_by_side as f64;
             for (at, &(x, y)) in series.points.iter().enumerate().filter(|(_, (_, y))| !y.is_nan()) {
                 let left = x - chart.bar_width / 2.0 + width * position as f64;
@@ -133,7 +133,7 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
             continue;
         }
         for run in series.points.split(|(_, y)| y.is_nan()) {
-            if chart.kind == Kind::Line {
+            if chart.kind == ChartKind::Line {
                 // Segments one by one, since plotters draws spikes at sharp joints.
                 let pairs = run.windows(2).map(|pair| {
                     PathElement::new(
@@ -145,8 +145,8 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
             }
             for &(x, y) in run {
                 match chart.kind {
-                    Kind::Line if total > 120 && run.len() > 1 => {}
-                    Kind::Scatter if total > 2000 => {
+                    ChartKind::Line if total > 120 && run.len() > 1 => {}
+                    ChartKind::Scatter if total > 2000 => {
                         area.draw(&Circle::new(place((x, y)), 2, colour.mix(0.4).filled()))?
                     }
                     _ => area.draw(&Circle::new(place((x, y)), 6, colour.mix(0.85).filled()))?,

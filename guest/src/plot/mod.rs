@@ -29,7 +29,7 @@ pub fn plot(rows: &Rows, wishes: &Wishes<'_>) -> Result<(Vec<u8>, String)> {
         bail!("Too large: a title has at most {MAX_TITLE_CHARS} characters.");
     }
     let mut chart = chart::Chart::of(columns::read(rows)?, wishes.kind)?;
-    match (chart.kind == chart::Kind::Stacked, wishes.is_logarithmic) {
+    match (chart.kind == chart::ChartKind::Stacked, wishes.is_logarithmic) {
         (true, true) => bail!("Stacked bars would mislead on a logarithmic scale. Pass kind=bar, or leave out log."),
         (true, false) => scale::stack(&mut chart)?,
         (false, true) => scale::make_logarithmic(&mut chart)?,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Wishes;
 use super::axis::{Axis, value_text};
-use super::chart::{Chart, KINDS, Kind, Series};
+use super::chart::{Chart, ChartKind, KINDS, Series};
 use super::columns::Nature;
 
 /// More than a page has room to tell apart.
@@ -23,7 +23,7 @@ pub fn data(chart: &Chart, wishes: &Wishes<'_>, mut notes: Vec<String>) -> Value
         series.push(json!({"name": own.name, "points": points}));
     }
     if drawn < in_all {
-        let which = if chart.kind == Kind::Line { "the highs and lows" } else { "an even sample" };
+        let which = if chart.kind == ChartKind::Line { "the highs and lows" } else { "an even sample" };
         notes.insert(0, format!("{drawn} of {in_all} points are drawn: {which}."));
     }
     let axis = |axis: &Axis| {
@@ -48,7 +48,7 @@ fn point(chart: &Chart, series: &Series, place: usize, wishes: &Wishes<'_>) -> O
     let base = series.bases.get(place).copied().unwrap_or(0.0);
     let x_text = match (chart.x.nature, chart.kind) {
         (Nature::Label, _) => chart.x.ticks[x as usize].1.clone(),
-        (nature, Kind::Histogram) => format!("around {}", value_text(x, nature)),
+        (nature, ChartKind::Histogram) => format!("around {}", value_text(x, nature)),
         (Nature::Number, _) => number_text(x),
         (nature, _) => value_text(x, nature),
     };
@@ -66,11 +66,11 @@ fn number_text(value: f64) -> String {
 }
 
 /// The places of the points to draw. Each stretch of a line keeps its lowest, its highest and a break.
-fn thinned(points: &[(f64, f64)], kind: Kind, most: usize) -> Vec<usize> {
+fn thinned(points: &[(f64, f64)], kind: ChartKind, most: usize) -> Vec<usize> {
     let places: Vec<_> = (0..points.len()).collect();
     if points.len() <= most {
         return places;
-    } else if kind != Kind::Line {
+    } else if kind != ChartKind::Line {
         return places.into_iter().step_by(points.len().div_ceil(most)).collect();
     }
     let mut kept = Vec::new();

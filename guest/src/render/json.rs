@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::cell::Cell;
-use super::text::{Alterations, push_float};
+use super::text::{Alterations, push_float, push_integer};
 
 /// The largest integer that every JSON reader keeps exact.
 pub const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
@@ -27,9 +27,9 @@ pub fn write_whole(out: &mut String, cell: &Cell<'_>, enough: usize) {
     match cell {
         Cell::Null => out.push_str("null"),
         Cell::Boolean(truth) => out.push_str(if *truth { "true" } else { "false" }),
-        Cell::Integer(number) => quote_if(out, number.unsigned_abs() > MAX_SAFE_INTEGER, |out| {
-            out.push_str(itoa::Buffer::new().format(*number));
-        }),
+        Cell::Integer(number) => {
+            quote_if(out, number.unsigned_abs() > MAX_SAFE_INTEGER, |out| push_integer(out, *number))
+        }
         Cell::Float(number) => quote_if(out, !number.is_finite(), |out| push_float(out, *number)),
         Cell::Double(number) => quote_if(out, !number.is_finite(), |out| push_float(out, *number)),
         Cell::Spelled(text) => quote_if(out, true, |out| out.push_str(text)),

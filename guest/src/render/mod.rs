@@ -6,7 +6,6 @@
 
 mod cell;
 mod csv;
-mod digits;
 mod document;
 mod duckdb;
 mod json;

@@ -8,8 +8,7 @@ use arrow_array::{Array, Int64Array, RecordBatch, StringArray};
 use arrow_schema::SchemaRef;
 
 use super::cell::{Reader, reader};
-use super::digits;
-use super::text::Alterations;
+use super::text::{Alterations, push_integer};
 use super::{Format, csv, json, markdown};
 
 pub struct RowWriter {
@@ -23,9 +22,9 @@ pub struct RowWriter {
 }
 
 /// A batch's columns, ready to be read.
-pub struct Columns<'a>(Vec<Column<'a>>);
+pub struct Columns<'a>(Vec<ColumnReader<'a>>);
 
-struct Column<'a> {
+struct ColumnReader<'a> {
     cells: Reader<'a>,
     mixed: bool,
     /// The commonest cells need no quotes, escapes or cuts, and are taken straight from these.
@@ -37,7 +36,7 @@ impl<'a> Columns<'a> {
     /// `mixed` says which columns are known to hold more than one type.
     pub fn of(batch: &'a RecordBatch, mixed: impl IntoIterator<Item = bool>) -> Self {
         let columns = batch.schema_ref().fields().iter().zip(batch.columns()).zip(mixed);
-        let columns = columns.map(|((field, array), mixed)| Column {
+        let columns = columns.map(|((field, array), mixed)| ColumnReader {
             cells: reader(field, array),
             mixed,
             integers: array.as_primitive_opt::<Int64Type>(),
@@ -96,7 +95,9 @@ impl RowWriter {
                 _ => out.push_str(prefix),
             }
             match (column.integers, column.words) {
-                (Some(integers), _) if integers.is_valid(row) && digits::push_small(out, integers.value(row)) => {}
+                (Some(integers), _) if integers.is_valid(row) && is_plain_integer(integers.value(row)) => {
+                    push_integer(out, integers.value(row))
+                }
                 (_, Some(words))
                     if takes_words && words.is_valid(row) && is_plain_word(words.value(row), alterations.max_chars) =>
                 {
@@ -112,7 +113,7 @@ impl RowWriter {
     fn write_cell(
         &self,
         out: &mut String,
-        column: &Column<'_>,
+        column: &ColumnReader<'_>,
         index: usize,
         row: usize,
         alterations: &mut Alterations,
@@ -127,6 +128,11 @@ impl RowWriter {
             Format::Json | Format::JsonLines => json::write_cell(out, &cell, alterations),
         }
     }
+}
+
+/// Whether every format writes it as its digits alone. JSON quotes a larger one.
+fn is_plain_integer(number: i64) -> bool {
+    number.unsigned_abs() <= json::MAX_SAFE_INTEGER
 }
 
 #[inline(always)]

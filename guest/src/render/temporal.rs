@@ -6,7 +6,7 @@ use arrow_array::timezone::Tz;
 use arrow_schema::TimeUnit;
 use chrono::{DateTime, Datelike, NaiveDate, Offset, TimeZone};
 
-use super::digits::push_small;
+use super::text::push_integer;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 
@@ -108,7 +108,7 @@ fn calendar_day(days: i64) -> String {
     let year = i64::from(day.year()) + 400 * days.div_euclid(DAYS_PER_CYCLE);
     let mut text = String::with_capacity(36);
     if (1000..=9999).contains(&year) {
-        push_small(&mut text, year);
+        push_integer(&mut text, year);
     } else {
         let _ = if (0..1000).contains(&year) { write!(text, "{year:04}") } else { write!(text, "{year:+05}") };
     }
@@ -131,9 +131,7 @@ fn push_padded(text: &mut String, number: u64) {
     if number < 10 {
         text.push('0');
     }
-    if !push_small(text, number as i64) {
-        text.push_str(itoa::Buffer::new().format(number));
-    }
+    push_integer(text, number);
 }
 
 fn push_fraction(text: &mut String, ticks: i64, unit: TimeUnit) {

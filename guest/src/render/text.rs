@@ -66,8 +66,7 @@ pub fn write_plain(
     match cell {
         Cell::Null => out.push_str("NULL"),
         Cell::Boolean(truth) => out.push_str(if *truth { "true" } else { "false" }),
-        Cell::Integer(number) if super::digits::push_small(out, *number) => {}
-        Cell::Integer(number) => out.push_str(itoa::Buffer::new().format(*number)),
+        Cell::Integer(number) => push_integer(out, *number),
         Cell::Float(number) => push_float(out, *number),
         Cell::Double(number) => push_float(out, *number),
         Cell::Spelled(text) => out.push_str(text),
@@ -85,6 +84,15 @@ pub fn plain(cell: &Cell<'_>) -> String {
     let mut text = String::new();
     write_plain(&mut text, cell, &mut Alterations::cutting_at(usize::MAX), String::push_str);
     text
+}
+
+/// The digits go in one at a time, since in wasm copying a slice is a call to the host.
+#[inline]
+pub fn push_integer(out: &mut String, number: impl itoa::Integer) {
+    for digit in itoa::Buffer::new().format(number).bytes() {
+        // The mask shows the compiler that the character takes one byte.
+        out.push(char::from(digit & 0x7f));
+    }
 }
 
 /// The shortest digits that read back as the same number.

@@ -13,7 +13,7 @@ use crate::config::Config;
 use crate::front::{Announcer, Front, Lists};
 use crate::init::Tallied;
 use crate::reload;
-use crate::stdio::{Renewer, Stdio, tell_older_client};
+use crate::stdio::{Stdio, StdioRenewer, tell_older_client};
 
 /// Serves MCP until it is told to stop, or on stdio until the input has ended and is answered, or the client is gone.
 pub fn serve(config: Config, invocation: Invocation) -> Result<ExitCode> {
@@ -28,7 +28,8 @@ pub fn serve(config: Config, invocation: Invocation) -> Result<ExitCode> {
         let offer = sandbox.offer().await?;
         let announcer = Announcer::new(reload::can_change_lists(&config).then(|| Lists::of(&offer, sandbox.grants())));
         let front = Front::new(Server::new(sandbox, offer)?, announcer.clone());
-        let watch = reload::watch(config, invocation, Renewer { front: front.clone(), announcer: announcer.clone() });
+        let watch =
+            reload::watch(config, invocation, StdioRenewer { front: front.clone(), announcer: announcer.clone() });
         let served = async {
             let (transport, client_gone) = Stdio::start(announcer.clone());
             let service = match front.serve(Tallied::new(transport, counts)).await {

@@ -12,7 +12,7 @@ use super::given::Given;
 use super::http_setting::*;
 use super::setting::{MAX_CELL_CHARS, Setting, TRANSPORT};
 use super::target::Target;
-use crate::init::{Keys, Started};
+use crate::init::{ScriptKeys, Started};
 
 /// The guard's names for the ways to a file that our own readers answer, if a DuckDB file has a granted directory.
 pub const OUR_READERS: [&str; 12] = [
@@ -47,7 +47,7 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, ha
 
 /// With no script, `--allow-writes` is what offers `execute`.
 pub fn options(allow_writes: bool) -> Vec<Fact> {
-    [vec![Fact::new("enable_execute_tool", allow_writes.to_string())], Keys::default().facts()].concat()
+    [vec![Fact::new("enable_execute_tool", allow_writes.to_string())], ScriptKeys::default().facts()].concat()
 }
 
 pub fn add_transport(

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use sqlmoat_contract::policy::{Mask, Policy, TableRules, Treatment, split_name};
 use sqlmoat_contract::settings::Redaction;
 use sqlmoat_contract::types::{Dialect, Error};
-use sqlmoat_sql::script::{Tokens, slot};
+use sqlmoat_sql::script::{ScriptTokens, slot};
 
 use super::connection::ConnectionConfig;
 use super::faults::Faults;
@@ -139,7 +139,7 @@ fn number_claims(Policy { tables, claims, .. }: &mut Policy, dialect: Dialect) -
         .iter_mut()
         .filter_map(|(table, rules)| Some((table, rules.rows.as_mut().filter(|filter| filter.contains('$'))?)))
     {
-        let numbered = Tokens::of(filter, dialect.facts()).map_err(Error::from).and_then(|tokens| {
+        let numbered = ScriptTokens::of(filter, dialect.facts()).map_err(Error::from).and_then(|tokens| {
             tokens.replace_placeholders(|name| {
                 let name = name
                     .strip_prefix("claims.")

@@ -4,6 +4,7 @@
 //! question goes out on its call's stream, and the answer comes back as a request of its own.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::pin::pin;
 use std::sync::Mutex;
 use std::time::Duration;
@@ -13,20 +14,18 @@ use hyper::body::{Bytes, Frame};
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
 use hyper::{Request, StatusCode};
-use rmcp::model::{ClientCapabilities, RequestId, ServerJsonRpcMessage, ServerRequest};
-use serde::Deserialize;
+use rmcp::model::{RequestId, ServerJsonRpcMessage, ServerRequest};
 use serde_json::Value;
 use sqlmoat_contract::locked;
-use sqlmoat_mcp::asking::{BackChannel, shows_forms};
+use sqlmoat_mcp::asking::BackChannel;
 use tokio::sync::{mpsc, oneshot};
 
 use super::batch::written;
+use super::glance::{Glance, SESSION_ID};
 use super::reply::{self, Reply, Sent};
 use super::sessions::Session;
 use crate::caller::Caller;
 use crate::sandbox::unguessable;
-
-const SESSION_ID: &str = "mcp-session-id";
 
 /// Starts the id of a client that can ask. Whoever makes one up is only sent a question.
 const CAN_ASK: &str = "asks-";
@@ -38,26 +37,17 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 #[derive(Default)]
 pub struct Asking(Mutex<HashMap<String, (Caller, oneshot::Sender<Value>)>>);
 
-/// As much of a message as matters here.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Message {
-    id: Value,
-    method: Option<String>,
-    params: Params,
-    result: Value,
-}
-
-#[derive(Default, Deserialize)]
-struct Params {
-    capabilities: Option<ClientCapabilities>,
-}
-
 impl Asking {
     /// Answers one message, where writes need approval.
-    pub async fn serve(&self, session: &Session, caller: &Caller, mut head: Parts, text: Bytes) -> Reply {
-        let message: Message = serde_json::from_slice(&text).unwrap_or_default();
-        if message.method.is_none() && self.deliver(caller, &message) {
+    pub async fn serve(
+        &self,
+        session: &Session,
+        caller: &Caller,
+        mut head: Parts,
+        text: Bytes,
+        glance: &Glance<'_>,
+    ) -> Reply {
+        if self.deliver(caller, glance) {
             return reply::text(StatusCode::ACCEPTED, "text/plain", "");
         }
         let (channel, mut questions) = mpsc::channel(1);
@@ -68,7 +58,7 @@ impl Asking {
         let mut call = Box::pin(async move { service.handle(Request::from_parts(head, Full::new(text))).await });
         let (question, answer) = tokio::select! {
             Some(asked) = questions.recv() => asked,
-            reply = &mut call => return marked(reply, &message),
+            reply = &mut call => return reply,
         };
         let id = unguessable();
         let request = ServerJsonRpcMessage::request(
@@ -82,22 +72,24 @@ impl Asking {
     }
 
     /// False unless this answers a question that was put to this caller.
-    fn deliver(&self, caller: &Caller, message: &Message) -> bool {
+    fn deliver(&self, caller: &Caller, glance: &Glance<'_>) -> bool {
+        let Some(id) = glance.answered_id() else { return false };
+        let Ok(result) = glance.result() else { return false };
         let mut waiting = locked(&self.0);
-        let id = message.id.as_str().unwrap_or_default();
-        let is_own = |(asked, _): &(Caller, _)| asked.subject == caller.subject && asked.claims == caller.claims;
-        waiting.get(id).is_some_and(is_own)
-            && waiting.remove(id).is_some_and(|(_, answer)| answer.send(message.result.clone()).is_ok())
+        let Entry::Occupied(question) = waiting.entry(id) else { return false };
+        let (asked, _) = question.get();
+        if asked.subject != caller.subject || asked.claims != caller.claims {
+            return false;
+        }
+        let (_, answer) = question.remove();
+        answer.send(result).is_ok()
     }
 }
 
-fn marked(mut reply: Reply, message: &Message) -> Reply {
-    if message.method.as_deref() == Some("initialize") && message.params.capabilities.as_ref().is_some_and(shows_forms)
-    {
-        let id = HeaderValue::try_from(format!("{CAN_ASK}{}", unguessable())).expect("it is letters and digits");
-        reply.headers_mut().insert(SESSION_ID, id);
-    }
-    reply
+/// For the reply to the greeting of a client that can ask.
+pub fn mark(reply: &mut Reply) {
+    let id = HeaderValue::try_from(format!("{CAN_ASK}{}", unguessable())).expect("it is letters and digits");
+    reply.headers_mut().insert(SESSION_ID, id);
 }
 
 fn event(message: &[u8]) -> Bytes {

@@ -6,6 +6,7 @@ mod asking;
 mod batch;
 mod body;
 mod gate;
+mod glance;
 mod listener;
 mod metrics;
 mod oauth;
@@ -31,7 +32,7 @@ use tracing_subscriber::prelude::*;
 use self::gate::Gate;
 use self::metrics::Metrics;
 use self::places::Places;
-use self::renew::Renewer;
+use self::renew::HttpRenewer;
 use self::routes::Routes;
 use self::sessions::Sessions;
 use self::sign_in::Doorman;
@@ -114,7 +115,7 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
         tokio::spawn(listener::accept(socket, places, || None, http.request_time, answer, std::future::pending()));
     }
     tokio::spawn(sessions::sweep(current.clone()));
-    let watch = reload::watch(config, invocation, Renewer { routes, port: address.port() });
+    let watch = reload::watch(config, invocation, HttpRenewer { routes, port: address.port() });
     let answer = {
         let current = current.clone();
         move |request, place| Routes::answer(current.clone(), request, place)

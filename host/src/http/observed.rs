@@ -20,14 +20,14 @@ pub struct Observed {
 }
 
 /// A call in progress. If it is dropped as it is, the client hung up.
-struct Watch<'a> {
+struct ObservedCall<'a> {
     observed: &'a Observed,
     tool: &'a str,
     began: Instant,
     outcome: &'static str,
 }
 
-impl Drop for Watch<'_> {
+impl Drop for ObservedCall<'_> {
     fn drop(&mut self) {
         let Self { observed, tool, began, outcome } = *self;
         tracing::info!(
@@ -60,7 +60,7 @@ impl Observed {
         work: impl Future<Output = Result<T, Failure>>,
         outcome: fn(&T) -> &'static str,
     ) -> Result<T, Failure> {
-        let mut watch = Watch { observed: self, tool, began: Instant::now(), outcome: "cancelled" };
+        let mut watch = ObservedCall { observed: self, tool, began: Instant::now(), outcome: "cancelled" };
         let answer = work.await;
         watch.outcome = answer.as_ref().map_or("error", outcome);
         answer

@@ -14,12 +14,12 @@ use crate::reload::Reloads;
 /// The routes in force.
 pub type Current = watch::Receiver<Arc<Routes>>;
 
-pub struct Renewer {
+pub struct HttpRenewer {
     pub routes: watch::Sender<Arc<Routes>>,
     pub port: u16,
 }
 
-impl Reloads for Renewer {
+impl Reloads for HttpRenewer {
     async fn apply(&mut self, change: &Change<'_>) -> anyhow::Result<()> {
         let old = self.routes.borrow().clone();
         let http = change.new.http.as_ref().context("the transport changes only with a restart")?;

@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use hyper::body::{Bytes, Incoming};
 use hyper::header::{ACCEPT, ALLOW, AUTHORIZATION, CACHE_CONTROL, HeaderValue, X_CONTENT_TYPE_OPTIONS};
+use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, Request, StatusCode};
 use rmcp::model::ServerJsonRpcMessage;
 use serde_json::json;
@@ -17,14 +18,16 @@ use tokio_rustls::TlsAcceptor;
 
 use super::body::Reader;
 use super::gate::{self, Gate};
+use super::glance::Glance;
 use super::metrics::Metrics;
 use super::places::Place;
 use super::renew::Current;
 use super::reply::{self, Refusal, Reply};
-use super::sessions::Sessions;
+use super::sessions::{Session, Sessions};
 use super::sign_in::Doorman;
 use super::streams::Streams;
-use super::{batch, views};
+use super::{asking, batch, views};
+use crate::caller::Caller;
 use crate::init::Introspection;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -42,7 +45,7 @@ pub struct Routes {
     pub script: Option<Arc<Introspection>>,
     pub profile: Profile,
     pub has_had_enough: Arc<Notify>,
-    pub asking: super::asking::Asking,
+    pub asking: asking::Asking,
     pub request_time: Duration,
 }
 
@@ -144,15 +147,14 @@ impl Routes {
         // rmcp keeps the head for as long as the call runs.
         let served = match reserved.map(|reserved| head.extensions.insert(Arc::new(reserved))) {
             Ok(_) if message::is_batch(&text) => batch::answer(&routes.sessions, &caller, &head, &text).await,
-            Ok(_) if session.sandbox.asks() => Ok(routes.asking.serve(&session, &caller, head, text.clone()).await),
-            Ok(_) => Ok(session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await),
+            Ok(_) => Ok(routes.serve_message(&session, &caller, head, text.clone()).await),
             Err(error) => Err(error),
         };
-        let mut reply = served.unwrap_or_else(|error| {
+        let reply = served.unwrap_or_else(|error| {
             let answer = message::rejection(&text, error.clone()).unwrap_or(ServerJsonRpcMessage::error(error, None));
             reply::text(StatusCode::BAD_REQUEST, "application/json", batch::written(&answer))
         });
-        views::mark(&mut reply, &text);
+
         if let Some(script) = &self.script
             && reply.status() != StatusCode::ACCEPTED
         {
@@ -172,6 +174,25 @@ impl Routes {
             never
         };
         Ok(reply.map(|body| body.map_err(keep).boxed()))
+    }
+
+    /// One message that is not a batch. Memory for it must have been reserved.
+    async fn serve_message(&self, session: &Session, caller: &Caller, head: Parts, text: Bytes) -> Reply {
+        let glance = Glance::at(&text);
+        let greeting = glance.greeting();
+        let needs_approval = session.sandbox.asks();
+        let mut reply = if needs_approval {
+            self.asking.serve(session, caller, head, text.clone(), &glance).await
+        } else {
+            session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await
+        };
+        if needs_approval && greeting.can_ask {
+            asking::mark(&mut reply);
+        }
+        if greeting.shows_views && reply.status().is_success() {
+            views::mark(&mut reply);
+        }
+        reply
     }
 }
 

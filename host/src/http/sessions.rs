@@ -39,12 +39,12 @@ pub struct Sessions {
 
 #[derive(Default)]
 struct State {
-    open: HashMap<String, Entry>,
+    open: HashMap<String, SessionEntry>,
     /// The latest sessions to have ended, and when, so that their callers can be told.
     ended: VecDeque<(String, SystemTime)>,
 }
 
-struct Entry {
+struct SessionEntry {
     session: Arc<Session>,
     last_used: Instant,
     /// How many requests it may make at once. Time refills it.
@@ -59,7 +59,7 @@ pub struct Session {
     requests: Arc<Semaphore>,
 }
 
-impl Entry {
+impl SessionEntry {
     fn is_idle(&self) -> bool {
         Arc::strong_count(&self.session) == 1 && self.session.sandbox.admitted() == 0
     }
@@ -98,7 +98,7 @@ impl Sessions {
         let old = self.state();
         let mut state = renewed.state();
         state.ended.clone_from(&old.ended);
-        for (key, Entry { session, last_used, allowance }) in &old.open {
+        for (key, SessionEntry { session, last_used, allowance }) in &old.open {
             let grants = session.sandbox.grants();
             let caller = session.sandbox.caller().clone();
             let is_known = change.old.http.as_ref().is_some_and(|old| http.sign_in.still_knows(&old.sign_in, &caller));
@@ -107,7 +107,7 @@ impl Sessions {
                 continue;
             }
             let session = renewed.start(grants.renewed(common.clone(), caller, change));
-            state.open.insert(key.clone(), Entry { session, last_used: *last_used, allowance: *allowance });
+            state.open.insert(key.clone(), SessionEntry { session, last_used: *last_used, allowance: *allowance });
         }
         drop(state);
         Ok((Arc::new(renewed), lists))
@@ -128,7 +128,7 @@ impl Sessions {
             let ended =
                 state.ended.iter().position(|(ended, _)| *ended == key).and_then(|place| state.ended.remove(place));
             let session = self.start(Grants::new(self.common.clone(), caller, ended.map(|(_, time)| time)));
-            state.open.insert(key.clone(), Entry { session, last_used: Instant::now(), allowance: burst });
+            state.open.insert(key.clone(), SessionEntry { session, last_used: Instant::now(), allowance: burst });
         }
         let entry = state.open.get_mut(&key).expect("it was just looked for");
         let rested = std::mem::replace(&mut entry.last_used, Instant::now()).elapsed();
@@ -180,7 +180,7 @@ impl Sessions {
         Ok(())
     }
 
-    fn has_expired(&self, entry: &Entry) -> bool {
+    fn has_expired(&self, entry: &SessionEntry) -> bool {
         entry.last_used.elapsed() >= self.idle_life && entry.is_idle()
     }
 

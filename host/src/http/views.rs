@@ -3,12 +3,10 @@
 
 use hyper::header::HeaderValue;
 use hyper::http::request::Parts;
-use rmcp::model::{InitializeRequest, JsonRpcRequest};
 
+use super::glance::SESSION_ID;
 use super::reply::Reply;
-use crate::front::view::{ShowsViews, is_declared};
-
-const SESSION_ID: &str = "mcp-session-id";
+use crate::front::view::ShowsViews;
 
 /// Ends the id. Whoever makes one up is only sent a view's data, which the same policy has passed.
 const MARK: &str = "-views";
@@ -19,16 +17,9 @@ pub fn recognise(head: &mut Parts) {
     }
 }
 
-/// `request` is the text that `reply` answers.
-pub fn mark(reply: &mut Reply, request: &[u8]) {
-    // No greeting is this long, and parsing a message of many values takes far more memory than its text.
-    if request.len() > 1 << 16 {
-        return;
-    }
-    let Ok(hello) = serde_json::from_slice::<JsonRpcRequest<InitializeRequest>>(request) else { return };
-    if reply.status().is_success() && is_declared(&hello.request.params.capabilities) {
-        let start = reply.headers().get(SESSION_ID).map_or(&b"sqlmoat"[..], HeaderValue::as_bytes);
-        let id = HeaderValue::from_bytes(&[start, MARK.as_bytes()].concat()).expect("both parts fit a header");
-        reply.headers_mut().insert(SESSION_ID, id);
-    }
+/// For the reply to a greeting that declares views. It keeps what the id already says.
+pub fn mark(reply: &mut Reply) {
+    let start = reply.headers().get(SESSION_ID).map_or(&b"sqlmoat"[..], HeaderValue::as_bytes);
+    let id = HeaderValue::from_bytes(&[start, MARK.as_bytes()].concat()).expect("both parts fit a header");
+    reply.headers_mut().insert(SESSION_ID, id);
 }

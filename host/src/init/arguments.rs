@@ -1,6 +1,6 @@
 //! Finds duckdb_mcp's calls in a statement. DuckDB works out their arguments, and each result takes its call's place.
 
-use sqlmoat_sql::script::{Token, Tokens};
+use sqlmoat_sql::script::{ScriptTokens, Token};
 
 use super::calls::is_call;
 use super::{Outcome, Run, literal, tokens};
@@ -9,7 +9,7 @@ use super::{Outcome, Run, literal, tokens};
 pub type Arguments = Vec<Option<String>>;
 
 impl Run {
-    pub(super) fn pragma(&mut self, tokens: &Tokens<'_>, name: &str) -> Outcome<()> {
+    pub(super) fn pragma(&mut self, tokens: &ScriptTokens<'_>, name: &str) -> Outcome<()> {
         let places = if *tokens.at(2) == Token::LParen {
             tokens.arguments(2).ok_or("a bracket never closes")?.0
         } else {

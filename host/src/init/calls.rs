@@ -9,10 +9,10 @@ use rmcp::{ErrorData, RoleServer};
 use serde_json::{Map, Value};
 use sqlmoat_contract::published_types::{Parameter, ParameterKind};
 use sqlmoat_mcp::Server;
-use sqlmoat_sql::script::Tokens;
+use sqlmoat_sql::script::ScriptTokens;
 
 use super::introspection::{Introspection, Started};
-use super::{Keys, Outcome, Run, Tallied, literal, tokens};
+use super::{Outcome, Run, ScriptKeys, Tallied, literal, tokens};
 use crate::commands::with_sandbox;
 use crate::config::{Body, Config, Draft, Sql, parameter_kind, table_name};
 use crate::grants::{Common, Grants};
@@ -53,7 +53,7 @@ impl Run {
             "mcp_server_test" => {
                 let mut config = self.config.clone();
                 (config.published, config.introspection) = (Vec::new(), Some(Arc::default()));
-                Keys::default().apply(&mut config);
+                ScriptKeys::default().apply(&mut config);
                 self.has_tested = true;
                 return ask(self.serve(&config)?, needed(0)?).map(|reply| literal(&reply));
             }
@@ -111,7 +111,7 @@ impl Run {
         port: Option<u16>,
         json: &str,
     ) -> Outcome<String> {
-        let keys = Keys::parse(json)?;
+        let keys = ScriptKeys::parse(json)?;
         match transport {
             _ if self.serving_disabled => return Err("the script has set mcp_disable_serving".into()),
             _ if self.transport().is_some() => return Err("the server is running already".into()),
@@ -225,7 +225,7 @@ fn read_parameters(
 }
 
 /// Whether a statement would change the database, and not only its own session.
-pub fn is_write(tokens: &Tokens<'_>) -> bool {
+pub fn is_write(tokens: &ScriptTokens<'_>) -> bool {
     let is_temporary = (1..4).any(|place| tokens.word(place).starts_with("temp"));
     let changes_rows =
         |place| ["delete", "insert", "merge", "truncate", "update"].contains(&tokens.word(place).as_str());

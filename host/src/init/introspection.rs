@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use sqlmoat_contract::published_types::{Content, Parameter, ParameterKind};
 use sqlmoat_sql::introspection::{Description, Prompt, Running};
 
-use super::Keys;
+use super::ScriptKeys;
 use crate::published::Published;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Started {
     pub transport: String,
     pub host: String,
     pub port: u16,
-    pub keys: Keys,
+    pub keys: ScriptKeys,
     /// The name and description of each tool that was on offer at the start.
     pub tools: Vec<(String, String)>,
 }
@@ -36,7 +36,7 @@ impl Started {
             transport: "stdio".into(),
             host: "localhost".into(),
             port: 8080,
-            keys: Keys::default(),
+            keys: ScriptKeys::default(),
             tools: Vec::new(),
         }
     }

@@ -22,15 +22,15 @@ const SECRETS: [&str; 2] = ["auth_token", "ssl_key_path"];
 
 /// Every key, with its default where the script gave none.
 #[derive(Clone)]
-pub struct Keys(Map<String, Value>);
+pub struct ScriptKeys(Map<String, Value>);
 
-impl Default for Keys {
+impl Default for ScriptKeys {
     fn default() -> Self {
         Self::parse("{}").expect("the defaults are valid")
     }
 }
 
-impl Keys {
+impl ScriptKeys {
     pub(super) fn parse(json: &str) -> Outcome<Self> {
         let given: Map<String, Value> =
             serde_json::from_str(json).map_err(|error| format!("the configuration is not a JSON object: {error}"))?;

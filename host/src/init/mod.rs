@@ -17,11 +17,11 @@ use std::time::Duration;
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::{Call, ipc};
 use sqlmoat_sql::dialect::DUCKDB;
-use sqlmoat_sql::script::{Token, Tokens};
+use sqlmoat_sql::script::{ScriptTokens, Token};
 use sqlmoat_worker::WorkerSource;
 
 pub use self::introspection::{Introspection, Started};
-pub use self::keys::Keys;
+pub use self::keys::ScriptKeys;
 use self::reopen::Reopening;
 use self::source::Step;
 pub use self::tally::{Ending, Tallied};
@@ -52,7 +52,7 @@ struct Run {
 pub fn run(mut config: Config, script: &Path) -> Result<Option<Config>, Vec<String>> {
     let steps = source::read(script).map_err(|fault| vec![fault])?;
     config.introspection = Some(Arc::default());
-    Keys::default().apply(&mut config);
+    ScriptKeys::default().apply(&mut config);
     let reopening = Reopening::prepare(&mut config);
     let worker =
         crate::workers::adbc::source(target(&mut config.clone()), &config).map_err(|error| vec![error.to_string()])?;
@@ -92,7 +92,9 @@ pub fn parse_only(script: &Path) {
             .places()
             .filter(|place| *tokens.at(*place) == Token::LParen)
             .filter_map(|place| tokens.arguments(place));
-        calls.flat_map(|(places, _)| places).for_each(|places| _ = Keys::parse(tokens.text(places).trim_matches('\'')));
+        calls
+            .flat_map(|(places, _)| places)
+            .for_each(|places| _ = ScriptKeys::parse(tokens.text(places).trim_matches('\'')));
         calls::is_write(&tokens);
     }
 }
@@ -162,7 +164,7 @@ impl Run {
             if let Some(batch) = written.returned {
                 grid.push(ipc::decode(&batch)?)?;
             }
-            sqlmoat_contract::Result::Ok(grid)
+            Ok::<_, sqlmoat_contract::types::Error>(grid)
         };
         run().map_err(|error| error.reason().into())
     }
@@ -175,7 +177,7 @@ impl Run {
         self.introspection().started.as_ref().map(|started| started.transport.as_str())
     }
 
-    fn keys(&self) -> Keys {
+    fn keys(&self) -> ScriptKeys {
         self.introspection().started.as_ref().map(|started| started.keys.clone()).unwrap_or_default()
     }
 
@@ -196,8 +198,8 @@ impl Run {
     }
 }
 
-fn tokens(sql: &str) -> Outcome<Tokens<'_>> {
-    Tokens::of(sql, &DUCKDB).map_err(|refusal| refusal.message)
+fn tokens(sql: &str) -> Outcome<ScriptTokens<'_>> {
+    ScriptTokens::of(sql, &DUCKDB).map_err(|refusal| refusal.message)
 }
 
 fn literal(text: &str) -> String {

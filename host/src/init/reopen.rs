@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use sqlmoat_adbc::Product;
 use sqlmoat_contract::types::Fact;
-use sqlmoat_sql::script::{Token, Tokens};
+use sqlmoat_sql::script::{ScriptTokens, Token};
 
 use super::{Outcome, Run, literal, target};
 use crate::config::Config;
@@ -52,7 +52,7 @@ impl Reopening {
     }
 
     /// A database in memory would be lost with the script's worker.
-    pub fn keep_in_a_file(&mut self, tokens: &Tokens<'_>) -> Option<String> {
+    pub fn keep_in_a_file(&mut self, tokens: &ScriptTokens<'_>) -> Option<String> {
         let is_memory = |place: &usize| matches!(tokens.at(*place), Token::SingleQuotedString(path) if path.starts_with(":memory:") || path.is_empty());
         if tokens.word(0) != "attach" {
             return None;
@@ -68,7 +68,7 @@ impl Reopening {
         ))
     }
 
-    pub fn note(&mut self, tokens: &Tokens<'_>) {
+    pub fn note(&mut self, tokens: &ScriptTokens<'_>) {
         let has = |words: &str| (1..5).any(|place| words.split_whitespace().any(|word| word == tokens.word(place)));
         match tokens.word(0).as_str() {
             "create" if has("view macro function") => self.note_files(tokens),
@@ -79,7 +79,7 @@ impl Reopening {
     }
 
     /// Only a string that stands where a table or a reader's first argument does.
-    pub fn note_files(&mut self, tokens: &Tokens<'_>) {
+    pub fn note_files(&mut self, tokens: &ScriptTokens<'_>) {
         let mut may_be_file = false;
         for place in tokens.places() {
             match (tokens.at(place), tokens.word(place).as_str()) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Join, Model, Place, is_personal_mark, marks_as_personal, texts};
+use super::{Join, Model, TablePlace, is_personal_mark, marks_as_personal, texts};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -62,7 +62,7 @@ fn model(node: &Node) -> Option<Model> {
         return None;
     }
     let mut model = Model {
-        place: Place { schema: node.schema.clone(), name: node.alias.clone().or(node.identifier.clone())? },
+        place: TablePlace { schema: node.schema.clone(), name: node.alias.clone().or(node.identifier.clone())? },
         description: node.description.clone().unwrap_or_default(),
         synonyms: texts(&node.meta["synonyms"]),
         primary_key: node.primary_key.clone(),

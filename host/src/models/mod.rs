@@ -19,7 +19,7 @@ const PERSONAL_MARKS: &str =
 /// What is known of one table.
 #[derive(Default)]
 pub struct Model {
-    place: Place,
+    place: TablePlace,
     description: String,
     synonyms: Vec<String>,
     /// By name in lower case.
@@ -30,7 +30,7 @@ pub struct Model {
 }
 
 #[derive(Clone, Default, PartialEq)]
-struct Place {
+struct TablePlace {
     schema: Option<String>,
     name: String,
 }
@@ -46,7 +46,7 @@ struct Field {
 
 struct Join {
     columns: Vec<String>,
-    target: Place,
+    target: TablePlace,
     target_columns: Vec<String>,
 }
 
@@ -152,7 +152,7 @@ impl Model {
     }
 }
 
-impl Place {
+impl TablePlace {
     /// Its name as a listing has it, which leaves out the current schema. `table` is that of the model `beside`.
     fn as_listed(&self, table: &Table, beside: &Model, current: &Scope) -> TableName {
         let is_elsewhere =

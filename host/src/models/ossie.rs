@@ -5,7 +5,7 @@ use serde_json::Value;
 use sqlmoat_contract::types::Metric;
 use sqlmoat_sql::mentions;
 
-use super::{Join, Model, Place, marks_as_personal, texts};
+use super::{Join, Model, TablePlace, marks_as_personal, texts};
 
 /// Their expressions are not SQL.
 const OTHER_LANGUAGES: [&str; 3] = ["MAQL", "MDX", "TABLEAU"];
@@ -146,12 +146,12 @@ fn described(description: &Option<String>, context: &Value) -> String {
 
 impl Dataset {
     /// None for a query.
-    fn place(&self) -> Option<Place> {
+    fn place(&self) -> Option<TablePlace> {
         let mut parts = self.source.trim().rsplit('.');
         let unquoted = |part: &str| part.trim_matches(['"', '`']).to_owned();
         let name = unquoted(parts.next()?);
         let schema = parts.next().map(unquoted);
-        (!mentions(&self.source, "select")).then_some(Place { schema, name })
+        (!mentions(&self.source, "select")).then_some(TablePlace { schema, name })
     }
 
     /// The columns that these fields or columns are.

@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, mpsc};
 
-pub use self::renew::{Renewer, tell_older_client};
+pub use self::renew::{StdioRenewer, tell_older_client};
 use crate::front::Announcer;
 use crate::init::Ending;
 use crate::room::Room;

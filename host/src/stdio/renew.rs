@@ -12,12 +12,12 @@ use crate::front::{Announcer, Front, Lists};
 use crate::reload::Reloads;
 use crate::sandbox::Sandbox;
 
-pub struct Renewer {
+pub struct StdioRenewer {
     pub front: Front<Sandbox>,
     pub announcer: Announcer,
 }
 
-impl Reloads for Renewer {
+impl Reloads for StdioRenewer {
     async fn apply(&mut self, change: &Change<'_>) -> anyhow::Result<()> {
         let old = self.front.current().guest().clone();
         let common = old.grants().common().renewed(change)?;

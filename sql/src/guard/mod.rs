@@ -3,9 +3,9 @@
 //! Every word is judged wherever it stands. One that could mean something dangerous refuses the statement, unless a
 //! parser shows that it means something else. So a statement with no such word needs no parser that knows its syntax.
 
+mod functions_and_tables;
 mod kind;
 mod qualify;
-mod reach;
 pub(crate) mod size;
 #[cfg(test)]
 mod tests;
@@ -13,9 +13,9 @@ mod walled;
 
 use std::cell::OnceCell;
 
+pub use self::functions_and_tables::{Question, check_account, check_words, is_syntax_word, may_be_table};
 pub use self::kind::{ROW_CHANGES, changes_schema, has_nested_write, is_read, main_word, used_scope};
 pub use self::qualify::qualify;
-pub use self::reach::{Question, check_account, check_words, is_syntax_word, may_be_table};
 pub use self::size::check_length;
 pub use self::walled::check_walled;
 use crate::catalog::{Account, Catalog};
@@ -140,8 +140,8 @@ impl Guard {
     ) -> Result<(), E::Error> {
         self.check_kind(parsed, intent, engine)?;
         check_words(&parsed.tokens, self, intent, catalog)?;
-        reach::check_table_places(parsed, self, intent, catalog, engine)?;
-        Ok(reach::check_unlisted_functions(parsed, self, catalog)?)
+        functions_and_tables::check_table_places(parsed, self, intent, catalog, engine)?;
+        Ok(functions_and_tables::check_unlisted_functions(parsed, self, catalog)?)
     }
 
     /// Whether the operator allows this name.

@@ -34,10 +34,12 @@ fn each_case_passes_or_is_refused() {
         }
         let (setting, expected) = heading.split_once(": ").unwrap();
         let words: Vec<_> = setting.split(' ').collect();
-        let intent = match () {
-            () if words.contains(&"write") => Intent::Write,
-            () if words.contains(&"dry-run") => Intent::DryRun,
-            () => Intent::Read,
+        let intent = if words.contains(&"write") {
+            Intent::Write
+        } else if words.contains(&"dry-run") {
+            Intent::DryRun
+        } else {
+            Intent::Read
         };
         let allowed: Vec<_> = words.iter().filter_map(|word| word.strip_prefix('+')).map(String::from).collect();
         let is_named = |name: &str| {

@@ -16,7 +16,7 @@ use sqlmoat_contract::types::{Error, Rendered, Statement, Written};
 use sqlmoat_contract::{Finish, Result, Rows};
 use sqlmoat_sql::Dialect;
 use sqlmoat_sql::dialect::CLICKHOUSE;
-use sqlmoat_sql::script::{Token, Tokens};
+use sqlmoat_sql::script::{ScriptTokens, Token};
 
 use self::library::{Api, Output};
 use self::session::{Pool, Purpose, Session};
@@ -85,7 +85,8 @@ impl Backend for Chdb {
 /// Notes on what rows cannot show.
 fn unusual_output(sql: &str) -> Result<Vec<String>> {
     let lower = sql.to_ascii_lowercase();
-    let Some(Ok(tokens)) = (lower.contains("format") || lower.contains("totals")).then(|| Tokens::of(sql, &CLICKHOUSE))
+    let Some(Ok(tokens)) =
+        (lower.contains("format") || lower.contains("totals")).then(|| ScriptTokens::of(sql, &CLICKHOUSE))
     else {
         return Ok(Vec::new());
     };

@@ -3,7 +3,7 @@
 use sqlmoat_contract::types::{Error, Statement, Value};
 use sqlmoat_contract::{Result, parse_decimal};
 use sqlmoat_sql::dialect::CLICKHOUSE;
-use sqlmoat_sql::script::Tokens;
+use sqlmoat_sql::script::ScriptTokens;
 
 use super::library::Bound;
 
@@ -12,7 +12,7 @@ pub(super) fn bind(statement: &Statement) -> Result<Bound> {
         return Ok(Bound { sql: statement.sql.clone(), params: Vec::new() });
     }
     let mut params = Vec::new();
-    let sql = Tokens::of(&statement.sql, &CLICKHOUSE)?.replace_placeholders(|number| {
+    let sql = ScriptTokens::of(&statement.sql, &CLICKHOUSE)?.replace_placeholders(|number| {
         let value = number.parse::<usize>().ok().and_then(|number| statement.params.get(number.checked_sub(1)?));
         let name = format!("p{}", params.len());
         let typed = |type_name: &str| format!("{{{name}:{type_name}}}");

@@ -187,12 +187,13 @@ fn explain(error: Error) -> Error {
     let reason = error.reason().split_once("DB::Exception: ").map_or(error.reason(), |(_, reason)| reason);
     let reason = reason.split(": In scope SELECT formatQuery(").next().unwrap_or(reason).trim();
     let reason = reason.split(", Stack trace (").next().unwrap_or(reason);
-    match () {
-        () if reason.contains("(MEMORY_LIMIT_EXCEEDED)") || reason.contains("std::bad_alloc") => {
-            Error::TooLarge("the query needs more memory than the worker has".into())
-        }
-        () if reason.contains("Permission denied") => Error::Refused("that file or server is not granted".into()),
-        () if reason.ends_with("(READONLY)") => Error::NotARead("only reads run here".into()),
-        () => Error::Invalid(reason.into()),
+    if reason.contains("(MEMORY_LIMIT_EXCEEDED)") || reason.contains("std::bad_alloc") {
+        Error::TooLarge("the query needs more memory than the worker has".into())
+    } else if reason.contains("Permission denied") {
+        Error::Refused("that file or server is not granted".into())
+    } else if reason.ends_with("(READONLY)") {
+        Error::NotARead("only reads run here".into())
+    } else {
+        Error::Invalid(reason.into())
     }
 }

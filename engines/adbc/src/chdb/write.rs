@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Statement, Written};
 use sqlmoat_sql::dialect::CLICKHOUSE;
-use sqlmoat_sql::script::{Token, Tokens, first_word};
+use sqlmoat_sql::script::{ScriptTokens, Token, first_word};
 
 use super::mutation;
 use super::session::{Pool, Purpose};
@@ -28,7 +28,7 @@ pub(super) fn run(pool: &Arc<Pool>, request: &Request, statement: &Statement) ->
 /// A `Memory` table or database would be lost with the worker, which another caller's query can end.
 /// One with settings of its own is meant to forget, and is left as it is.
 fn on_disk(sql: &str) -> Option<String> {
-    let tokens = Tokens::of(sql, &CLICKHOUSE).ok()?;
+    let tokens = ScriptTokens::of(sql, &CLICKHOUSE).ok()?;
     let mut place = 0;
     while tokens.word(place) != "engine" {
         place = match tokens.at(place) {

@@ -14,8 +14,8 @@ use sqlmoat_files::Beside;
 use sqlmoat_sql::dialect::DUCKDB;
 
 use super::connection::Connection;
+use crate::granted_files::GrantedFiles;
 use crate::query::unreachable;
-use crate::reach::Granted;
 use crate::{Product, Settings, driver};
 
 pub(super) enum Library {
@@ -38,7 +38,13 @@ impl Library {
         Beside::new(directories).map(Self::WithFiles).map_err(unopened)
     }
 
-    pub(super) fn open(&self, settings: &Settings, granted: &Granted, call: &Call, writable: bool) -> Result<Database> {
+    pub(super) fn open(
+        &self,
+        settings: &Settings,
+        granted: &GrantedFiles,
+        call: &Call,
+        writable: bool,
+    ) -> Result<Database> {
         let Product::Duckdb { path, setup, scripted, .. } = &settings.product else {
             unreachable!("it is made for no other")
         };

@@ -11,7 +11,7 @@ use sqlmoat_contract::{Call, Result, Rows, locked};
 
 use super::connection::Connection;
 use super::database::{Database, Library};
-use crate::reach::{Granted, Inode, databases, inode};
+use crate::granted_files::{GrantedFiles, Inode, databases, inode};
 use crate::{Product, Settings};
 
 /// How long the file stays open after a read, unless opening it took longer.
@@ -32,7 +32,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(3);
 pub(super) struct Instance {
     pub(super) library: Library,
     pub(super) settings: Arc<Settings>,
-    pub(super) granted: Granted,
+    pub(super) granted: GrantedFiles,
     slot: Mutex<Slot>,
 }
 
@@ -87,7 +87,7 @@ pub(super) struct Session {
 struct Place(Arc<Instance>, Instant);
 
 impl Instance {
-    pub(super) fn new(library: Library, settings: Arc<Settings>, granted: Granted) -> Arc<Self> {
+    pub(super) fn new(library: Library, settings: Arc<Settings>, granted: GrantedFiles) -> Arc<Self> {
         Arc::new(Self { library, settings, granted, slot: Mutex::default() })
     }
 

@@ -19,8 +19,8 @@ use self::catalog::KeptCatalog;
 use self::database::Library;
 use self::instance::{Instance, Session};
 use crate::access::{Backend, Request};
+use crate::granted_files::GrantedFiles;
 use crate::query::{drain, returned};
-use crate::reach::Granted;
 use crate::{Product, Settings};
 
 const ROW_CHANGES: [&str; 6] = ["delete", "insert", "merge", "truncate", "update", "with"];
@@ -35,7 +35,7 @@ pub(crate) struct Duckdb {
 
 impl Duckdb {
     /// Loads the library, and opens no database yet.
-    pub(crate) fn new(settings: Arc<Settings>, granted: Granted) -> Result<Self> {
+    pub(crate) fn new(settings: Arc<Settings>, granted: GrantedFiles) -> Result<Self> {
         let scripted = matches!(settings.product, Product::Duckdb { scripted: true, .. });
         Ok(Self {
             instance: Instance::new(Library::load(&settings)?, settings, granted),

@@ -17,7 +17,7 @@ use crate::tables::Parquet;
 
 /// Where a table's rows come from.
 #[derive(Clone)]
-pub(crate) enum Source {
+pub(crate) enum TableSource {
     /// Our own readers.
     Arrow(Table),
     /// DuckDB's reader.
@@ -74,7 +74,7 @@ impl Drop for Inner {
 /// A source, and any other tables that a row filter reads beside it.
 #[derive(Clone)]
 pub(crate) struct Selection {
-    pub(crate) source: Source,
+    pub(crate) source: TableSource,
     pub(crate) others: Option<Arc<dyn Tables>>,
 }
 
@@ -86,7 +86,7 @@ impl Tables for Selection {
     /// With no argument it is the source.
     fn open(&self, arguments: Arguments) -> Result<Table> {
         match &self.source {
-            Source::Arrow(table) if arguments.positional.is_empty() => Ok(table.clone()),
+            TableSource::Arrow(table) if arguments.positional.is_empty() => Ok(table.clone()),
             _ => self.others()?.open(arguments),
         }
     }
@@ -104,8 +104,8 @@ impl Selection {
     /// The query for the source's rows that pass the comparisons.
     pub(crate) fn rows(&self, schema: &Schema, comparisons: &[Comparison]) -> String {
         let whole = match &self.source {
-            Source::Arrow(_) => format!("FROM {FUNCTION}()"),
-            Source::Parquet(parquet) => parquet.sql.clone(),
+            TableSource::Arrow(_) => format!("FROM {FUNCTION}()"),
+            TableSource::Parquet(parquet) => parquet.sql.clone(),
         };
         let condition = |Comparison { column, test }: &Comparison| {
             Some(format!(" AND {} {test}", shown(schema.fields().find(column)?.1)))
@@ -131,8 +131,8 @@ impl Selection {
 
     fn blame(&self, error: Error) -> Error {
         match &self.source {
-            Source::Arrow(_) => error,
-            Source::Parquet(parquet) => parquet.blame(error),
+            TableSource::Arrow(_) => error,
+            TableSource::Parquet(parquet) => parquet.blame(error),
         }
     }
 }

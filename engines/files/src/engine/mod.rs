@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use sqlmoat_contract::types::Error;
 use sqlmoat_duckdb::Instance;
 
-pub(crate) use self::inner::{Inner, Selection, Source, select_list};
+pub(crate) use self::inner::{Inner, Selection, TableSource, select_list};
 pub(crate) use self::sealed::{Paths, Room, Sealed};
 use crate::Settings;
 

@@ -42,10 +42,11 @@ impl Filter<'_> {
         // Each try loads the tables that the binder gets to, and their types can change how the next is written.
         let (condition, shape) = loop {
             let loaded: Vec<_> = others.found().tables.iter().map(|(_, other)| other.table.schema.clone()).collect();
-            let condition = match real.has_semicolons {
+            let condition = if real.has_semicolons {
                 // A cast would take 1.500 for one and a half.
-                true => written.into(),
-                false => with_numbers(written, &tokens, &Known { own: &own, others: &loaded, claims: &claims }),
+                written.into()
+            } else {
+                with_numbers(written, &tokens, &Known { own: &own, others: &loaded, claims: &claims })
             };
             let list = select_list(columns);
             let rows = selection.rows(&own, &[]);
@@ -78,12 +79,13 @@ impl Filter<'_> {
         let context = context.clone();
         let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| {
             let rows = selection.rows(&own, comparisons);
-            let from = match has_subquery {
+            let from = if has_subquery {
                 // A join gives its rows in an order that the hidden ones can sway.
-                true => format!(
+                format!(
                     "FROM (SELECT *, row_number() OVER () AS {PLACE} {rows}) AS {table_name} WHERE {condition} ORDER BY {PLACE}"
-                ),
-                false => format!("FROM ({rows}) AS {table_name} WHERE {condition}"),
+                )
+            } else {
+                format!("FROM ({rows}) AS {table_name} WHERE {condition}")
             };
             selection.select(&context, wanted, &from, &claims)
         };

@@ -15,7 +15,7 @@ use sqlmoat_duckdb::Table;
 pub(crate) use self::kept::Kept;
 pub(crate) use self::parquet::Parquet;
 use crate::catalog::{Catalog, Location};
-use crate::engine::Source;
+use crate::engine::TableSource;
 use crate::format::Format;
 use crate::tree::Version;
 use crate::{Context, text};
@@ -59,10 +59,10 @@ impl Loaded {
         }
     }
 
-    pub(crate) fn source(&self) -> Source {
+    pub(crate) fn source(&self) -> TableSource {
         match &self.parquet {
-            Some(parquet) => Source::Parquet(parquet.clone()),
-            None => Source::Arrow(self.table.clone()),
+            Some(parquet) => TableSource::Parquet(parquet.clone()),
+            None => TableSource::Arrow(self.table.clone()),
         }
     }
 

@@ -16,7 +16,7 @@ use super::merged::Merged;
 use crate::Context;
 use crate::cache::{Key, Weigh};
 use crate::catalog::Location;
-use crate::engine::{Inner, Selection, Source};
+use crate::engine::{Inner, Selection, TableSource};
 use crate::error::in_file;
 use crate::held::Held;
 
@@ -65,7 +65,7 @@ pub(super) fn load(context: &Context, location: &Location) -> Result<Loaded> {
 
     let context = context.clone();
     let schema = merged.schema();
-    let selection = Selection { source: Source::Parquet(parquet.clone()), others: None };
+    let selection = Selection { source: TableSource::Parquet(parquet.clone()), others: None };
     let scan = move |wanted, comparisons: &[Comparison]| {
         selection.select(&context, wanted, &selection.rows(&schema, comparisons), &[])
     };

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use sqlmoat_contract::{Result, locked};
 
 use super::remark::Remark;
-use super::source::{Job, Source, Unit};
+use super::source::{BlockSource, Job, Unit};
 use super::types::{Members, Rules, Shape};
 use crate::Context;
 use crate::catalog::Location;
@@ -117,7 +117,7 @@ pub(super) struct Scan {
     rules: Rules,
     members: Members,
     wanted: Option<SchemaRef>,
-    source: Mutex<Source>,
+    source: Mutex<BlockSource>,
     threads: usize,
     /// Whether there are several files or sheets, which may spell a column's name in different cases.
     ignores_case: bool,
@@ -136,7 +136,7 @@ impl Scan {
     ) -> Self {
         let rules = Rules::new(context, location);
         let threads = context.shared.settings.threads;
-        let source = Mutex::new(Source::new(context, location, extent));
+        let source = Mutex::new(BlockSource::new(context, location, extent));
         let ignores_case =
             location.paths.len() > 1 || location.options_for(context, &location.paths[0]).all_sheets.is_some();
         Self { rules, members, wanted, source, threads, ignores_case, first: None, started: false }

@@ -9,19 +9,19 @@ use super::input::Input;
 use super::origin::Origin;
 use super::scan::{Block, Blocks, Extent};
 use super::unpack::{Unpacked, unpack};
-use super::workbook::{self, Selection};
+use super::workbook::{self, SheetSelection};
 use super::{csv, json};
 use crate::Context;
 use crate::catalog::Location;
 use crate::format::{FileName, Format};
 
-pub(super) struct Source {
+pub(super) struct BlockSource {
     context: Context,
     pub(super) location: Arc<Location>,
     extent: Extent,
     current: Option<(Arc<Unit>, Blocks)>,
     /// Those of the last workbook that are still to be read.
-    sheets: VecDeque<Selection>,
+    sheets: VecDeque<SheetSelection>,
     files_opened: usize,
     pub(super) blocks_taken: usize,
 }
@@ -41,7 +41,7 @@ pub(super) struct Job {
     pub(super) starts_unit: bool,
 }
 
-impl Source {
+impl BlockSource {
     pub(super) fn new(context: &Context, location: &Location, extent: Extent) -> Self {
         Self {
             context: context.clone(),

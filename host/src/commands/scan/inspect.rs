@@ -14,7 +14,7 @@ use crate::config::{ConnectionConfig, Target};
 const TABLES_PER_REQUEST: usize = 50;
 
 #[derive(Default)]
-pub struct Report {
+pub struct ScanReport {
     pub findings: Vec<Finding>,
     pub tables: usize,
     pub views: usize,
@@ -34,11 +34,11 @@ struct Inspection<'a> {
     config: &'a ConnectionConfig,
     source: &'a dyn Source,
     timeout: Duration,
-    report: Report,
+    report: ScanReport,
 }
 
-pub fn inspect(config: &ConnectionConfig, source: &dyn Source, timeout: Duration) -> Report {
-    let mut inspection = Inspection { config, source, timeout, report: Report::default() };
+pub fn inspect(config: &ConnectionConfig, source: &dyn Source, timeout: Duration) -> ScanReport {
+    let mut inspection = Inspection { config, source, timeout, report: ScanReport::default() };
     if let Err(error) = inspection.all_tables() {
         inspection.report.gaps.push(format!("the tables could not be listed: {}", error.reason()));
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sqlmoat_contract::policy::{Policy, Treatment, join_name};
 
-use super::inspect::{Finding, Report};
+use super::inspect::{Finding, ScanReport};
 use super::sample::ROWS;
 use super::settings::Settings;
 use crate::config::ConnectionConfig;
@@ -19,8 +19,8 @@ pub fn heading(from_file: bool) -> String {
     text
 }
 
-pub fn section(connection: &ConnectionConfig, settings: &Settings, report: &Report) -> String {
-    let Report { tables, views, partitions, .. } = report;
+pub fn section(connection: &ConnectionConfig, settings: &Settings, report: &ScanReport) -> String {
+    let ScanReport { tables, views, partitions, .. } = report;
     let mut text = String::from("\n");
     text += &comment(&format!("Tables scanned: {tables}. Views skipped: {views}. Partitions skipped: {partitions}."));
     text.extend(report.gaps.iter().map(|gap| comment(&format!("INCOMPLETE: {gap}"))));

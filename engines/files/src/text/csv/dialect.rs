@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::json;
 
-use super::records::{Dialect, Quoting, Record, Records, Unclosed};
+use super::records::{CsvDialect, Quoting, Record, Records, Unclosed};
 use super::sample::{SAMPLE_BYTES, SAMPLED_ROWS, names_data, usual_width};
 use crate::options::{Escape, FileOptions};
 use crate::text::input::{Input, Text};
@@ -18,7 +18,7 @@ const DELIMITERS: [u8; 4] = *b"\t;,|";
 const NO_DELIMITER: u8 = 0x1f;
 
 /// `extension` is the file's, which may name a delimiter.
-pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, remarks: &mut Vec<Remark>) -> Dialect {
+pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, remarks: &mut Vec<Remark>) -> CsvDialect {
     let quotings: &[_] = match (options.quoted, options.escape) {
         (Some(false), _) => &[Quoting::None],
         (_, Some(Escape::Backslash)) => &[Quoting::Backslash],
@@ -28,10 +28,10 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
     };
     let (start, is_all) = start_of(input);
     let try_with = |delimiter| {
-        let dialects = quotings.iter().map(|&quoting| Dialect { delimiter, quoting });
+        let dialects = quotings.iter().map(|&quoting| CsvDialect { delimiter, quoting });
         dialects.filter_map(|dialect| Some((dialect, Fit::of(&start, is_all, dialect).ok()?))).next()
     };
-    let plainly = |delimiter| Dialect { delimiter, quoting: quotings[0] };
+    let plainly = |delimiter| CsvDialect { delimiter, quoting: quotings[0] };
     if let Some(delimiter) = options.delimiter {
         return try_with(delimiter.0).map_or(plainly(delimiter.0), |(dialect, _)| dialect);
     }
@@ -50,18 +50,18 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
     let mut fits = Vec::new();
     for delimiter in DELIMITERS.into_iter().filter(|delimiter| start.as_bytes().contains(delimiter)) {
         // With unsound quotes it still competes, so that they are reported if it wins.
-        let unquoted = || Fit::of(&start, is_all, Dialect { delimiter, quoting: Quoting::None }).ok();
+        let unquoted = || Fit::of(&start, is_all, CsvDialect { delimiter, quoting: Quoting::None }).ok();
         fits.extend(try_with(delimiter).or_else(|| Some((plainly(delimiter), Fit { is_sound: false, ..unquoted()? }))));
     }
-    let rank = |(dialect, fit): &&(Dialect, Fit)| (fit.score, fit.is_sound, Some(dialect.delimiter) == named);
+    let rank = |(dialect, fit): &&(CsvDialect, Fit)| (fit.score, fit.is_sound, Some(dialect.delimiter) == named);
     let Some((dialect, fit)) = fits.iter().rev().max_by_key(rank).filter(|(_, fit)| !fit.is_one_column) else {
         let one_column = try_with(NO_DELIMITER).map(|(dialect, _)| dialect);
         // Spaces stand in so many values that they need more than an even split to count.
-        let is_spaced = |(_, fit): &(Dialect, Fit)| fit.is_even && (one_column.is_none() || fit.has_named_numbers);
+        let is_spaced = |(_, fit): &(CsvDialect, Fit)| fit.is_even && (one_column.is_none() || fit.has_named_numbers);
         let spaced = try_with(b' ').filter(is_spaced).map(|(dialect, _)| dialect);
         return spaced.or(one_column).unwrap_or(plainly(NO_DELIMITER));
     };
-    let is_rival = |(other, theirs): &&(Dialect, Fit)| {
+    let is_rival = |(other, theirs): &&(CsvDialect, Fit)| {
         other.delimiter != dialect.delimiter && theirs.is_sound && theirs.score == fit.score && fit.score > 0
     };
     if Some(dialect.delimiter) != named
@@ -73,29 +73,29 @@ pub(super) fn detect(input: &Input, options: &FileOptions, extension: &str, rema
 }
 
 /// What splits the first line that names a column of the policy's, so that the rows below it have no say.
-fn of_header(start: &str, options: &FileOptions, quoting: Quoting) -> Option<Dialect> {
-    let width_if_header = |line: &str, dialect: Dialect| {
+fn of_header(start: &str, options: &FileOptions, quoting: Quoting) -> Option<CsvDialect> {
+    let width_if_header = |line: &str, dialect: CsvDialect| {
         let records = Records::parse(line, dialect).ok()?;
         let row = records.iter().next().filter(|row| row.len() > 1)?;
         row.fields().any(|name| options.protects(name) || options.filters_by(name)).then(|| row.len())
     };
     start.split(['\n', '\r']).take(SAMPLED_ROWS).find_map(|line| {
-        let dialects = DELIMITERS.into_iter().rev().map(|delimiter| Dialect { delimiter, quoting });
+        let dialects = DELIMITERS.into_iter().rev().map(|delimiter| CsvDialect { delimiter, quoting });
         let fits = dialects.filter_map(|dialect| Some((dialect, width_if_header(line, dialect)?)));
         fits.max_by_key(|(_, width)| *width).map(|(dialect, _)| dialect)
     })
 }
 
 /// Whether a rule says that the text is a table. Then its rows, which may be protected, have no say in that.
-pub(super) fn is_ruled(input: &Input, options: &FileOptions, dialect: Dialect) -> bool {
+pub(super) fn is_ruled(input: &Input, options: &FileOptions, dialect: CsvDialect) -> bool {
     options.filter.is_some() || of_header(&start_of(input).0, options, dialect.quoting).is_some()
 }
 
 /// Whether most of the first rows have the same number of fields, and more than one, as the lines of prose do not.
-pub(super) fn splits_evenly(input: &Input, dialect: Dialect) -> bool {
+pub(super) fn splits_evenly(input: &Input, dialect: CsvDialect) -> bool {
     let (start, is_all) = start_of(input);
     // Unsound quotes are reported when the rows are read.
-    let unquoted = |_| Fit::of(&start, is_all, Dialect { quoting: Quoting::None, ..dialect });
+    let unquoted = |_| Fit::of(&start, is_all, CsvDialect { quoting: Quoting::None, ..dialect });
     Fit::of(&start, is_all, dialect).or_else(unquoted).is_ok_and(|fit| fit.is_even)
 }
 
@@ -124,11 +124,11 @@ struct Fit {
 }
 
 impl Fit {
-    fn of(start: &str, is_all: bool, dialect: Dialect) -> Result<Self, Unclosed> {
+    fn of(start: &str, is_all: bool, dialect: CsvDialect) -> Result<Self, Unclosed> {
         let length = if is_all { start.len() } else { dialect.last_record_end(start.as_bytes())? };
         // A first record that is longer than the sample is judged by its start.
         let records = match length {
-            0 => Records::parse(start, Dialect { quoting: Quoting::None, ..dialect })?,
+            0 => Records::parse(start, CsvDialect { quoting: Quoting::None, ..dialect })?,
             _ => Records::parse(&start[..length], dialect)?,
         };
         let rows: Vec<_> = records.iter().filter(|row| !row.is_blank()).take(SAMPLED_ROWS).collect();

@@ -25,10 +25,14 @@ pub(super) fn judge(first: &Record<'_>, below: &[Record<'_>]) -> Verdict {
     if data.is_empty() || first.filled().any(names_data) || years.is_some_and(is_run) {
         return Verdict::Names;
     }
-    match data.iter().all(|(index, text)| is_period_over_amounts(text, *index, below)) {
-        true if data.len() > 1 => Verdict::Names,
-        true if first.fields().any(is_name) => Verdict::ProbablyNames,
-        _ => Verdict::Data,
+    if !data.iter().all(|(index, text)| is_period_over_amounts(text, *index, below)) {
+        Verdict::Data
+    } else if data.len() > 1 {
+        Verdict::Names
+    } else if first.fields().any(is_name) {
+        Verdict::ProbablyNames
+    } else {
+        Verdict::Data
     }
 }
 

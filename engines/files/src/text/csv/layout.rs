@@ -9,14 +9,14 @@ use sqlmoat_contract::types::Error;
 
 use super::bounds::{count_titles, is_comment, second_table};
 use super::header::{self, Verdict, make_distinct};
-use super::records::{Dialect, Quoting, Record, Records};
+use super::records::{CsvDialect, Quoting, Record, Records};
 use super::sample::{SAMPLE_BYTES, SAMPLED_ROWS, usual_width, values};
 use crate::options::FileOptions;
 use crate::text::input::{Input, Text};
 use crate::text::remark::{Remark, Topic};
 
 pub(super) struct Layout {
-    pub(super) dialect: Dialect,
+    pub(super) dialect: CsvDialect,
     pub(super) options: FileOptions,
     /// The empty columns to the left of a sheet's table.
     pub(super) margin: usize,
@@ -36,7 +36,7 @@ impl Layout {
     /// Leaves `input` at the first row of data.
     pub(super) fn detect(
         input: &mut Input,
-        dialect: Dialect,
+        dialect: CsvDialect,
         options: &FileOptions,
         remarks: &mut Vec<Remark>,
     ) -> Result<Self> {
@@ -136,7 +136,7 @@ pub(super) fn unnamed(index: usize) -> String {
 }
 
 /// The length of the whole records that the layout is judged by. Long ones make it longer.
-fn sample_length(input: &mut Input, dialect: Dialect) -> Result<usize> {
+fn sample_length(input: &mut Input, dialect: CsvDialect) -> Result<usize> {
     let mut bytes = SAMPLE_BYTES;
     loop {
         input.look_ahead(bytes)?;

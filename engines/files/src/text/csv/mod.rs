@@ -18,7 +18,7 @@ use sqlmoat_contract::Result;
 pub(crate) use self::guarded::MALFORMED;
 pub(crate) use self::header::make_distinct;
 use self::layout::Layout;
-use self::records::{Dialect, Quoting, Record, Records};
+use self::records::{CsvDialect, Quoting, Record, Records};
 use self::sample::SAMPLE_BYTES;
 use super::input::{Input, Text};
 use super::remark::{Remark, Topic};
@@ -61,7 +61,7 @@ fn starts_like_json(bytes: &[u8]) -> bool {
 /// `input` has a line for each row, with commas between cells and text in quotes.
 pub(super) fn sheet_blocks(mut input: Input, options: &FileOptions, remarks: Vec<Remark>) -> Result<Blocks> {
     keep_to_lines(&mut input, options)?;
-    blocks(input, Dialect { delimiter: b',', quoting: Quoting::Sheet }, options, remarks)
+    blocks(input, CsvDialect { delimiter: b',', quoting: Quoting::Sheet }, options, remarks)
 }
 
 fn keep_to_lines(input: &mut Input, options: &FileOptions) -> Result<()> {
@@ -72,7 +72,7 @@ fn keep_to_lines(input: &mut Input, options: &FileOptions) -> Result<()> {
     input.look_ahead(SAMPLE_BYTES)
 }
 
-fn blocks(mut input: Input, dialect: Dialect, options: &FileOptions, mut remarks: Vec<Remark>) -> Result<Blocks> {
+fn blocks(mut input: Input, dialect: CsvDialect, options: &FileOptions, mut remarks: Vec<Remark>) -> Result<Blocks> {
     let layout = Arc::new(Layout::detect(&mut input, dialect, options, &mut remarks)?);
     let mut is_first = true;
     Ok(Box::new(move || {

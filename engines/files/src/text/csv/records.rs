@@ -23,7 +23,7 @@ pub(super) enum Quoting {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
+pub(super) struct CsvDialect {
     pub(super) delimiter: u8,
     pub(super) quoting: Quoting,
 }
@@ -41,7 +41,7 @@ impl Unclosed {
     }
 }
 
-impl Dialect {
+impl CsvDialect {
     /// Reads on until whole records lie ahead, and returns their length. That is 0 only at the end.
     pub(super) fn whole_records(self, input: &mut Input) -> Result<usize> {
         while !input.ended {
@@ -173,7 +173,7 @@ pub(super) struct Record<'a> {
 
 impl<'a> Records<'a> {
     /// An empty line is a record of one empty field.
-    pub(super) fn parse(source: &'a str, dialect: Dialect) -> Result<Self, Unclosed> {
+    pub(super) fn parse(source: &'a str, dialect: CsvDialect) -> Result<Self, Unclosed> {
         let bytes = source.as_bytes();
         let fields = Vec::with_capacity(bytes.len() / 8);
         let mut all = Self { source, unescaped: String::new(), fields, records: Vec::new() };
@@ -193,7 +193,7 @@ impl<'a> Records<'a> {
 
     /// Returns where the field ends.
     #[inline]
-    fn read_field(&mut self, start: usize, dialect: Dialect) -> Result<usize, Unclosed> {
+    fn read_field(&mut self, start: usize, dialect: CsvDialect) -> Result<usize, Unclosed> {
         let bytes = self.source.as_bytes();
         let mut push = |range: Range<usize>, written| {
             self.fields.push(Field { range: range.start as u32..range.end as u32, written });
@@ -273,7 +273,7 @@ impl<'a> Record<'a> {
 mod tests {
     use super::*;
 
-    fn fields(text: &str, dialect: Dialect) -> Vec<Vec<String>> {
+    fn fields(text: &str, dialect: CsvDialect) -> Vec<Vec<String>> {
         let records = Records::parse(text, dialect).ok().unwrap();
         records.iter().map(|record| record.fields().map(String::from).collect()).collect()
     }
@@ -293,7 +293,7 @@ mod tests {
         for (text, quoting, expected) in
             [(doubled, Quoting::Doubled, doubled_fields), (backslash, Quoting::Backslash, backslash_fields)]
         {
-            let dialect = Dialect { delimiter: b',', quoting };
+            let dialect = CsvDialect { delimiter: b',', quoting };
             for cut in 0..=text.len() {
                 let (block, rest) = text.split_at(dialect.last_record_end(&text.as_bytes()[..cut]).ok().unwrap());
                 assert_eq!([fields(block, dialect), fields(rest, dialect)].concat(), expected, "cut at {cut}");

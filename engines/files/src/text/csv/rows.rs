@@ -28,15 +28,19 @@ impl CsvBlock {
             remarks.push(self.remark(Topic::StrayCell, text));
         }
         let rows = records.iter().map(|row| row.without_margin(margin));
-        // Whether a row is left out must not tell whether a protected value is empty.
         let layout = &self.layout;
-        let options = &self.layout.options;
+        let options = &layout.options;
+        // Whether a row is left out must not tell whether a protected value is empty.
         let protected = layout.columns.iter().filter(|(_, name)| options.protects(name));
         let (blocked, masked): (Vec<_>, Vec<_>) = protected.partition(|(_, name)| options.blocks(name));
-        let is_empty = |row: &Record<'_>| match layout.is_sheet() || row.len() >= layout.width() {
-            true if !masked.is_empty() && !layout.is_sheet() => false,
-            true => row.filled().all(|(at, _)| blocked.iter().any(|(index, _)| *index == at)),
-            false => row.is_blank(),
+        let is_empty = |row: &Record<'_>| {
+            if !layout.is_sheet() && row.len() < layout.width() {
+                return row.is_blank();
+            }
+            if !layout.is_sheet() && !masked.is_empty() {
+                return false;
+            }
+            row.filled().all(|(at, _)| blocked.iter().any(|(index, _)| *index == at))
         };
         let mut rows: Vec<_> = rows.filter(|row| !is_empty(row) && !is_header(row)).collect();
         if self.is_last

@@ -184,7 +184,7 @@ fn read_scalars(
 
 fn unquoted(json: &str) -> Cow<'_, str> {
     if json.starts_with('"')
-        && let Ok(Key(text)) = serde_json::from_str(json)
+        && let Ok(JsonString(text)) = serde_json::from_str(json)
     {
         return text;
     }
@@ -193,10 +193,10 @@ fn unquoted(json: &str) -> Cow<'_, str> {
 
 /// A string that is borrowed unless it has escapes.
 #[derive(Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+struct JsonString<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's members in order, with their values unparsed.
-struct Object<'a>(Vec<(Key<'a>, &'a RawValue)>);
+struct Object<'a>(Vec<(JsonString<'a>, &'a RawValue)>);
 
 impl<'de> Deserialize<'de> for Object<'de> {
     fn deserialize<D: serde::Deserializer<'de>>(json: D) -> Result<Self, D::Error> {

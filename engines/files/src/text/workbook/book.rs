@@ -18,11 +18,11 @@ const MAX_XLS_CELLS: usize = 8 << 20;
 #[derive(Clone)]
 pub(super) struct Book {
     file: Opened,
-    kind: Kind,
+    kind: BookFormat,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum BookFormat {
     Xlsx,
     Xlsb,
     Xls,
@@ -44,7 +44,7 @@ impl Book {
         if start.is_empty() {
             return Err(in_file(path, "the file is empty"));
         } else if start.starts_with(b"\xd0\xcf\x11\xe0") {
-            return Ok(Self { file, kind: Kind::Xls });
+            return Ok(Self { file, kind: BookFormat::Xls });
         } else if !start.starts_with(b"PK\x03\x04")
             && let Some(truth) = recognise_any(&start)
         {
@@ -53,9 +53,9 @@ impl Book {
         let archive = open_archive(file.clone(), path)?;
         let has = |part| archive.index_for_name(part).is_some();
         let kind = match (has("content.xml"), has("xl/workbook.bin")) {
-            (true, _) => Kind::Ods,
-            (_, true) => Kind::Xlsb,
-            _ => Kind::Xlsx,
+            (true, _) => BookFormat::Ods,
+            (_, true) => BookFormat::Xlsb,
+            _ => BookFormat::Xlsx,
         };
         Ok(Self { file, kind })
     }
@@ -66,7 +66,7 @@ impl Book {
 
     /// Whoever shares a workbook may not know of its hidden sheets, so they are left out.
     pub(super) fn visible_sheets(&self) -> io::Result<Vec<SheetPart>> {
-        let parts = if self.kind == Kind::Xlsx { package::sheets(&mut self.archive()?) } else { Vec::new() };
+        let parts = if self.kind == BookFormat::Xlsx { package::sheets(&mut self.archive()?) } else { Vec::new() };
         if !parts.is_empty() {
             return Ok(parts);
         }
@@ -80,20 +80,20 @@ impl Book {
 
     /// Merged cells are listed at a sheet's end, so a look at only `most_bytes` of a long sheet finds none.
     pub(super) fn may_have_merges(&self, part: &str, most_bytes: u64) -> io::Result<bool> {
-        Ok(self.kind != Kind::Xlsx || package::may_have_merges(&mut self.archive()?, part, most_bytes)?)
+        Ok(self.kind != BookFormat::Xlsx || package::may_have_merges(&mut self.archive()?, part, most_bytes)?)
     }
 
     pub(super) fn cells(&self) -> io::Result<Cells> {
         let reader = || BufReader::new(self.file.clone());
         Ok(Cells(match self.kind {
-            Kind::Xlsx => Sheets::Xlsx(Xlsx::new(reader()).map_err(io::Error::other)?),
-            Kind::Xlsb => Sheets::Xlsb(Xlsb::new(reader()).map_err(io::Error::other)?),
-            Kind::Ods => Sheets::Ods(Ods::new(reader()).map_err(io::Error::other)?),
+            BookFormat::Xlsx => Sheets::Xlsx(Xlsx::new(reader()).map_err(io::Error::other)?),
+            BookFormat::Xlsb => Sheets::Xlsb(Xlsb::new(reader()).map_err(io::Error::other)?),
+            BookFormat::Ods => Sheets::Ods(Ods::new(reader()).map_err(io::Error::other)?),
             // An .xlsx file with a password is wrapped as an .xls file is.
-            Kind::Xls if matches!(Xlsx::new(reader()), Err(calamine::XlsxError::Password)) => {
+            BookFormat::Xls if matches!(Xlsx::new(reader()), Err(calamine::XlsxError::Password)) => {
                 return Err(io::Error::other("it has a password; save it without one"));
             }
-            Kind::Xls => {
+            BookFormat::Xls => {
                 let mut options = XlsOptions::default();
                 options.max_cells = MAX_XLS_CELLS;
                 let damaged = |error| {

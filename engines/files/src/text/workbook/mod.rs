@@ -62,7 +62,7 @@ pub(crate) fn sheet_names(context: &Context, path: &str) -> Result<Vec<String>> 
 }
 
 /// A sheet that is to be read, or one Excel Table in it.
-pub(super) struct Selection {
+pub(super) struct SheetSelection {
     book: Book,
     sheets: Arc<Vec<SheetPart>>,
     index: usize,
@@ -77,7 +77,7 @@ pub(super) fn select(
     location: &Location,
     path: &str,
     options: &FileOptions,
-) -> Result<Vec<Selection>> {
+) -> Result<Vec<SheetSelection>> {
     let book = Book::open(context.tree.open(path)?, path)?;
     let sheets = sheets(context, path)?;
     let origin = Origin::new(path, location.format, &location.options);
@@ -128,7 +128,7 @@ pub(super) fn select(
         {
             remarks.extend(report_other_tables(&origin, table, &sheet.tables));
         }
-        Ok(Selection { book: book.clone(), sheets: sheets.clone(), index, table: table.cloned(), origin, remarks })
+        Ok(SheetSelection { book: book.clone(), sheets: sheets.clone(), index, table: table.cloned(), origin, remarks })
     };
     indices.into_iter().map(selection).collect()
 }
@@ -163,7 +163,7 @@ fn report_other_tables(origin: &Origin, read: &ExcelTable, all: &[ExcelTable]) -
     Some(Remark::new(Topic::ExcelTable, name, text))
 }
 
-impl Selection {
+impl SheetSelection {
     pub(super) fn sheet(&self) -> &str {
         &self.sheets[self.index].name
     }

@@ -36,9 +36,9 @@ const NETWORK: [&str; 14] = [
 
 /// Each readable file, with its inode.
 #[derive(Clone)]
-pub(crate) struct Granted(Arc<HashSet<(PathBuf, Inode)>>);
+pub(crate) struct GrantedFiles(Arc<HashSet<(PathBuf, Inode)>>);
 
-impl Granted {
+impl GrantedFiles {
     pub(crate) fn survey(settings: &Settings) -> Result<Self> {
         let mut paths = settings.files.clone();
         if !settings.writable {
