@@ -11,7 +11,7 @@ fn start(scratch: &Scratch, settings: &str, arguments: &[&str]) -> Finished {
 fn rules_that_were_checked_bring_no_warning() {
     let scratch = Scratch::new();
     scratch.write("d/t.csv", "a,b\n1,2\n").write("d/secret.csv", "a\n1\n");
-    let run = start(&scratch, "connections.d = { url = 'd', block = ['t.a', 'secret'] }", &[]);
+    let run = start(&scratch, "connections.d = { url = 'd', block = ['t.a', 'secret.*'] }", &[]);
     assert_eq!((run.code, run.stderr.as_str()), (Some(0), ""));
 }
 
