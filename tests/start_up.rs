@@ -16,6 +16,17 @@ fn rules_that_were_checked_bring_no_warning() {
 }
 
 #[test]
+fn a_rule_on_a_sheet_is_checked() {
+    let scratch = Scratch::new();
+    scratch.python("write_messy.py", &[]);
+    let right = start(&scratch, "connections.d = { url = 'data', block = ['tables.sheet.item'] }", &[]);
+    assert_eq!((right.code, right.stderr.as_str()), (Some(0), ""));
+    let wrong = start(&scratch, "connections.d = { url = 'data', block = ['tables.sheet.missing'] }", &[]);
+    assert_eq!(wrong.code, Some(2), "{wrong:?}");
+    assert_contains(&wrong.stderr, "missing");
+}
+
+#[test]
 fn a_broken_file_under_a_rule_is_named() {
     let scratch = Scratch::new();
     scratch.write("d/t.parquet", "PAR1 and no more");

@@ -71,30 +71,41 @@ fn check_connection(connection: &ConnectionConfig, config: &Config) -> Findings 
 }
 
 /// The tables of data files that have rules of their own.
-fn ruled_files(connection: &ConnectionConfig) -> Vec<TableName> {
+fn ruled_files(connection: &ConnectionConfig) -> Vec<&String> {
     if !connection.target.is_files() {
         return Vec::new();
     }
-    connection.policy.tables.keys().filter(|name| *name != ANY_TABLE).cloned().map(TableName::bare).collect()
+    connection.policy.tables.keys().filter(|name| *name != ANY_TABLE).collect()
+}
+
+/// A rule's `book.sheet` has two parts, as it has in SQL.
+fn table_name(rule: &str) -> TableName {
+    match rule.rsplit_once('.') {
+        Some((book, sheet)) => {
+            TableName { scope: Scope { catalog: None, schema: Some(book.into()) }, name: sheet.into() }
+        }
+        None => TableName::bare(rule.into()),
+    }
 }
 
 fn check_data(
     connection: &ConnectionConfig,
     source: &dyn Source,
-    ruled: &[TableName],
+    ruled: &[&String],
     call: &Call,
     findings: &mut Findings,
 ) -> sqlmoat_contract::Result<()> {
     let mut opened = source.connect(call, &Scope::DEFAULT)?;
-    for (table, described) in ruled.iter().zip(opened.describe(ruled, Depth::Outline)?) {
+    let names: Vec<_> = ruled.iter().map(|rule| table_name(rule)).collect();
+    for (&table, described) in ruled.iter().zip(opened.describe(&names, Depth::Outline)?) {
         match described {
             Ok(_) => {}
             // One table of files is unavailable only if its rules do not fit it.
             Err(Error::Unavailable(fault)) => findings.faults.push(fault),
             // Its rule is that it cannot be read.
-            Err(_) if connection.policy.tables[&table.name].blocked => {}
+            Err(_) if connection.policy.tables[table].blocked => {}
             Err(error) => {
-                findings.gaps.push(format!("the rules on {} could not be checked: {}", table.name, error.reason()));
+                findings.gaps.push(format!("the rules on {table} could not be checked: {}", error.reason()));
             }
         }
     }
