@@ -30,7 +30,8 @@ async fn a_write_that_times_out_is_rolled_back() {
 #[tokio::test]
 async fn a_slow_query_holds_up_no_other_and_stops_when_cancelled() {
     let client = Scratch::new().serve(&["--timeout", "86400"]).await;
-    let (first, second) = (client.start_query(ENDLESS).await, client.start_query(ENDLESS).await);
+    let first = client.start_query(ENDLESS).await;
+    let second = client.start_query(ENDLESS).await;
     process::wait_until_busy(client.pid, true).await;
     assert_eq!(client.rows("SELECT count(*) FROM products").await, json!([[8]]));
     first.cancel(None).await.unwrap();
@@ -118,8 +119,12 @@ fn padded_requests_keep_the_process_under_512_mib() {
     assert_contains(&server.receive().to_string(), "|1200000|");
 
     let pad = json!({"pad": vec![json!({"a": 0}); 99_000]});
-    (4..20).for_each(|id| server.send(call(id, json!({"sql": ENDLESS}), pad.clone())));
-    (4..20).for_each(|_| assert_contains(&server.receive().to_string(), "Timed out"));
+    for id in 4..20 {
+        server.send(call(id, json!({"sql": ENDLESS}), pad.clone()));
+    }
+    for _ in 4..20 {
+        assert_contains(&server.receive().to_string(), "Timed out");
+    }
     assert!(process::peak_mib(server.child.id()) < 512, "{} MiB", process::peak_mib(server.child.id()));
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use sqlmoat_web::{Trust, agent};
 
 use crate::support::http::{Answer, Http};
+use crate::support::wait::blocking_until;
 use crate::support::{Client, ENDLESS, Finished, Postgresql, Raw, Scratch, assert_contains, process};
 
 const SHOP: &str = "connections.t = { url = 't.db', mask.'t.name' = 'hash' }\n";
@@ -33,18 +34,8 @@ fn serve_http(scratch: &Scratch, arguments: &[&str]) -> Http {
     Http::start(scratch.command(&[&["--config", "s.toml", "--transport", "http", "--port", "0"], arguments].concat()))
 }
 
-fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    for _ in 0..600 {
-        if is_so() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    panic!("never: {what}");
-}
-
 fn wait_for_log(scratch: &Scratch, part: &str, times: usize) {
-    wait_until(part, || std::fs::read_to_string(scratch.path("log")).unwrap().matches(part).count() >= times);
+    blocking_until(part, || std::fs::read_to_string(scratch.path("log")).unwrap().matches(part).count() >= times);
 }
 
 fn saved_query(reply: &str) -> Value {
@@ -123,7 +114,8 @@ async fn a_new_rule_on_duckdb_holds_while_it_may_be_written() {
 
 #[tokio::test]
 async fn a_rotated_password_is_used_and_the_old_sessions_end() {
-    let (scratch, database) = (Scratch::new(), Postgresql::start("CREATE TABLE t AS SELECT 7 AS n"));
+    let scratch = Scratch::new();
+    let database = Postgresql::start("CREATE TABLE t AS SELECT 7 AS n");
     let url = database.url("agent").replace(":hunter2", "");
     scratch
         .write("password", "hunter2")
@@ -134,7 +126,7 @@ async fn a_rotated_password_is_used_and_the_old_sessions_end() {
     scratch.write("password", "rotated");
     wait_for_log(&scratch, "reloaded", 1);
     let sessions = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'agent'";
-    wait_until("the old sessions end", || database.sql(sessions).trim() == "0");
+    blocking_until("the old sessions end", || database.sql(sessions).trim() == "0");
     assert_eq!(server.rows("SELECT n FROM t").await, json!([[7]]));
 }
 
@@ -143,7 +135,7 @@ fn a_running_call_ends_under_the_settings_that_it_began_with() {
     let scratch = shop(&[SHOP, CALLERS, "limits.timeout = 3"].concat());
     let server = serve_http(&scratch, &["--metrics-port", "0"]);
     let running = server.start_call("ana-1", "run_query", json!({"sql": ENDLESS}));
-    wait_until("it runs", || server.read_metrics().contains("calls_running 1"));
+    blocking_until("it runs", || server.read_metrics().contains("calls_running 1"));
     scratch.write("s.toml", [BLOCKED, CALLERS].concat());
     server.log_with("reloaded");
     Answer::read(running).reply().fails_with("3 s");
@@ -170,7 +162,8 @@ fn a_token_that_is_replaced_or_removed_stops_working() {
     };
     let ping = json!({"jsonrpc": "2.0", "id": 1, "method": "ping"}).to_string();
     let mut held = open("POST", &format!("Content-Length: {}", ping.len()));
-    let (mut stream, mut heard) = (BufReader::new(open("GET", "Accept: text/event-stream")), String::new());
+    let mut stream = BufReader::new(open("GET", "Accept: text/event-stream"));
+    let mut heard = String::new();
     stream.read_line(&mut heard).unwrap();
     assert_contains(&heard, "200");
     scratch.write("s.toml", [SHOP, "callers.ana.token_file = 'ana'\nallow_writes = true"].concat());
@@ -195,7 +188,7 @@ fn a_new_certificate_is_served() {
     assert!(is_trusted(&old));
     scratch.python("write_certificate.py", &[]);
     let new = std::fs::read(scratch.path("ca.pem")).unwrap();
-    wait_until("the new certificate", || is_trusted(&new));
+    blocking_until("the new certificate", || is_trusted(&new));
     assert!(!is_trusted(&old));
 }
 
@@ -205,7 +198,8 @@ fn the_typescript_client_is_told_of_a_new_tool() {
     let server = serve_http(&scratch, &[]);
     let arguments = [env!("CARGO_BIN_EXE_sqlmoat"), &server.url(), "ana-1"];
     let run: Finished = scratch.node("listen.ts").args(arguments).output().unwrap().into();
-    let (old, new) = (json!(["2025-11-25", true]), json!(["2026-07-28", true]));
+    let old = json!(["2025-11-25", true]);
+    let new = json!(["2026-07-28", true]);
     assert_eq!(serde_json::from_str::<Value>(&run.stdout).expect(&run.stderr), json!([old, new, old, new]));
 }
 

@@ -38,7 +38,8 @@ async fn sqlite_and_duckdb() {
 
 #[tokio::test]
 async fn postgresql() {
-    let (server, scratch) = (Postgresql::start(&format!("{NOTES}; GRANT ALL ON note TO agent")), Scratch::new());
+    let server = Postgresql::start(&format!("{NOTES}; GRANT ALL ON note TO agent"));
+    let scratch = Scratch::new();
     let person = a_grown_write_is_rolled_back(&server.url("agent"), &scratch).await;
     // The server would count the one row of the outer statement.
     let nested = sql("WITH gone AS (DELETE FROM note RETURNING a) INSERT INTO note VALUES (9)");
@@ -55,7 +56,8 @@ async fn a_function_with_a_lasting_effect_gets_no_dry_run() {
          CREATE FUNCTION wraps(x int) RETURNS int LANGUAGE sql AS 'SELECT moves(x)';
          CREATE FUNCTION doubles(x int) RETURNS int LANGUAGE sql AS 'SELECT abs(x) * 2'"
     );
-    let (server, scratch) = (Postgresql::start(&schema), Scratch::new());
+    let server = Postgresql::start(&schema);
+    let scratch = Scratch::new();
     let person = Person::new(scratch.command(&[&server.url("agent"), ASK])).await;
     let no = async { json!({"action": "decline"}) };
     let (question, _) = person.asked("execute_statement", sql("UPDATE note SET a = wraps(900)"), no).await;
@@ -67,7 +69,8 @@ async fn a_function_with_a_lasting_effect_gets_no_dry_run() {
 
 #[tokio::test]
 async fn mariadb() {
-    let (server, scratch) = (Mysql::start(Flavour::Mariadb, NOTES), Scratch::new());
+    let server = Mysql::start(Flavour::Mariadb, NOTES);
+    let scratch = Scratch::new();
     let person = a_grown_write_is_rolled_back(&server.url("root"), &scratch).await;
     let think = async {
         assert_eq!(server.sql("SELECT count(*) FROM note"), "1");
@@ -130,6 +133,8 @@ async fn under_a_policy_the_question_names_the_protected_table() {
     let person = Person::new(scratch.command(&["t.duckdb", ASK, "--block", "person.secret"])).await;
     person.unasked("execute_statement", sql("DELETE FROM person")).await.fails_with("Refused");
     let (question, reply) = person.approves("execute_statement", sql("INSERT INTO note SELECT id FROM person")).await;
-    ["it changed 1 row,", "through the policy", "main.person"].iter().for_each(|part| assert_contains(&question, part));
+    for part in ["it changed 1 row,", "through the policy", "main.person"].iter() {
+        assert_contains(&question, part);
+    }
     assert_eq!(reply.ok(), "1 row affected.");
 }

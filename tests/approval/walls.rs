@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ASK, BOTH, NOTES, Person, count, reply, sql, yes};
 use crate::support::servers::StandIn;
-use crate::support::{Client, Reply, Scratch, assert_contains};
+use crate::support::{Client, Reply, Scratch, assert_contains, wait};
 
 impl Person {
     async fn ticket(&self, statement: &str) -> String {
@@ -28,7 +28,8 @@ async fn a_ticket_is_for_one_statement_and_one_use() {
     let scratch = Scratch::new();
     let db = scratch.database("t.db", NOTES);
     let person = Person::new(scratch.command(&["t.db", ASK])).await;
-    let (insert, spent) = ("INSERT INTO note VALUES (4)", "has expired, was used, or is for another call");
+    let insert = "INSERT INTO note VALUES (4)";
+    let spent = "has expired, was used, or is for another call";
     person.redeem(insert, &"0".repeat(32), yes()).await.fails_with(spent);
     person.redeem("DELETE FROM note", &person.ticket(insert).await, yes()).await.fails_with(spent);
     let declined = person.ticket(insert).await;
@@ -103,9 +104,11 @@ async fn a_reload_voids_an_open_question() {
     let person = Person::at(scratch.command(&["t.db", "--config", "s.toml"]), BOTH[0].clone()).await;
     let forbid = async {
         scratch.write("s.toml", "allow_writes = false");
-        while person.service.list_all_tools().await.unwrap().iter().any(|tool| tool.name == "execute_statement") {
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
+        let is_withdrawn = async || {
+            let tools = person.service.list_all_tools().await.unwrap();
+            tools.iter().all(|tool| tool.name != "execute_statement")
+        };
+        wait::until("the tool is withdrawn", is_withdrawn).await;
         yes()
     };
     person.asked("execute_statement", sql("DELETE FROM note"), forbid).await.1.fails_with("has expired");

@@ -5,7 +5,6 @@ mod workers;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use serde_json::json;
 
@@ -34,12 +33,7 @@ async fn ends_cleanly(scratch: &Scratch, client: Client) {
 }
 
 async fn until(mut holds: impl FnMut() -> bool) {
-    let waiting = async {
-        while !holds() {
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(50), waiting).await.unwrap();
+    crate::support::wait::until("the fault has had its effect", async || holds()).await;
 }
 
 #[tokio::test]
@@ -55,7 +49,7 @@ async fn each_worker_is_killed_in_mid_query() {
         client.query("SELECT 1").await.ok();
         let kill = async {
             loop {
-                tokio::time::sleep(Duration::from_millis(500)).await;
+                process::busy_child(client.pid).await;
                 for worker in process::children(client.pid) {
                     // SAFETY: the call takes only numbers. The worker may have ended already.
                     unsafe { libc::kill(worker as i32, libc::SIGKILL) };
@@ -73,8 +67,9 @@ async fn each_worker_is_killed_in_mid_query() {
 
 #[tokio::test]
 async fn each_server_is_killed_in_mid_query() {
-    let (scratch, mut postgresql, mut sqlpad) =
-        (Scratch::new(), Postgresql::start("SELECT 1"), Sqlpad::start(json!({})));
+    let scratch = Scratch::new();
+    let mut postgresql = Postgresql::start("SELECT 1");
+    let mut sqlpad = Sqlpad::start(json!({}));
     let mut flight = StandIn::start(&scratch, "SELECT 1", &[]);
     let targets =
         [format!("pg={}", postgresql.url("agent")), flight.target(), format!("sqlpad+{}?connection=shop", sqlpad.url)];
@@ -99,7 +94,8 @@ async fn each_server_is_killed_in_mid_query() {
 
 #[tokio::test]
 async fn a_server_accepts_and_goes_silent() {
-    let (scratch, silent) = (Scratch::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let scratch = Scratch::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     scratch.database("t.db", "CREATE TABLE t(a)");
     for scheme in ["grpc://", "grpc+tls://", "postgresql://", "sqlpad+http://", "sqlpad+https://"] {
         let client = Client::start(capped(
@@ -151,7 +147,8 @@ async fn a_file_is_replaced_while_it_is_read() {
         );
     }
     for ending in ["db", "duckdb", "csv", "parquet"] {
-        let (target, done) = (format!("t.{ending}"), AtomicBool::new(false));
+        let target = format!("t.{ending}");
+        let done = AtomicBool::new(false);
         let replace = |version| {
             std::fs::copy(scratch.path(format!("{version}.{ending}")), scratch.path("new")).unwrap();
             std::fs::rename(scratch.path("new"), scratch.path(&target)).unwrap();
@@ -193,7 +190,8 @@ async fn the_server_is_killed_during_a_write_and_an_export() {
     ] {
         let options = [target, "--allow-writes", "--export-dir", "out"];
         let size = || scratch.path(target).metadata().unwrap().len();
-        let (mut raw, before) = (Raw::start(capped(&scratch, &options)), size());
+        let mut raw = Raw::start(capped(&scratch, &options));
+        let before = size();
         raw.send(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}));
         match tool {
             "export_query" => process::wait_until_busy(raw.child.id(), true).await,
@@ -217,7 +215,9 @@ async fn a_client_stops_reading() {
     const CALLS: u32 = 60;
     let scratch = Scratch::new();
     let mut raw = Raw::start(capped(&scratch, &[]));
-    (1..=CALLS).for_each(|id| raw.send_query(id, &format!("{MANY} LIMIT 400")));
+    for id in 1..=CALLS {
+        raw.send_query(id, &format!("{MANY} LIMIT 400"));
+    }
     process::wait_until_busy(raw.child.id(), false).await;
     assert!(process::peak_mib(raw.child.id()) < 400);
     let mut answered: Vec<_> = (0..CALLS)
@@ -233,7 +233,9 @@ async fn a_client_stops_reading() {
 async fn a_client_stops_reading_and_ends_the_server() {
     let scratch = Scratch::new();
     let mut raw = Raw::start(capped(&scratch, &[]));
-    (1..=60).for_each(|id| raw.send_query(id, &format!("{MANY} LIMIT 400")));
+    for id in 1..=60 {
+        raw.send_query(id, &format!("{MANY} LIMIT 400"));
+    }
     process::wait_until_busy(raw.child.id(), false).await;
     process::signal(raw.child.id(), libc::SIGTERM);
     until(|| raw.child.try_wait().unwrap().is_some()).await;

@@ -47,7 +47,8 @@ impl Provider {
     }
 
     fn start_as(command: Command) -> Self {
-        let (mut helper, port) = (Helper::start(command), free_port().to_string());
+        let mut helper = Helper::start(command);
+        let port = free_port().to_string();
         Self {
             issuer: helper.reply().as_str().unwrap().into(),
             helper,
@@ -74,7 +75,9 @@ impl Provider {
 
     fn signed(&mut self, claims: Value, mut how: Value) -> String {
         how["mint"] = json!({"aud": self.audience, "sub": "one"});
-        claims.as_object().unwrap().iter().for_each(|(name, value)| how["mint"][name] = value.clone());
+        for (name, value) in claims.as_object().unwrap().iter() {
+            how["mint"][name] = value.clone();
+        }
         self.helper.tell(&how.to_string()).as_str().unwrap().into()
     }
 }

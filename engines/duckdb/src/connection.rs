@@ -100,7 +100,9 @@ impl Connection {
         unsafe {
             let iterator = make!(tokenize_sql(self.handle.0, &Text::of(sql)), token_iterator_destroy)?;
             loop {
-                let (mut kind, mut start, mut length) = (0, 0, 0);
+                let mut kind = 0;
+                let mut start = 0;
+                let mut length = 0;
                 call!(token_iterator_next(iterator.0, &mut kind, &mut start, &mut length))?;
                 let place = start as usize..(start + length) as usize;
                 match (kind, sql.get(place.clone())) {
@@ -150,8 +152,10 @@ impl Connection {
                 let value = values.get(number - 1).ok_or_else(|| Error::Invalid(format!("${number} has no value")))?;
                 bound.push(parameters::to_duckdb(factory, value)?);
             }
-            let (bound, count) = (bound.iter().map(|value| value.0).collect::<Vec<_>>(), bound.len() as u64);
-            let (connection, statement) = (self.handle.0, statement.handle.0);
+            let count = bound.len() as u64;
+            let bound: Vec<_> = bound.iter().map(|value| value.0).collect();
+            let connection = self.handle.0;
+            let statement = statement.handle.0;
             self.link.calling(|| {
                 make!(
                     statement_execute_arrow(connection, statement, names.as_ptr(), bound.as_ptr(), count, BATCH_ROWS),

@@ -21,7 +21,7 @@ pub enum Nature {
     Label,
 }
 
-pub struct Column {
+pub struct PlotColumn {
     pub name: String,
     pub nature: Nature,
     /// NaN for NULL.
@@ -29,12 +29,16 @@ pub struct Column {
     pub labels: Vec<String>,
 }
 
-impl Column {
+impl PlotColumn {
     /// Text in which every cell is a number or a time becomes those.
     fn read_as(&mut self, nature: Nature, parse: impl Fn(&str) -> Option<f64>) {
         let parsed: Option<Vec<_>> = self.labels.iter().map(|label| parse(label)).collect();
-        if let Some(parsed) = parsed.filter(|_| self.nature == Nature::Label) {
-            self.values.iter_mut().filter(|value| !value.is_nan()).for_each(|value| *value = parsed[*value as usize]);
+        if self.nature == Nature::Label
+            && let Some(parsed) = parsed
+        {
+            for value in self.values.iter_mut().filter(|value| !value.is_nan()) {
+                *value = parsed[*value as usize];
+            }
             self.nature = nature;
         }
     }
@@ -52,12 +56,13 @@ impl Column {
     }
 }
 
-pub fn read(rows: &Rows) -> Result<Vec<Column>> {
-    let (mut columns, mut places) = (Vec::<Column>::new(), Vec::<HashMap<String, usize>>::new());
+pub fn read(rows: &Rows) -> Result<Vec<PlotColumn>> {
+    let mut columns = Vec::<PlotColumn>::new();
+    let mut places = Vec::<HashMap<String, usize>>::new();
     while let Some(batch) = rows.next_batch()? {
         for (index, field) in batch.schema_ref().fields().iter().enumerate() {
             if index == columns.len() {
-                columns.push(Column {
+                columns.push(PlotColumn {
                     name: short(field.name()),
                     nature: Nature::Number,
                     values: Vec::new(),
@@ -86,16 +91,14 @@ pub fn read(rows: &Rows) -> Result<Vec<Column>> {
         }
     }
     // Some sources send every large number as text.
-    if columns.iter().skip(1).all(|column| column.nature != Nature::Number) {
-        columns
-            .last_mut()
-            .into_iter()
-            .for_each(|column| column.read_as(Nature::Number, |text| text.trim().parse().ok()));
+    let has_no_numbers = columns.iter().skip(1).all(|column| column.nature != Nature::Number);
+    if has_no_numbers && let Some(last) = columns.last_mut() {
+        last.read_as(Nature::Number, |text| text.trim().parse().ok());
     }
     Ok(columns)
 }
 
-fn add(column: &mut Column, places: &mut HashMap<String, usize>, cell: &Scalar<'_>) -> Result<()> {
+fn add(column: &mut PlotColumn, places: &mut HashMap<String, usize>, cell: &Scalar<'_>) -> Result<()> {
     let value = match (cell, cell.number(), column.nature) {
         (Scalar::Null, ..) => f64::NAN,
         (_, Some(number), Nature::Number) => number,

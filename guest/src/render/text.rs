@@ -20,7 +20,9 @@ impl Alterations {
     }
 
     pub fn text<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
-        cut_text(text, self.max_chars).inspect(|_| self.cuts += 1).map_or(text.into(), Cow::Owned)
+        let Some(start) = cut_text(text, self.max_chars) else { return text.into() };
+        self.cuts += 1;
+        start.into()
     }
 
     /// The bytes to show, two characters each, and the mark to put after them.
@@ -47,7 +49,10 @@ impl Alterations {
 /// The start of a longer text, marked with how much is left out.
 #[inline]
 pub fn cut_text(text: &str, max_chars: usize) -> Option<String> {
-    let (end, _) = (text.len() > max_chars).then(|| text.char_indices().nth(max_chars))??;
+    if text.len() <= max_chars {
+        return None;
+    }
+    let (end, _) = text.char_indices().nth(max_chars)?;
     Some(format!("{}…[+{} chars]", &text[..end], text[end..].chars().count()))
 }
 
@@ -61,8 +66,7 @@ pub fn write_plain(
     match cell {
         Cell::Null => out.push_str("NULL"),
         Cell::Boolean(truth) => out.push_str(if *truth { "true" } else { "false" }),
-        Cell::Integer(number) if super::digits::push_small(out, *number) => {}
-        Cell::Integer(number) => out.push_str(itoa::Buffer::new().format(*number)),
+        Cell::Integer(number) => push_integer(out, *number),
         Cell::Float(number) => push_float(out, *number),
         Cell::Double(number) => push_float(out, *number),
         Cell::Spelled(text) => out.push_str(text),
@@ -80,6 +84,15 @@ pub fn plain(cell: &Cell<'_>) -> String {
     let mut text = String::new();
     write_plain(&mut text, cell, &mut Alterations::cutting_at(usize::MAX), String::push_str);
     text
+}
+
+/// The digits go in one at a time, since in wasm copying a slice is a call to the host.
+#[inline]
+pub fn push_integer(out: &mut String, number: impl itoa::Integer) {
+    for digit in itoa::Buffer::new().format(number).bytes() {
+        // The mask shows the compiler that the character takes one byte.
+        out.push(char::from(digit & 0x7f));
+    }
 }
 
 /// The shortest digits that read back as the same number.
@@ -127,7 +140,9 @@ pub fn push_visible(out: &mut String, letter: char) {
 /// Text from outside, made unable to start a line of its own.
 pub fn one_line(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
-    text.chars().for_each(|letter| push_visible(&mut line, letter));
+    for letter in text.chars() {
+        push_visible(&mut line, letter);
+    }
     line
 }
 

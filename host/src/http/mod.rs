@@ -6,6 +6,7 @@ mod asking;
 mod batch;
 mod body;
 mod gate;
+mod glance;
 mod listener;
 mod metrics;
 mod oauth;
@@ -31,7 +32,7 @@ use tracing_subscriber::prelude::*;
 use self::gate::Gate;
 use self::metrics::Metrics;
 use self::places::Places;
-use self::renew::Renewer;
+use self::renew::HttpRenewer;
 use self::routes::Routes;
 use self::sessions::Sessions;
 use self::sign_in::Doorman;
@@ -75,7 +76,8 @@ pub fn serve(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
 async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> {
     let places = Places::new(listener::allow_many_files() / 2);
     let tls = listener::tls(http)?;
-    let (common, metrics) = (Arc::new(Common::new(&config)?), Arc::new(Metrics::default()));
+    let common = Arc::new(Common::new(&config)?);
+    let metrics = Arc::new(Metrics::default());
     let machine = Machine::new(Jobs::Pool, config.limits.running_calls)?;
     let (sessions, lists) = Sessions::new(common, machine, http, metrics.clone()).await?;
     let announcer = Announcer::new(reload::can_change_lists(&config).then_some(lists));
@@ -102,7 +104,8 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
 
     let mut metrics_address = None;
     if let Some(address) = http.metrics {
-        let (socket, current) = (bind(address).await?, current.clone());
+        let socket = bind(address).await?;
+        let current = current.clone();
         metrics_address = Some(socket.local_addr()?.to_string());
         let answer = move |request, _| {
             let routes = current.borrow().clone();
@@ -112,7 +115,7 @@ async fn run(config: Config, http: &Http, invocation: Invocation) -> Result<()> 
         tokio::spawn(listener::accept(socket, places, || None, http.request_time, answer, std::future::pending()));
     }
     tokio::spawn(sessions::sweep(current.clone()));
-    let watch = reload::watch(config, invocation, Renewer { routes, port: address.port() });
+    let watch = reload::watch(config, invocation, HttpRenewer { routes, port: address.port() });
     let answer = {
         let current = current.clone();
         move |request, place| Routes::answer(current.clone(), request, place)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Join, Model, Place, is_personal_mark, marks_as_personal, texts};
+use super::{Join, Model, TablePlace, is_personal_mark, marks_as_personal, texts};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -62,7 +62,7 @@ fn model(node: &Node) -> Option<Model> {
         return None;
     }
     let mut model = Model {
-        place: Place { schema: node.schema.clone(), name: node.alias.clone().or(node.identifier.clone())? },
+        place: TablePlace { schema: node.schema.clone(), name: node.alias.clone().or(node.identifier.clone())? },
         description: node.description.clone().unwrap_or_default(),
         synonyms: texts(&node.meta["synonyms"]),
         primary_key: node.primary_key.clone(),
@@ -79,7 +79,8 @@ fn model(node: &Node) -> Option<Model> {
 }
 
 fn add_test(node: &Node, models: &mut BTreeMap<String, Model>) -> Option<()> {
-    let (test, column) = (node.test_metadata.as_ref()?, node.column_name.as_ref()?);
+    let test = node.test_metadata.as_ref()?;
+    let column = node.column_name.as_ref()?;
     // A test of a source is attached to nothing. It depends on what it refers to first, and on its own table last.
     let tested = node.attached_node.as_ref().or(node.depends_on.nodes.last())?;
     match test.name.as_str() {
@@ -93,7 +94,8 @@ fn add_test(node: &Node, models: &mut BTreeMap<String, Model>) -> Option<()> {
         }
         "relationships" => {
             let other = node.depends_on.nodes.iter().find(|other| *other != tested).unwrap_or(tested);
-            let (target, field) = (models.get(other)?.place.clone(), test.kwargs["field"].as_str()?);
+            let target = models.get(other)?.place.clone();
+            let field = test.kwargs["field"].as_str()?;
             models.get_mut(tested)?.joins.push(Join {
                 columns: vec![column.clone()],
                 target,

@@ -5,19 +5,19 @@ use std::sync::Arc;
 use arrow_array::{RecordBatch, RecordBatchOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::{DataType, FieldRef, Schema, SchemaRef};
-use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Value};
+use sqlmoat_contract::{Result, locked};
 use sqlmoat_duckdb::{
     Arguments, Batches, Comparison, Connection, FUNCTION, Instance, Replacement, Table, Tables, exact, quoted,
 };
 
-use super::{Engine, MAX_IDLE, is_fatal, lock, options};
+use super::{Engine, MAX_IDLE, is_fatal, options};
 use crate::Context;
 use crate::tables::Parquet;
 
 /// Where a table's rows come from.
 #[derive(Clone)]
-pub(crate) enum Source {
+pub(crate) enum TableSource {
     /// Our own readers.
     Arrow(Table),
     /// DuckDB's reader.
@@ -33,14 +33,19 @@ pub(crate) struct Inner {
 impl Inner {
     pub(crate) fn open(context: &Context, tables: Option<Arc<dyn Tables>>) -> Result<Self> {
         let engine = context.shared.engine.clone();
-        let idle = lock(&engine.inner).pop();
-        let instance = idle.map_or_else(|| Instance::new(&options(1, engine.working_bytes, "")), Ok)?;
+        let idle = locked(&engine.inner).pop();
+        let instance = match idle {
+            Some(instance) => instance,
+            None => Instance::new(&options(1, engine.working_bytes, ""))?,
+        };
         Ok(Self { connection: Some(instance.connect(tables, &context.call)?), engine })
     }
 
     pub(crate) fn with<T>(&mut self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let outcome = work(self.connection.as_mut().ok_or(Error::Cancelled)?);
-        self.connection.take_if(|_| outcome.as_ref().is_err_and(is_fatal));
+        if outcome.as_ref().is_err_and(is_fatal) {
+            self.connection = None;
+        }
         outcome
     }
 
@@ -59,7 +64,7 @@ impl Inner {
 impl Drop for Inner {
     fn drop(&mut self) {
         let instance = self.connection.take().map(Connection::close);
-        let mut idle = lock(&self.engine.inner);
+        let mut idle = locked(&self.engine.inner);
         if idle.len() < MAX_IDLE {
             idle.extend(instance);
         }
@@ -69,7 +74,7 @@ impl Drop for Inner {
 /// A source, and any other tables that a row filter reads beside it.
 #[derive(Clone)]
 pub(crate) struct Selection {
-    pub(crate) source: Source,
+    pub(crate) source: TableSource,
     pub(crate) others: Option<Arc<dyn Tables>>,
 }
 
@@ -81,7 +86,7 @@ impl Tables for Selection {
     /// With no argument it is the source.
     fn open(&self, arguments: Arguments) -> Result<Table> {
         match &self.source {
-            Source::Arrow(table) if arguments.positional.is_empty() => Ok(table.clone()),
+            TableSource::Arrow(table) if arguments.positional.is_empty() => Ok(table.clone()),
             _ => self.others()?.open(arguments),
         }
     }
@@ -99,8 +104,8 @@ impl Selection {
     /// The query for the source's rows that pass the comparisons.
     pub(crate) fn rows(&self, schema: &Schema, comparisons: &[Comparison]) -> String {
         let whole = match &self.source {
-            Source::Arrow(_) => format!("FROM {FUNCTION}()"),
-            Source::Parquet(parquet) => parquet.sql.clone(),
+            TableSource::Arrow(_) => format!("FROM {FUNCTION}()"),
+            TableSource::Parquet(parquet) => parquet.sql.clone(),
         };
         let condition = |Comparison { column, test }: &Comparison| {
             Some(format!(" AND {} {test}", shown(schema.fields().find(column)?.1)))
@@ -118,15 +123,16 @@ impl Selection {
             Ok(started) => started,
             Err(error) => return Box::new(std::iter::once(Err(self.blame(error)))),
         };
-        let (source, rest) = (self.clone(), std::iter::from_fn(move || inner.with(Connection::next_batch).transpose()));
+        let source = self.clone();
+        let rest = std::iter::from_fn(move || inner.with(Connection::next_batch).transpose());
         let batches = std::iter::once(Ok(first)).chain(rest);
         Box::new(batches.map(move |batch| conform(batch.map_err(|error| source.blame(error))?, &wanted)))
     }
 
     fn blame(&self, error: Error) -> Error {
         match &self.source {
-            Source::Arrow(_) => error,
-            Source::Parquet(parquet) => parquet.blame(error),
+            TableSource::Arrow(_) => error,
+            TableSource::Parquet(parquet) => parquet.blame(error),
         }
     }
 }
@@ -145,7 +151,8 @@ fn shown(field: &FieldRef) -> String {
 }
 
 fn conform(batch: RecordBatch, wanted: &SchemaRef) -> Result<RecordBatch> {
-    let (batch, strictly) = (exact(batch)?, CastOptions { safe: false, ..CastOptions::default() });
+    let batch = exact(batch)?;
+    let strictly = CastOptions { safe: false, ..CastOptions::default() };
     let columns = batch.columns().iter().zip(wanted.fields());
     let columns = columns.map(|(column, field)| cast_with_options(column, field.data_type(), &strictly));
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

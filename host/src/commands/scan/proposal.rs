@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sqlmoat_contract::policy::{Policy, Treatment, join_name};
 
-use super::inspect::{Finding, Report};
+use super::inspect::{Finding, ScanReport};
 use super::sample::ROWS;
 use super::settings::Settings;
 use crate::config::ConnectionConfig;
@@ -19,8 +19,8 @@ pub fn heading(from_file: bool) -> String {
     text
 }
 
-pub fn section(connection: &ConnectionConfig, settings: &Settings, report: &Report) -> String {
-    let Report { tables, views, partitions, .. } = report;
+pub fn section(connection: &ConnectionConfig, settings: &Settings, report: &ScanReport) -> String {
+    let ScanReport { tables, views, partitions, .. } = report;
     let mut text = String::from("\n");
     text += &comment(&format!("Tables scanned: {tables}. Views skipped: {views}. Partitions skipped: {partitions}."));
     text.extend(report.gaps.iter().map(|gap| comment(&format!("INCOMPLETE: {gap}"))));
@@ -29,8 +29,10 @@ pub fn section(connection: &ConnectionConfig, settings: &Settings, report: &Repo
     text.extend(settings.keys.iter().map(|(name, value)| format!("{} = {value}\n", key(name))));
     text.extend(settings.left_out.iter().map(|what| comment(what)));
 
-    let (present, mut seen) = (present_rules(&connection.policy), BTreeSet::new());
-    let (mut blocks, mut masks) = (String::new(), String::new());
+    let present = present_rules(&connection.policy);
+    let mut seen = BTreeSet::new();
+    let mut blocks = String::new();
+    let mut masks = String::new();
     for Finding { rule, treatment, reason } in present.iter().chain(&report.findings) {
         // Rules match in any letter case, so two columns can share one.
         if !seen.insert(rule.to_ascii_lowercase()) {

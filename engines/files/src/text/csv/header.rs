@@ -25,10 +25,14 @@ pub(super) fn judge(first: &Record<'_>, below: &[Record<'_>]) -> Verdict {
     if data.is_empty() || first.filled().any(names_data) || years.is_some_and(is_run) {
         return Verdict::Names;
     }
-    match data.iter().all(|(index, text)| is_period_over_amounts(text, *index, below)) {
-        true if data.len() > 1 => Verdict::Names,
-        true if first.fields().any(is_name) => Verdict::ProbablyNames,
-        _ => Verdict::Data,
+    if !data.iter().all(|(index, text)| is_period_over_amounts(text, *index, below)) {
+        Verdict::Data
+    } else if data.len() > 1 {
+        Verdict::Names
+    } else if first.fields().any(is_name) {
+        Verdict::ProbablyNames
+    } else {
+        Verdict::Data
     }
 }
 
@@ -56,10 +60,11 @@ pub(super) fn is_two_rows(upper: &Record<'_>, lower: &Record<'_>, below: &[Recor
     // Names that are complete and distinct need nothing from a sparse row above them.
     let is_complete = !repeats(lower) && !lower.field(0).trim().is_empty() && upper.field(0) != lower.field(0);
     let is_sparse = upper.filled().count() < 3 || upper.filled().count() * 2 <= lower.len();
-    !(is_title || is_comment(upper) || are_apart(upper, lower) || (is_complete && is_sparse))
-        && over_data > 1
-        && (repeats(upper) || spans())
-        && upper.filled().chain(lower.filled()).all(is_label)
+    if is_title || is_comment(upper) || are_apart(upper, lower) || (is_complete && is_sparse) {
+        return false;
+    }
+    let names_groups = over_data > 1 && (repeats(upper) || spans());
+    names_groups && upper.filled().chain(lower.filled()).all(is_label)
 }
 
 /// Whether the first row has nothing but words, and those only over columns of numbers or dates, as `,kg,EUR` has.

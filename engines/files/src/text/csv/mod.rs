@@ -18,7 +18,7 @@ use sqlmoat_contract::Result;
 pub(crate) use self::guarded::MALFORMED;
 pub(crate) use self::header::make_distinct;
 use self::layout::Layout;
-use self::records::{Dialect, Quoting, Record, Records};
+use self::records::{CsvDialect, Quoting, Record, Records};
 use self::sample::SAMPLE_BYTES;
 use super::input::{Input, Text};
 use super::remark::{Remark, Topic};
@@ -61,7 +61,7 @@ fn starts_like_json(bytes: &[u8]) -> bool {
 /// `input` has a line for each row, with commas between cells and text in quotes.
 pub(super) fn sheet_blocks(mut input: Input, options: &FileOptions, remarks: Vec<Remark>) -> Result<Blocks> {
     keep_to_lines(&mut input, options)?;
-    blocks(input, Dialect { delimiter: b',', quoting: Quoting::Sheet }, options, remarks)
+    blocks(input, CsvDialect { delimiter: b',', quoting: Quoting::Sheet }, options, remarks)
 }
 
 fn keep_to_lines(input: &mut Input, options: &FileOptions) -> Result<()> {
@@ -72,7 +72,7 @@ fn keep_to_lines(input: &mut Input, options: &FileOptions) -> Result<()> {
     input.look_ahead(SAMPLE_BYTES)
 }
 
-fn blocks(mut input: Input, dialect: Dialect, options: &FileOptions, mut remarks: Vec<Remark>) -> Result<Blocks> {
+fn blocks(mut input: Input, dialect: CsvDialect, options: &FileOptions, mut remarks: Vec<Remark>) -> Result<Blocks> {
     let layout = Arc::new(Layout::detect(&mut input, dialect, options, &mut remarks)?);
     let mut is_first = true;
     Ok(Box::new(move || {
@@ -101,7 +101,8 @@ struct CsvBlock {
 
 impl Block for CsvBlock {
     fn parse(&self, guide: &Guide<'_>) -> Result<Part> {
-        let (layout, mut remarks) = (&self.layout, self.remarks.clone());
+        let layout = &self.layout;
+        let mut remarks = self.remarks.clone();
         let text = guarded::as_str(&self.text, self.text.bytes.len(), &layout.options)?;
         let records = Records::parse(&text, layout.dialect).map_err(|quote| quote.explain(&self.text))?;
         let mut rows = self.data_rows(&records, &mut remarks)?;
@@ -123,7 +124,9 @@ impl Block for CsvBlock {
             if layout.is_sheet() {
                 leaf.habits.text_cells |= rows.iter().any(|row| row.is_quoted(*index));
                 let has_fractions = rows.iter().any(|row| !row.is_quoted(*index) && row.field(*index).contains('.'));
-                if let Some(mark) = has_fractions.then_some(DecimalMark::Point).or(layout.options.decimal) {
+                if has_fractions {
+                    leaf.keep_to_mark(DecimalMark::Point);
+                } else if let Some(mark) = layout.options.decimal {
                     leaf.keep_to_mark(mark);
                 }
             }

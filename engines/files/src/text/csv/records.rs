@@ -23,7 +23,7 @@ pub(super) enum Quoting {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Dialect {
+pub(super) struct CsvDialect {
     pub(super) delimiter: u8,
     pub(super) quoting: Quoting,
 }
@@ -41,7 +41,7 @@ impl Unclosed {
     }
 }
 
-impl Dialect {
+impl CsvDialect {
     /// Reads on until whole records lie ahead, and returns their length. That is 0 only at the end.
     pub(super) fn whole_records(self, input: &mut Input) -> Result<usize> {
         while !input.ended {
@@ -64,8 +64,11 @@ impl Dialect {
         let bytes = &bytes[..memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |at| at + 1)];
         let last_in =
             |range: Range<usize>| memchr::memrchr2(b'\n', b'\r', &bytes[range.clone()]).map(|at| range.start + at + 1);
-        let (mut end, mut at) = (0, 0);
-        while let Some(quote) = memchr::memchr(b'"', &bytes[at..]).filter(|_| self.quoting != Quoting::None) {
+        let mut end = 0;
+        let mut at = 0;
+        while self.quoting != Quoting::None
+            && let Some(quote) = memchr::memchr(b'"', &bytes[at..])
+        {
             let quote = at + quote;
             end = last_in(at..quote).unwrap_or(end);
             let start = quote - bytes[..quote].iter().rev().take_while(|byte| self.is_padding(**byte)).count();
@@ -170,13 +173,14 @@ pub(super) struct Record<'a> {
 
 impl<'a> Records<'a> {
     /// An empty line is a record of one empty field.
-    pub(super) fn parse(source: &'a str, dialect: Dialect) -> Result<Self, Unclosed> {
+    pub(super) fn parse(source: &'a str, dialect: CsvDialect) -> Result<Self, Unclosed> {
         let bytes = source.as_bytes();
         let fields = Vec::with_capacity(bytes.len() / 8);
         let mut all = Self { source, unescaped: String::new(), fields, records: Vec::new() };
         let mut at = 0;
         while at < bytes.len() {
-            let (first_field, start) = (all.fields.len(), at);
+            let first_field = all.fields.len();
+            let start = at;
             at = all.read_field(at, dialect)?;
             while bytes.get(at) == Some(&dialect.delimiter) {
                 at = all.read_field(at + 1, dialect)?;
@@ -189,7 +193,7 @@ impl<'a> Records<'a> {
 
     /// Returns where the field ends.
     #[inline]
-    fn read_field(&mut self, start: usize, dialect: Dialect) -> Result<usize, Unclosed> {
+    fn read_field(&mut self, start: usize, dialect: CsvDialect) -> Result<usize, Unclosed> {
         let bytes = self.source.as_bytes();
         let mut push = |range: Range<usize>, written| {
             self.fields.push(Field { range: range.start as u32..range.end as u32, written });
@@ -269,7 +273,7 @@ impl<'a> Record<'a> {
 mod tests {
     use super::*;
 
-    fn fields(text: &str, dialect: Dialect) -> Vec<Vec<String>> {
+    fn fields(text: &str, dialect: CsvDialect) -> Vec<Vec<String>> {
         let records = Records::parse(text, dialect).ok().unwrap();
         records.iter().map(|record| record.fields().map(String::from).collect()).collect()
     }
@@ -289,7 +293,7 @@ mod tests {
         for (text, quoting, expected) in
             [(doubled, Quoting::Doubled, doubled_fields), (backslash, Quoting::Backslash, backslash_fields)]
         {
-            let dialect = Dialect { delimiter: b',', quoting };
+            let dialect = CsvDialect { delimiter: b',', quoting };
             for cut in 0..=text.len() {
                 let (block, rest) = text.split_at(dialect.last_record_end(&text.as_bytes()[..cut]).ok().unwrap());
                 assert_eq!([fields(block, dialect), fields(rest, dialect)].concat(), expected, "cut at {cut}");
