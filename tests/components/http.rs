@@ -164,6 +164,12 @@ fn it_serves_the_official_client_and_refuses_the_rest() {
     assert_eq!(post("[{]").json()["error"]["code"], -32700);
     let batch = post(&format!("[{PING}, {}]", PING.replace('1', "2"))).json();
     assert_eq!(json!([batch[0]["id"], batch[1]["id"]]), json!([1, 2]));
+    // With one thread, a stream that stayed open would hold the instance for ever.
+    let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+    let params = json!({"_meta": meta, "notifications": {"toolsListChanged": true}});
+    let listen = json!({"jsonrpc": "2.0", "id": 1, "method": "subscriptions/listen", "params": params});
+    let headers = [TOKEN, "MCP-Protocol-Version: 2026-07-28", "Mcp-Method: subscriptions/listen"];
+    assert_eq!(server.request("POST /mcp", &headers, &listen.to_string()).json()["error"]["code"], -32601);
     is_refusal(&post(&" ".repeat((4 << 20) + 1)), 413, "size");
     server.call("sesame", "run_query", json!({"sql": ENDLESS})).reply().fails_with("Timed out");
     assert!(!server.log().contains("sesam"), "{}", server.log());

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::servers::{StandIn, free_port};
-use crate::support::{Client, Scratch, assert_contains};
+use crate::support::{Client, Scratch, assert_contains, wait};
 
 const PASSWORD: &str = "username = 'agent'\npassword_file = 'password.txt'";
 
@@ -44,8 +44,8 @@ async fn tls_is_verified_unless_the_operator_says_otherwise() {
 async fn a_client_certificate_is_presented() {
     let scratch = Scratch::new();
     let server = StandIn::start(&scratch, "", &["--tls", "mutual"]);
-    let (url, keys) =
-        (format!("grpc+tls://127.0.0.1:{}", server.ports["port"]), format!("{PASSWORD}\nca_file = 'ca.pem'"));
+    let url = format!("grpc+tls://127.0.0.1:{}", server.ports["port"]);
+    let keys = format!("{PASSWORD}\nca_file = 'ca.pem'");
     connect(&scratch, &url, &keys).await.query("SELECT 1").await.fails_with("Unavailable");
     works(connect(&scratch, &url, &format!("{keys}\ncert_file = 'client.pem'\nkey_file = 'client.key'")).await).await;
 }
@@ -118,7 +118,8 @@ async fn another_location_is_followed_only_if_it_is_listed() {
 
 #[tokio::test]
 async fn a_source_that_is_down_holds_up_no_other_and_is_tried_again_on_use() {
-    let (scratch, port) = (Scratch::new(), free_port().to_string());
+    let scratch = Scratch::new();
+    let port = free_port().to_string();
     scratch.database("t.db", "CREATE TABLE t(a)");
     let client = scratch.serve(&[&format!("w=grpc://agent:hunter2@127.0.0.1:{port}"), "t.db"]).await;
     client.query("SELECT 1").await.fails_with("Connection refused");
@@ -144,11 +145,17 @@ async fn single_sign_on_keeps_its_token_in_the_host() {
     client.query("SELECT 1").await.fails_with("call login_sso");
     assert_contains(&client.call("login_sso", json!({})).await.ok(), "https://localhost/authorize?state=1");
 
+    let mut log = server.log();
+    let polls_before = log.matches("/oauth/token").count();
     let approve = async {
-        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-        server.tell("approve").to_string()
+        let is_waiting = async || {
+            log += &server.log();
+            log.matches("/oauth/token").count() > polls_before
+        };
+        wait::until("the second call waits for the approval", is_waiting).await;
+        log += &server.tell("approve").to_string();
     };
-    let (reply, log) = tokio::join!(client.call("login_sso", json!({"wait_seconds": 20})), approve);
+    let (reply, ()) = tokio::join!(client.call("login_sso", json!({"wait_seconds": 20})), approve);
     assert_eq!((reply.ok().as_str(), log.matches("/oauth/initiate").count()), ("Signed in.", 1));
     assert!(!client.call("server_info", json!({})).await.ok().contains("sso-secret"));
     assert_contains(&server.log(), "handshake token");

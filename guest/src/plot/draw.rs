@@ -7,7 +7,7 @@ use plotters::prelude::*;
 
 use super::axis::Axis;
 use super::canvas::{Canvas, TEXT_HEIGHT, width_of};
-use super::chart::{Chart, Kind};
+use super::chart::{Chart, ChartKind};
 
 const WIDTH: u32 = 800;
 const HEIGHT: u32 = 480;
@@ -78,8 +78,12 @@ fn heading(area: &Area<'_>, title: Option<&str>) -> Outcome<u32> {
 
 /// Above the plot, where it hides no point. Returns its height.
 fn legend(area: &Area<'_>, chart: &Chart) -> Outcome<u32> {
-    let (mut left, mut top) = (LINE, LINE / 2);
-    for (index, series) in chart.series.iter().enumerate().filter(|_| chart.series.len() > 1) {
+    if chart.series.len() <= 1 {
+        return Ok(0);
+    }
+    let mut left = LINE;
+    let mut top = LINE / 2;
+    for (index, series) in chart.series.iter().enumerate() {
         let name: String = series.name.chars().take(60).collect();
         let width = width_of(&name) + 2 * LINE;
         if left + width > WIDTH * SCALE {
@@ -90,7 +94,7 @@ fn legend(area: &Area<'_>, chart: &Chart) -> Outcome<u32> {
         area.draw_text(&name, &style(), (x + 34, y - 2))?;
         left += width;
     }
-    Ok(if chart.series.len() > 1 { top + LINE / 2 } else { 0 })
+    Ok(top + LINE / 2)
 }
 
 fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
@@ -117,9 +121,9 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
     let area = context.plotting_area();
     for (index, series) in chart.series.iter().enumerate() {
         let colour = colour(index);
-        if matches!(chart.kind, Kind::Bar | Kind::Histogram | Kind::Stacked) {
+        if matches!(chart.kind, ChartKind::Bar | ChartKind::Histogram | ChartKind::Stacked) {
             let (side_by_side, position) =
-                if chart.kind == Kind::Stacked { (1, 0) } else { (chart.series.len(), index) };
+                if chart.kind == ChartKind::Stacked { (1, 0) } else { (chart.series.len(), index) };
             let width = chart.bar_width / side_by_side as f64;
             for (at, &(x, y)) in series.points.iter().enumerate().filter(|(_, (_, y))| !y.is_nan()) {
                 let left = x - chart.bar_width / 2.0 + width * position as f64;
@@ -129,7 +133,7 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
             continue;
         }
         for run in series.points.split(|(_, y)| y.is_nan()) {
-            if chart.kind == Kind::Line {
+            if chart.kind == ChartKind::Line {
                 // Segments one by one, since plotters draws spikes at sharp joints.
                 let pairs = run.windows(2).map(|pair| {
                     PathElement::new(
@@ -141,8 +145,8 @@ fn plot(area: &Area<'_>, chart: &Chart, sideways: bool) -> Outcome<()> {
             }
             for &(x, y) in run {
                 match chart.kind {
-                    Kind::Line if total > 120 && run.len() > 1 => {}
-                    Kind::Scatter if total > 2000 => {
+                    ChartKind::Line if total > 120 && run.len() > 1 => {}
+                    ChartKind::Scatter if total > 2000 => {
                         area.draw(&Circle::new(place((x, y)), 2, colour.mix(0.4).filled()))?
                     }
                     _ => area.draw(&Circle::new(place((x, y)), 6, colour.mix(0.85).filled()))?,

@@ -17,7 +17,8 @@ use super::sessions::Sessions;
 pub async fn answer(sessions: &Sessions, caller: &Caller, head: &Parts, text: &[u8]) -> Result<Reply, ErrorData> {
     check_revision(&head.headers)?;
     // If the client hangs up, dropping this stops every call.
-    let (mut running, mut answers) = (JoinSet::new(), Vec::new());
+    let mut running = JoinSet::new();
+    let mut answers = Vec::new();
     for part in message::split_batch(text)? {
         let part = match part {
             Ok(part) => part,

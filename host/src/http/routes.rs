@@ -5,10 +5,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
+use hyper::body::{Bytes, Incoming};
 use hyper::header::AUTHORIZATION;
+use hyper::http::request::Parts;
 use hyper::{HeaderMap, Method, Request, StatusCode};
 use serde_json::json;
+use sqlmoat_config::caller::Caller;
 use sqlmoat_contract::settings::Profile;
 use sqlmoat_mcp::web::gate::{self, Gate};
 use sqlmoat_mcp::web::reply::{self, Refusal, Reply};
@@ -17,13 +19,14 @@ use tokio::sync::Notify;
 use tokio_rustls::TlsAcceptor;
 
 use super::body::Reader;
+use super::glance::Glance;
 use super::metrics::Metrics;
 use super::places::Place;
 use super::renew::Current;
-use super::sessions::Sessions;
+use super::sessions::{Session, Sessions};
 use super::sign_in::Doorman;
 use super::streams::Streams;
-use super::{batch, views};
+use super::{asking, batch, views};
 use crate::init::Introspection;
 
 const MAX_FORM_BYTES: usize = 64 << 10;
@@ -41,7 +44,7 @@ pub struct Routes {
     pub script: Option<Arc<Introspection>>,
     pub profile: Profile,
     pub has_had_enough: Arc<Notify>,
-    pub asking: super::asking::Asking,
+    pub asking: asking::Asking,
     pub request_time: Duration,
 }
 
@@ -77,7 +80,8 @@ impl Routes {
 
     async fn route(&self, request: Request<Incoming>, place: &Arc<Place>, current: Current) -> Result<Reply, Refusal> {
         let keys = self.script.as_ref().and_then(|script| script.started.as_ref()).map(|started| &started.keys);
-        let (method, path) = (request.method(), request.uri().path());
+        let method = request.method();
+        let path = request.uri().path();
         match (method, path, &self.doorman) {
             (&Method::OPTIONS, ..) => Ok(reply::text(StatusCode::NO_CONTENT, "text/plain", "")),
             _ if path == "/mcp" || (path == "/" && keys.is_some()) => self.mcp(request, place, current).await,
@@ -129,16 +133,22 @@ impl Routes {
         // rmcp keeps the head for as long as the call runs.
         let served = match reserved.map(|reserved| head.extensions.insert(Arc::new(reserved))) {
             Ok(_) if message::is_batch(&text) => batch::answer(&routes.sessions, &caller, &head, &text).await,
-            Ok(_) if session.sandbox.asks() => Ok(routes.asking.serve(&session, &caller, head, text.clone()).await),
-            Ok(_) => Ok(session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await),
+            Ok(_) => Ok(routes.serve_message(&session, &caller, head, text.clone()).await),
             Err(error) => Err(error),
         };
-        let mut reply = served.unwrap_or_else(|error| web::rejection(&text, error));
-        views::mark(&mut reply, &text);
-        if let Some(script) = self.script.as_ref().filter(|_| reply.status() != StatusCode::ACCEPTED) {
-            [&script.requests, &script.responses].iter().for_each(|count| _ = count.fetch_add(1, Relaxed));
-            script.errors.fetch_add((!reply.status().is_success()).into(), Relaxed);
-            script.has_had_enough().then(|| self.has_had_enough.notify_one());
+        let reply = served.unwrap_or_else(|error| web::rejection(&text, error));
+
+        if let Some(script) = &self.script
+            && reply.status() != StatusCode::ACCEPTED
+        {
+            script.requests.fetch_add(1, Relaxed);
+            script.responses.fetch_add(1, Relaxed);
+            if !reply.status().is_success() {
+                script.errors.fetch_add(1, Relaxed);
+            }
+            if script.has_had_enough() {
+                self.has_had_enough.notify_one();
+            }
         }
         // A stream goes on after this returns, so the body keeps the places. `map_err` leaves its length known.
         let held = (open_request, in_use);
@@ -147,6 +157,25 @@ impl Routes {
             never
         };
         Ok(reply.map(|body| body.map_err(keep).boxed()))
+    }
+
+    /// One message that is not a batch. Memory for it must have been reserved.
+    async fn serve_message(&self, session: &Session, caller: &Caller, head: Parts, text: Bytes) -> Reply {
+        let glance = Glance::at(&text);
+        let greeting = glance.greeting();
+        let needs_approval = session.sandbox.asks();
+        let mut reply = if needs_approval {
+            self.asking.serve(session, caller, head, text.clone(), &glance).await
+        } else {
+            session.service.handle(Request::from_parts(head, Full::new(text.clone()))).await
+        };
+        if needs_approval && greeting.can_ask {
+            asking::mark(&mut reply);
+        }
+        if greeting.shows_views && reply.status().is_success() {
+            views::mark(&mut reply);
+        }
+        reply
     }
 }
 

@@ -38,12 +38,12 @@ pub struct Sessions {
 
 #[derive(Default)]
 struct State {
-    open: HashMap<String, Entry>,
+    open: HashMap<String, SessionEntry>,
     /// The latest sessions to have ended, and when, so that their callers can be told.
     ended: VecDeque<(String, SystemTime)>,
 }
 
-struct Entry {
+struct SessionEntry {
     session: Arc<Session>,
     last_used: Instant,
     /// How many requests it may make at once. Time refills it.
@@ -58,7 +58,7 @@ pub struct Session {
     requests: Arc<Semaphore>,
 }
 
-impl Entry {
+impl SessionEntry {
     fn is_idle(&self) -> bool {
         Arc::strong_count(&self.session) == 1 && self.session.sandbox.admitted() == 0
     }
@@ -75,8 +75,12 @@ impl Sessions {
         let offer = sandbox.offer().await?;
         let lists = Lists::of(&offer, &common);
         let model = Server::new(Observed::new(sandbox, metrics, &offer), offer)?;
-        let (idle_life, most, rate) = (http.session_idle, http.max_sessions, http.requests_per_second);
-        let (announcer, room, state) = (Announcer::new(None), Room::of_server(), Mutex::default());
+        let idle_life = http.session_idle;
+        let most = http.max_sessions;
+        let rate = http.requests_per_second;
+        let announcer = Announcer::new(None);
+        let room = Room::of_server();
+        let state = Mutex::default();
         Ok((Self { common, machine, model, announcer, idle_life, most, rate, room, state }, lists))
     }
 
@@ -86,20 +90,23 @@ impl Sessions {
 
     /// The sessions after a reload. Each caller who is still known keeps its rate, and what the new rules allow.
     pub async fn renewed(&self, change: &Change<'_>, http: &Http) -> anyhow::Result<(Arc<Self>, Lists)> {
-        let (common, metrics) = (self.common.renewed(change)?, self.model.guest().metrics().clone());
+        let common = self.common.renewed(change)?;
+        let metrics = self.model.guest().metrics().clone();
         let (renewed, lists) = Self::new(common.clone(), self.machine.clone(), http, metrics).await?;
         let renewed = Self { announcer: self.announcer.clone(), room: self.room.clone(), ..renewed };
-        let (old, mut state) = (self.state(), renewed.state());
+        let old = self.state();
+        let mut state = renewed.state();
         state.ended.clone_from(&old.ended);
-        for (key, Entry { session, last_used, allowance }) in &old.open {
-            let (grants, caller) = (session.sandbox.grants(), session.sandbox.caller().clone());
+        for (key, SessionEntry { session, last_used, allowance }) in &old.open {
+            let grants = session.sandbox.grants();
+            let caller = session.sandbox.caller().clone();
             let is_known = change.old.http.as_ref().is_some_and(|old| http.sign_in.still_knows(&old.sign_in, &caller));
             if !is_known || !change.same(|config| &config.fixed_claims) {
                 renewed.end(&mut state, key);
                 continue;
             }
             let session = renewed.start(grants.renewed(common.clone(), caller, change));
-            state.open.insert(key.clone(), Entry { session, last_used: *last_used, allowance: *allowance });
+            state.open.insert(key.clone(), SessionEntry { session, last_used: *last_used, allowance: *allowance });
         }
         drop(state);
         Ok((Arc::new(renewed), lists))
@@ -109,7 +116,9 @@ impl Sessions {
     pub fn enter(&self, caller: Caller) -> Result<(Arc<Session>, OwnedSemaphorePermit), Refusal> {
         // With other claims the same user may be of another tenant, and must not find this one's saved results.
         let key = serde_json::json!([caller.subject, *caller.claims]).to_string();
-        let (name, burst, mut state) = (caller.name.clone(), (2.0 * self.rate).max(10.0), self.state());
+        let name = caller.name.clone();
+        let burst = (2.0 * self.rate).max(10.0);
+        let mut state = self.state();
         if state.open.get(&key).is_some_and(|entry| self.has_expired(entry)) {
             self.end(&mut state, &key);
         }
@@ -118,7 +127,7 @@ impl Sessions {
             let ended =
                 state.ended.iter().position(|(ended, _)| *ended == key).and_then(|place| state.ended.remove(place));
             let session = self.start(Grants::new(self.common.clone(), caller, ended.map(|(_, time)| time)));
-            state.open.insert(key.clone(), Entry { session, last_used: Instant::now(), allowance: burst });
+            state.open.insert(key.clone(), SessionEntry { session, last_used: Instant::now(), allowance: burst });
         }
         let entry = state.open.get_mut(&key).expect("it was just looked for");
         let rested = std::mem::replace(&mut entry.last_used, Instant::now()).elapsed();
@@ -170,7 +179,7 @@ impl Sessions {
         Ok(())
     }
 
-    fn has_expired(&self, entry: &Entry) -> bool {
+    fn has_expired(&self, entry: &SessionEntry) -> bool {
         entry.last_used.elapsed() >= self.idle_life && entry.is_idle()
     }
 
@@ -186,7 +195,9 @@ impl Sessions {
         let mut state = self.state();
         let expired: Vec<_> =
             state.open.iter().filter(|(_, entry)| self.has_expired(entry)).map(|(key, _)| key.clone()).collect();
-        expired.iter().for_each(|key| self.end(&mut state, key));
+        for key in expired.iter() {
+            self.end(&mut state, key);
+        }
     }
 
     /// How many sessions there are, and how many of their calls run or wait.

@@ -10,10 +10,10 @@ use serde_json::{Map, Value};
 use sqlmoat_config::drafts::{Body, Draft, Sql, parameter_kind, table_name};
 use sqlmoat_contract::published_types::{Parameter, ParameterKind};
 use sqlmoat_mcp::Server;
-use sqlmoat_sql::script::Tokens;
+use sqlmoat_sql::script::ScriptTokens;
 
 use super::introspection::{Introspection, Started};
-use super::{Keys, Outcome, Run, Tallied, literal, tokens};
+use super::{Outcome, Run, ScriptKeys, Tallied, literal, tokens};
 use crate::commands::with_sandbox;
 use crate::config::Config;
 use crate::grants::{Common, Grants};
@@ -54,7 +54,7 @@ impl Run {
             "mcp_server_test" => {
                 let mut config = self.config.clone();
                 (config.published, config.introspection) = (Vec::new(), Some(Arc::default()));
-                Keys::default().apply(&mut config);
+                ScriptKeys::default().apply(&mut config);
                 self.has_tested = true;
                 return ask(self.serve(&config)?, needed(0)?).map(|reply| literal(&reply));
             }
@@ -80,7 +80,8 @@ impl Run {
             ),
             "mcp_publish_tool" | "mcp_publish_execution_tool" => {
                 let has_bindings = name != "mcp_publish_tool";
-                parameters = read_parameters(given(3), given(4), given(5).filter(|_| has_bindings))?;
+                let bindings = if has_bindings { given(5) } else { None };
+                parameters = read_parameters(given(3), given(4), bindings)?;
                 (needed(0)?.into(), described(1), Body::Tool(sql(needed(2)?, 5 + usize::from(has_bindings))))
             }
             "mcp_register_prompt_template" => (needed(0)?.into(), described(1), Body::Prompt(described(2))),
@@ -111,7 +112,7 @@ impl Run {
         port: Option<u16>,
         json: &str,
     ) -> Outcome<String> {
-        let keys = Keys::parse(json)?;
+        let keys = ScriptKeys::parse(json)?;
         match transport {
             _ if self.serving_disabled => return Err("the script has set mcp_disable_serving".into()),
             _ if self.transport().is_some() => return Err("the server is running already".into()),
@@ -165,7 +166,10 @@ impl Run {
         } else if !self.keys().is_on("allow_direct_requests") {
             return Err("allow_direct_requests is off".into());
         }
-        let server = self.server.clone().map_or_else(|| self.serve(&self.config), Ok)?;
+        let server = match self.server.clone() {
+            Some(server) => server,
+            None => self.serve(&self.config)?,
+        };
         ask(self.server.insert(server).clone(), request)
     }
 }
@@ -222,7 +226,7 @@ fn read_parameters(
 }
 
 /// Whether a statement would change the database, and not only its own session.
-pub fn is_write(tokens: &Tokens<'_>) -> bool {
+pub fn is_write(tokens: &ScriptTokens<'_>) -> bool {
     let is_temporary = (1..4).any(|place| tokens.word(place).starts_with("temp"));
     let changes_rows =
         |place| ["delete", "insert", "merge", "truncate", "update"].contains(&tokens.word(place).as_str());

@@ -23,15 +23,15 @@ const SECRETS: [&str; 2] = ["auth_token", "ssl_key_path"];
 
 /// Every key, with its default where the script gave none.
 #[derive(Clone)]
-pub struct Keys(Map<String, Value>);
+pub struct ScriptKeys(Map<String, Value>);
 
-impl Default for Keys {
+impl Default for ScriptKeys {
     fn default() -> Self {
         Self::parse("{}").expect("the defaults are valid")
     }
 }
 
-impl Keys {
+impl ScriptKeys {
     pub(super) fn parse(json: &str) -> Outcome<Self> {
         let given: Map<String, Value> =
             serde_json::from_str(json).map_err(|error| format!("the configuration is not a JSON object: {error}"))?;
@@ -111,11 +111,16 @@ impl Keys {
         let connection = &mut config.connections[0];
         let is_possible = !connection.read_only && connection.policy.tables.is_empty();
         connection.writable = is_possible && self.is_on("enable_execute_tool");
-        for item in config.published.iter_mut().filter(|_| connection.writable || is_possible && config.allow_writes) {
+        let may_write = connection.writable || (is_possible && config.allow_writes);
+        if !may_write {
+            return;
+        }
+        for item in &mut config.published {
             let writes =
                 item.templates.iter().any(|template| tokens(&template.sql).is_ok_and(|tokens| is_write(&tokens)));
-            if let (Content::Tool(query), true) = (&mut item.publication.content, writes) {
-                (query.writes, query.route) = (true, Route::Run);
+            if writes && let Content::Tool(query) = &mut item.publication.content {
+                query.writes = true;
+                query.route = Route::Run;
             }
         }
     }

@@ -24,7 +24,9 @@ fn admit(sql: &str, guard: &Guard, intent: Intent) -> Result<()> {
 
 #[test]
 fn each_case_passes_or_is_refused() {
-    let (mut heading, mut wrong, mut tried) = ("", Vec::new(), 0);
+    let mut heading = "";
+    let mut wrong = Vec::new();
+    let mut tried = 0;
     for line in include_str!("cases.txt").lines().filter(|line| !line.is_empty()) {
         if let Some(new) = line.strip_prefix("## ") {
             heading = new;
@@ -32,10 +34,12 @@ fn each_case_passes_or_is_refused() {
         }
         let (setting, expected) = heading.split_once(": ").unwrap();
         let words: Vec<_> = setting.split(' ').collect();
-        let intent = match () {
-            () if words.contains(&"write") => Intent::Write,
-            () if words.contains(&"dry-run") => Intent::DryRun,
-            () => Intent::Read,
+        let intent = if words.contains(&"write") {
+            Intent::Write
+        } else if words.contains(&"dry-run") {
+            Intent::DryRun
+        } else {
+            Intent::Read
         };
         let allowed: Vec<_> = words.iter().filter_map(|word| word.strip_prefix('+')).map(String::from).collect();
         let is_named = |name: &str| {

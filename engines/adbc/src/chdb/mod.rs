@@ -16,7 +16,7 @@ use sqlmoat_contract::types::{Error, Rendered, Statement, Written};
 use sqlmoat_contract::{Finish, Result, Rows};
 use sqlmoat_sql::Dialect;
 use sqlmoat_sql::dialect::CLICKHOUSE;
-use sqlmoat_sql::script::{Token, Tokens};
+use sqlmoat_sql::script::{ScriptTokens, Token};
 
 use self::library::{Api, Output};
 use self::session::{Pool, Purpose, Session};
@@ -65,7 +65,8 @@ impl Backend for Chdb {
         let most = 8 * max_bytes as u64;
         let (mut session, bound) = self.0.admit(request, Purpose::Render { most }, statement)?;
         let output = session.with(|link| link.query(&bound, format))?;
-        let (bytes, [rows, memory, _]) = (output.bytes(), output.counts());
+        let bytes = output.bytes();
+        let [rows, memory, _] = output.counts();
         // At these limits the engine stops without a word.
         let cut = bytes.len() > max_bytes || rows >= most / 8 || memory >= most;
         Ok(Rendered { bytes: bytes[..bytes.len().min(max_bytes)].into(), cut })
@@ -84,7 +85,8 @@ impl Backend for Chdb {
 /// Notes on what rows cannot show.
 fn unusual_output(sql: &str) -> Result<Vec<String>> {
     let lower = sql.to_ascii_lowercase();
-    let Some(Ok(tokens)) = (lower.contains("format") || lower.contains("totals")).then(|| Tokens::of(sql, &CLICKHOUSE))
+    let Some(Ok(tokens)) =
+        (lower.contains("format") || lower.contains("totals")).then(|| ScriptTokens::of(sql, &CLICKHOUSE))
     else {
         return Ok(Vec::new());
     };
@@ -109,11 +111,11 @@ struct Lines {
 
 impl Rows for Lines {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(part) =
-            self.whole.take().map_or_else(|| self.session.with(|link| link.fetch()), |whole| Ok(Some(whole)))?
-        else {
-            return Ok(None);
+        let next = match self.whole.take() {
+            Some(whole) => Some(whole),
+            None => self.session.with(|link| link.fetch())?,
         };
+        let Some(part) = next else { return Ok(None) };
         let mut lines = part.bytes().split(|byte| *byte == b'\n').filter(|line| !line.is_empty());
         let mut header =
             || serde_json::from_str::<Vec<String>>(&String::from_utf8_lossy(lines.next().unwrap_or(b"[]")));

@@ -99,22 +99,25 @@ impl ConnectionConfig {
         }
         let source = SqliteSource::file(path, false).under(&policy);
         if found.is_empty() {
-            found = misfits(&source, &descriptions, timeout);
+            found = misfits(&name, &source, &descriptions, timeout);
         }
         found.iter().for_each(|fault| faults.add(&name, fault));
         Granted { name, source, claims: policy.claims, redactions, descriptions, lexicon: Lexicon::default() }
     }
 }
 
-/// A database that cannot be read just now, as while it is being written, has none. Each call says why, and
-/// the first that can read it checks the rules.
-fn misfits(source: &SqliteSource, descriptions: &Descriptions, timeout: Duration) -> Vec<String> {
+/// The rules and descriptions that do not fit the database. One that cannot be read just now, as while it is being
+/// written, is served all the same, since each call checks the rules again.
+fn misfits(name: &str, source: &SqliteSource, descriptions: &Descriptions, timeout: Duration) -> Vec<String> {
     let faults = source.policy_faults();
     if !faults.is_empty() || descriptions.is_empty() {
         return faults;
     }
     let connection = source.connect(&Call::new(timeout), &Scope::DEFAULT);
-    connection.and_then(|mut connection| descriptions.faults(connection.as_mut())).unwrap_or_default()
+    connection.and_then(|mut connection| descriptions.faults(connection.as_mut())).unwrap_or_else(|error| {
+        eprintln!("sqlmoat: {name}: its rules and descriptions could not be checked: {}", error.reason());
+        Vec::new()
+    })
 }
 
 fn find_file(location: &str, directory: &Path) -> Result<PathBuf, String> {
