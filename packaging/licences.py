@@ -21,7 +21,9 @@ def linked(package: str, target: str) -> set[tuple[str, ...]]:
 
 
 def main(platform: str) -> None:
-    components = (linked(f"sqlmoat-{part}", "wasm32-wasip2") for part in ("guest", "provider", "stdio", "http", "tools"))
+    components = (
+        linked(f"sqlmoat-{part}", "wasm32-wasip2") for part in ("guest", "provider", "stdio", "http", "tools")
+    )
     # The font is cut down by a build script, and so is no dependency of the code.
     used, holders = linked("sqlmoat", platform).union(*components, {("dejavu", "v2.37.0")}), defaultdict(list)
     for crate in json.loads(cargo("metadata", "--format-version", "1"))["packages"]:
