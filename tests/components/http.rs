@@ -172,7 +172,10 @@ fn it_serves_the_official_client_and_refuses_the_rest() {
     assert_eq!(server.request("POST /mcp", &headers, &listen.to_string()).json()["error"]["code"], -32601);
     is_refusal(&post(&" ".repeat((4 << 20) + 1)), 413, "size");
     server.call("sesame", "run_query", json!({"sql": ENDLESS})).reply().fails_with("Timed out");
-    assert!(!server.log().contains("sesam"), "{}", server.log());
+    let large = server.call("sesame", "run_query", json!({"sql": "SELECT * FROM orders", "format": "json"}));
+    assert_eq!(large.reply().json()["rows"].as_array().unwrap().len(), 200);
+    let log = server.log();
+    assert!(!log.contains("sesam") && !log.contains("was not sent"), "{log}");
 }
 
 #[tokio::test]

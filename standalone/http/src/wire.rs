@@ -1,6 +1,6 @@
 //! Converts between the requests and responses of `wasi:http` and those that rmcp takes.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HOST};
@@ -10,6 +10,10 @@ use http_body_util::BodyExt;
 use sqlmoat_mcp::message::MAX_BYTES;
 use sqlmoat_mcp::web::reply::{Refusal, Reply};
 use wasip2::http::types::{Fields, IncomingRequest, Method, OutgoingBody, OutgoingResponse, ResponseOutparam};
+use wasip2::io::streams::StreamError;
+
+/// The most that WASI takes in one blocking write.
+const MAX_WRITE_BYTES: usize = 4096;
 
 /// Everything but the body, which is read only once the caller has signed in.
 pub fn read_head(request: &IncomingRequest) -> Result<Parts, Refusal> {
@@ -54,9 +58,15 @@ pub async fn send(reply: Reply, destination: ResponseOutparam) -> io::Result<()>
     let body = response.body().expect("the body is taken once");
     ResponseOutparam::set(destination, Ok(response));
 
-    let mut stream = body.write().expect("the stream is taken once");
-    stream.write_all(&bytes)?;
-    Write::flush(&mut stream)?;
+    let stream = body.write().expect("the stream is taken once");
+    for part in bytes.chunks(MAX_WRITE_BYTES) {
+        match stream.blocking_write_and_flush(part) {
+            Ok(()) => {}
+            // wasmtime closes the stream as soon as the client has every byte, or has gone.
+            Err(StreamError::Closed) => break,
+            Err(StreamError::LastOperationFailed(error)) => return Err(io::Error::other(error.to_debug_string())),
+        }
+    }
     drop(stream);
     OutgoingBody::finish(body, None).map_err(io::Error::other)
 }
