@@ -248,3 +248,48 @@ async fn protected_text_decides_neither_what_is_listed_nor_which_rows_are_empty(
     assert_eq!(twins[0], twins[1]);
     assert!(!twins[0][0][0].contains("readme"));
 }
+
+#[tokio::test]
+async fn no_query_tells_which_hidden_row_a_filter_fails_on() {
+    let scratch = Scratch::new();
+    let rows = "FROM range(300000) t(id) SELECT id, id * 2 AS pay, if(id = 299999, 'tbd', '1') AS dept";
+    scratch.write("d/depts.csv", "id\n1\n").duckdb("x.duckdb", &format!("COPY ({rows}) TO 'd/t.parquet'"));
+    for filter in ["dept::int IN (SELECT id FROM depts)", "dept::int = 1 AND random() < 2"] {
+        let client = serve(&scratch, &format!("rows.t = '{filter}'")).await;
+        for rest in ["WHERE id = 299999", "WHERE id = 1", "WHERE pay < 0", "LIMIT 1"] {
+            client.query(&format!("SELECT id FROM t {rest}")).await.fails_with("policy withholds the cause");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_permitted_row_that_is_too_long_is_an_error_even_if_all_are() {
+    let scratch = Scratch::new();
+    let client = serve(scratch.write("d/t.csv", "id,g,x\n1,E,a,b,c\n3,E,a,b,c\n"), "rows.t = \"g = 'E'\"").await;
+    client.query("FROM t").await.fails_with("policy withholds the cause");
+}
+
+#[tokio::test]
+async fn protected_values_decide_neither_the_order_of_columns_nor_what_is_a_header() {
+    let json = ["{\"id\":1,\"ssn\":\"x\"}\n{\"id\":2,\"n\":5}", "{\"id\":1}\n{\"id\":2,\"n\":5,\"ssn\":\"x\"}"];
+    let csv = ["id,n,ssn\n1,,x\nid,n,ssn\n2,5,x\n", "id,n,ssn\n1,,x\nid,n,7\n2,5,x\n"];
+    for (path, twins) in [("d/t.jsonl", json), ("d/t.csv", csv)] {
+        for text in twins {
+            let scratch = Scratch::new();
+            let client = serve(scratch.write(path, text), "mask = { 't.ssn' = 'redact' }").await;
+            assert_eq!(client.rows("FROM t").await, json!([[1, null, "***"], [2, 5, "***"]]), "{text}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_struct_can_be_hashed() {
+    let scratch = Scratch::new();
+    let rows = "FROM (VALUES ({a: 1}), ({a: 1}), ({a: 2}), (NULL)) t(s)";
+    scratch
+        .write("d/.keep", "")
+        .write("key", "sixteen bytes or more")
+        .duckdb("x.duckdb", &format!("COPY ({rows}) TO 'd/t.parquet'"));
+    let client = serve(&scratch, "mask = { 't.s' = 'hash' }\nhash_key_file = 'key'").await;
+    assert_eq!(client.rows("SELECT count(s), count(DISTINCT s), max(length(s)) FROM t").await, json!([[3, 2, 32]]));
+}

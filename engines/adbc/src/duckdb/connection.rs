@@ -67,9 +67,9 @@ fn sorted(call: &Call, error: Error) -> Error {
 /// A view or a macro can name a file that the statement does not show.
 fn advised(error: Error) -> Error {
     match error.reason().lines().next() {
-        Some(cause) if cause.starts_with("Permission Error: Cannot access file") => {
-            Error::Refused(format!("{cause}. The operator can grant its directory with --allow-dir"))
-        }
+        Some(cause) if cause.starts_with("Permission Error: Cannot access file") => Error::Refused(format!(
+            "{cause}. The operator can grant its directory with --allow-dir. If it is granted, name each file with no glob"
+        )),
         _ => error,
     }
 }

@@ -66,9 +66,11 @@ impl Filter<'_> {
             && (real.has_semicolons || !cannot_fail(&tokens, &Known { own: &own, others: &[], claims: &claims }));
         let tried = format!("TRY({condition}\n)");
         let probe = format!("SELECT {tried} FROM ({}) AS {table_name} LIMIT 0", selection.rows(&own, &[]));
-        let mut condition =
-            if may_fail && inner.run(&probe, &claims).is_ok() { tried } else { format!("({condition}\n)") };
-        if own.fields().find(MALFORMED).is_some() {
+        let is_tried = may_fail && inner.run(&probe, &claims).is_ok();
+        let mut condition = if is_tried { tried } else { format!("({condition}\n)") };
+        let may_fail_query = may_fail && !is_tried;
+        let may_be_malformed = own.fields().find(MALFORMED).is_some();
+        if may_be_malformed {
             let mark = format!("{table_name}.{}", quoted(MALFORMED));
             condition = format!(
                 "CASE WHEN {condition} IS NOT TRUE THEN false WHEN {mark} IS NULL THEN true ELSE error({mark}) END"
@@ -78,9 +80,11 @@ impl Filter<'_> {
             tokens.iter().any(|token| ["select", "from"].iter().any(|word| token.text.eq_ignore_ascii_case(word)));
         let context = context.clone();
         let scan = move |wanted: SchemaRef, comparisons: &[Comparison]| {
-            let rows = selection.rows(&own, comparisons);
-            let from = if has_subquery {
-                // A join gives its rows in an order that the hidden ones can sway.
+            // If a hidden row can fail the query, picking rows first would tell which row that is.
+            let rows = selection.rows(&own, if may_fail_query || may_be_malformed { &[] } else { comparisons });
+            let from = if has_subquery || may_fail_query {
+                // A join gives its rows in an order that the hidden ones can sway. The sort also reads every row before
+                // it gives one, so that a LIMIT cannot stop short of a row that fails.
                 format!(
                     "FROM (SELECT *, row_number() OVER () AS {PLACE} {rows}) AS {table_name} WHERE {condition} ORDER BY {PLACE}"
                 )

@@ -5,7 +5,9 @@ mod filter;
 mod stand_in;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
+use arrow_schema::Schema;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, ANY_TABLE, TableRules, Treatment};
 use sqlmoat_contract::types::{Column, Error, TableName};
@@ -71,7 +73,10 @@ pub(crate) fn load(
         filter: own.rows.clone(),
         ..location.clone()
     };
-    let real = load_real(context, &location, effort).map_err(|error| conceal(&location, error))?;
+    let mut real = load_real(context, &location, effort).map_err(|error| conceal(&location, error))?;
+    if location.format == Format::Json {
+        put_protected_last(&mut real, &location);
+    }
 
     let mut columns = real.columns();
     columns.retain(|column| column.name != text::MALFORMED);
@@ -104,6 +109,16 @@ pub(crate) fn load(
     let protections = columns.iter().map(|column| (&*column.name, column.protection));
     loaded.notes.push(Note { column: None, text: policy::note(name, protections, rules.rows.is_some()) });
     Ok(Permitted { loaded, marked: Some(columns) })
+}
+
+/// JSON's columns come in the order in which their keys first appear, which would tell which rows have a protected one.
+fn put_protected_last(real: &mut Loaded, location: &Location) {
+    let mut fields = real.table.schema.fields().to_vec();
+    fields.sort_by_key(|field| {
+        let is_protected = location.as_text.iter().any(|name| name.eq_ignore_ascii_case(field.name()));
+        is_protected.then(|| field.name().clone())
+    });
+    real.table.schema = Arc::new(Schema::new(fields));
 }
 
 fn load_for_filter(

@@ -4,8 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, StringArray};
-use arrow_cast::cast;
+use arrow_array::{ArrayRef, LargeStringArray, RecordBatch, StringArray};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_cast::{can_cast_types, cast};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, Mask, TableRules, Treatment};
@@ -113,8 +114,18 @@ fn apply_mask(values: &ArrayRef, mask: Mask, hash_key: &[u8]) -> Result<ArrayRef
     if matches!(mask, Mask::Null | Mask::Redact) {
         return Ok(Arc::new(std::iter::repeat_n(masker(None), values.len()).collect::<StringArray>()));
     }
-    let values = if values.data_type().is_binary() { values.clone() } else { cast(values, &DataType::LargeUtf8)? };
+    let values = if values.data_type().is_binary() { values.clone() } else { as_text(values)? };
     Ok(Arc::new(cast(&values, &DataType::LargeBinary)?.as_binary::<i64>().iter().map(masker).collect::<StringArray>()))
+}
+
+/// Arrow has no cast to text for some nested types, such as a struct.
+fn as_text(values: &ArrayRef) -> Result<ArrayRef> {
+    if can_cast_types(values.data_type(), &DataType::LargeUtf8) {
+        return Ok(cast(values, &DataType::LargeUtf8)?);
+    }
+    let formatter = ArrayFormatter::try_new(values, &FormatOptions::default())?;
+    let text = |row: usize| values.is_valid(row).then(|| formatter.value(row).try_to_string()).transpose();
+    Ok(Arc::new((0..values.len()).map(text).collect::<Result<LargeStringArray, _>>()?))
 }
 
 /// An error, or a panic's message, may quote a protected value.

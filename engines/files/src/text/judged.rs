@@ -32,11 +32,12 @@ impl Judged {
     pub(crate) fn of(context: &Context, location: &Location, texts: &Schema) -> Result<Self> {
         let survey = super::open(context, &Location { is_survey: true, ..location.clone() }, Effort::Whole)?;
         let filter = location.filter.as_deref().unwrap_or_default().to_lowercase().replace("\"\"", "\"");
+        // A column that is empty in every even row stays text, or the filter would see nothing of an uneven one.
         let is_judged = |field: &&FieldRef| {
             *field.data_type() == DataType::Utf8
                 && field.name() != MALFORMED
                 && filter.contains(&field.name().to_lowercase())
-                && survey.read.members.contains_key(field.name())
+                && survey.read.members.get(field.name()).is_some_and(|shape| !shape.is_blank())
         };
         let columns = texts.fields().iter().filter(is_judged).map(|field| field.name().clone()).collect();
         Ok(Self { columns, rules: Arc::new(Rules::new(context, &survey.location)), survey: survey.read })

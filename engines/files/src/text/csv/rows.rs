@@ -18,9 +18,7 @@ const MAX_FOOTER_ROWS: usize = 30;
 impl CsvBlock {
     /// Leaves out empty rows, the repeated headers of files that were joined end to end, and a footer.
     pub(super) fn data_rows<'r>(&self, records: &'r Records<'r>, remarks: &mut Vec<Remark>) -> Result<Vec<Record<'r>>> {
-        let header = &self.layout.header;
         let margin = self.layout.margin;
-        let is_header = |row: &Record<'_>| header.len() > 1 && row.field(0) == header[0] && row.fields().eq(header);
         if let Some(row) =
             records.iter().find(|row| margin > 0 && row.filled().next().is_some_and(|(at, _)| at < margin))
         {
@@ -30,7 +28,7 @@ impl CsvBlock {
         let rows = records.iter().map(|row| row.without_margin(margin));
         let layout = &self.layout;
         let options = &layout.options;
-        // Whether a row is left out must not tell whether a protected value is empty.
+        // Whether a row is left out must tell nothing of a protected value.
         let protected = layout.columns.iter().filter(|(_, name)| options.protects(name));
         let (blocked, masked): (Vec<_>, Vec<_>) = protected.partition(|(_, name)| options.blocks(name));
         let is_empty = |row: &Record<'_>| {
@@ -41,6 +39,13 @@ impl CsvBlock {
                 return false;
             }
             row.filled().all(|(at, _)| blocked.iter().any(|(index, _)| *index == at))
+        };
+        let header = &layout.header;
+        let is_open = |at: &usize| !blocked.iter().chain(&masked).any(|(index, _)| index == at);
+        let open: Vec<_> = (0..header.len()).filter(is_open).collect();
+        let can_tell_header = header.len() > 1 && !open.is_empty();
+        let is_header = |row: &Record<'_>| {
+            can_tell_header && row.len() == header.len() && open.iter().all(|at| row.field(*at) == header[*at])
         };
         let mut rows: Vec<_> = rows.filter(|row| !is_empty(row) && !is_header(row)).collect();
         if self.is_last
