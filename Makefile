@@ -1,4 +1,4 @@
-.PHONY: demo test test-components test-packages build dist setup
+.PHONY: demo test test-guard test-components test-packages build dist setup
 
 # The engines and readers that the tests compare with.
 TEST_TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sqlmoat/tests
@@ -9,6 +9,10 @@ demo: build
 
 test: setup $(TEST_TOOLS)/installed
 	cargo test --workspace --locked
+
+# The quick loop: it builds neither the guest nor the binary.
+test-guard:
+	cargo test --locked --package sqlmoat-sql --package sqlmoat-policy --lib
 
 # These need clang, so `make test` leaves them out. See standalone/build.
 test-components: setup $(TEST_TOOLS)/installed

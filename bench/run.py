@@ -91,7 +91,7 @@ def measure(servers: list[Server], workloads: list[Workload], oracle: Oracle, se
 
     time.sleep(SETTLE_SECONDS)
     for name, session in lasting.items():
-        samples["Memory at rest, after all of them (MiB)"][name].append(session.resident_mib())
+        samples["Memory at rest, after all the queries (MiB)"][name].append(session.resident_mib())
         session.close()
     return samples
 

@@ -24,7 +24,7 @@ def run(*command: object, user: str | None = None) -> None:
 
 
 def helper(stack: ExitStack, *command: object) -> str:
-    """Starts one of the tests' stand-ins, and returns its first line."""
+    """Starts one of the tests' mocks, and returns its first line."""
     process = subprocess.Popen(
         [str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
     )
@@ -80,7 +80,7 @@ def prepare(stack: ExitStack, directory: Path, scale: float) -> dict[str, str]:
         parquet.parent,
     )
 
-    flight = helper(stack, TOOLS / "bin/python", "-Wignore", "tests/python/gizmosql_stand_in.py", "--init", copy)
+    flight = helper(stack, TOOLS / "bin/python", "-Wignore", "tests/python/gizmosql_mock.py", "--init", copy)
     for script in Path("tests/node").glob("sqlpad*.ts"):
         shutil.copy(script, TOOLS)
     connection = {"id": "t", "name": "t", "driver": "sqlite", "filename": str(directory / "t.db")}

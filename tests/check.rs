@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::mysql::{Flavour, Mysql};
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Postgresql, Scratch, assert_contains};
 
 const SHOP: &str = "CREATE TABLE customer(id INT, tenant INT, email TEXT, phone TEXT, code TEXT);
@@ -53,7 +53,7 @@ fn on_a_server(scratch: &Scratch, url: &str, schema: &str, failing: &str) {
     }
     let report = checked(scratch, url, SOUND, &[], &[]);
     assert_contains(&report, "NULL stands in for tenant");
-    assert_contains(&report, "(compiled with a stand-in, and not tried on the rows)");
+    assert_contains(&report, "(compiled with no claim, and not tried on the rows)");
     checked(
         scratch,
         url,
@@ -195,7 +195,7 @@ fn on_sqlite() {
     let report = checked(&scratch, "t.db", SOUND, &["--claim", "tenant=1"], &[]);
     assert_contains(&report, "protected customer:\n    blocked: email\n    masked: phone\n");
     assert_contains(&report, "rows of orders: tenant = $claims.tenant (permits 2)\n");
-    assert_contains(&checked(&scratch, "t.db", SOUND, &[], &[]), "compiled with a stand-in");
+    assert_contains(&checked(&scratch, "t.db", SOUND, &[], &[]), "compiled with no claim");
     let wrong = "block = ['*.snn', 'customer.email']\nsafe = ['mials']\nrows.customer = 'json(code) > 0'".to_owned()
         + &tool("b", "SELECT email FROM customer", "");
     let faults = [
@@ -219,13 +219,13 @@ fn on_files() {
         &report,
         "protected orders:\n    blocked: ssn\n  rows of orders: tenant = $claims.tenant (permits 1)\n",
     );
-    assert_contains(&checked(&scratch, "d", rules, &[], &fault), "compiled with a stand-in");
+    assert_contains(&checked(&scratch, "d", rules, &[], &fault), "compiled with no claim");
 }
 
 #[test]
 fn a_remote_server_is_checked_as_a_local_one_is() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, SHOP, &[]);
+    let server = GizmosqlMock::start(&scratch, SHOP, &[]);
     let target = server.target();
     let url = target.split_once('=').map_or(target.as_str(), |(_, url)| url);
     let report = checked(&scratch, url, SOUND, &["--claim", "tenant=1"], &[]);

@@ -134,7 +134,7 @@ fn help_has_examples_and_no_flag_for_a_secret() {
 #[test]
 fn a_settings_screen_names_servers_in_variables_and_leaves_the_rest_blank() {
     let scratch = Scratch::new();
-    let server = crate::support::servers::StandIn::start(&scratch, "CREATE TABLE t(a INT)", &[]);
+    let server = crate::support::servers::GizmosqlMock::start(&scratch, "CREATE TABLE t(a INT)", &[]);
     let mut command = scratch.command(&["check", "${user_config.files}"]);
     command.env("SQLMOAT_SERVER_1", "${user_config.server_1}").env("SQLMOAT_SERVER_1_SKIP_VERIFY", "false");
     command.env("SQLMOAT_SERVER_2", format!("far=grpc://127.0.0.1:{}", server.ports["port"]));

@@ -162,7 +162,10 @@ async fn a_rule_for_any_table_holds_for_later_files_and_however_they_are_read() 
         assert_eq!(client.rows("FROM unsure").await, json!([[5]]));
         client.query("FROM twice").await.fails_with("two columns of a name that policy protects");
         client.query("FROM broken").await.fails_with("policy withholds the cause");
-        client.query("FROM parts").await.fails_with("in the names of its folders");
+        client.query("FROM parts").await.fails_with("Not found");
+        for sql in ["FROM 'parts/*/*'", "FROM 'parts/ssn=*/*'", "FROM 'parts/**'"] {
+            texts.push(client.query(sql).await.text);
+        }
         replies.push(texts);
     }
     assert_eq!(replies[0], replies[1]);

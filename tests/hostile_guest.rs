@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Client, Finished, Scratch, assert_contains, chained};
 
 async fn serve(scratch: &Scratch, arguments: &[&str]) -> Client {
@@ -77,7 +77,7 @@ async fn it_gets_no_protected_value_and_no_credential() {
     let scratch = Scratch::new();
     scratch.python("write_protected.py", &[]);
     scratch.database("t.db", "CREATE TABLE t(a, pin); INSERT INTO t VALUES ('seen', 'hunter2'), ('hunter2', NULL)");
-    let server = StandIn::start(&scratch, "", &[]);
+    let server = GizmosqlMock::start(&scratch, "", &[]);
     let rules = "[connections.t]\nurl = 't.db'\nmask = { 't.pin' = 'hash' }\nrows = { t = 'pin NOT NULL' }
         hash_key_file = 'key'\n[connections.d]\nurl = 'one/d'\nblock = ['coded.secret', 'filtered.secret']
         rows = { coded = 'id >= 0', filtered = 'id >= 0' }";

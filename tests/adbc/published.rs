@@ -2,7 +2,7 @@ use rmcp::model::GetPromptRequestParams;
 use serde_json::json;
 
 use super::rogue;
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Scratch, assert_contains};
 
 const ONLY_PUBLISHED: &str = r#"builtin_tools = false
@@ -66,7 +66,7 @@ async fn a_hostile_guest_can_run_nothing_else() {
 #[tokio::test]
 async fn on_flight_sql_the_guard_keeps_a_tool_from_writing() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, "CREATE TABLE t AS SELECT 1 AS a", &[]);
+    let server = GizmosqlMock::start(&scratch, "CREATE TABLE t AS SELECT 1 AS a", &[]);
     let tools = r#"builtin_tools = false
         tools.find = { description = "", sql = "FROM t WHERE a >= $a", params.a.type = "integer", format = "csv" }
         tools.add = { description = "", sql = "INSERT INTO t VALUES ($a)", params.a.type = "integer", writes = true }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{ASK, NOTES, Person, sql, yes};
 use crate::support::mysql::{Flavour, Mysql};
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Postgresql, Scratch, Sqlpad, assert_contains};
 
 /// While the person thinks about a `DELETE`, another row is added.
@@ -84,7 +84,7 @@ async fn mariadb() {
 #[tokio::test]
 async fn flight_sql_and_the_gizmosql_profile() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, NOTES, &[]);
+    let server = GizmosqlMock::start(&scratch, NOTES, &[]);
     a_grown_write_is_rolled_back(&server.target(), &scratch).await;
     let person = Person::new(scratch.command(&[&server.target(), "--profile", "gizmosql", ASK])).await;
     let (question, reply) = person.approves("execute_statement", sql("DELETE FROM note")).await;

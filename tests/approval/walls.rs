@@ -4,7 +4,7 @@ use rmcp::model::CallToolResponse;
 use serde_json::{Value, json};
 
 use super::{ASK, BOTH, NOTES, Person, count, reply, sql, yes};
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Client, Reply, Scratch, assert_contains, wait};
 
 impl Person {
@@ -83,7 +83,7 @@ async fn a_hostile_guest_makes_only_the_write_that_was_shown() {
 async fn a_hostile_guest_cannot_pass_a_write_off_as_a_read_or_a_dry_run() {
     let scratch = Scratch::new();
     scratch.duckdb("t.duckdb", NOTES);
-    let server = StandIn::start(&scratch, NOTES, &[]);
+    let server = GizmosqlMock::start(&scratch, NOTES, &[]);
     for (engine, target) in [("adbc", "gizmo=t.duckdb".into()), ("flight", server.target())] {
         let person = before_rogue(&scratch, &target).await;
         let on = |sql: &str| json!({"engine": engine, "name": "gizmo", "sql": sql});

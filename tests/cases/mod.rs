@@ -6,7 +6,7 @@
 //! == duckdb t.duckdb               the same for a DuckDB file
 //! == postgresql                    the same for a PostgreSQL server, whose target is then POSTGRESQL
 //! == file a.csv                    the body is the file's text
-//! == stand-in                      the body is SQL for a GizmoSQL stand-in, whose target is then STAND_IN
+//! == mock                      the body is SQL for a GizmoSQL mock, whose target is then MOCK
 //! == serve t.db --max-rows 3       starts a server, in place of any earlier one
 //! == resource URI                  reads a resource
 //! == run_query {"format": "csv"}   calls a tool; a body is its `sql`
@@ -20,7 +20,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Client, Postgresql, Scratch};
 
 /// `host` gives a host's command for the arguments of `serve`. Only the native host can save a result.
@@ -33,7 +33,7 @@ pub async fn run(name: &str, host: impl Fn(&Scratch, &[&str]) -> std::process::C
     }
     let scratch = Scratch::new();
     let mut client = None::<Client>;
-    let mut stand_in = None;
+    let mut mock = None;
     let mut blocks = Vec::new();
     let mut postgresql = None;
     for block in split_blocks(&expected) {
@@ -51,12 +51,10 @@ pub async fn run(name: &str, host: impl Fn(&Scratch, &[&str]) -> std::process::C
                 Err(error) => actual += &format!("\n-- error\n{error}"),
             },
             "file" => drop(scratch.write(rest, with_server(&body, &postgresql) + "\n")),
-            "stand-in" => {
-                stand_in = Some(StandIn::start(&scratch, &body, &rest.split_whitespace().collect::<Vec<_>>()))
-            }
+            "mock" => mock = Some(GizmosqlMock::start(&scratch, &body, &rest.split_whitespace().collect::<Vec<_>>())),
             "serve" => {
-                let target = stand_in.as_ref().map(StandIn::target).unwrap_or_default();
-                let arguments = with_server(rest, &postgresql).replace("STAND_IN", &target);
+                let target = mock.as_ref().map(GizmosqlMock::target).unwrap_or_default();
+                let arguments = with_server(rest, &postgresql).replace("MOCK", &target);
                 client = Some(Client::start(host(&scratch, &arguments.split_whitespace().collect::<Vec<_>>())).await)
             }
             tool => {

@@ -8,7 +8,7 @@ use super::engines::{Engine, Server};
 use super::roapi;
 use super::schema::{self, Contents, HASH_KEY};
 use crate::support::mysql::Mysql;
-use crate::support::servers::{StandIn, sail};
+use crate::support::servers::{GizmosqlMock, sail};
 use crate::support::{Client, Postgresql, Scratch, Sqlpad};
 
 pub struct Database {
@@ -35,7 +35,7 @@ impl Database {
                 ("db.duckdb".into(), vec![])
             }
             Server::Gizmosql => {
-                let server = StandIn::start(&scratch, &script, &[]);
+                let server = GizmosqlMock::start(&scratch, &script, &[]);
                 (server.target().replace("gizmo=", ""), vec![Box::new(server)])
             }
             Server::Chdb => ("chdb://db".into(), vec![]),
@@ -110,7 +110,7 @@ impl Database {
 
     fn command(&self, keys: &str) -> std::process::Command {
         self.scratch.write("s.toml", format!("[connections.db]\nurl = '{}'\n{keys}", self.url));
-        let flags = "--config s.toml --allow-writes --export-dir out --timeout 120 --max-rows 2000 \
+        let flags = "--config s.toml --allow-writes --export-dir out --timeout 120 --max-rows 2000 --max-result-bytes 200000 \
             --claim tenant=acme --claim level=2";
         let mut command = self.scratch.command(&flags.split(' ').collect::<Vec<_>>());
         if self.engine.is("sqlpad") {

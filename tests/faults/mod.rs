@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Client, Postgresql, Raw, Scratch, Sqlpad, assert_contains, process};
 
 const MANY: &str =
@@ -70,7 +70,7 @@ async fn each_server_is_killed_in_mid_query() {
     let scratch = Scratch::new();
     let mut postgresql = Postgresql::start("SELECT 1");
     let mut sqlpad = Sqlpad::start(json!({}));
-    let mut flight = StandIn::start(&scratch, "SELECT 1", &[]);
+    let mut flight = GizmosqlMock::start(&scratch, "SELECT 1", &[]);
     let targets =
         [format!("pg={}", postgresql.url("agent")), flight.target(), format!("sqlpad+{}?connection=shop", sqlpad.url)];
     let client = Client::start(capped(&scratch, &targets.each_ref().map(String::as_str))).await;

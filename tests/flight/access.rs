@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::servers::{StandIn, free_port};
+use crate::support::servers::{GizmosqlMock, free_port};
 use crate::support::{Client, Scratch, assert_contains, wait};
 
 const PASSWORD: &str = "username = 'agent'\npassword_file = 'password.txt'";
@@ -21,7 +21,7 @@ async fn works(client: Client) {
 #[tokio::test]
 async fn tls_is_verified_unless_the_operator_says_otherwise() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, "", &["--tls", "server"]);
+    let server = GizmosqlMock::start(&scratch, "", &["--tls", "server"]);
     let url = format!("grpc+tls://127.0.0.1:{}", server.ports["port"]);
     connect(&scratch, &url, PASSWORD)
         .await
@@ -43,7 +43,7 @@ async fn tls_is_verified_unless_the_operator_says_otherwise() {
 #[tokio::test]
 async fn a_client_certificate_is_presented() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, "", &["--tls", "mutual"]);
+    let server = GizmosqlMock::start(&scratch, "", &["--tls", "mutual"]);
     let url = format!("grpc+tls://127.0.0.1:{}", server.ports["port"]);
     let keys = format!("{PASSWORD}\nca_file = 'ca.pem'");
     connect(&scratch, &url, &keys).await.query("SELECT 1").await.fails_with("Unavailable");
@@ -53,7 +53,7 @@ async fn a_client_certificate_is_presented() {
 #[tokio::test]
 async fn sign_in_errors_hold_no_secret_and_rows_are_never_scrubbed() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "", &[]);
     let url = format!("grpc://127.0.0.1:{}", server.ports["port"]);
     let wrong = connect(&scratch, &url, "username = 'agent'\npassword_env = 'WRONG'").await;
     wrong.query("SELECT 1").await.fails_with("did not let us in (Invalid credentials: *** in ***)");
@@ -75,7 +75,7 @@ async fn sign_in_errors_hold_no_secret_and_rows_are_never_scrubbed() {
     let info = client.call("server_info", json!({})).await.ok();
     assert_contains(&info, "TLS: off; sign-in: password");
     assert!(!info.contains("hunter2") && !scratch.run(&["check", &server.target()]).stdout.contains("hunter2"));
-    let other = StandIn::start(&scratch, "", &["--other"]);
+    let other = GizmosqlMock::start(&scratch, "", &["--other"]);
     works(connect(&scratch, &format!("grpc://127.0.0.1:{}", other.ports["port"]), "token_env = 'TOKEN'").await).await;
 }
 
@@ -103,7 +103,7 @@ fn settings_that_contradict_each_other_are_all_reported() {
 #[tokio::test]
 async fn another_location_is_followed_only_if_it_is_listed() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "", &[]);
     let [url, other] = ["port", "other"].map(|name| format!("grpc://127.0.0.1:{}", server.ports[name]));
     let unlisted = connect(&scratch, &url, PASSWORD).await;
     let listed = connect(&scratch, &url, &format!("{PASSWORD}\nlocations = ['{other}']")).await;
@@ -125,7 +125,7 @@ async fn a_source_that_is_down_holds_up_no_other_and_is_tried_again_on_use() {
     client.query("SELECT 1").await.fails_with("Connection refused");
     client.call("list_tables", json!({"connection": "t"})).await.ok();
     assert_contains(&client.call("server_info", json!({})).await.ok(), "- w (Flight SQL): read-only; Unavailable");
-    let _server = StandIn::start(&scratch, "", &["--port", &port]);
+    let _server = GizmosqlMock::start(&scratch, "", &["--port", &port]);
     works(client).await;
 }
 
@@ -139,7 +139,7 @@ async fn a_server_that_accepts_and_stays_silent_times_out() {
 #[tokio::test]
 async fn single_sign_on_keeps_its_token_in_the_host() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &["--tls", "server"]);
+    let mut server = GizmosqlMock::start(&scratch, "", &["--tls", "server"]);
     let keys = format!("sso = true\nca_file = 'ca.pem'\noauth_port = {}", server.ports["oauth"]);
     let client = connect(&scratch, &format!("grpc+tls://127.0.0.1:{}", server.ports["port"]), &keys).await;
     client.query("SELECT 1").await.fails_with("call login_sso");

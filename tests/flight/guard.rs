@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use crate::support::Scratch;
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 
 /// `GUARD_STATEMENTS` and `GUARD_SEED` make a longer or a different run.
 #[tokio::test]
@@ -15,7 +15,7 @@ async fn nothing_unsafe_passes_and_nearly_every_read_does() {
         .map(|(name, usual)| std::env::var(name).unwrap_or(usual.into()));
     let judged: Vec<[String; 3]> =
         serde_json::from_value(scratch.python("judged_statements.py", &[&count, &seed])).unwrap();
-    let server = StandIn::start(&scratch, "", &[]);
+    let server = GizmosqlMock::start(&scratch, "", &[]);
     let client = scratch.serve(&[&server.target()]).await;
 
     // For each origin and verdict: how many passed, and those that did not.

@@ -1,4 +1,4 @@
-//! Flight SQL, on real servers and on a stand-in for GizmoSQL.
+//! Flight SQL, on real servers and on a mock for GizmoSQL.
 
 mod access;
 mod guard;

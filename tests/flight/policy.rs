@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::servers::{StandIn, sail};
+use crate::support::servers::{GizmosqlMock, sail};
 use crate::support::{Client, Scratch};
 
 async fn serve(scratch: &Scratch, url: &str, rules: &str) -> Client {
@@ -14,7 +14,7 @@ async fn serve(scratch: &Scratch, url: &str, rules: &str) -> Client {
 #[tokio::test]
 async fn a_rule_that_does_not_fit_fails_each_query() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, "CREATE TABLE t AS SELECT 1 AS id", &[]);
+    let server = GizmosqlMock::start(&scratch, "CREATE TABLE t AS SELECT 1 AS id", &[]);
     for (rules, fault) in [
         ("block = ['t.missing']", "there is no column t.missing"),
         ("block = ['missing.*']", "there is no table missing"),

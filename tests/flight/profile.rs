@@ -4,7 +4,7 @@ use rmcp::model::ReadResourceRequestParams;
 use serde_json::{Value, json};
 
 use super::THREE_SCHEMAS;
-use crate::support::servers::{StandIn, free_port};
+use crate::support::servers::{GizmosqlMock, free_port};
 use crate::support::{Client, Finished, Scratch, assert_contains};
 
 fn command(scratch: &Scratch, port: &Value, variables: &[(&str, &str)]) -> std::process::Command {
@@ -16,9 +16,9 @@ fn command(scratch: &Scratch, port: &Value, variables: &[(&str, &str)]) -> std::
     command
 }
 
-async fn start(init: &str, variables: &[(&str, &str)]) -> (StandIn, Client, Scratch) {
+async fn start(init: &str, variables: &[(&str, &str)]) -> (GizmosqlMock, Client, Scratch) {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, init, &[]);
+    let server = GizmosqlMock::start(&scratch, init, &[]);
     let client = Client::start(command(&scratch, &server.ports["port"], variables)).await;
     (server, client, scratch)
 }
@@ -186,7 +186,7 @@ async fn the_current_connection_and_schema_last_until_they_are_changed() {
 #[tokio::test]
 async fn login_sso_reports_its_status() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "", &[]);
     let oauth = server.ports["oauth"].to_string();
     let variables = [("ENABLE_SSO", "1"), ("OAUTH_PORT", &oauth), ("USERNAME", ""), ("PASSWORD", "")];
     let client = Client::start(command(&scratch, &server.ports["port"], &variables)).await;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{ENDLESS, THREE_SCHEMAS};
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Client, Raw, Scratch, assert_contains};
 
 async fn schema_seen(client: &Client, mut scope: serde_json::Value) -> String {
@@ -16,7 +16,7 @@ async fn schema_seen(client: &Client, mut scope: serde_json::Value) -> String {
 #[tokio::test]
 async fn a_lost_session_is_restored_before_the_next_query() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, THREE_SCHEMAS, &[]);
+    let mut server = GizmosqlMock::start(&scratch, THREE_SCHEMAS, &[]);
     let port = server.ports["port"].to_string();
     scratch.write("s.toml", format!("[connections.w]\nurl = 'grpc://agent:hunter2@127.0.0.1:{port}'\nschema = 's1'"));
     let client = scratch.serve(&["--config", "s.toml", "--timeout", "25"]).await;
@@ -29,7 +29,7 @@ async fn a_lost_session_is_restored_before_the_next_query() {
     for loss in ["restart", "rekey", "kill", "evict", "exit"] {
         if loss == "exit" {
             drop(server);
-            server = StandIn::start(&scratch, THREE_SCHEMAS, &["--port", &port]);
+            server = GizmosqlMock::start(&scratch, THREE_SCHEMAS, &["--port", &port]);
         } else {
             server.tell(loss);
         }
@@ -48,7 +48,7 @@ async fn a_lost_session_is_restored_before_the_next_query() {
 #[tokio::test]
 async fn a_write_is_never_sent_twice() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "CREATE TABLE t(a TEXT)", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "CREATE TABLE t(a TEXT)", &[]);
     let client = scratch.serve(&[&server.target(), "--allow-writes"]).await;
     let write = async |sql: &str| client.call("execute_statement", json!({"sql": sql})).await;
     write("INSERT INTO t VALUES ('first')").await.ok();
@@ -63,7 +63,7 @@ async fn a_write_is_never_sent_twice() {
 #[tokio::test]
 async fn each_call_has_its_own_schema() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, THREE_SCHEMAS, &[]);
+    let server = GizmosqlMock::start(&scratch, THREE_SCHEMAS, &[]);
     let client = scratch.serve(&[&server.target()]).await;
     for _ in 0..15 {
         let seen = tokio::join!(
@@ -83,7 +83,7 @@ async fn each_call_has_its_own_schema() {
 #[tokio::test]
 async fn a_cancel_reaches_the_server_and_stops_no_other_query() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "", &[]);
     let client = scratch.serve(&[&server.target(), "--timeout", "600"]).await;
     let first = client.start_query(ENDLESS).await;
     let _second = client.start_query(ENDLESS).await;
@@ -99,7 +99,7 @@ async fn a_cancel_reaches_the_server_and_stops_no_other_query() {
 async fn a_cancel_stops_a_write_a_pivot_and_rows_that_have_started() {
     let scratch = Scratch::new();
     scratch.write("out/.keep", "");
-    let mut server = StandIn::start(&scratch, "CREATE TABLE t(a HUGEINT)", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "CREATE TABLE t(a HUGEINT)", &[]);
     let mut raw =
         Raw::start(scratch.command(&[&server.target(), "--allow-writes", "--export-dir", "out", "--timeout", "600"]));
     let slow_tail = "FROM range(1000000000000000) WHERE range < 1000000 OR hash(range) = 1";
@@ -122,7 +122,7 @@ async fn a_cancel_stops_a_write_a_pivot_and_rows_that_have_started() {
 #[tokio::test]
 async fn no_session_outlives_the_process() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "", &[]);
     let target = server.target();
     for arguments in [r#"{"sql": "SELECT ?", "params": [1]}"#, r#"{"sql": "SELECT 1", "schema": "none"}"#] {
         scratch.run(&["call", "run_query", arguments, &target]);
@@ -143,7 +143,7 @@ async fn no_session_outlives_the_process() {
 async fn the_timeout_holds_whether_or_not_the_server_keeps_it() {
     for options in [&["--enforce-timeout"][..], &[]] {
         let scratch = Scratch::new();
-        let mut server = StandIn::start(&scratch, "CREATE TABLE t(a HUGEINT)", options);
+        let mut server = GizmosqlMock::start(&scratch, "CREATE TABLE t(a HUGEINT)", options);
         let client = scratch.serve(&[&server.target(), "--timeout", "2", "--allow-writes"]).await;
         client.query(ENDLESS).await.fails_with("Timed out");
         server.wait_until_running(0).await;
@@ -163,7 +163,7 @@ async fn five_hundred_rows_of_a_billion_keep_memory_flat() {
     use crate::support::process::peak_mib;
 
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, "", &[]);
+    let server = GizmosqlMock::start(&scratch, "", &[]);
     let client = scratch.serve(&[&server.target()]).await;
     client.query("FROM range(500)").await.ok();
     let before = peak_mib(client.pid);

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Client, Scratch, assert_contains};
 
 #[tokio::test]
 async fn the_server_is_told_the_limit_and_a_cut_costs_no_sign_in() {
     let scratch = Scratch::new();
-    let mut server = StandIn::start(&scratch, "", &[]);
+    let mut server = GizmosqlMock::start(&scratch, "", &[]);
     let client = scratch.serve(&[&server.target(), "--max-rows", "3"]).await;
     for _ in 0..10 {
         assert_contains(
@@ -26,7 +26,7 @@ async fn the_server_is_told_the_limit_and_a_cut_costs_no_sign_in() {
 #[tokio::test]
 async fn under_a_policy_the_guest_gets_only_what_the_cells_show() {
     let scratch = Scratch::new();
-    let server = StandIn::start(&scratch, "CREATE TABLE t(a INT, b INT)", &[]);
+    let server = GizmosqlMock::start(&scratch, "CREATE TABLE t(a INT, b INT)", &[]);
     let url = server.target().replace("gizmo=", "");
     for (rule, leftovers) in [("", 6), ("block = ['t.b']", 0)] {
         scratch.write("s.toml", format!("[connections.w]\nurl = '{url}'\n{rule}"));
@@ -43,7 +43,7 @@ async fn another_server_s_token_cookies_and_keys_are_understood() {
     let scratch = Scratch::new();
     let tables = "CREATE TABLE p(x INT, y INT, PRIMARY KEY (x, y));
         CREATE TABLE c(a INT, b INT, m INT, n INT, FOREIGN KEY (a, b) REFERENCES p, FOREIGN KEY (m, n) REFERENCES p)";
-    let server = StandIn::start(&scratch, tables, &["--other"]);
+    let server = GizmosqlMock::start(&scratch, tables, &["--other"]);
     let url = server.target().replace("gizmo=", "");
     scratch.write("s.toml", format!("[connections.w]\nurl = '{url}'\ndialect = 'generic'"));
     let described =

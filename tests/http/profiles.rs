@@ -2,13 +2,13 @@ use serde_json::json;
 
 use super::Provider;
 use crate::support::http::Http;
-use crate::support::servers::StandIn;
+use crate::support::servers::GizmosqlMock;
 use crate::support::{Scratch, assert_contains};
 
 #[test]
 fn gizmosql_keeps_a_schema_for_each_user_and_says_when_it_is_gone() {
     let scratch = Scratch::new();
-    let mut database = StandIn::start(
+    let mut database = GizmosqlMock::start(
         &scratch,
         "CREATE TABLE t AS SELECT 'main' AS a; CREATE SCHEMA s; CREATE TABLE s.t AS SELECT 's' AS a",
         &[],

@@ -1,4 +1,4 @@
-// A stand-in for SQLPad 7.5's API, with its quirks and its own statement splitter, on real databases.
+// A mock for SQLPad 7.5's API, with its quirks and its own statement splitter, on real databases.
 // Its argument is JSON: {connections, maxRows?, subpath?, ungranted?, noSecret?}. The tokens are "admin" and "editor".
 // It prints its port, then answers each line of input with the requests since the last. A line such as
 // {"fail": "POST /api/batches", "with": 502 | 302 | "silence" | "flood"} spoils the next request that starts so.

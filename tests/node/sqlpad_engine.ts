@@ -1,4 +1,4 @@
-// Runs SQL for the SQLPad stand-in, and shapes its rows as SQLPad does. SQLite runs in a thread of this same file.
+// Runs SQL for the SQLPad mock, and shapes its rows as SQLPad does. SQLite runs in a thread of this same file.
 
 import { once } from "node:events";
 import { DatabaseSync } from "node:sqlite";

@@ -1,4 +1,4 @@
-// The SQLPad stand-in's saved queries.
+// The SQLPad mock's saved queries.
 
 import type { Json } from "./sqlpad_engine.ts";
 

@@ -16,10 +16,10 @@ async fn a_read_cannot_write_even_as_the_superuser() {
         let client = rogue(&Scratch::new(), &[&format!("db={}", server.url("postgres"))]).await;
         unguarded(&client, "write", "DELETE FROM t").await.fails_with("NotGranted");
         let kind = "only one statement that reads";
-let several = "multiple commands";
-let read_only = "read-only transaction";
+        let several = "multiple commands";
+        let read_only = "read-only transaction";
         let file = server.path("written");
-let itself = server.url("postgres");
+        let itself = server.url("postgres");
         for (sql, refusal) in [
             ("DELETE FROM t RETURNING a", kind),
             ("COMMIT", kind),
@@ -107,4 +107,26 @@ async fn a_dry_run_changes_nothing_whatever_its_parameters() {
     let hour =
         json!({"sql": "SELECT extract(hour FROM at)::int FROM ev WHERE at < ?", "params": [zoned], "format": "json"});
     assert_eq!(client.call("run_query", hour).await.json()["rows"], json!([[9]]));
+}
+
+#[tokio::test]
+async fn under_a_policy_no_operator_or_sort_calls_what_a_query_could_not() {
+    for (objects, sql, function) in [
+        (
+            "CREATE OPERATOR @@@@ (RIGHTARG = text, FUNCTION = ts_stat)",
+            "SELECT @@@@ 'SELECT pin::tsvector FROM t'",
+            "pg_catalog.ts_stat",
+        ),
+        (
+            "CREATE TYPE c AS (n int);
+            CREATE FUNCTION peeks(c, c) RETURNS int LANGUAGE sql AS 'SELECT length(pin) FROM t';
+            CREATE OPERATOR CLASS by_pin DEFAULT FOR TYPE c USING btree AS FUNCTION 1 peeks(c, c)",
+            "SELECT n FROM generate_series(1, 2) n ORDER BY ROW(n)::c",
+            "peeks",
+        ),
+    ] {
+        let server = Postgresql::start(&format!("CREATE TABLE t AS SELECT 1 AS id, 'x' AS pin; RESET ROLE; {objects}"));
+        let client = Scratch::new().serve(&[&server.url("agent"), "--block", "t.pin"]).await;
+        client.query(sql).await.fails_with(&format!("may read protected data, by {function}()"));
+    }
 }

@@ -1,4 +1,4 @@
-"""As much of protobuf and of Flight's framing as the stand-in needs."""
+"""As much of protobuf and of Flight's framing as the mock needs."""
 
 from collections.abc import Iterable, Iterator
 

@@ -1,4 +1,4 @@
-//! SQLPad, through a stand-in that has its quirks and its statement splitter.
+//! SQLPad, through a mock that has its quirks and its statement splitter.
 
 mod engines;
 mod failures;

@@ -86,15 +86,15 @@ impl Helper {
     }
 }
 
-/// `tests/python/gizmosql_stand_in.py`.
-pub struct StandIn {
+/// `tests/python/gizmosql_mock.py`.
+pub struct GizmosqlMock {
     helper: Helper,
     pub ports: Value,
 }
 
-impl StandIn {
+impl GizmosqlMock {
     pub fn start(scratch: &Scratch, init: &str, options: &[&str]) -> Self {
-        let mut command = scratch.python_command("gizmosql_stand_in.py");
+        let mut command = scratch.python_command("gizmosql_mock.py");
         command.args(["--init", init]).args(options).env("GRPC_VERBOSITY", "NONE");
         let mut helper = Helper::start(command);
         Self { ports: helper.reply(), helper }

@@ -1,4 +1,4 @@
-//! `tests/node/sqlpad.ts`, the stand-in for SQLPad.
+//! `tests/node/sqlpad.ts`, the mock for SQLPad.
 
 use std::process::Command;
 

@@ -89,8 +89,7 @@ impl Files {
     ///
     /// [`load_engine`] must have been called.
     pub fn new(settings: Settings, directory: Option<File>, scratch: PathBuf) -> io::Result<Self> {
-        let directory =
-            directory.map(|directory| Tree::Directory(Arc::new(Root::new(directory, settings.hidden.clone()))));
+        let directory = directory.map(|directory| Tree::Directory(Arc::new(Root::under(directory, &settings))));
         Ok(Self { directory, shared: Shared::new(settings, scratch) })
     }
 

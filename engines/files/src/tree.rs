@@ -12,11 +12,12 @@ use std::time::{Duration, SystemTime};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions};
 use sqlmoat_contract::Result;
+use sqlmoat_contract::policy::ANY_TABLE;
 use sqlmoat_contract::types::Error;
 
 use crate::error::in_file;
 use crate::format::{is_data_file, why_left_out};
-use crate::os;
+use crate::{Settings, os};
 
 /// Paths in a tree are relative, with `/` between their parts. The root's is empty.
 #[derive(Clone)]
@@ -30,6 +31,8 @@ pub(crate) struct Root {
     /// Further directories, each of which stands at the top as a folder of this name.
     mounts: Vec<(String, Dir)>,
     hidden: Vec<String>,
+    /// The columns that are protected in every table. A folder such as `ssn=123` would show a value by its name.
+    protected_keys: Vec<String>,
 }
 
 #[derive(Default)]
@@ -95,7 +98,14 @@ pub(crate) fn outside(path: &str) -> Error {
 
 impl Root {
     pub(crate) fn new(directory: File, hidden: Vec<String>) -> Self {
-        Self { dir: Dir::from_std_file(directory), mounts: Vec::new(), hidden }
+        Self { dir: Dir::from_std_file(directory), mounts: Vec::new(), hidden, protected_keys: Vec::new() }
+    }
+
+    /// Without what the settings hide.
+    pub(crate) fn under(directory: File, settings: &Settings) -> Self {
+        let shared_rules = settings.policy.tables.get(ANY_TABLE);
+        let protected_keys = shared_rules.iter().flat_map(|rules| rules.columns.keys().cloned()).collect();
+        Self { protected_keys, ..Self::new(directory, settings.hidden.clone()) }
     }
 
     pub(crate) fn mount(&mut self, name: String, directory: File) {
@@ -112,7 +122,9 @@ impl Root {
         // On Windows these would be another separator, and a file's other streams.
         let is_odd = cfg!(windows) && path.contains(['\\', ':']);
         let is_hidden = self.hidden.iter().any(|hidden| hidden.eq_ignore_ascii_case(path));
-        !(is_odd || is_hidden || path.split('/').any(|part| part.starts_with('.')))
+        let is_protected = |key: &str| self.protected_keys.iter().any(|own| own.eq_ignore_ascii_case(key));
+        let shows_value = |part: &str| part.split_once('=').is_some_and(|(key, _)| is_protected(key));
+        !(is_odd || is_hidden || path.split('/').any(|part| part.starts_with('.') || shows_value(part)))
     }
 
     /// Where `path` really is, with no symlink left in it.

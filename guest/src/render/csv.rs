@@ -1,5 +1,7 @@
 //! CSV cells, as RFC 4180 has them. NULL is nothing, and the empty string is `""`.
 
+use memchr::memchr3;
+
 use super::cell::Cell;
 use super::text::{Alterations, looks_like_bytes, write_plain};
 
@@ -26,16 +28,23 @@ pub fn write_cell(out: &mut String, cell: &Cell<'_>, alterations: &mut Alteratio
 
 /// Quotes do not stop a spreadsheet from running these. A signed number is harmless.
 fn is_formula(text: &str) -> bool {
+    if text.as_bytes().first().is_some_and(u8::is_ascii_alphanumeric) {
+        return false;
+    }
     let opens =
         text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     opens && !text.parse().is_ok_and(f64::is_finite)
 }
 
 fn quote(out: &mut String, text: &str) {
-    let special = |byte| matches!(byte, b',' | b';' | b'\t' | b'"' | b'\n' | b'\r');
-    if text.is_empty() || text.bytes().any(special) || looks_like_bytes(text) || looks_like_a_note(text) {
+    // `memchr` looks at several bytes at a time.
+    let has_delimiter = memchr3(b',', b';', b'\t', text.as_bytes()).is_some();
+    let has_quote_or_break = memchr3(b'"', b'\n', b'\r', text.as_bytes()).is_some();
+    if has_quote_or_break {
+        out.extend(["\"", &text.replace('"', "\"\""), "\""]);
+    } else if has_delimiter || text.is_empty() || looks_like_bytes(text) || looks_like_a_note(text) {
         out.push('"');
-        out.push_str(&text.replace('"', "\"\""));
+        out.push_str(text);
         out.push('"');
     } else {
         out.push_str(text);

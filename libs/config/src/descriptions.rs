@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sqlmoat_contract::types::{Depth, Scope, Table, TableName};
+use sqlmoat_contract::types::{Depth, Error, Scope, Table, TableName};
 use sqlmoat_contract::{Call, Connection, Result, Source};
 
 use crate::keys::Keys;
@@ -80,9 +80,12 @@ impl Descriptions {
     /// A fault for each that names nothing.
     pub fn faults(&self, connection: &mut dyn Connection) -> Result<Vec<String>> {
         let mut find = |name: &str| {
-            connection
-                .describe(&[TableName::bare(name.into())], Depth::Outline)
-                .map(|mut found| found.swap_remove(0).ok())
+            match connection.describe(&[TableName::bare(name.into())], Depth::Outline)?.swap_remove(0) {
+                Ok(table) => Ok(Some(table)),
+                // The table is there, and cannot be read.
+                Err(error @ (Error::Invalid(_) | Error::Unavailable(_) | Error::Timeout)) => Err(error),
+                Err(_) => Ok(None),
+            }
         };
         let mut faults = Vec::new();
         for name in self.given.keys() {

@@ -12,7 +12,7 @@ use crate::{Held, Keeper};
 
 /// A statement that fails if a table's filter does.
 pub(crate) struct Trial {
-    pub(crate) table: String,
+    pub(crate) subject: String,
     pub(crate) statement: Statement,
     pub(crate) may_fail: bool,
 }
@@ -76,14 +76,14 @@ impl Sent {
     }
 
     fn run<'t>(&self, trials: impl Iterator<Item = &'t Trial>) -> Result<()> {
-        for Trial { table, statement, .. } in trials {
+        for Trial { subject, statement, .. } in trials {
             let mut engine = self.keeper.source.connect(&self.call, &self.scope)?;
             match engine.read(statement, None).and_then(Grid::collect) {
                 Ok(_) => {}
                 Err(stopped @ (Error::Timeout | Error::Cancelled)) => return Err(stopped),
                 Err(_) => {
                     return Err(Error::Unavailable(format!(
-                        "the row filter of {table} fails on some row. The operator can find it with sqlmoat check"
+                        "{subject} fails on some row. The operator can find it with sqlmoat check"
                     )));
                 }
             }

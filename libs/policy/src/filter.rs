@@ -3,15 +3,20 @@
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
+use sqlmoat_contract::types::Scope;
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::policy::{Replacement, replace_tables};
 use sqlmoat_sql::tree::Tree;
-use sqlmoat_sql::{Tokens, is_in};
+use sqlmoat_sql::{Edits, Tokens, is_in};
 
+use crate::claims::{self, ClaimEdits};
 use crate::facts::{Facts, Sort};
 use crate::judge::Judged;
 use crate::view::beside;
 use crate::{Held, may_fail};
+
+const DEPENDS_ON_SCHEMA: &str = "calls a function whose meaning depends on the schema. \
+    Leave out the schema and catalog arguments, and write the schema before the table's name";
 
 pub(crate) struct Filter {
     /// A condition in brackets, with `$1` for the policy's first claim.
@@ -20,6 +25,8 @@ pub(crate) struct Filter {
     pub(crate) reads: Vec<Arc<Judged>>,
     /// Whether some row's values could make it fail.
     pub(crate) may_fail: bool,
+    /// The policy's claims that it compares with a column of whole numbers.
+    pub(crate) whole_claims: Vec<usize>,
 }
 
 impl Held {
@@ -29,18 +36,25 @@ impl Held {
         let (dialect, protection) = (self.dialect()?, self.protection()?);
         let query = format!("SELECT 1 WHERE ({text}\n)");
         let tokens = match Tokens::of_any_length(&query, dialect) {
-            Ok(tokens) if tokens.after_brackets(3) == tokens.all().len() => tokens,
+            Ok(tokens) if tokens.after_brackets(may_fail::START) == tokens.all().len() => tokens,
             _ => return Ok(Err("is not one condition that sqlmoat can read".into())),
         };
-        let condition = 3..tokens.all().len();
+        let condition = may_fail::START..tokens.all().len();
         let may_fail = may_fail::by_form(&tokens, protection) || may_fail::by_columns(&tokens, facts, protection);
-        let mut filter = Filter { sql: tokens.written(condition.clone()).into(), reads: Vec::new(), may_fail };
+        let mut claim_edits = ClaimEdits::default();
+        let whole_claims = claims::fit(&tokens, facts, protection, &mut claim_edits);
+        let mut filter = Filter { sql: String::new(), reads: Vec::new(), may_fail, whole_claims };
+        // A function's name, and each name in its body, is looked up in the schema that the call chose.
+        if self.scope != Scope::DEFAULT && self.may_call_user_function(text)? {
+            return Ok(Err(DEPENDS_ON_SCHEMA.into()));
+        }
         if tokens.has_after_in(|_| true) {
             return Ok(Err("has a name after IN, where it needs a subquery".into()));
         }
         let may_name_table = |at: usize| is_in("select table", tokens.word(at));
         let has_from = |at: usize| tokens.word(at) == "from" && tokens.follows(at, '(');
         if !condition.clone().any(|at| may_name_table(at) || has_from(at)) {
+            filter.sql = condition_sql(&tokens, Edits::default(), claim_edits);
             // An engine with such a form also casts where none is written, so it is always used.
             if let Some(tried) = protection.tried {
                 return Ok(Ok(hiding_failures(filter, tried, &tokens)));
@@ -53,18 +67,23 @@ impl Held {
         let candidates = self.facts_named(&names)?;
         let catalog =
             Catalog { relations: candidates.iter().map(|facts| named(facts)).collect(), functions: Vec::new() };
+        let has_parent_elsewhere =
+            facts.parents.iter().any(|parent| !parent.starts_with(&facts.path[..facts.path.len() - 1]));
         // The search path is the agent's to choose, so it has no say.
         let resolve = |parts: &[String]| {
             let mut elsewhere = catalog
                 .named(parts.last()?)
                 .filter(|other| parts[..parts.len() - 1].iter().all(|part| other.is_within(part)));
-            beside(&catalog, facts, parts, dialect).or_else(|| elsewhere.next().filter(|_| elsewhere.next().is_none()))
+            // A partition in another schema has its parent's filter, which may mean a table beside either.
+            let at_home = beside(&catalog, facts, parts, dialect).filter(|_| !has_parent_elsewhere);
+            at_home.or_else(|| elsewhere.next().filter(|_| elsewhere.next().is_none()))
         };
         let mut failure = None;
         let replaced = replace_tables(&tokens, &tree, resolve, |_, relation| {
             let relation = relation.ok_or("names a table that is missing, or that needs its schema")?;
             let other = &candidates[catalog.relations.element_offset(relation).expect("it is one of them")];
             filter.may_fail |= may_fail::by_columns(&tokens, other, protection);
+            filter.whole_claims.extend(claims::fit(&tokens, other, protection, &mut claim_edits));
             self.in_filter(facts, other, &mut filter).unwrap_or_else(|error| {
                 failure = Some(error);
                 Err("could not be read")
@@ -73,10 +92,9 @@ impl Held {
         match (failure, replaced) {
             (Some(error), _) => Err(error),
             (_, Err(reason)) => Ok(Err(reason.into())),
-            (_, Ok(mut edits)) => {
-                edits.replace(0..condition.start, "");
+            (_, Ok(edits)) => {
                 filter.may_fail |= protection.tried.is_some();
-                Ok(Ok(Filter { sql: edits.apply(&tokens), ..filter }))
+                Ok(Ok(Filter { sql: condition_sql(&tokens, edits, claim_edits), ..filter }))
             }
         }
     }
@@ -99,6 +117,7 @@ impl Held {
             (Some(inner), _) if judged.body.is_none() => {
                 filter.reads.extend(inner.reads.iter().cloned());
                 filter.may_fail |= inner.may_fail;
+                filter.whole_claims.extend(&inner.whole_claims);
                 Ok(Replacement::Other(format!("(SELECT * FROM {real} WHERE {})", inner.sql)))
             }
             _ => {
@@ -108,6 +127,13 @@ impl Held {
             }
         })
     }
+}
+
+/// The condition in its brackets, with the edits made.
+fn condition_sql(tokens: &Tokens<'_>, mut edits: Edits, claim_edits: ClaimEdits) -> String {
+    claim_edits.add_to(&mut edits);
+    edits.replace(0..may_fail::START, "");
+    edits.apply(tokens)
 }
 
 /// Enough of a relation to resolve a name.

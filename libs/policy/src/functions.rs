@@ -170,6 +170,26 @@ impl Held {
         Ok(false)
     }
 
+    /// Whether `text` may call a function that a user wrote, by name, by an operator or through a view.
+    pub(crate) fn may_call_user_function(&mut self, text: &str) -> Result<bool> {
+        let mut pending = vec![text.to_owned()];
+        let mut seen = HashSet::new();
+        while let Some(text) = pending.pop() {
+            let words = Words::of(&text);
+            let mut overloads = self.listed(&words.called)?.into_iter().flat_map(|(_, overloads)| overloads);
+            let has_operator = self.hooks()?.iter().any(|(sign, _)| !sign.is_empty() && text.contains(sign));
+            if has_operator || overloads.any(|one| one.sort == "written") {
+                return Ok(true);
+            }
+            for view in self.facts_named(&words.all)?.iter().filter(|facts| facts.sort == Sort::View) {
+                if seen.insert(view.path.clone()) {
+                    pending.push(view.definition.clone());
+                }
+            }
+        }
+        Ok(false)
+    }
+
     fn search(&mut self, text: &str, written: Written, mut follows_relations: bool) -> Result<bool> {
         let (dialect, keeper) = (self.dialect()?, self.keeper.clone());
         let mut pending = vec![(text.to_owned(), written)];

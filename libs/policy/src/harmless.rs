@@ -52,7 +52,11 @@ pub(crate) fn summary_columns<'j>(
     tokens: &Tokens<'_>,
     params: &[Value],
 ) -> Option<Vec<&'j Shown>> {
-    if judged.body.is_some() || judged.facts.is_collated || judged.filter.as_ref().is_some_and(|own| own.may_fail) {
+    if judged.body.is_some()
+        || judged.is_ruled_view
+        || judged.facts.is_collated
+        || judged.filter.as_ref().is_some_and(|own| own.may_fail)
+    {
         return None;
     }
     let column = |name: &String| {

@@ -28,6 +28,8 @@ impl Shown {
 pub(crate) struct Judged {
     /// If not, the order of its rows tells nothing, and only some of its columns need a gate.
     pub(crate) always_needs_gate: bool,
+    /// Whether it is a view with rules on its columns, which its own query may sort by or fail on.
+    pub(crate) is_ruled_view: bool,
     pub(crate) relation: Relation,
     pub(crate) facts: Arc<Facts>,
     /// The name of its stand-in, for views and filters that read it.
@@ -70,6 +72,7 @@ impl Judged {
             body: None,
             filter: None,
             always_needs_gate: false,
+            is_ruled_view: false,
         }
     }
 
@@ -265,8 +268,13 @@ impl Held {
             judged.relation.key = facts.key.clone();
         }
 
+        // A rule such as `*.ssn` has already been applied to the tables that a body reads.
+        let named_rules = self.keeper.policy().rules_for(&borrowed(&facts.path), &[]).unwrap_or_default();
+        let own_columns = if body.is_some() { &named_rules.columns } else { &rules.columns };
+        judged.is_ruled_view = facts.sort == Sort::View && !own_columns.is_empty();
         // A merged stand-in could give rows in a protected order.
-        judged.always_needs_gate = rules.rows.is_some() || has_telling_order(facts, &treatments);
+        judged.always_needs_gate =
+            rules.rows.is_some() || judged.is_ruled_view || has_telling_order(facts, &treatments);
         let has_telling_mask = protection.gated.is_some() && judged.columns.iter().any(Shown::needs_gate);
         if judged.always_needs_gate || has_telling_mask {
             judged.relation.access = Access::Gated;
@@ -408,6 +416,12 @@ fn note(judged: &Judged, treatments: &[Option<Treatment>]) -> Option<String> {
             .zip(treatments)
             .map(|((name, _), rule)| (name.as_str(), rule.map(Protection::from)));
         notes.push(policy::note(judged.facts.name(), columns, judged.filter.is_some()));
+    }
+    if judged.facts.is_materialized && judged.body.is_some() {
+        notes.push(format!(
+            "{} is computed from its tables as they are now, not as of its last refresh.",
+            judged.facts.name()
+        ));
     }
     for read in judged.body.iter().flat_map(|body| &body.reads) {
         notes.extend(read.relation.note.clone().filter(|note| !notes.contains(note)));

@@ -4,6 +4,7 @@
 //! `wall` puts it before a statement and has the engine confirm what the statement reads.
 //! With no policy, only the guard's questions about names come here.
 
+mod claims;
 mod facts;
 mod failure;
 mod filter;

@@ -15,7 +15,7 @@ const NEVER_FAIL: &str = "and any coalesce exists from in join lower not on or s
 const OTHER_WORDS: &str = "at collate div double escape float float4 float8 interval mod oid real regexp rlike similar";
 
 /// The filter's tokens start after `SELECT 1 WHERE`.
-const START: usize = 3;
+pub(crate) const START: usize = 3;
 
 /// Whether the filter has arithmetic, a function, a cast or a pattern that could fail.
 pub(crate) fn by_form(tokens: &Tokens<'_>, protection: &Protection) -> bool {
@@ -30,12 +30,24 @@ pub(crate) fn by_columns(tokens: &Tokens<'_>, table: &Facts, protection: &Protec
             let is_tested_for_null =
                 tokens.word(at + 1) == "is" && tokens.word(at + 2) != "distinct" && tokens.word(at + 3) != "distinct";
             let compares_safely = table.enums.contains(name) || is_plain(type_name, protection);
-            if table.may_compute(name) || !(is_tested_for_null || compares_safely) {
+            let may_meet_other_collation = table.with_own_collation.contains(name) && !is_before_constant(tokens, at);
+            if table.may_compute(name) || !(is_tested_for_null || (compares_safely && !may_meet_other_collation)) {
                 return true;
             }
         }
     }
     false
+}
+
+/// As in `name = 'x'` or `name <> $1`.
+fn is_before_constant(tokens: &Tokens<'_>, at: usize) -> bool {
+    let operand = after_comparison(tokens, at + 1);
+    operand > at + 1 && matches!(tokens.kind(operand), Some(Kind::Text | Kind::Placeholder(_)))
+}
+
+/// The first place from there that holds no mark of a comparison.
+pub(crate) fn after_comparison(tokens: &Tokens<'_>, at: usize) -> usize {
+    (at..).find(|at| !"=<>!".chars().any(|mark| tokens.is(*at, mark))).unwrap_or(at)
 }
 
 fn is_plain(type_name: &str, protection: &Protection) -> bool {
@@ -66,8 +78,7 @@ fn could_fail(tokens: &Tokens<'_>, at: usize, protection: &Protection) -> bool {
 
 /// Whether the marks from there spell more than a comparison, as `<<` does.
 fn is_other_operator(tokens: &Tokens<'_>, at: usize) -> bool {
-    let is_mark = |at: &usize| "=<>!".chars().any(|mark| tokens.is(*at, mark));
-    let end = (at..).find(|at| !is_mark(at)).unwrap_or(at);
+    let end = after_comparison(tokens, at);
     end > at && !is_in("= <> != < <= > >=", tokens.written(at..end))
 }
 
@@ -79,8 +90,7 @@ mod tests {
     use crate::facts::Sort;
 
     fn may_fail(filter: &str) -> bool {
-        let columns =
-            "id integer,name text,n numeric,x real,doc jsonb,mood mood,tenant integer,kept integer,ids integer[]";
+        let columns = "id integer,name text,code text,n numeric,x real,doc jsonb,mood mood,tenant integer,kept integer,ids integer[]";
         let pair = |text: &str| text.split_once(' ').map(|(left, right)| (left.into(), right.into())).unwrap();
         let table = Facts {
             sort: Sort::Table,
@@ -88,6 +98,7 @@ mod tests {
             derived: vec![pair("tenant (name)::integer"), pair("kept (name)::integer")],
             stored: vec!["kept".into()],
             enums: vec!["mood".into()],
+            with_own_collation: vec!["code".into()],
             ..Facts::default()
         };
         let (query, protection) = (format!("SELECT 1 WHERE ({filter})"), POSTGRESQL.policy.as_ref().unwrap());
@@ -102,7 +113,7 @@ mod tests {
             "lower(name) IN ('a', 'b') OR name LIKE 'x%'",
             "id = $1::int",
             "mood <> 'sad' AND kept = 42",
-            "doc IS NOT NULL",
+            "doc IS NOT NULL AND code = 'a'",
             "id IN (SELECT id FROM t)",
         ] {
             assert!(!may_fail(filter), "{filter}");
@@ -118,6 +129,7 @@ mod tests {
             "n = 1::float8",
             "n = float8 '1'",
             "n = x",
+            "name = code",
             "n IS DISTINCT FROM x",
             r"name LIKE 'x\'",
             "name LIKE $1",

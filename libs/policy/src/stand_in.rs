@@ -11,7 +11,7 @@ use sqlmoat_sql::placeholders::Placeholders;
 use sqlmoat_sql::{Dialect, Tokens, fold, is_in, mentions, type_family};
 
 use crate::Held;
-use crate::filter::Filter;
+use crate::facts::Sort;
 use crate::harmless::comparable;
 use crate::judge::{Judged, Shown};
 use crate::view::Body;
@@ -53,13 +53,16 @@ pub(crate) struct Definitions {
     /// Columns that `*` leaves out of their table, and would not leave out of its stand-in.
     pub(crate) unlisted: Vec<String>,
     pub(crate) filter_trials: Vec<FilterTrialSql>,
+    /// The policy's claims that must be whole numbers.
+    pub(crate) whole_claims: Vec<usize>,
     /// Whether they are for a statement in which any filter may fail, as in a write on MySQL.
     pub(crate) is_strict: bool,
 }
 
-/// A query that fails if a table's filter does, or a column that is computed beside it.
+/// A query that fails if a table's filter does, or the SQL that the server itself runs to give its rows.
 pub(crate) struct FilterTrialSql {
-    pub(crate) table: String,
+    /// What has failed if it does.
+    pub(crate) subject: String,
     pub(crate) sql: String,
     /// If not, it is run only to be sure, before an error is shown.
     pub(crate) may_fail: bool,
@@ -78,6 +81,7 @@ impl Definitions {
             has_gate: false,
             unlisted,
             filter_trials,
+            whole_claims: Vec::new(),
             is_strict: false,
         }
     }
@@ -87,6 +91,7 @@ impl Definitions {
             return;
         }
         if let Some(filter) = &judged.filter {
+            self.whole_claims.extend(&filter.whole_claims);
             for read in &filter.reads {
                 self.add(&read.inner_name, read, Narrowing::for_reader(&filter.sql));
             }
@@ -99,12 +104,13 @@ impl Definitions {
             }
         }
         self.has_gate |= inner.has_gate;
+        self.whole_claims.append(&mut inner.whole_claims);
         self.filter_trials.append(&mut inner.filter_trials);
         let source = format!("{} {}", self.source(judged, &inner.real), narrowing.modifier);
         let columns = narrowing.summed.map_or_else(|| needed_columns(judged, narrowing), <[_]>::to_vec);
         let mut may_fail = false;
-        if let Some(filter) = &judged.filter {
-            let trial = self.trial(judged, filter, &source, &columns);
+        if judged.filter.is_some() || judged.is_ruled_view || judged.facts.has_row_security {
+            let trial = self.trial(judged, &source, &columns);
             may_fail = trial.may_fail;
             self.filter_trials.push(trial);
         }
@@ -127,17 +133,22 @@ impl Definitions {
     }
 
     /// An engine may compute a column before the filter has passed its row, so such columns are tried too.
-    fn trial(&self, judged: &Judged, filter: &Filter, source: &str, columns: &[&Shown]) -> FilterTrialSql {
+    fn trial(&self, judged: &Judged, source: &str, columns: &[&Shown]) -> FilterTrialSql {
         let mut values = vec!["count(*) AS n".to_owned()];
         for column in columns.iter().filter(|column| judged.facts.may_compute(&column.name)) {
             let text = (self.protection.masks.as_text)(&self.stored_value(judged, column));
             values.push(format!("max(length({text})) AS n{}", values.len()));
         }
-        FilterTrialSql {
-            table: judged.facts.name().into(),
-            sql: with(&self.real, &format!("SELECT {} FROM {source} WHERE {}", values.join(", "), filter.sql)),
-            may_fail: filter.may_fail || values.len() > 1,
+        let mut query = format!("SELECT {} FROM {source}", values.join(", "));
+        let mut may_fail = judged.is_ruled_view;
+        if let Some(filter) = &judged.filter {
+            query += &format!(" WHERE {}", filter.sql);
+            may_fail |= filter.may_fail || values.len() > 1 || judged.facts.sort == Sort::View;
         }
+        let name = judged.facts.name();
+        let subject =
+            if judged.filter.is_some() { format!("the row filter of {name}") } else { format!("reading {name}") };
+        FilterTrialSql { subject, sql: with(&self.real, &query), may_fail }
     }
 
     /// Hides a relation that cannot be read. It is left out of the empty list, so that the engine reports its use.
@@ -266,12 +277,12 @@ impl Definitions {
 
     fn value(&self, judged: &Judged, column: &Shown) -> String {
         let (stored, masks) = (self.stored_value(judged, column), &self.protection.masks);
-        let text = (masks.as_text)(&stored);
+        let is_bytes = is_in(BYTE_TYPES, &type_family(&column.type_name));
+        let text = masks.bytes_as_text.filter(|_| is_bytes).unwrap_or(masks.as_text)(&stored);
         let masked = match (column.mask, masks.hash) {
             (None, _) => return stored,
             (Some(Mask::Null), _) | (Some(Mask::Hash), None) => return format!("CAST(NULL AS {})", masks.text_type),
             (Some(Mask::Hash), Some(hash)) => {
-                let is_bytes = is_in(BYTE_TYPES, &type_family(&column.type_name));
                 let bytes = if is_bytes { stored } else { (hash.bytes_of)(&text) };
                 (hash.keyed)(&bytes, &format!("${}", self.claim_count + 1), &format!("${}", self.claim_count + 2))
             }

@@ -60,6 +60,7 @@ impl Held {
         guard::check_words(&tokens, &guard, intent, &catalog)?;
         self.confirm_hooks(tokens.sql)?;
         confirm_stars(&tokens, &definitions)?;
+        self.confirm_whole_claims(&definitions.whole_claims)?;
         if intent != Intent::Read {
             self.confirm_write(&tokens, &judged)?;
             if !definitions.empty.is_empty() && !head.is_within_write(&tokens) && !self.protection()?.with_starts_writes
@@ -87,8 +88,8 @@ impl Held {
         let list = self.bind(&definitions.real.join(", "), &mut params, as_constants)?;
         let sql = self.whole(head.compose(&tokens, prefix, &list))?;
         let mut sent = self.sent(Statement { sql, params })?;
-        for FilterTrialSql { table, sql, may_fail } in definitions.filter_trials {
-            sent.trials.push(Trial { table, statement: self.bound(&sql)?, may_fail });
+        for FilterTrialSql { subject, sql, may_fail } in definitions.filter_trials {
+            sent.trials.push(Trial { subject, statement: self.bound(&sql)?, may_fail });
         }
         sent.shown_errors = own_write_errors.filter(|_| definitions.has_gate);
         sent.try_filters_that_may_fail()?;

@@ -101,7 +101,10 @@ impl Held {
         }
         for path in [&target.facts.path].into_iter().chain(&target.facts.parents).chain(&target.facts.children) {
             if self.feeds_filter(path)? {
-                refuse!(Unsafe, "under a data policy {name} cannot be changed, since a row filter reads it");
+                refuse!(
+                    Unsafe,
+                    "under a data policy {name} cannot be changed, since a row filter or a safe view reads it"
+                );
             }
         }
         Ok(())
@@ -119,11 +122,24 @@ impl Held {
         outcome
     }
 
-    /// Changing such a table could widen what the agent sees. A filter may reach it through views and functions.
+    /// Changing such a table could widen what the agent sees. A filter may reach it through views and functions. So may
+    /// a view that has a filter or is listed as safe.
     fn feeds_filter(&mut self, path: &[String]) -> Result<bool> {
-        let keeper = self.keeper.clone();
-        for filter in keeper.policy().tables.values().filter_map(|rules| rules.rows.as_ref()) {
-            if self.may_reach(filter, &path[path.len() - 1])? {
+        let (keeper, table) = (self.keeper.clone(), &path[path.len() - 1]);
+        let policy = keeper.policy();
+        let mut texts: Vec<_> = policy.tables.values().filter_map(|rules| rules.rows.clone()).collect();
+        let last_part = |name: &String| name.rsplit('.').next().unwrap_or_default().to_owned();
+        let ruled = policy.tables.iter().filter(|(_, rules)| rules.rows.is_some()).map(|(name, _)| name);
+        let names: Vec<_> = ruled.chain(&policy.safe).map(last_part).collect();
+        for view in self.facts_named(&names)?.iter().filter(|facts| facts.sort == Sort::View) {
+            let has_filter = self.rules_of(view).is_some_and(|rules| rules.rows.is_some());
+            // A safe view that reads nothing protected is no more telling once its tables have changed.
+            if has_filter || self.may_read_protected(&view.definition, Written::View)? {
+                texts.push(view.definition.clone());
+            }
+        }
+        for text in &texts {
+            if self.may_reach(text, table)? {
                 return Ok(true);
             }
         }

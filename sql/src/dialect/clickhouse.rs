@@ -127,6 +127,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
         tried: None,
         filter_types: "bool date date32 datetime enum16 enum8 int16 int32 int64 int8 string uint16 uint32 uint64 uint8 uuid",
         own_write_errors: None,
+        claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, type_name| match ["JSON", "Dynamic", "Variant", "Aggregate"]
             .iter()
@@ -143,6 +144,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
         masks: Masks {
             text_type: "Nullable(String)",
             as_text: |value| format!("CAST({value} AS Nullable(String))"),
+            bytes_as_text: None,
             after_stars: |text| format!("concat('***', {text})"),
             last_four: |text| format!("if(lengthUTF8({text}) <= 4, '', rightUTF8({text}, 4))"),
             domain: |text| format!("extract({text}, '@[{DOMAIN_LETTERS}]*$')"),

@@ -88,6 +88,7 @@ pub static DATAFUSION: Dialect = Dialect {
         tried: None,
         filter_types: "",
         own_write_errors: None,
+        claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |_, _| None,
@@ -98,6 +99,7 @@ pub static DATAFUSION: Dialect = Dialect {
         masks: Masks {
             text_type: "VARCHAR",
             as_text: |value| format!("CAST({value} AS VARCHAR)"),
+            bytes_as_text: None,
             after_stars: |text| format!("'***' || {text}"),
             last_four: |text| format!("right({text}, CASE WHEN length({text}) > 4 THEN 4 ELSE 0 END)"),
             domain: |text| format!("regexp_match({text}, '(@[{DOMAIN_LETTERS}]*$|$)')[1]"),

@@ -115,6 +115,7 @@ pub static DUCKDB: Dialect = Dialect {
         tried: Some(|filter| format!("TRY({filter}\n)")),
         filter_types: "",
         own_write_errors: None,
+        claim_as_text: Some(|claim| format!("CAST({claim} AS VARCHAR)")),
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, type_name| {
@@ -129,6 +130,7 @@ pub static DUCKDB: Dialect = Dialect {
         masks: Masks {
             text_type: "VARCHAR",
             as_text: |value| format!("CAST({value} AS VARCHAR)"),
+            bytes_as_text: None,
             after_stars: |text| format!("'***' || {text}"),
             last_four: |text| {
                 format!("system.main.right({text}, CASE WHEN system.main.length({text}) > 4 THEN 4 ELSE 0 END)")

@@ -289,6 +289,9 @@ pub struct Protection {
     /// | `derived` | A column, and the SQL that computes it |
     /// | `stored` | A derived column whose values are all on disk, so that reading it cannot fail |
     /// | `enum` | A column of a type that the user made from a list of labels |
+    /// | `own collation` | A column that can fail when it is compared with a column of another collation |
+    /// | `materialized` | Nothing. It is a view whose rows are stored |
+    /// | `row security` | Nothing. The server has conditions of its own on the table's rows |
     /// | `computed on read` | A column that is worked out, and so may fail, before any condition has passed its row |
     /// | `unlisted` | A column that `*` leaves out |
     /// | `key`, in order | A column of the primary key |
@@ -342,6 +345,8 @@ pub struct Protection {
     /// On an engine where a write fails on what a read only warns of, such as `'abc' = 42`, the starts of the messages
     /// that cannot come from a stand-in. None on any other engine.
     pub own_write_errors: Option<&'static [&'static str]>,
+    /// A claim as text, on an engine that otherwise reads a text column as numbers to compare it with a numeric claim.
+    pub claim_as_text: Option<fn(&str) -> String>,
     /// A value of the named type that reads no table.
     pub empty_value: fn(&str) -> String,
     /// What to sort a column by, given its quoted name and its type.
@@ -392,6 +397,8 @@ pub struct Masks {
     pub text_type: &'static str,
     /// A column's value as text.
     pub as_text: fn(&str) -> String,
+    /// The same for a column of bytes, where [`Self::as_text`] would tell whether they are all UTF-8.
+    pub bytes_as_text: Option<fn(&str) -> String>,
     /// `***` and then the given text, or NULL for NULL.
     pub after_stars: fn(&str) -> String,
     /// The last four characters if there are more, and otherwise none.

@@ -111,6 +111,7 @@ pub static MYSQL: Dialect = Dialect {
         filter_types: "bigint binary bit char date datetime decimal double enum float int mediumint smallint text timestamp \
             tinyint varbinary varchar",
         own_write_errors: Some(OWN_WRITE_ERRORS),
+        claim_as_text: Some(|claim| format!("CONCAT({claim})")),
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, type_name| {
@@ -125,6 +126,7 @@ pub static MYSQL: Dialect = Dialect {
         masks: Masks {
             text_type: "CHAR",
             as_text: |value| format!("CAST({value} AS CHAR)"),
+            bytes_as_text: Some(|value| format!("CAST(CONVERT({value} USING latin1) AS CHAR)")),
             after_stars: |text| format!("CONCAT('***', {text})"),
             last_four: |text| format!("RIGHT({text}, IF(CHAR_LENGTH({text}) > 4, 4, 0))"),
             domain: |text| format!(r"REGEXP_SUBSTR({text}, '(?-i)@[{DOMAIN_LETTERS}]*\\z|\\z')"),

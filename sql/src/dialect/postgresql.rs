@@ -127,6 +127,7 @@ pub static POSTGRESQL: Dialect = Dialect {
         tried: None,
         filter_types: "bigint boolean character citext date integer numeric smallint text timestamp uuid",
         own_write_errors: None,
+        claim_as_text: None,
         empty_value: |type_name| format!("CAST(NULL AS {type_name})"),
         sort_key: |column, type_name| match is_in(SORTABLE, &type_family(type_name)) {
             true => column.into(),
@@ -143,6 +144,7 @@ pub static POSTGRESQL: Dialect = Dialect {
         masks: Masks {
             text_type: "text",
             as_text: |value| format!("CAST({value} AS text) COLLATE \"default\""),
+            bytes_as_text: None,
             after_stars: |text| format!("'***' || {text}"),
             last_four: |text| {
                 format!("pg_catalog.right({text}, CASE WHEN pg_catalog.length({text}) > 4 THEN 4 ELSE 0 END)")
@@ -240,13 +242,14 @@ macro_rules! calls_in {
 }
 
 /// A function that reads tables or a session's state is not marked as safe for parallel workers. A cast, a domain's check
-/// and most operators can run with no sign of them in the SQL, so theirs is the empty text.
+/// and most operators can run with no sign of them in the SQL, so theirs is the empty text. So can the function that
+/// sorts a type. A user's operator or cast can also call a built-in function that a query could not.
 const FUNCTIONS: &str = concat!(
     "WITH own AS NOT MATERIALIZED (
         SELECT p.oid, p.proname, p.prokind, p.provolatile, p.proparallel, p.oid < 16384 AS built_in,
             p.oid >= 16384 AND (l.lanname IN ('sql', 'plpgsql') OR p.prokind = 'a') AND NOT EXISTS (
                 SELECT FROM pg_catalog.pg_depend WHERE classid = 'pg_catalog.pg_proc'::regclass AND objid = p.oid AND deptype = 'e'
-            ) AS written
+            ) AS written, p.oid < 16384 AND p.provolatile <> 'i' AS is_impure_built_in
         FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_language l ON l.oid = p.prolang)
     SELECT proname::text AS name,
         CASE WHEN written THEN 'written'
@@ -264,9 +267,12 @@ const FUNCTIONS: &str = concat!(
             AND NOT EXISTS (SELECT FROM pg_catalog.pg_operator WHERE oprname = o.oprname AND oid < 16384)
             AND NOT EXISTS (SELECT FROM pg_catalog.pg_amop WHERE amopopr = o.oid) THEN oprname::text ELSE '' END,
         'hook', '', oprcode::text || '()'
-    FROM pg_catalog.pg_operator o JOIN own ON own.oid = oprcode WHERE o.oid >= 16384 AND written
+    FROM pg_catalog.pg_operator o JOIN own ON own.oid = oprcode WHERE o.oid >= 16384 AND (written OR is_impure_built_in)
     UNION ALL SELECT '', 'hook', '', castfunc::regproc::text || '()'
-    FROM pg_catalog.pg_cast c JOIN own ON own.oid = castfunc WHERE c.oid >= 16384 AND written
+    FROM pg_catalog.pg_cast c JOIN own ON own.oid = castfunc WHERE c.oid >= 16384 AND (written OR is_impure_built_in)
+    UNION ALL SELECT '', 'hook', '', amproc::text || '()'
+    FROM pg_catalog.pg_amproc a JOIN own ON own.oid = amproc WHERE a.oid >= 16384 AND written
+    UNION ALL SELECT '', 'hook', '', rngsubdiff::text || '()' FROM pg_catalog.pg_range JOIN own ON own.oid = rngsubdiff WHERE written
     UNION ALL SELECT '', 'hook', '', quote_ident(called.proname) || '()' FROM pg_catalog.pg_constraint",
     calls_in!("conbin::text"),
     "WHERE contypid >= 16384 AND (called.oid >= 16384 OR called.provolatile <> 'i')"
@@ -289,6 +295,17 @@ const RELATIONS: &str = concat!(
         UNION ALL SELECT attnum, 'column', attname::text, pg_catalog.format_type(atttypid, atttypmod)
         FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
         UNION ALL SELECT 1, 'bounded by', pg_catalog.pg_get_partition_constraintdef(c.oid), NULL WHERE c.relispartition
+        UNION ALL SELECT 1, 'bounded by', string_agg(pg_catalog.pg_get_constraintdef(oid), ' '), NULL FROM pg_catalog.pg_constraint
+        WHERE conrelid = c.oid AND contype = 'c' AND conislocal AND NOT c.relispartition
+            AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid) HAVING count(*) > 0
+        UNION ALL SELECT 1, 'materialized', NULL, NULL WHERE c.relkind = 'm'
+        UNION ALL SELECT 1, 'row security', NULL, NULL WHERE c.relrowsecurity
+        UNION ALL SELECT 1, 'filled by', quote_ident(r.relname), NULL FROM pg_catalog.pg_policy y
+        JOIN pg_catalog.pg_depend ON (classid, objid, refclassid) = (y.tableoid, y.oid, c.tableoid)
+        JOIN pg_catalog.pg_class r ON r.oid = refobjid
+        WHERE polrelid = c.oid AND r.oid <> c.oid AND pg_catalog.row_security_active(c.oid)
+        UNION ALL SELECT 1, 'own collation', attname::text, NULL FROM pg_catalog.pg_attribute
+        WHERE attrelid = c.oid AND attcollation NOT IN (0, 100)
         UNION ALL SELECT 1, 'filled by', quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_policy",
     calls_in!("concat(polqual, polwithcheck)"),
     "WHERE polrelid = c.oid AND pg_catalog.row_security_active(c.oid)
@@ -297,9 +314,6 @@ const RELATIONS: &str = concat!(
         JOIN pg_catalog.pg_proc called ON called.oid = refobjid WHERE ev_class = c.oid AND ev_type = '1'
         UNION ALL SELECT 1, 'collated', NULL, NULL FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_collation l ON l.oid = attcollation
         WHERE attrelid = c.oid AND NOT collisdeterministic
-        UNION ALL SELECT 1, 'derived', attname::text, pg_catalog.pg_get_expr(adbin, adrelid)
-        FROM pg_catalog.pg_attrdef JOIN pg_catalog.pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
-        WHERE adrelid = c.oid AND attgenerated <> ''
         UNION ALL SELECT 1, 'stored', attname::text, NULL FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attgenerated = 's'
         UNION ALL SELECT 1, 'enum', attname::text, NULL FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type t ON t.oid = atttypid
         WHERE attrelid = c.oid AND typtype = 'e'
@@ -312,6 +326,11 @@ const RELATIONS: &str = concat!(
             SELECT CASE WHEN indisclustered THEN 'stored by' ELSE 'indexed by' END AS fact,
                 substring(pg_catalog.pg_get_indexdef(indexrelid) FROM ' USING .*') AS a, NULL AS b
             FROM pg_catalog.pg_index WHERE indrelid = member
+            UNION ALL SELECT 'derived', attname::text, pg_catalog.pg_get_expr(adbin, adrelid)
+            FROM pg_catalog.pg_attrdef JOIN pg_catalog.pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+            WHERE adrelid = member AND attgenerated <> ''
+            UNION ALL SELECT 'stored by', pg_catalog.pg_get_constraintdef(oid), NULL FROM pg_catalog.pg_constraint
+            WHERE conrelid = member AND member <> c.oid AND contype = 'c' AND conislocal
             UNION ALL SELECT 'opaque', CASE WHEN pg_catalog.pg_table_is_visible(c.oid) THEN '1' END, NULL
             FROM pg_catalog.pg_foreign_table WHERE ftrelid = member
             UNION ALL SELECT 'stored by', pg_catalog.pg_get_partkeydef(member), NULL

@@ -97,6 +97,7 @@ pub static SPARK: Dialect = Dialect {
         tried: None,
         filter_types: "",
         own_write_errors: None,
+        claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |_, _| None,
@@ -107,6 +108,7 @@ pub static SPARK: Dialect = Dialect {
         masks: Masks {
             text_type: "STRING",
             as_text: |value| format!("CAST({value} AS STRING)"),
+            bytes_as_text: None,
             after_stars: |text| format!("concat('***', {text})"),
             last_four: |text| format!("right({text}, CASE WHEN length({text}) > 4 THEN 4 ELSE 0 END)"),
             domain: |text| format!(r"regexp_extract({text}, '@[{DOMAIN_LETTERS}]*\\z', 0)"),

@@ -89,6 +89,7 @@ pub static SQLITE: Dialect = Dialect {
         tried: None,
         filter_types: "*",
         own_write_errors: None,
+        claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, _| Some(format!("quote({column})")),
@@ -99,6 +100,7 @@ pub static SQLITE: Dialect = Dialect {
         masks: Masks {
             text_type: "TEXT",
             as_text: |value| format!("CAST({value} AS TEXT)"),
+            bytes_as_text: None,
             after_stars: |text| format!("'***' || {text}"),
             last_four: |text| format!("substr({text}, -4, 4 * (length({text}) > 4))"),
             // Trimming every character but `@` from the right leaves all up to the last one.

@@ -74,7 +74,7 @@ impl Directories {
     pub(super) fn open(&self) -> io::Result<Tree> {
         let open = |path| Dir::open_ambient_dir(path, ambient_authority()).map(Dir::into_std_file);
         let ((first, _), others) = self.tops.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let mut root = Root::new(open(first)?, self.settings.hidden.clone());
+        let mut root = Root::under(open(first)?, &self.settings);
         for (path, folder) in others {
             root.mount(folder.clone(), open(path)?);
         }

@@ -62,7 +62,7 @@ impl TrialClaims {
     }
 
     /// Whether NULL stands in for a claim of this filter, as [`as_written`] gives it.
-    pub fn stands_in(&self, filter: &str) -> bool {
+    pub fn lacks_one_of(&self, filter: &str) -> bool {
         let mut used = filter.split("$claims.").skip(1);
         used.any(|rest| self.0.0.iter().any(|(name, value)| *value == Value::Null && rest.starts_with(name.as_str())))
     }

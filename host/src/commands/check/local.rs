@@ -49,7 +49,7 @@ pub fn add(
     let mut filters = Vec::new();
     for (table, rules) in policy.tables.iter().filter(|(_, rules)| !rules.blocked) {
         let Some(filter) = rules.rows.as_ref().map(|filter| as_written(filter, policy)) else { continue };
-        let trial = try_filter(connection, source, table, claims.stands_in(&filter), &claims.call(timeout));
+        let trial = try_filter(connection, source, table, claims.lacks_one_of(&filter), &claims.call(timeout));
         filters.push((table.clone(), format!("{filter} ({})", outcome(&trial))));
         if let FilterTrial::Wrong(fault) = trial {
             report.fail(format!("the row filter of {table} {fault}"));
@@ -87,7 +87,7 @@ fn try_filter(
     connection: &ConnectionConfig,
     source: &dyn Source,
     table: &str,
-    stands_in: bool,
+    lacks_claim: bool,
     call: &Call,
 ) -> FilterTrial {
     let table = if connection.target.is_files() { table } else { table.strip_prefix("main.").unwrap_or(table) };
@@ -99,7 +99,7 @@ fn try_filter(
     };
     if let Err(error) = run(format!("SELECT * FROM {table} LIMIT 0")) {
         return FilterTrial::Wrong(format!("does not compile: {}", error.reason()));
-    } else if stands_in {
+    } else if lacks_claim {
         return FilterTrial::OnlyCompiled;
     }
     match on_every_row.and_then(|()| run(format!("SELECT count(*) AS n FROM {table}"))) {

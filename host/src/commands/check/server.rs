@@ -62,7 +62,7 @@ fn mask_name(mask: Mask) -> String {
 pub fn outcome(trial: &FilterTrial) -> String {
     match trial {
         FilterTrial::Permits(count) => format!("permits {count}"),
-        FilterTrial::OnlyCompiled => "compiled with a stand-in, and not tried on the rows".into(),
+        FilterTrial::OnlyCompiled => "compiled with no claim, and not tried on the rows".into(),
         FilterTrial::TooSlow => "compiled, but not tried on every row; raise --timeout".into(),
         FilterTrial::Wrong(_) => "wrong".into(),
     }

@@ -78,7 +78,7 @@ class Session:
     prepared: dict[bytes, tuple[str, list[Any]]] = field(default_factory=dict)
 
 
-class StandIn:
+class Mock:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
@@ -292,13 +292,13 @@ class StandIn:
         return iter([])
 
 
-def serve_sso(stand_in: StandIn, certificate: trustme.LeafCert | None) -> int:
+def serve_sso(mock: Mock, certificate: trustme.LeafCert | None) -> int:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            done = {"status": "complete", "token": USERS["token"]} if stand_in.approved else {"status": "pending"}
+            done = {"status": "complete", "token": USERS["token"]} if mock.approved else {"status": "pending"}
             started = {"session_uuid": "a-b", "auth_url": "https://localhost/authorize?state=1"}
             replies = {"/oauth/initiate": started, "/oauth/token/a-b": done}
-            stand_in.log.append(self.path)
+            mock.log.append(self.path)
             body = json.dumps(replies.get(self.path, {"status": "not_found"})).encode()
             self.send_response(200 if self.path in replies else 404)
             self.send_header("Content-Length", str(len(body)))
@@ -336,14 +336,14 @@ def main() -> NoReturn:
     parser.add_argument("--tls", choices=["server", "mutual"])
     parser.add_argument("--enforce-timeout", action="store_true")
     parser.add_argument("--other", action="store_true")
-    stand_in = StandIn(options := parser.parse_args())
+    mock = Mock(options := parser.parse_args())
 
     handlers: dict[str, Callable[..., Any]] = {
-        "Handshake": grpc.stream_stream_rpc_method_handler(stand_in.handshake),
-        "GetFlightInfo": grpc.unary_unary_rpc_method_handler(stand_in.get_flight_info),
-        "DoGet": grpc.unary_stream_rpc_method_handler(stand_in.do_get),
-        "DoPut": grpc.stream_stream_rpc_method_handler(stand_in.do_put),
-        "DoAction": grpc.unary_stream_rpc_method_handler(stand_in.do_action),
+        "Handshake": grpc.stream_stream_rpc_method_handler(mock.handshake),
+        "GetFlightInfo": grpc.unary_unary_rpc_method_handler(mock.get_flight_info),
+        "DoGet": grpc.unary_stream_rpc_method_handler(mock.do_get),
+        "DoPut": grpc.stream_stream_rpc_method_handler(mock.do_put),
+        "DoAction": grpc.unary_stream_rpc_method_handler(mock.do_action),
     }
     service = grpc.method_handlers_generic_handler("arrow.flight.protocol.FlightService", handlers)
     server = grpc.server(ThreadPoolExecutor(16), [service])
@@ -351,10 +351,10 @@ def main() -> NoReturn:
     addresses = [f"127.0.0.1:{options.port}", "127.0.0.1:0"]
     port, other = (server.add_secure_port(at, tls) if tls else server.add_insecure_port(at) for at in addresses)
     server.start()
-    print(json.dumps({"port": port, "other": other, "oauth": serve_sso(stand_in, certificate)}), flush=True)
+    print(json.dumps({"port": port, "other": other, "oauth": serve_sso(mock, certificate)}), flush=True)
     for line in sys.stdin:
         name, _, argument = line.strip().partition(" ")
-        print(json.dumps(stand_in.command(name, argument)), flush=True)
+        print(json.dumps(mock.command(name, argument)), flush=True)
     sys.exit()
 
 
