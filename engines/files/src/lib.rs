@@ -38,6 +38,7 @@ pub use crate::catalog::lake::lake_table_above;
 use crate::engine::Engine;
 pub use crate::format::{EXTENSIONS, is_data_file};
 pub use crate::options::{FileOptions, Pattern};
+pub use crate::query::admit::READERS;
 use crate::tree::{Root, Tree};
 
 /// Starts the name of a handed file that is one of the caller's saved results.

@@ -170,7 +170,7 @@ pub fn complete(connections: &mut [ConnectionConfig], values: &mut Values<'_>) {
         }
         unused.retain(|given| !takes[usize::from(given.sets(&ALLOW_HOST))]);
         if takes == [true, false] && !target.directories.is_empty() {
-            allowed.extend(DUCKDB_READERS.into_iter().chain(super::duckdb::OUR_READERS).map(Into::into));
+            allowed.extend(DUCKDB_READERS.into_iter().chain(super::duckdb::our_readers()).map(Into::into));
         }
         target.settings.library = library.as_ref().and_then(|path| std::path::absolute(path).ok());
         target.settings.allow_unconfined = allow_unconfined;

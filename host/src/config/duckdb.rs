@@ -15,20 +15,9 @@ use super::target::Target;
 use crate::init::{ScriptKeys, Started};
 
 /// The guard's names for the ways to a file that our own readers answer, if a DuckDB file has a granted directory.
-pub const OUR_READERS: [&str; 12] = [
-    "parquet_scan",
-    "read_arrow",
-    "read_csv",
-    "read_csv_auto",
-    "read_file",
-    "read_json",
-    "read_json_auto",
-    "read_ndjson",
-    "read_ndjson_auto",
-    "read_parquet",
-    "read_xlsx",
-    sqlmoat_sql::dialect::OTHER_READER,
-];
+pub fn our_readers() -> impl Iterator<Item = &'static str> {
+    sqlmoat_files::READERS.into_iter().chain(["read_file", sqlmoat_sql::dialect::OTHER_READER])
+}
 
 pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, has_script: bool, faults: &mut Faults) {
     // duckdb_mcp cuts no cell, and a script may publish whole documents.

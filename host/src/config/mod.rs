@@ -39,7 +39,7 @@ use sqlmoat_contract::types::Fact;
 pub use self::adbc::AdbcTarget;
 pub use self::change::Change;
 pub use self::connection::{ConnectionConfig, SAVED};
-pub use self::duckdb::OUR_READERS;
+pub use self::duckdb::our_readers;
 pub use self::http::{Http, Oauth, SignIn};
 pub use self::stamp::Stamp;
 pub use self::target::Target;

@@ -25,7 +25,7 @@ use sqlmoat_worker::WorkerSource;
 pub use self::own::Grants;
 pub use self::verify::verify;
 use crate::audit::AuditLog;
-use crate::config::{Config, ConnectionConfig, OUR_READERS, Target};
+use crate::config::{Config, ConnectionConfig, Target, our_readers};
 use crate::init::Introspection;
 use crate::sinks::{Exports, Quota};
 use crate::workers::sqlite::Sqlite;
@@ -157,7 +157,7 @@ fn grant(connection: &ConnectionConfig, config: &Config) -> anyhow::Result<Grant
     } else {
         Policy::default()
     };
-    let readers: Vec<String> = if file_rules.is_some() { OUR_READERS.map(Into::into).into() } else { Vec::new() };
+    let readers: Vec<String> = if file_rules.is_some() { our_readers().map(Into::into).collect() } else { Vec::new() };
     let grant = Grant {
         name: connection.name.clone(),
         engine,

@@ -27,7 +27,7 @@ const QUERIES: [&str; 13] = [
 ];
 
 /// DuckDB's readers, whose calls go to ours.
-const READERS: [&str; 10] = [
+pub const READERS: [&str; 10] = [
     "parquet_scan",
     "read_arrow",
     "read_csv",
