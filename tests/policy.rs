@@ -70,6 +70,19 @@ async fn a_schema_that_changes_under_the_policy_never_opens_it() {
 }
 
 #[tokio::test]
+async fn the_content_of_an_index_that_a_filter_reads_cannot_be_changed() {
+    let scratch = Scratch::new();
+    scratch.database(
+        "t.db",
+        "CREATE TABLE t(g); CREATE TABLE kept(g); CREATE VIRTUAL TABLE acl USING fts5(g, content=kept)",
+    );
+    scratch.write("s.toml", "[connections.t]\nurl = 't.db'\nrows.t = 'g IN (SELECT g FROM acl)'");
+    let client = scratch.serve(&["--config", "s.toml", "--allow-writes"]).await;
+    let write = client.call("execute_statement", json!({"sql": "INSERT INTO kept VALUES ('x')"})).await;
+    write.fails_with("kept cannot be changed");
+}
+
+#[tokio::test]
 async fn a_failing_subquery_does_not_pass_for_an_empty_table() {
     let scratch = Scratch::new();
     scratch.database(

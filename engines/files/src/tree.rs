@@ -122,7 +122,10 @@ impl Root {
         // On Windows these would be another separator, and a file's other streams.
         let is_odd = cfg!(windows) && path.contains(['\\', ':']);
         let is_hidden = self.hidden.iter().any(|hidden| hidden.eq_ignore_ascii_case(path));
-        let is_protected = |key: &str| self.protected_keys.iter().any(|own| own.eq_ignore_ascii_case(key));
+        let is_protected = |key: &str| {
+            let key = percent_encoding::percent_decode_str(key).decode_utf8_lossy();
+            self.protected_keys.iter().any(|own| own.eq_ignore_ascii_case(&key))
+        };
         let shows_value = |part: &str| part.split_once('=').is_some_and(|(key, _)| is_protected(key));
         !(is_odd || is_hidden || path.split('/').any(|part| part.starts_with('.') || shows_value(part)))
     }

@@ -12,7 +12,8 @@ use crate::Held;
 use crate::facts::Facts;
 use crate::may_fail::after_comparison;
 
-const INTEGER_TYPES: &str = "bigint hugeint int integer mediumint smallint tinyint ubigint uinteger usmallint utinyint";
+const INTEGER_TYPES: &str =
+    "bigint decimal hugeint int integer mediumint smallint tinyint ubigint uinteger usmallint utinyint";
 const TEXT_TYPES: &str = "char longtext mediumtext text tinytext varchar";
 
 /// A claim that a filter compares directly with a column of a table.
@@ -26,13 +27,7 @@ struct Compared {
 fn compared(tokens: &Tokens<'_>, table: &Facts) -> Vec<Compared> {
     let mut found = Vec::new();
     for left in tokens.places() {
-        let right = after_comparison(tokens, left + 1);
-        if right == left + 1 {
-            continue;
-        }
-        // The column's name is the last part of `orders.tenant`.
-        let right_column = if tokens.is(right + 1, '.') { right + 2 } else { right };
-        for (place, column) in [(right, left), (left, right_column)] {
+        for (place, column) in operands(tokens, left) {
             let Some(Kind::Placeholder(Some(number @ 1..))) = tokens.kind(place) else { continue };
             let is_cast = tokens.is(place + 1, ':');
             let column = table.columns.iter().find(|(name, _)| tokens.name(column) == Some(&fold(name)));
@@ -42,6 +37,17 @@ fn compared(tokens: &Tokens<'_>, table: &Facts) -> Vec<Compared> {
         }
     }
     found
+}
+
+/// For a comparison that starts there, each pair of places that could be a claim's and a column's.
+fn operands(tokens: &Tokens<'_>, left: usize) -> Vec<(usize, usize)> {
+    if tokens.word(left + 1) == "in" && !is_in("from select with", tokens.word(left + 3)) {
+        return (left + 3..tokens.after_brackets(left + 2)).map(|item| (item, left)).collect();
+    }
+    let right = after_comparison(tokens, left + 1);
+    // The column's name is the last part of `orders.tenant`.
+    let right_column = if tokens.is(right + 1, '.') { right + 2 } else { right };
+    if right > left + 1 { vec![(right, left), (left, right_column)] } else { Vec::new() }
 }
 
 /// Makes text of each claim that is compared with a text column of `table`. Returns the claims that must be whole numbers.
@@ -74,7 +80,7 @@ impl Held {
     pub(crate) fn confirm_whole_claims(&self, indexes: &[usize]) -> Result<()> {
         for name in indexes.iter().filter_map(|index| self.keeper.policy().claims.get(*index)) {
             let is_whole = match self.call.claims().get(name)? {
-                Value::Text(text) | Value::Decimal(text) => text.parse::<i128>().is_ok(),
+                Value::Text(text) => text.parse::<i128>().is_ok(),
                 _ => true,
             };
             if !is_whole {

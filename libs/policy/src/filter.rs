@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::Scope;
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::policy::{Replacement, replace_tables};
 use sqlmoat_sql::tree::Tree;
@@ -14,9 +13,6 @@ use crate::facts::{Facts, Sort};
 use crate::judge::Judged;
 use crate::view::beside;
 use crate::{Held, may_fail};
-
-const DEPENDS_ON_SCHEMA: &str = "calls a function whose meaning depends on the schema. \
-    Leave out the schema and catalog arguments, and write the schema before the table's name";
 
 pub(crate) struct Filter {
     /// A condition in brackets, with `$1` for the policy's first claim.
@@ -44,10 +40,6 @@ impl Held {
         let mut claim_edits = ClaimEdits::default();
         let whole_claims = claims::fit(&tokens, facts, protection, &mut claim_edits);
         let mut filter = Filter { sql: String::new(), reads: Vec::new(), may_fail, whole_claims };
-        // A function's name, and each name in its body, is looked up in the schema that the call chose.
-        if self.scope != Scope::DEFAULT && self.may_call_user_function(text)? {
-            return Ok(Err(DEPENDS_ON_SCHEMA.into()));
-        }
         if tokens.has_after_in(|_| true) {
             return Ok(Err("has a name after IN, where it needs a subquery".into()));
         }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use sqlmoat_contract::Result;
-use sqlmoat_sql::catalog::Function;
+use sqlmoat_sql::catalog::{Catalog, Function};
 use sqlmoat_sql::dialect::Unlisted;
 use sqlmoat_sql::guard::is_syntax_word;
-use sqlmoat_sql::{Dialect, fold, is_in, mentions, refuse};
+use sqlmoat_sql::{Dialect, Kind, Tokens, fold, is_in, mentions, refuse};
 
 use crate::Held;
 use crate::facts::{Facts, Sort, with_names};
@@ -15,6 +15,17 @@ use crate::facts::{Facts, Sort, with_names};
 const FILE_READERS: &str = "file parquet_scan read_*";
 
 const WRITING_WORDS: [&str; 8] = ["alter", "copy", "delete", "drop", "insert", "merge", "truncate", "update"];
+
+/// Built-in functions that give the call's schema.
+const SCHEMA_FUNCTIONS: &str = "current_catalog current_database current_schema* currentdatabase database search_path";
+
+/// What some SQL leads to.
+#[derive(Default)]
+struct Reached {
+    /// It, and the SQL of each view and function on the way.
+    texts: HashSet<String>,
+    has_user_function: bool,
+}
 
 /// A row of `Reach::functions_query`.
 #[derive(Clone)]
@@ -152,42 +163,69 @@ impl Held {
 
     /// Whether `text` may read the table of this name, through views and functions too.
     pub(crate) fn may_reach(&mut self, text: &str, table: &str) -> Result<bool> {
-        let (mut pending, mut seen) = (vec![text.to_owned()], HashSet::new());
-        while let Some(text) = pending.pop() {
-            if mentions(&text, table) || mentions(&text, "execute") {
-                return Ok(true);
-            }
-            let words = Words::of(&text);
-            let views = self
-                .facts_named(&words.all)?
-                .into_iter()
-                .filter(|facts| facts.sort == Sort::View)
-                .map(|facts| facts.definition.clone());
-            let bodies =
-                self.listed(&words.called)?.into_iter().flat_map(|(_, overloads)| overloads).map(|one| one.body);
-            pending.extend(views.chain(bodies).filter(|text| seen.insert(text.clone())));
-        }
-        Ok(false)
+        let reached = self.reached_from(text)?;
+        Ok(reached.texts.iter().any(|text| mentions(text, table) || mentions(text, "execute")))
     }
 
-    /// Whether `text` may call a function that a user wrote, by name, by an operator or through a view.
-    pub(crate) fn may_call_user_function(&mut self, text: &str) -> Result<bool> {
+    /// Whether the call's schema could change what `text` means. The name of a user's function, and each name in its
+    /// body, is looked up there.
+    pub(crate) fn may_depend_on_schema(&mut self, text: &str) -> Result<bool> {
+        let reached = self.reached_from(text)?;
+        let asks_for_schema =
+            |text: &String| Words::of(text).all.iter().any(|word| is_in(SCHEMA_FUNCTIONS, &fold(word)));
+        Ok(reached.has_user_function || reached.texts.iter().any(asks_for_schema))
+    }
+
+    /// Follows views, and functions that are called by name, as `row.f` or by an operator.
+    fn reached_from(&mut self, text: &str) -> Result<Reached> {
+        let has_dot_calls = self.dialect()?.reach.dot_calls;
+        let mut reached = Reached::default();
         let mut pending = vec![text.to_owned()];
-        let mut seen = HashSet::new();
         while let Some(text) = pending.pop() {
-            let words = Words::of(&text);
-            let mut overloads = self.listed(&words.called)?.into_iter().flat_map(|(_, overloads)| overloads);
-            let has_operator = self.hooks()?.iter().any(|(sign, _)| !sign.is_empty() && text.contains(sign));
-            if has_operator || overloads.any(|one| one.sort == "written") {
-                return Ok(true);
+            if !reached.texts.insert(text.clone()) {
+                continue;
             }
+            let words = Words::of(&text);
             for view in self.facts_named(&words.all)?.iter().filter(|facts| facts.sort == Sort::View) {
-                if seen.insert(view.path.clone()) {
-                    pending.push(view.definition.clone());
+                pending.push(view.definition.clone());
+            }
+            for (sign, call) in self.hooks()? {
+                if !sign.is_empty() && text.contains(&sign) {
+                    pending.push(call);
                 }
             }
+            let called = if has_dot_calls { dotted_too(&text, &words) } else { words.called };
+            for one in self.listed(&called)?.into_iter().flat_map(|(_, overloads)| overloads) {
+                reached.has_user_function |= one.sort == "written";
+                pending.push(one.body);
+            }
         }
-        Ok(false)
+        Ok(reached)
+    }
+
+    /// A macro runs its arguments as SQL on the real tables that it reads, and takes the caller's `WITH` for them. So one
+    /// that is safe only by the operator's word is given nothing but constants.
+    pub(crate) fn confirm_safe_macros(&mut self, tokens: &Tokens<'_>, catalog: &Catalog) -> Result<()> {
+        if !self.protection()?.functions_are_macros {
+            return Ok(());
+        }
+        let is_constant = |at: usize| {
+            matches!(tokens.kind(at), Some(Kind::Number | Kind::Text | Kind::Placeholder(_) | Kind::Symbol(',' | '-')))
+                || is_in("false null true", tokens.word(at))
+        };
+        let has_with = tokens.places().any(|at| tokens.word(at) == "with");
+        for (at, name) in tokens.calls() {
+            let reads_protected = catalog.functions.iter().any(|one| one.name == name && one.written && one.telling);
+            let mut arguments = at + 2..tokens.after_brackets(at + 1).saturating_sub(1);
+            // In `x.f()` the first argument stands before the dot.
+            if reads_protected && (has_with || tokens.follows(at, '.') || !arguments.all(is_constant)) {
+                refuse!(
+                    Unsafe,
+                    "{name}() reads protected data, so give it only constants, with no dot before it and no WITH in the query"
+                );
+            }
+        }
+        Ok(())
     }
 
     fn search(&mut self, text: &str, written: Written, mut follows_relations: bool) -> Result<bool> {

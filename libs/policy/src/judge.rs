@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::policy::{self, ANY_TABLE, Mask, TableRules, Treatment, rule_names};
-use sqlmoat_contract::types::{Error, Protection};
+use sqlmoat_contract::types::{Error, Protection, Scope};
 use sqlmoat_sql::catalog::{Access, Relation};
 use sqlmoat_sql::dialect::Parser;
 use sqlmoat_sql::{fold, is_in, mentions};
@@ -16,6 +16,9 @@ use crate::functions::Written;
 use crate::view::{Body, Reading};
 
 const MAX_DEPTH: usize = 40;
+
+const SWAYED_BY_SCHEMA: &str = "it calls a function whose meaning depends on the schema. \
+    Leave out the schema and catalog arguments, and write the schema before the table's name";
 
 impl Shown {
     /// With no gate, a mask is planned by the statistics of the real values, and an error could quote a hash's key.
@@ -192,6 +195,9 @@ impl Held {
         if rules.blocked {
             return Ok(Judged::new(facts, Access::Blocked));
         }
+        if self.scope != Scope::DEFAULT && self.is_swayed_by_schema(facts, &rules, is_safe)? {
+            return Ok(Judged::closed(facts, SWAYED_BY_SCHEMA.to_owned()));
+        }
         let mut body = None;
         match facts.sort {
             _ if is_safe => {}
@@ -236,6 +242,22 @@ impl Held {
             return Ok(Judged::new(facts, Access::Open));
         }
         self.with_stand_in(facts, &rules, body)
+    }
+
+    /// Whether the call's schema could change which rows a filter permits, or a safe view shows.
+    fn is_swayed_by_schema(&mut self, facts: &Facts, rules: &TableRules, is_safe: bool) -> Result<bool> {
+        let mut texts = Vec::from_iter(&rules.rows);
+        if facts.sort == Sort::View && (is_safe || rules.rows.is_some()) {
+            texts.push(&facts.definition);
+        }
+        let is_filtered_by = |column: &String| rules.rows.as_ref().is_some_and(|filter| mentions(filter, column));
+        texts.extend(facts.derived.iter().filter(|(column, _)| is_filtered_by(column)).map(|(_, sql)| sql));
+        for text in texts {
+            if self.may_depend_on_schema(text)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn with_stand_in(&mut self, facts: &Arc<Facts>, rules: &TableRules, body: Option<Body>) -> Result<Judged> {

@@ -17,6 +17,8 @@ use crate::judge::{Judged, Shown};
 use crate::view::Body;
 
 const BYTE_TYPES: &str = "binary blob bytea longblob mediumblob tinyblob varbinary";
+/// MySQL gives these as bytes too.
+const BYTE_LIKE_TYPES: &str = "bit geom* linestring multi* point polygon";
 
 /// What one use of a table can do with.
 #[derive(Clone, Copy, Default)]
@@ -278,7 +280,8 @@ impl Definitions {
     fn value(&self, judged: &Judged, column: &Shown) -> String {
         let (stored, masks) = (self.stored_value(judged, column), &self.protection.masks);
         let is_bytes = is_in(BYTE_TYPES, &type_family(&column.type_name));
-        let text = masks.bytes_as_text.filter(|_| is_bytes).unwrap_or(masks.as_text)(&stored);
+        let is_like_bytes = is_bytes || is_in(BYTE_LIKE_TYPES, &type_family(&column.type_name));
+        let text = masks.bytes_as_text.filter(|_| is_like_bytes).unwrap_or(masks.as_text)(&stored);
         let masked = match (column.mask, masks.hash) {
             (None, _) => return stored,
             (Some(Mask::Null), _) | (Some(Mask::Hash), None) => return format!("CAST(NULL AS {})", masks.text_type),

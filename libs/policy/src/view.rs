@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
-use sqlmoat_contract::types::Error;
+use sqlmoat_contract::types::{Error, Scope};
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
 use sqlmoat_sql::guard::is_syntax_word;
 use sqlmoat_sql::policy::{Replacement, replace_tables};
@@ -55,6 +55,10 @@ impl Held {
         let Some(Definition { query, is_as_written, renames }) = Definition::of(&facts.definition, dialect) else {
             return impossible("its definition cannot be parsed");
         };
+        let is_away_from_home = facts.rank.is_none() || self.scope != Scope::DEFAULT;
+        if is_as_written && is_away_from_home && self.may_depend_on_schema(query)? {
+            return impossible("it calls a function that could mean another one outside the view's own schema");
+        }
         let tokens = Tokens::of_any_length(query, dialect)?;
         let Some(tree) = Tree::of(&tokens) else { return impossible("its definition cannot be parsed") };
 

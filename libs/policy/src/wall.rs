@@ -59,6 +59,7 @@ impl Held {
         guard.reads_stand_in = !definitions.empty.is_empty();
         guard::check_words(&tokens, &guard, intent, &catalog)?;
         self.confirm_hooks(tokens.sql)?;
+        self.confirm_safe_macros(&tokens, &catalog)?;
         confirm_stars(&tokens, &definitions)?;
         self.confirm_whole_claims(&definitions.whole_claims)?;
         if intent != Intent::Read {

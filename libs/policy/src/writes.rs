@@ -103,7 +103,7 @@ impl Held {
             if self.feeds_filter(path)? {
                 refuse!(
                     Unsafe,
-                    "under a data policy {name} cannot be changed, since a row filter or a safe view reads it"
+                    "under a data policy {name} cannot be changed, since it helps to decide which protected data is shown"
                 );
             }
         }
@@ -122,27 +122,38 @@ impl Held {
         outcome
     }
 
-    /// Changing such a table could widen what the agent sees. A filter may reach it through views and functions. So may
-    /// a view that has a filter or is listed as safe.
+    /// Whether changing this table could change what the agent learns of protected data.
     fn feeds_filter(&mut self, path: &[String]) -> Result<bool> {
-        let (keeper, table) = (self.keeper.clone(), &path[path.len() - 1]);
-        let policy = keeper.policy();
-        let mut texts: Vec<_> = policy.tables.values().filter_map(|rules| rules.rows.clone()).collect();
-        let last_part = |name: &String| name.rsplit('.').next().unwrap_or_default().to_owned();
-        let ruled = policy.tables.iter().filter(|(_, rules)| rules.rows.is_some()).map(|(name, _)| name);
-        let names: Vec<_> = ruled.chain(&policy.safe).map(last_part).collect();
-        for view in self.facts_named(&names)?.iter().filter(|facts| facts.sort == Sort::View) {
-            let has_filter = self.rules_of(view).is_some_and(|rules| rules.rows.is_some());
-            // A safe view that reads nothing protected is no more telling once its tables have changed.
-            if has_filter || self.may_read_protected(&view.definition, Written::View)? {
-                texts.push(view.definition.clone());
-            }
-        }
-        for text in &texts {
-            if self.may_reach(text, table)? {
+        for text in self.deciding_texts()? {
+            if self.may_reach(&text, &path[path.len() - 1])? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// The SQL that decides what is shown of protected data: filters, the views and row security of relations that have
+    /// rules, and the safe views and functions that read any.
+    fn deciding_texts(&mut self) -> Result<Vec<String>> {
+        let keeper = self.keeper.clone();
+        let policy = keeper.policy();
+        let last_part = |name: &String| name.rsplit('.').next().unwrap_or_default().to_owned();
+        let mut texts: Vec<_> = policy.tables.values().filter_map(|rules| rules.rows.clone()).collect();
+        for facts in self.facts_named(&policy.tables.keys().map(last_part).collect::<Vec<_>>())? {
+            if self.rules_of(&facts).is_some_and(|rules| !rules.blocked) {
+                texts.extend(facts.filled_by.iter().cloned());
+                texts.extend((facts.sort == Sort::View).then(|| facts.definition.clone()));
+            }
+        }
+        let safe: Vec<_> = policy.safe.iter().map(last_part).collect();
+        for view in self.facts_named(&safe)?.iter().filter(|facts| facts.sort == Sort::View) {
+            if self.may_read_protected(&view.definition, Written::View)? {
+                texts.push(view.definition.clone());
+            }
+        }
+        for function in self.judge_functions(&safe)?.iter().filter(|function| function.written && function.telling) {
+            texts.push(format!("{}()", function.name));
+        }
+        Ok(texts)
     }
 }

@@ -127,6 +127,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
         tried: None,
         filter_types: "bool date date32 datetime enum16 enum8 int16 int32 int64 int8 string uint16 uint32 uint64 uint8 uuid",
         own_write_errors: None,
+        functions_are_macros: true,
         claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, type_name| match ["JSON", "Dynamic", "Variant", "Aggregate"]

@@ -115,6 +115,7 @@ pub static DUCKDB: Dialect = Dialect {
         tried: Some(|filter| format!("TRY({filter}\n)")),
         filter_types: "",
         own_write_errors: None,
+        functions_are_macros: true,
         claim_as_text: Some(|claim| format!("CAST({claim} AS VARCHAR)")),
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),

@@ -345,6 +345,8 @@ pub struct Protection {
     /// On an engine where a write fails on what a read only warns of, such as `'abc' = 42`, the starts of the messages
     /// that cannot come from a stand-in. None on any other engine.
     pub own_write_errors: Option<&'static [&'static str]>,
+    /// Whether a user's function is a macro, whose body takes its arguments as SQL and sees the caller's `WITH`.
+    pub functions_are_macros: bool,
     /// A claim as text, on an engine that otherwise reads a text column as numbers to compare it with a numeric claim.
     pub claim_as_text: Option<fn(&str) -> String>,
     /// A value of the named type that reads no table.

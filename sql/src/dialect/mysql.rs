@@ -111,6 +111,7 @@ pub static MYSQL: Dialect = Dialect {
         filter_types: "bigint binary bit char date datetime decimal double enum float int mediumint smallint text timestamp \
             tinyint varbinary varchar",
         own_write_errors: Some(OWN_WRITE_ERRORS),
+        functions_are_macros: false,
         claim_as_text: Some(|claim| format!("CONCAT({claim})")),
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),

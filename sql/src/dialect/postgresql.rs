@@ -127,6 +127,7 @@ pub static POSTGRESQL: Dialect = Dialect {
         tried: None,
         filter_types: "bigint boolean character citext date integer numeric smallint text timestamp uuid",
         own_write_errors: None,
+        functions_are_macros: false,
         claim_as_text: None,
         empty_value: |type_name| format!("CAST(NULL AS {type_name})"),
         sort_key: |column, type_name| match is_in(SORTABLE, &type_family(type_name)) {
@@ -296,8 +297,10 @@ const RELATIONS: &str = concat!(
         FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
         UNION ALL SELECT 1, 'bounded by', pg_catalog.pg_get_partition_constraintdef(c.oid), NULL WHERE c.relispartition
         UNION ALL SELECT 1, 'bounded by', string_agg(pg_catalog.pg_get_constraintdef(oid), ' '), NULL FROM pg_catalog.pg_constraint
-        WHERE conrelid = c.oid AND contype = 'c' AND conislocal AND NOT c.relispartition
-            AND EXISTS (SELECT FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid) HAVING count(*) > 0
+        WHERE contype = 'c' AND conislocal AND NOT c.relispartition AND conrelid = ANY (ARRAY(
+            WITH RECURSIVE heirs(heir, parent) AS (SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid
+                UNION SELECT inhrelid, inhparent FROM pg_catalog.pg_inherits, heirs WHERE inhrelid = parent)
+            SELECT heir FROM heirs)) HAVING count(*) > 0
         UNION ALL SELECT 1, 'materialized', NULL, NULL WHERE c.relkind = 'm'
         UNION ALL SELECT 1, 'row security', NULL, NULL WHERE c.relrowsecurity
         UNION ALL SELECT 1, 'filled by', quote_ident(r.relname), NULL FROM pg_catalog.pg_policy y

@@ -97,6 +97,7 @@ pub static SPARK: Dialect = Dialect {
         tried: None,
         filter_types: "",
         own_write_errors: None,
+        functions_are_macros: false,
         claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),

@@ -89,6 +89,7 @@ pub static SQLITE: Dialect = Dialect {
         tried: None,
         filter_types: "*",
         own_write_errors: None,
+        functions_are_macros: false,
         claim_as_text: None,
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),

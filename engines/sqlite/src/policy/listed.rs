@@ -15,7 +15,7 @@ use crate::catalog::all;
 pub(super) struct Listed {
     pub(super) name: String,
     kind: Kind,
-    sql: String,
+    pub(super) sql: String,
     pub(super) without_rowid: bool,
     pub(super) strict: bool,
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rusqlite::Connection as Db;
 use sqlmoat_contract::policy::{ANY_TABLE, Policy, rule_names};
 
-use super::listed::{copiers, list};
+use super::full_text::content_table;
+use super::listed::{Listed, copiers, list};
 use super::protected::Protected;
 use super::reserved::Reserved;
 use super::rewrite::rewrite;
@@ -65,7 +66,7 @@ impl Survey {
             Self { schema_version, schema_digest, objects, reserved: Reserved::read(db)?, narrowed: BTreeMap::new() };
         survey.rewrite_views();
         survey.withhold_writes(db)?;
-        survey.withhold_filter_inputs(policy);
+        survey.withhold_filter_inputs(policy, &listed);
         Ok(survey)
     }
 
@@ -99,7 +100,7 @@ impl Survey {
     }
 
     /// A write to a table that a filter reads could widen the filter. Any name in its text counts.
-    fn withhold_filter_inputs(&mut self, policy: &Policy) {
+    fn withhold_filter_inputs(&mut self, policy: &Policy, listed: &[Listed]) {
         let names = |sql: &str| tokens::all(sql).iter().filter_map(Token::name).collect::<BTreeSet<_>>();
         let filters: BTreeSet<_> = policy.tables.values().filter_map(|rules| rules.rows.as_deref()).collect();
         let mut texts: Vec<_> = filters.into_iter().map(names).collect();
@@ -107,7 +108,10 @@ impl Survey {
             self.objects.iter_mut().filter(|(_, object)| matches!(object, Object::Plain { .. } | Object::View { .. }));
         let mut inputs: Vec<_> = inputs.collect();
         while let Some(text) = texts.pop() {
-            for (_, object) in inputs.extract_if(.., |(name, _)| text.contains(name.as_str())) {
+            for (name, object) in inputs.extract_if(.., |(name, _)| text.contains(name.as_str())) {
+                // A full-text index gives the values of its content table.
+                let index = listed.iter().find(|table| table.name.eq_ignore_ascii_case(name));
+                texts.extend(index.and_then(|index| content_table(&index.sql)).map(|table| [table].into()));
                 match object {
                     Object::Plain { writable } => *writable = false,
                     Object::View { definition } => texts.push(names(definition)),
