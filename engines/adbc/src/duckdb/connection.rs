@@ -67,9 +67,11 @@ fn sorted(call: &Call, error: Error) -> Error {
 /// A view or a macro can name a file that the statement does not show.
 fn advised(error: Error) -> Error {
     match error.reason().lines().next() {
-        Some(cause) if cause.starts_with("Permission Error: Cannot access file") => Error::Refused(format!(
-            "{cause}. The operator can grant its directory with --allow-dir. If it is granted, name each file with no glob"
-        )),
+        Some(cause) if cause.starts_with("Permission Error: Cannot access file") => {
+            // Beside a database that can be written, only single files are granted.
+            let on_globs = if cause.contains('*') { ". If it is granted, name each file with no glob" } else { "" };
+            Error::Refused(format!("{cause}. The operator can grant its directory with --allow-dir{on_globs}"))
+        }
         _ => error,
     }
 }
