@@ -226,6 +226,23 @@ async fn each_caller_s_claims_choose_the_rows_of_a_text_file() {
 }
 
 #[tokio::test]
+async fn a_claim_is_not_rounded_to_match_another_tenant() {
+    let scratch = Scratch::new();
+    scratch.write("d/t.csv", "tenant,amount\n1,10\n2,20\n").write("d/w.csv", "amount\n10\n20\n");
+    scratch.duckdb(":memory:", "COPY (FROM 'd/t.csv') TO 'd/u.parquet'; COPY (FROM 'd/t.csv') TO 'd/v.parquet'");
+    let rows = "rows.t = 'tenant = $claims.tenant'\nrows.u = 'tenant IN (0, $claims.tenant)'\n\
+                rows.w = 'amount IN (SELECT amount FROM v WHERE $claims.tenant = v.tenant)'";
+    scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\n{rows}"));
+    let whole = scratch.serve(&["--config", "s.toml", "--claim", "tenant=1"]).await;
+    let fraction = scratch.serve(&["--config", "s.toml", "--claim", "tenant=1.4"]).await;
+    for table in ["t", "u", "w"] {
+        let sql = format!("SELECT amount FROM {table}");
+        assert_eq!(whole.rows(&sql).await, json!([[10]]));
+        fraction.query(&sql).await.fails_with("needs the claim tenant to be a whole number");
+    }
+}
+
+#[tokio::test]
 async fn a_parquet_column_that_repeats_a_protected_name_does_not_get_past_its_rule() {
     let scratch = Scratch::new();
     scratch.duckdb(":memory:", "COPY (SELECT 1 AS id, 'x' AS ssn, 'secret' AS qqq) TO 't.parquet'");

@@ -165,6 +165,11 @@ impl<'a> Tokens<'a> {
         first..last + 1
     }
 
+    /// The first place from there that holds no mark of a comparison.
+    pub fn after_comparison(&self, at: usize) -> usize {
+        (at..).find(|at| !"=<>!".chars().any(|mark| self.is(*at, mark))).unwrap_or(at)
+    }
+
     /// The place after the bracket that opens at `at`, or `at` itself if none does.
     pub fn after_brackets(&self, at: usize) -> usize {
         if !self.is(at, '(') {

@@ -18,6 +18,16 @@ impl Claims {
         self.0.get(name).ok_or_else(missing)
     }
 
+    /// For a claim that is compared with a column of whole numbers, where an engine would take `'1.4'` or `'1a'` for 1.
+    pub fn confirm_whole(&self, name: &str) -> Result<()> {
+        match self.get(name)? {
+            Value::Text(text) if text.parse::<i128>().is_err() => {
+                Err(Error::Refused(format!("a row filter needs the claim {name} to be a whole number")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The value of each, in order.
     pub fn all(&self, names: &[String]) -> Result<Vec<Value>> {
         names.iter().map(|name| self.get(name).cloned()).collect()

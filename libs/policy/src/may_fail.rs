@@ -41,13 +41,8 @@ pub(crate) fn by_columns(tokens: &Tokens<'_>, table: &Facts, protection: &Protec
 
 /// As in `name = 'x'` or `name <> $1`.
 fn is_before_constant(tokens: &Tokens<'_>, at: usize) -> bool {
-    let operand = after_comparison(tokens, at + 1);
+    let operand = tokens.after_comparison(at + 1);
     operand > at + 1 && matches!(tokens.kind(operand), Some(Kind::Text | Kind::Placeholder(_)))
-}
-
-/// The first place from there that holds no mark of a comparison.
-pub(crate) fn after_comparison(tokens: &Tokens<'_>, at: usize) -> usize {
-    (at..).find(|at| !"=<>!".chars().any(|mark| tokens.is(*at, mark))).unwrap_or(at)
 }
 
 fn is_plain(type_name: &str, protection: &Protection) -> bool {
@@ -78,7 +73,7 @@ fn could_fail(tokens: &Tokens<'_>, at: usize, protection: &Protection) -> bool {
 
 /// Whether the marks from there spell more than a comparison, as `<<` does.
 fn is_other_operator(tokens: &Tokens<'_>, at: usize) -> bool {
-    let end = after_comparison(tokens, at);
+    let end = tokens.after_comparison(at);
     end > at && !is_in("= <> != < <= > >=", tokens.written(at..end))
 }
 

@@ -4,12 +4,14 @@
 //! own name. So a name with no schema is left as it is. The rewriting is for the rest: qualified names, names that
 //! the agent's own `WITH` defines, and uses that can do with a narrower stand-in.
 
+mod claims;
 mod references;
 mod rewrite;
 mod summary;
 #[cfg(test)]
 pub(crate) mod tests;
 
+pub use self::claims::{ComparedClaim, compared_claims};
 pub use self::references::{Replacement, replace_tables};
 pub use self::rewrite::{Rewritten, StandIn, rewrite};
 pub use self::summary::Summary;

@@ -6,6 +6,9 @@ use arrow_schema::{DataType, Schema, SchemaRef};
 use sqlmoat_contract::types::{Error, Value};
 use sqlmoat_contract::{Result, policy};
 use sqlmoat_duckdb::{Comparison, Table, exact, quoted};
+use sqlmoat_sql::dialect::DUCKDB;
+use sqlmoat_sql::policy::compared_claims;
+use sqlmoat_sql::{Tokens, fold};
 
 use super::Purpose;
 use super::condition::{Known, cannot_fail, with_numbers};
@@ -60,6 +63,10 @@ impl Filter<'_> {
             return Err(policy::misfit(&[policy::bad_filter(self.table)]));
         }
 
+        let mut schemas: Vec<_> = others.found().tables.iter().map(|(_, other)| other.table.schema.clone()).collect();
+        schemas.push(own.clone());
+        self.confirm_whole_claims(context, &schemas)?;
+
         // A row on which it fails is not permitted. DuckDB has no TRY around a subquery or a volatile function, and
         // skips no row groups by a condition that has one.
         let may_fail = self.condition.is_some()
@@ -102,12 +109,32 @@ impl Filter<'_> {
         Ok(permitted)
     }
 
+    /// DuckDB would round the claim `'1.4'` to compare it with a column of integers, and so permit the rows of 1.
+    fn confirm_whole_claims(&self, context: &Context, schemas: &[SchemaRef]) -> Result<()> {
+        let Some(condition) = self.condition.filter(|condition| condition.contains('$')) else { return Ok(()) };
+        let tokens = Tokens::of_any_length(condition, &DUCKDB).map_err(|refusal| self.unfit(refusal.into()))?;
+        let claims = context.call.claims();
+        for compared in compared_claims(&tokens) {
+            let Some(name) = context.shared.settings.policy.claims.get(compared.index) else { continue };
+            let mut fields = schemas.iter().flat_map(|schema| schema.fields().iter());
+            let is_rounded = fields.any(|field| fold(field.name()) == compared.column && rounds(field.data_type()));
+            if is_rounded && claims.get(name).is_ok() {
+                claims.confirm_whole(name)?;
+            }
+        }
+        Ok(())
+    }
+
     fn unfit(&self, error: Error) -> Error {
         match error {
             Error::Timeout | Error::Cancelled | Error::Unavailable(_) => error,
             _ => policy::misfit(&[policy::bad_filter(self.table)]),
         }
     }
+}
+
+fn rounds(data_type: &DataType) -> bool {
+    data_type.is_numeric() && !data_type.is_floating()
 }
 
 /// A claim is missing only while the rules are checked at the start. For a call the host has refused before.
