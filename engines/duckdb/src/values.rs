@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use arrow_array::builder::StringBuilder;
 use arrow_array::cast::AsArray;
 use arrow_array::types::IntervalMonthDayNanoType;
 use arrow_array::*;
 use arrow_buffer::{IntervalMonthDayNano, i256};
 use arrow_schema::{DataType, Field, FieldRef, IntervalUnit};
+use parquet_variant::Variant;
+use parquet_variant_json::VariantToJson;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::Error;
 
@@ -44,10 +47,15 @@ fn convert(field: &Field, array: &ArrayRef) -> Result<Column> {
         Some("bit") => spelled("BIT", bits)?,
         Some("bignum" | "varint") => spelled("BIGNUM", big_number)?,
         Some("arrow.json") => named(name, array.clone(), "JSON"),
-        Some(kind) => {
-            let kind = kind.rsplit('.').next().unwrap_or(kind).replace("wkb", "geometry").to_uppercase();
-            return Err(Error::Invalid(format!("a {kind} value cannot be shown as it is; cast {name} to VARCHAR")));
+        Some("arrow.parquet.variant") => {
+            let texts = variants_as_json(array).ok_or_else(|| needs_cast("VARIANT", name))?;
+            named(name, Arc::new(texts), "VARIANT")
         }
+        Some("geoarrow.wkb") => {
+            let texts = geometries_as_text(&bytes()?).ok_or_else(|| needs_cast("GEOMETRY", name))?;
+            named(name, Arc::new(texts), "GEOMETRY")
+        }
+        Some(kind) => return Err(needs_cast(&kind.rsplit('.').next().unwrap_or(kind).to_uppercase(), name)),
         None if *array.data_type() == DataType::Interval(IntervalUnit::MonthDayNano) => {
             let intervals = array.as_primitive::<IntervalMonthDayNanoType>();
             column(name, Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(unwrapped)))
@@ -55,6 +63,45 @@ fn convert(field: &Field, array: &ArrayRef) -> Result<Column> {
         None => column(name, within(array)?),
     };
     Ok((converted.with_nullable(field.is_nullable()), array))
+}
+
+fn needs_cast(type_name: &str, column: &str) -> Error {
+    Error::Invalid(format!("a {type_name} value cannot be shown as it is; cast {column} to VARCHAR"))
+}
+
+/// None if a value has no JSON, as a date past the year 262,142 has none.
+fn variants_as_json(array: &ArrayRef) -> Option<StringArray> {
+    let part = |name| arrow_cast::cast(array.as_struct_opt()?.column_by_name(name)?, &DataType::Binary).ok();
+    let metadata = part("metadata")?;
+    let values = part("value")?;
+    let mut texts = StringBuilder::new();
+    for row in 0..array.len() {
+        if array.is_null(row) || values.is_null(row) {
+            texts.append_null();
+            continue;
+        }
+        match Variant::try_new(metadata.as_binary::<i32>().value(row), values.as_binary::<i32>().value(row)).ok()? {
+            // DuckDB keeps no difference between this and SQL's NULL.
+            Variant::Null => texts.append_null(),
+            variant => texts.append_value(variant.to_json_string().ok()?),
+        }
+    }
+    Some(texts.finish())
+}
+
+/// From well-known binary to well-known text, such as `POINT(1 2)`. None if a value cannot be read.
+fn geometries_as_text(binary: &ArrayRef) -> Option<StringArray> {
+    let mut texts = StringBuilder::new();
+    for value in binary.as_binary::<i32>() {
+        let Some(value) = value else {
+            texts.append_null();
+            continue;
+        };
+        let mut text = String::new();
+        wkt::to_wkt::write_geometry(&mut text, &wkb::reader::read_wkb(value).ok()?).ok()?;
+        texts.append_value(text);
+    }
+    Some(texts.finish())
 }
 
 /// Converts the members of a nested value.
