@@ -232,7 +232,9 @@ fn expand(symbol: &str, hostile: bool, chance: &mut StdRng) -> String {
 
 #[test]
 fn protected_data_changes_no_reply() {
-    let (mut one, mut other, mut chance) = (open(Some(1)), open(Some(2)), StdRng::seed_from_u64(7));
+    let mut one = open(Some(1));
+    let mut other = open(Some(2));
+    let mut chance = StdRng::seed_from_u64(7);
     let mut answered = 0;
     for _ in 0..3000 {
         let sql = expand("query", true, &mut chance);
@@ -248,7 +250,9 @@ fn protected_data_changes_no_reply() {
 
 #[test]
 fn permitted_queries_give_the_answers_of_the_permitted_data() {
-    let (mut protected, mut permitted, mut chance) = (open(Some(1)), open(None), StdRng::seed_from_u64(8));
+    let mut protected = open(Some(1));
+    let mut permitted = open(None);
+    let mut chance = StdRng::seed_from_u64(8);
     for _ in 0..1500 {
         let query = expand("query", false, &mut chance);
         let sql =
@@ -378,13 +382,13 @@ fn only_the_filters_own_errors_are_concealed() {
     for (filter, sql, error) in [
         (claimed, "SELECT absent FROM people", "no such column: absent"),
         (claimed, "SELECT json(city) FROM people", "malformed JSON"),
+        // This subquery fails whatever the row, and the table must not pass for empty.
+        ("id IN (SELECT rowid FROM five(ssn || ':x'))", "SELECT id FROM people", "the row filter of people failed"),
     ] {
         let mut connection = under(filter).connect(&call, &Scope::DEFAULT).unwrap();
         assert_eq!(ask(connection.as_mut(), sql), Err(Error::Invalid(error.into())), "{filter}");
     }
-    for filter in
-        ["json_extract('{}', ssn)", "zeroblob(id * 1e9) || ssn", "id IN (SELECT rowid FROM five(ssn || ':x'))"]
-    {
+    for filter in ["json_extract('{}', ssn)", "zeroblob(id * 1e9) || ssn"] {
         let mut connection = under(filter).connect(&call, &Scope::DEFAULT).unwrap();
         let nothing = ask(connection.as_mut(), "SELECT id FROM people WHERE 0").unwrap();
         assert_eq!(ask(connection.as_mut(), "SELECT id FROM people"), Ok(nothing), "{filter}");
