@@ -12,7 +12,9 @@ const KEPT: [(char, char); 6] =
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
-    let (whole, mut glyphs, mut letters) = (dejavu::sans::regular(), GlyphRemapper::new(), Vec::new());
+    let whole = dejavu::sans::regular();
+    let mut glyphs = GlyphRemapper::new();
+    let mut letters = Vec::new();
     let font = FontRef::try_from_slice(whole)?;
     for letter in KEPT.into_iter().flat_map(|(first, last)| first..=last) {
         letters.push(format!("({letter:?}, {})", glyphs.remap(font.glyph_id(letter).0)));

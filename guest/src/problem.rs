@@ -13,14 +13,14 @@ const MAX_MESSAGE_BYTES: usize = 2000;
 
 #[derive(Debug, PartialEq)]
 pub struct Problem {
-    pub kind: Kind,
+    pub kind: ProblemKind,
     pub message: String,
     /// The way forward, unless a better one is found.
     pub advice: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum ProblemKind {
     /// The SQL or its parameters are wrong.
     Invalid,
     Refused,
@@ -43,7 +43,7 @@ pub(crate) use bail;
 
 impl Problem {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: Kind::Other, message: message.into(), advice: None }
+        Self { kind: ProblemKind::Other, message: message.into(), advice: None }
     }
 
     /// The same problem, with other words.
@@ -58,13 +58,13 @@ impl Problem {
     /// Tells the host's audit log what kind of failure this is.
     pub fn report(&self) {
         diagnostics::failed(match self.kind {
-            Kind::Invalid => FailureKind::Invalid,
-            Kind::Refused => FailureKind::Refused,
-            Kind::Blocked => FailureKind::Blocked,
-            Kind::NotARead => FailureKind::NotARead,
-            Kind::NotFound => FailureKind::NotFound,
-            Kind::Unavailable => FailureKind::Unavailable,
-            Kind::Other => return,
+            ProblemKind::Invalid => FailureKind::Invalid,
+            ProblemKind::Refused => FailureKind::Refused,
+            ProblemKind::Blocked => FailureKind::Blocked,
+            ProblemKind::NotARead => FailureKind::NotARead,
+            ProblemKind::NotFound => FailureKind::NotFound,
+            ProblemKind::Unavailable => FailureKind::Unavailable,
+            ProblemKind::Other => return,
         });
     }
 
@@ -83,23 +83,23 @@ impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let advice = matches!(error, Error::NotFound(_)).then(|| "list_tables shows what there is.".into());
         let (kind, message) = match error {
-            Error::NotGranted(reason) | Error::Refused(reason) => (Kind::Refused, format!("Refused: {reason}.")),
-            Error::Blocked(reason) => (Kind::Blocked, format!("Refused: {reason}.")),
-            Error::NotARead(reason) => (Kind::NotARead, format!("Refused: {reason}.")),
-            Error::Invalid(reason) => (Kind::Invalid, format!("SQL error: {reason}")),
-            Error::NotFound(reason) => (Kind::NotFound, format!("Not found: {reason}.")),
+            Error::NotGranted(reason) | Error::Refused(reason) => (ProblemKind::Refused, format!("Refused: {reason}.")),
+            Error::Blocked(reason) => (ProblemKind::Blocked, format!("Refused: {reason}.")),
+            Error::NotARead(reason) => (ProblemKind::NotARead, format!("Refused: {reason}.")),
+            Error::Invalid(reason) => (ProblemKind::Invalid, format!("SQL error: {reason}")),
+            Error::NotFound(reason) => (ProblemKind::NotFound, format!("Not found: {reason}.")),
             Error::TooLarge(reason) => {
-                (Kind::Other, format!("Too large: {reason}. Filter, or select fewer or shorter values."))
+                (ProblemKind::Other, format!("Too large: {reason}. Filter, or select fewer or shorter values."))
             }
-            Error::Unavailable(reason) => (Kind::Unavailable, format!("Unavailable: {reason}.")),
+            Error::Unavailable(reason) => (ProblemKind::Unavailable, format!("Unavailable: {reason}.")),
             Error::Timeout => {
                 let seconds = f64::from(settings::caps().timeout_ms) / 1000.0;
                 (
-                    Kind::Other,
+                    ProblemKind::Other,
                     format!("Timed out: the statement was stopped after {seconds} s. Filter it or simplify it."),
                 )
             }
-            Error::Cancelled => (Kind::Other, "Cancelled.".into()),
+            Error::Cancelled => (ProblemKind::Other, "Cancelled.".into()),
         };
         Self { kind, message, advice }
     }

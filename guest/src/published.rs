@@ -101,7 +101,8 @@ fn format(query: &Query) -> Result<Format> {
 }
 
 fn run(id: u32, query: &Query, values: &[Value], caps: Caps) -> Result<ToolResult> {
-    let (format, grant) = (format(query)?, grants::find(Some(&query.connection))?);
+    let format = format(query)?;
+    let grant = grants::find(Some(&query.connection))?;
     let rows = match query.route {
         Route::Read => match published::read(id, values) {
             Err(Error::NotARead(reason)) => {

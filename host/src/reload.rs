@@ -128,7 +128,10 @@ impl<Server: Reloads> Watcher<Server> {
             if is_news || faults != last_faults {
                 self.server.log(&faults);
             }
-            (read, is_asked, last_faults, last_try) = (seen.clone(), false, faults, Instant::now());
+            read = seen.clone();
+            is_asked = false;
+            last_faults = faults;
+            last_try = Instant::now();
         }
     }
 

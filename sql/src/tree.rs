@@ -81,8 +81,9 @@ impl Tree {
         let Reader { mut tree, selects, .. } = reader;
         for found in selects {
             if let Some(table) = tree.tables.iter_mut().find(|table| table.places.start == found.places.start) {
-                (table.is_plain, table.comparisons, table.grouping) =
-                    (found.is_plain, found.comparisons, found.grouping);
+                table.is_plain = found.is_plain;
+                table.comparisons = found.comparisons;
+                table.grouping = found.grouping;
             }
         }
         tree.writes = first_write(&statement).is_some();
@@ -115,7 +116,9 @@ fn parse(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Statement> {
 
 /// Each token's column is its place, counted from 1.
 fn their_tokens(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Vec<TokenWithSpan>> {
-    let (all, mut theirs, mut at) = (tokens.all(), Vec::new(), 0);
+    let all = tokens.all();
+    let mut theirs = Vec::new();
+    let mut at = 0;
     let is_operator = |at: usize| matches!(all[at].kind, Kind::Symbol(mark) if !"()[],.".contains(mark));
     while let Some(token) = all.get(at) {
         let location = Location::new(1, at as u64 + 1);

@@ -185,7 +185,8 @@ unsafe extern "C" fn read(info: Handle, context: Handle, error: Out) {
                 let Some((place, batch)) = pass.next()? else { return Ok(()) };
                 reader.batch = place;
                 if !types(&reader.schema).eq(types(batch.schema_ref())) {
-                    (reader.importer, reader.schema) = (importer(context, batch.schema_ref())?, batch.schema());
+                    reader.importer = importer(context, batch.schema_ref())?;
+                    reader.schema = batch.schema();
                 }
                 let mut array = FFI_ArrowArray::new(&StructArray::from(batch).into_data());
                 call!(arrow_importer_append(reader.importer.0, &mut array, true, true))?;

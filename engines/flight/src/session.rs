@@ -63,7 +63,8 @@ impl Session {
             }
             entered => entered?,
         }
-        (session.home, session.asked) = (session.current.clone(), Scope::DEFAULT);
+        session.home = session.current.clone();
+        session.asked = Scope::DEFAULT;
         Ok(session)
     }
 
@@ -85,7 +86,8 @@ impl Session {
         }
         if !self.server.has_private_sessions() {
             // Callers share this session, so the guest writes the scope into the table names instead.
-            (self.current, self.asked) = (scope.or(&self.home), scope.clone());
+            self.current = scope.or(&self.home);
+            self.asked = scope.clone();
             return Ok(());
         }
         let Scope { catalog, schema } = scope.or(&self.home);

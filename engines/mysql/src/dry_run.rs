@@ -22,7 +22,8 @@ pub(crate) fn check_text(request: &Request, sql: &str) -> Result<()> {
     if !wall::changes_only_rows(sql) {
         return Err(refused("MySQL and MariaDB can roll back only INSERT, UPDATE, DELETE and REPLACE"));
     }
-    let (known, text) = (Known::load(request)?, Text::new(sql)?);
+    let known = Known::load(request)?;
+    let text = Text::new(sql)?;
     let views = known.tables.iter().filter(|table| table.view && text.mentions(&table.name.name));
     let views = views.filter(|view| text.may_reach(&view.name, request)).map(|view| view.name.clone());
     let reach = known.through_views(views.collect(), request)?;
@@ -63,7 +64,8 @@ pub(crate) fn check_tables(session: &mut Session, sql: &str, params: &[u8], call
 fn transaction_state(ok: &OkPacket<'_>) -> Option<Vec<u8>> {
     let mut changes = ParseBuf(ok.session_state_info_ref()?);
     loop {
-        let (kind, data) = (changes.checked_eat_u8()?, changes.checked_eat_lenenc_str()?);
+        let kind = changes.checked_eat_u8()?;
+        let data = changes.checked_eat_lenenc_str()?;
         if kind == SessionStateType::SESSION_TRACK_TRANSACTION_STATE as u8 {
             return ParseBuf(data).checked_eat_lenenc_str().map(Vec::from);
         }

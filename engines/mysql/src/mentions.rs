@@ -36,7 +36,8 @@ pub(crate) fn spellings(name: &str) -> Vec<String> {
 
 impl<'a> Text<'a> {
     pub(crate) fn new(sql: &'a str) -> Result<Self> {
-        let (mut folded, mut places) = (String::new(), Vec::new());
+        let mut folded = String::new();
+        let mut places = Vec::new();
         for (place, letter) in sql.char_indices() {
             folded.push(fold_letter(letter));
             places.resize(folded.len(), place);
@@ -94,7 +95,8 @@ impl<'a> Text<'a> {
         let mut spans: Vec<_> = names.iter().map(|name| (self.places[name.end], self.places[name.start])).collect();
         spans.sort_unstable();
         spans.dedup_by_key(|(end, _)| *end);
-        let (mut sql, mut from) = (String::new(), 0);
+        let mut sql = String::new();
+        let mut from = 0;
         for (end, start) in spans {
             // A name has at most 64 characters, so in a long one the suffix takes the place of the last few.
             let name = &self.sql[start..end];
@@ -194,7 +196,8 @@ fn opaque(reason: &str) -> Error {
 }
 
 fn definition(view: &TableName, request: &Request) -> Result<String> {
-    let (schema, name) = (MYSQL.string(schema_of(view))?, MYSQL.string(&view.name)?);
+    let schema = MYSQL.string(schema_of(view))?;
+    let name = MYSQL.string(&view.name)?;
     let grid = request.ask(&format!(
         "SELECT NULL, table_schema, table_name, view_definition FROM information_schema.views
         WHERE table_schema = {schema} AND table_name = {name}"
@@ -232,7 +235,8 @@ fn leads_to_table(before: &str) -> bool {
 
 /// The name in backticks at the start, and what follows it.
 fn quoted(text: &str) -> Option<(String, &str)> {
-    let (mut name, mut rest) = (String::new(), text.strip_prefix('`')?);
+    let mut name = String::new();
+    let mut rest = text.strip_prefix('`')?;
     loop {
         let (part, after) = rest.split_once('`')?;
         name.push_str(part);

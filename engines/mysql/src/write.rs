@@ -15,7 +15,8 @@ use crate::{dry_run, params, wall};
 
 impl Request {
     pub(crate) fn write(&self, statement: &Statement, finish: Finish, limit: u32) -> Result<Written> {
-        let (call, params) = (&self.call, params::encode(self, &statement.params)?);
+        let call = &self.call;
+        let params = params::encode(self, &statement.params)?;
         if finish.may_roll_back() {
             dry_run::check_text(self, &statement.sql)?;
         }
@@ -89,7 +90,8 @@ fn outcome(session: &mut Session, limit: u32, call: &Call) -> Result<Written> {
 
 /// The rows of a `RETURNING` clause, of which there is one for each row that changed.
 fn returned(session: &mut Session, columns: &[Column], limit: u32, call: &Call) -> Result<(Written, StatusFlags)> {
-    let (mut batch, mut count) = (Batch::new(columns), 0);
+    let mut batch = Batch::new(columns);
+    let mut count = 0;
     loop {
         call.check()?;
         match session.wire.next(call)?? {

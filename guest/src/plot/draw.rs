@@ -87,9 +87,11 @@ fn legend(area: &Area<'_>, chart: &Chart) -> Outcome<u32> {
         let name: String = series.name.chars().take(60).collect();
         let width = width_of(&name) + 2 * LINE;
         if left + width > WIDTH * SCALE {
-            (left, top) = (LINE, top + LINE);
+            left = LINE;
+            top += LINE;
         }
-        let (x, y) = (left as i32, top as i32);
+        let x = left as i32;
+        let y = top as i32;
         area.draw(&Rectangle::new([(x, y), (x + 24, y + 24)], colour(index).filled()))?;
         area.draw_text(&name, &style(), (x + 34, y - 2))?;
         left += width;

@@ -77,7 +77,8 @@ fn name(arguments: &Arguments, argument: &str) -> Result<String> {
 }
 
 fn query(arguments: &Arguments) -> Result<ToolResult> {
-    let (source, statement) = (open()?, statement(arguments)?);
+    let source = open()?;
+    let statement = statement(arguments)?;
     if source.grant.writable && source.is_write(&statement.sql) {
         return source.write(statement, false).map(|_| reply(String::new(), false, &[]));
     }
@@ -96,7 +97,9 @@ fn query_file(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn get_sample_data(arguments: &Arguments) -> Result<ToolResult> {
-    let (source, database, table) = (open()?, name(arguments, "database")?, name(arguments, "table")?);
+    let source = open()?;
+    let database = name(arguments, "database")?;
+    let table = name(arguments, "table")?;
     let limit =
         arguments.read("limit", "a whole number", |limit| limit.as_i64().or_else(|| limit.as_str()?.parse().ok()))?;
     let sql = format!("SELECT * FROM {database}.{table} LIMIT {}", limit.unwrap_or(10).clamp(1, 1000));
@@ -112,7 +115,8 @@ fn list_tables(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
-    let (database, table) = (name(arguments, "database")?, name(arguments, "table")?);
+    let database = name(arguments, "database")?;
+    let table = name(arguments, "table")?;
     // ClickHouse would take the name for a file's path.
     if table.contains(['/', '.']) {
         bail!("Not found: there is no table {table}. For a file, send query_file with DESCRIBE {{file}}.");

@@ -144,7 +144,8 @@ fn permitted(source: &Source, sql: &str) -> Result<Statement> {
 }
 
 fn show(source: &Source, statement: Statement, format_name: &str) -> Result<ToolResult> {
-    let (format, caps) = (format(format_name)?, caps());
+    let format = format(format_name)?;
+    let caps = caps();
     let rows = source.read(statement, Some(caps.rows + 1))?;
     Page::fill(format, caps, || rows.next_batch())?.finish(rows.notes())
 }
@@ -156,7 +157,8 @@ fn query(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 fn export(arguments: &Arguments) -> Result<ToolResult> {
-    let (source, format) = (open()?, arguments.text("format")?);
+    let source = open()?;
+    let format = arguments.text("format")?;
     let statement = permitted(&source, arguments.required_text("query")?)?;
     match (arguments.text("output")?, format) {
         (None, _) => show(&source, statement, format.unwrap_or("csv")),
@@ -234,7 +236,8 @@ fn list_tables(arguments: &Arguments) -> Result<ToolResult> {
 
 fn database_info(_: &Arguments) -> Result<ToolResult> {
     let source = open()?;
-    let (writable, tables) = (source.grant.writable, tables(&source));
+    let writable = source.grant.writable;
+    let tables = tables(&source);
     let lists = [
         // A path would show the agent the machine's directories.
         ("databases", format!("SELECT database_name AS name, parse_filename(path) AS path, type, NOT {writable} AS readonly, NOT internal AS user_attached FROM duckdb_databases() ORDER BY 1")),
@@ -242,7 +245,8 @@ fn database_info(_: &Arguments) -> Result<ToolResult> {
         ("tables", format!("SELECT * EXCLUDE type FROM ({tables}) WHERE type = 'table' ORDER BY ALL")),
         ("views", format!("SELECT database, schema, name, column_count FROM ({tables}) WHERE type = 'view' ORDER BY ALL")),
     ];
-    let (mut info, mut notes) = (json!({}), Vec::new());
+    let mut info = json!({});
+    let mut notes = Vec::new();
     for (name, sql) in lists {
         let mut texts = catalog(&source, &sql, Vec::new())?.texts.into_iter();
         info[name] = serde_json::from_str(&texts.next().unwrap_or_default()).unwrap_or_default();
@@ -262,14 +266,16 @@ fn execute(arguments: &Arguments) -> Result<ToolResult> {
         bail!("The argument sql is missing or empty.")
     };
     let word = main_word(&source.tokens(sql)?).to_owned();
-    let (kind, is_dml) = (word.to_uppercase(), is_in(DML, &word));
+    let kind = word.to_uppercase();
+    let is_dml = is_in(DML, &word);
     if !(is_dml && is_on("execute_allow_dml") || is_in(DDL, &word) && is_on("execute_allow_ddl")) {
         bail!("Refused: execute does not run {kind} statements on this server.");
     }
     let written = source.write(Statement { sql: sql.into(), params: Vec::new() }, false)?;
-    reply(match is_dml {
-        true => json!({"success": true, "statement_type": kind, "affected_rows": written.affected}),
-        false => json!({"success": true, "statement_type": kind, "message": "Statement executed successfully"}),
+    reply(if is_dml {
+        json!({"success": true, "statement_type": kind, "affected_rows": written.affected})
+    } else {
+        json!({"success": true, "statement_type": kind, "message": "Statement executed successfully"})
     })
 }
 

@@ -75,7 +75,8 @@ fn run_query(arguments: &Arguments) -> Result<ToolResult> {
     let page = Page::fill(Format::JsonLines, caps, || rows.next_batch()).map_err(refused)?;
     let mut texts =
         page.with_advice("Aggregate, or page with LIMIT and OFFSET").finish(rows.notes())?.texts.into_iter();
-    let (lines, summary) = (texts.next().unwrap_or_default(), texts.next().unwrap_or_default());
+    let lines = texts.next().unwrap_or_default();
+    let summary = texts.next().unwrap_or_default();
     let notes: Vec<_> = summary.lines().filter_map(|line| line.strip_prefix("Note: ")).collect();
     // The rows are joined as text, so that no number is rounded on the way.
     let object = format!(

@@ -24,7 +24,8 @@ impl Families {
         let names: Vec<_> = tables.iter().map(|table| &table.entry.name).collect();
         for (parent, mut group) in candidates(&names) {
             let head = parent.unwrap_or(group[0]);
-            let (is_view, columns) = (tables[head].entry.view, &tables[head].columns);
+            let is_view = tables[head].entry.view;
+            let columns = &tables[head].columns;
             group.retain(|&place| {
                 place != head && tables[place].columns == *columns && tables[place].entry.view == is_view
             });

@@ -20,7 +20,9 @@ impl Joins<'_> {
     pub fn lines(&self, place: usize) -> Vec<String> {
         let mut joins: Vec<_> = self.graph.joins_of(place).collect();
         joins.sort_by_key(|join| (!self.page.contains(&join.other_than(place)), join.child != place));
-        let (mut referring, mut of_partitions, mut guessed) = (Vec::new(), Vec::new(), Vec::new());
+        let mut referring = Vec::new();
+        let mut of_partitions = Vec::new();
+        let mut guessed = Vec::new();
         for join in joins {
             let other = self.name(join.other_than(place));
             match join.by {
@@ -51,7 +53,8 @@ impl Joins<'_> {
             if leads_on || reached.get(end).is_none_or(|(distance, _)| *distance < 2) {
                 continue;
             }
-            let (mut names, mut table) = (vec![self.name(*end)], *end);
+            let mut names = vec![self.name(*end)];
+            let mut table = *end;
             while table != *first {
                 table = reached[&table].1;
                 names.insert(0, self.name(table));

@@ -30,7 +30,8 @@ pub fn nearest<'k>(typed: &str, known: impl IntoIterator<Item = &'k str>) -> Vec
     let wanted = plain(typed);
     let distance = |name: &'k str| {
         let own = plain(name);
-        let (shorter, allowed) = (own.len().min(wanted.len()), (wanted.len() / 3).max(1));
+        let shorter = own.len().min(wanted.len());
+        let allowed = (wanted.len() / 3).max(1);
         let slips = (own.len().abs_diff(wanted.len()) <= allowed).then(|| strsim::osa_distance(&wanted, &own));
         let is_part = shorter > 2 && (own.contains(words::singular(&wanted)) || wanted.contains(&own));
         let distance = slips.filter(|slips| *slips <= allowed && *slips < shorter);

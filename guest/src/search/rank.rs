@@ -60,7 +60,9 @@ struct Matcher<'t> {
 impl<'t> Matcher<'t> {
     /// Raises `fit` to what a name has, and returns the share of its words that were asked for.
     fn add(&mut self, fit: &mut Fit, name: &'t str, weight: f32) -> f32 {
-        let (mut own, mut asked, mut count) = (None, 0.0, 0.0);
+        let mut own = None;
+        let mut asked = 0.0;
+        let mut count = 0.0;
         for word in split(name) {
             let compare = || {
                 let word = word.to_lowercase();
@@ -92,9 +94,11 @@ pub fn rank(tables: &[TableWords], families: &Families, question: &str) -> Vec<H
     let term = |word: String| Term { synonyms: synonyms(&word), compounds: compounds(&word, question), word };
     let terms = terms(question).into_iter().take(MAX_TERMS).map(term).collect();
     let mut matcher = Matcher { terms, words: FxHashMap::default() };
-    let (mut fits, mut holders) = (Vec::new(), NO_FIT);
+    let mut fits = Vec::new();
+    let mut holders = NO_FIT;
     for (place, table) in tables.iter().enumerate().filter(|(place, _)| families.head(*place) == *place) {
-        let (mut fit, name) = (NO_FIT, &table.entry.name);
+        let mut fit = NO_FIT;
+        let name = &table.entry.name;
         // In `shop__orders`, as dbt and loading tools write it, the first part is the source.
         let (source, own) = name.name.rsplit_once("__").unwrap_or(("", &name.name));
         let share = matcher.add(&mut fit, own, NAME);

@@ -47,7 +47,8 @@ const SYNONYMS: [&str; 24] = [
 
 /// Across camelCase, snake_case and digits.
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
-    let (bytes, mut end) = (text.as_bytes(), 0);
+    let bytes = text.as_bytes();
+    let mut end = 0;
     let is_small = |byte: &u8| byte.is_ascii_lowercase() || !byte.is_ascii();
     let run = move |from: usize, is_part: fn(&u8) -> bool| {
         from + bytes[from..].iter().take_while(|byte| is_part(byte)).count()
@@ -122,7 +123,8 @@ fn root(word: &str) -> &str {
 
 /// From 0 to 1: how surely `word`, of a name, stands for `term`.
 pub fn likeness(term: &str, word: &str) -> f32 {
-    let (wanted, found) = (singular(term), singular(word));
+    let wanted = singular(term);
+    let found = singular(word);
     if wanted == found {
         1.0
     } else if term.starts_with(char::is_numeric) || word.starts_with(char::is_numeric) {
@@ -149,7 +151,8 @@ pub fn likeness(term: &str, word: &str) -> f32 {
 
 /// As `country` and `languages` are of `countrylanguage`.
 fn is_part_of_compound(term: &str, word: &str) -> bool {
-    let (wanted, found) = (singular(term), singular(word));
+    let wanted = singular(term);
+    let found = singular(word);
     wanted.len() > 3 && word.len() >= term.len() + 4 && (found.starts_with(wanted) || found.ends_with(wanted))
 }
 

@@ -17,7 +17,7 @@ pub use self::returned::{Rows, redacted, redacted_outcome};
 pub use self::survey::survey;
 use crate::arguments::Arguments;
 use crate::catalog::{Catalog, DEFAULT_SCOPE};
-use crate::problem::{Kind, Problem, Result, bail};
+use crate::problem::{Problem, ProblemKind, Result, bail};
 use crate::redact::Redactor;
 use crate::wit::database::Connection;
 use crate::wit::settings::{Engine, Grant};
@@ -155,7 +155,7 @@ impl Source {
 
     fn explain(&self, author: Author, sql: &str, problem: Problem) -> Problem {
         match author {
-            _ if problem.kind == Kind::NotFound && self.grant.engine == Engine::Saved => problem
+            _ if problem.kind == ProblemKind::NotFound && self.grant.engine == Engine::Saved => problem
                 .advised(Some("Use the exact name that save_as returned, or save it again if it has expired.".into())),
             Author::Agent => teach::improve(&self.catalog, &self.grant, sql, problem),
             // The agent cannot mend the operator's SQL, and may not see the catalog behind it.

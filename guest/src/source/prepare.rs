@@ -54,9 +54,10 @@ impl Source {
 
         let question = Question::of(&parsed.tokens, &guard);
         let is_needless = question == Question::default() || (author == Author::Operator && guard.safe.is_none());
-        let catalog = match is_needless {
-            true => Default::default(),
-            false => known::catalog(names::look_up(&self.connection, &question.relations, &question.functions)?),
+        let catalog = if is_needless {
+            Default::default()
+        } else {
+            known::catalog(names::look_up(&self.connection, &question.relations, &question.functions)?)
         };
         match author {
             Author::Agent => guard.admit(&parsed, intent, &catalog, self)?,
@@ -74,7 +75,8 @@ impl Source {
                 names::declare(&known::stand_in(stand_in, &parsed.tokens, &prepared.statement.params)?)?;
             }
             prepared.hint = rewritten.blocked.iter().map(|column| format!("{column} is blocked by policy. ")).collect();
-            (prepared.statement.sql, prepared.notes) = (rewritten.sql, rewritten.notes);
+            prepared.statement.sql = rewritten.sql;
+            prepared.notes = rewritten.notes;
         }
         if self.grant.engine == Engine::Sqlpad {
             prepared.statement.sql = unsplittable(&prepared.statement.sql, guard.dialect, Place::Alone)?;

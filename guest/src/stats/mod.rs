@@ -34,7 +34,8 @@ pub struct Stats {
 }
 
 pub fn gather(source: &Source, table: &Table) -> Result<Stats> {
-    let (dialect, width) = (source.catalog.dialect()?, table.columns.len().max(1));
+    let dialect = source.catalog.dialect()?;
+    let width = table.columns.len().max(1);
     // SQLPad cuts a long result, which only a capped read survives.
     let limit = (source.grant.engine == Engine::Sqlpad).then(|| caps().rows);
     let max_rows = limit.map_or(MAX_CELLS / width as u64, |limit| limit as u64);
@@ -49,7 +50,10 @@ pub fn gather(source: &Source, table: &Table) -> Result<Stats> {
     let sql = format!("SELECT * FROM {name}{}{bound}", chance.as_deref().unwrap_or_default());
     let rows = source.read(Statement { sql, params: Vec::new() }, limit.map(|limit| limit + 1))?;
 
-    let (mut tallies, mut first, mut count, mut ended) = (Vec::<Tally>::new(), None, 0, true);
+    let mut tallies = Vec::<Tally>::new();
+    let mut first = None;
+    let mut count = 0;
+    let mut ended = true;
     while let Some(batch) = rows.next_batch()? {
         tallies.extend(batch.schema_ref().fields().iter().skip(tallies.len()).map(|field| Tally::of(field)));
         for (column, tally) in tallies.iter_mut().enumerate() {

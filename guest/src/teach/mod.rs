@@ -10,7 +10,7 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use crate::catalog::Catalog;
-use crate::problem::{Kind, Problem};
+use crate::problem::{Problem, ProblemKind};
 use crate::search::nearest;
 use crate::wit::settings::{self, Engine, Grant, Profile};
 
@@ -31,8 +31,8 @@ pub fn improve(catalog: &Catalog, grant: &Grant, sql: &str, problem: Problem) ->
     let _ = Tokenizer::new(&GenericDialect {}, sql).tokenize_with_location_into_buf(&mut tokens);
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     let missing = match problem.kind {
-        Kind::NotFound => missing_table(&tokens, &problem.message),
-        Kind::Invalid => {
+        ProblemKind::NotFound => missing_table(&tokens, &problem.message),
+        ProblemKind::Invalid => {
             fault(&problem.message, dialect).filter(|(fault, _)| *fault == Fault::Table).map(|(_, name)| name)
         }
         _ => None,
@@ -41,17 +41,19 @@ pub fn improve(catalog: &Catalog, grant: &Grant, sql: &str, problem: Problem) ->
         return problem.advised(Some(advice));
     }
     match problem.kind {
-        Kind::Refused | Kind::NotARead => refusal(grant, &tokens, problem),
-        Kind::Blocked => problem.advised(Some("list_tables marks what is blocked; the rest can be read.".into())),
-        Kind::Invalid => invalid(catalog, dialect, sql, &tokens, problem),
-        Kind::NotFound => problem.advised(missing.and_then(|name| names::for_table(catalog, &name))),
-        Kind::Unavailable | Kind::Other => problem,
+        ProblemKind::Refused | ProblemKind::NotARead => refusal(grant, &tokens, problem),
+        ProblemKind::Blocked => {
+            problem.advised(Some("list_tables marks what is blocked; the rest can be read.".into()))
+        }
+        ProblemKind::Invalid => invalid(catalog, dialect, sql, &tokens, problem),
+        ProblemKind::NotFound => problem.advised(missing.and_then(|name| names::for_table(catalog, &name))),
+        ProblemKind::Unavailable | ProblemKind::Other => problem,
     }
 }
 
 /// For a table that was named in an argument.
 pub fn about_table(catalog: &Catalog, name: &str, problem: Problem) -> Problem {
-    let advice = if problem.kind == Kind::NotFound { names::for_table(catalog, name) } else { None };
+    let advice = if problem.kind == ProblemKind::NotFound { names::for_table(catalog, name) } else { None };
     problem.advised(advice)
 }
 
@@ -151,7 +153,7 @@ fn refusal(grant: &Grant, tokens: &[TokenWithSpan], problem: Problem) -> Problem
         return Problem::new(format!("SQL error: no statement starts with {first}. Did you mean {meant}?"));
     }
     let instead = match (grant.writable, grant.engine) {
-        _ if problem.kind != Kind::NotARead || settings::presented() != Profile::Native => return problem,
+        _ if problem.kind != ProblemKind::NotARead || settings::presented() != Profile::Native => return problem,
         (true, _) => "Send it to execute_statement.",
         (_, Engine::Files | Engine::Saved) => "Use SELECT or WITH.",
         (_, Engine::Sqlpad) => "Use SELECT, or ask the operator for --allow-sql-writes.",

@@ -217,7 +217,8 @@ impl Trail {
 
     pub(super) fn line(&self, outcome: &'static str, duration: Duration) -> serde_json::Result<String> {
         let end = |seen: &mut Seen| {
-            (seen.outcome, seen.duration_ms) = (outcome, duration.as_micros() as f64 / 1000.0);
+            seen.outcome = outcome;
+            seen.duration_ms = duration.as_micros() as f64 / 1000.0;
             seen.reason = (outcome == "error").then(|| seen.reason.unwrap_or(Reason::Other));
             seen.dry_run = !seen.statements.is_empty() && seen.statements.iter().all(|sent| sent.dry_run);
             serde_json::to_string(seen)

@@ -33,7 +33,8 @@ pub struct AdbcTarget {
 
 impl AdbcTarget {
     pub fn new(product: Product, default_name: &str) -> Box<Self> {
-        let (settings, default_name) = (Settings::new(product), default_name.into());
+        let settings = Settings::new(product);
+        let default_name = default_name.into();
         Box::new(Self {
             settings,
             default_name,
@@ -101,15 +102,14 @@ impl AdbcTarget {
     /// A connection with a `driver` key.
     pub fn other(driver: String, keys: &mut Keys<'_>) -> Box<Self> {
         let name = Path::new(&driver).file_prefix().unwrap_or_default().to_string_lossy().into_owned();
-        let driver = match driver.contains('/') {
-            true => std::path::absolute(resolve(driver.as_ref(), keys.directory))
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
-            false => driver,
+        let driver = if driver.contains('/') {
+            let path = std::path::absolute(resolve(driver.as_ref(), keys.directory)).unwrap_or_default();
+            path.to_string_lossy().into()
+        } else {
+            driver
         };
-        let (entrypoint, dialect) =
-            (keys.take("entrypoint"), super::flight::read_dialect(keys).unwrap_or(Dialect::Generic));
+        let entrypoint = keys.take("entrypoint");
+        let dialect = super::flight::read_dialect(keys).unwrap_or(Dialect::Generic);
         let mut target = Self::new(Product::Other { driver, entrypoint, options: Vec::new(), dialect }, &name);
         // Its options may hold relative paths, which only the driver can tell.
         target.keeps_working_directory = true;

@@ -30,9 +30,10 @@ pub fn apply(given: &mut Vec<Given>, connections: &mut Vec<ConnectionConfig>, fa
     for path in allowlist.split(':').map(str::trim).filter(|path| !path.is_empty()) {
         let directory = Given::new(&ALLOW_DIR, path, ALLOWLIST);
         // chdb-mcp starts all the same. Leaving it out grants less, never more.
-        match directory.path().is_dir() {
-            true => given.push(directory),
-            false => eprintln!("sqlmoat: {ALLOWLIST}: {path} is no directory, so it is not granted"),
+        if directory.path().is_dir() {
+            given.push(directory)
+        } else {
+            eprintln!("sqlmoat: {ALLOWLIST}: {path} is no directory, so it is not granted")
         }
     }
     if connections.is_empty() {

@@ -49,7 +49,8 @@ pub fn read_dialect(keys: &mut Keys<'_>) -> Option<Dialect> {
 
 fn read_auth(keys: &mut Keys<'_>, settings: &mut Settings) {
     let username: Option<String> = keys.section.take("username", keys.faults);
-    let (password, token) = (keys.secret("password"), keys.secret("token"));
+    let password = keys.secret("password");
+    let token = keys.secret("token");
     let sso_port = keys.section.take("oauth_port", keys.faults).unwrap_or(DEFAULT_OAUTH_PORT);
     let sso = keys.section.take("sso", keys.faults).unwrap_or(false);
     settings.auth = match (username, password, token, sso, &settings.auth) {

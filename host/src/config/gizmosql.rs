@@ -118,7 +118,8 @@ fn connection(slot: &str, name: &str, sso: bool, faults: &mut Faults) -> Option<
             .map_err(|_| "must be a host's name or address")
     });
     let mut settings = Settings::new(faults.check(&format!("{PREFIX}{}", key("HOST")), address)?);
-    (settings.auth, settings.tls.skip_verify) = (auth?, skip_verify);
+    settings.auth = auth?;
+    settings.tls.skip_verify = skip_verify;
     let [plaintext, skip_verify] = ["PLAINTEXT", "TLS_SKIP_VERIFY"].map(|suffix| format!("{PREFIX}{}", key(suffix)));
     settings.remedies = Remedies {
         plaintext: format!("set {plaintext}=true"),

@@ -74,7 +74,8 @@ impl Http {
             _ => Err(format!("must be stdio or http, not \"{name}\"")),
         });
         is_http.filter(|is_http| *is_http)?;
-        let (host, port) = (values.get(&HOST, resolve), values.number(&PORT, 0..=u16::MAX));
+        let host = values.get(&HOST, resolve);
+        let port = values.number(&PORT, 0..=u16::MAX);
         let metrics_host = values.get(&METRICS_HOST, resolve);
         let metrics =
             values.get(&METRICS_PORT, |port| port.parse().map_err(|_| format!("must be a port, not \"{port}\"")));
@@ -168,7 +169,9 @@ fn oauth(values: &mut Values<'_>, public_url: Option<&Url>) -> Option<Oauth> {
             _ => Ok(text.to_owned()),
         })
     };
-    let (issuer, jwks_uri, resource) = (secure(&OAUTH_ISSUER), secure(&OAUTH_JWKS_URI), secure(&PUBLIC_URL));
+    let issuer = secure(&OAUTH_ISSUER);
+    let jwks_uri = secure(&OAUTH_JWKS_URI);
+    let resource = secure(&PUBLIC_URL);
     if !values.is_given(&PUBLIC_URL) {
         values.faults.add("--public-url", "is needed with an OAuth issuer");
     }

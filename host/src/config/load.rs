@@ -45,8 +45,10 @@ impl Config {
         }
 
         let mut values = Values { given: &given, faults: &mut faults };
-        let (limits, export_dir) = (Limits::read(&mut values), values.path(&EXPORT_DIR, true));
-        let (allow_writes, builtin_tools) = (values.allows_writes(&ALLOW_WRITES), values.switch(&BUILTIN_TOOLS));
+        let limits = Limits::read(&mut values);
+        let export_dir = values.path(&EXPORT_DIR, true);
+        let allow_writes = values.allows_writes(&ALLOW_WRITES);
+        let builtin_tools = values.switch(&BUILTIN_TOOLS);
         let time_to_approve = std::time::Duration::from_secs(values.number(&APPROVAL_SECONDS, 1..=86_400));
         let asks = values.asks(&ALLOW_WRITES) || values.asks(&ALLOW_SQL_WRITES);
         let fixed_claims = Arc::new(values.fixed_claims());

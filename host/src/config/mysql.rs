@@ -77,7 +77,8 @@ impl Options {
         let mut options = Self::default();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            let (name, value) = (name.to_ascii_lowercase().replace(['-', '_'], ""), decoded(value));
+            let name = name.to_ascii_lowercase().replace(['-', '_'], "");
+            let value = decoded(value);
             let option = match name.as_str() {
                 "socket" | "unixsocket" => &mut options.socket,
                 "sslmode" => &mut options.mode,

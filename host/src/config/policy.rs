@@ -18,7 +18,8 @@ pub fn complete(connections: &mut [ConnectionConfig], given: &[Given], export_di
             Some(source) => source.policy_faults().iter().for_each(|fault| faults.add(&connection.name, fault)),
             None if connection.target.is_files() => {}
             None => {
-                let (target, policy) = (&connection.target, &connection.policy);
+                let target = &connection.target;
+                let policy = &connection.policy;
                 policy.faults().iter().for_each(|fault| faults.add(&connection.name, fault));
                 // Only these have a catalog that can show a write to stay clear of the policy.
                 connection.writable &= is_own_engine(target);

@@ -87,7 +87,8 @@ pub fn options(given: &[Given]) -> Vec<Fact> {
 /// Gives each SQLPad connection its token and its rights.
 pub fn complete(connections: &mut [ConnectionConfig], profile: Profile, values: &mut Values<'_>) {
     let in_profile = profile == Profile::Sqlpad;
-    let (sql_writes, admin) = (values.allows_writes(&ALLOW_SQL_WRITES), values.switch(&ALLOW_ADMIN));
+    let sql_writes = values.allows_writes(&ALLOW_SQL_WRITES);
+    let admin = values.switch(&ALLOW_ADMIN);
     let rights = Rights { saved_queries: in_profile && values.allows_writes(&ALLOW_WRITES), admin };
     let mut unused = vec![&TOKEN, &ALLOW_SQL_WRITES];
     for connection in connections {

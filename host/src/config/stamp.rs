@@ -32,7 +32,9 @@ impl Stamp {
             };
             #[cfg(not(unix))]
             let (identity, touched) = Default::default();
-            let (is_plain_file, bytes, modified) = (found.is_file(), found.len(), found.modified().ok());
+            let is_plain_file = found.is_file();
+            let bytes = found.len();
+            let modified = found.modified().ok();
             State { is_plain_file, bytes, modified, identity, touched }
         });
         Self { path, state }

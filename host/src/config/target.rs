@@ -62,7 +62,8 @@ impl Target {
     }
 
     fn at(given: &Path) -> anyhow::Result<Self> {
-        let (path, name) = (given.canonicalize()?, given.file_name().unwrap_or_default().to_string_lossy());
+        let path = given.canonicalize()?;
+        let name = given.file_name().unwrap_or_default().to_string_lossy();
         if let Some(format) = lake_table_above(&path) {
             anyhow::bail!("is part of {format} table, whose files include deleted rows; it is not supported");
         }

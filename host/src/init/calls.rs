@@ -53,7 +53,8 @@ impl Run {
             "mcp_server_send_request" => return self.send(needed(0)?).map(|reply| literal(&reply)),
             "mcp_server_test" => {
                 let mut config = self.config.clone();
-                (config.published, config.introspection) = (Vec::new(), Some(Arc::default()));
+                config.published = Vec::new();
+                config.introspection = Some(Arc::default());
                 ScriptKeys::default().apply(&mut config);
                 self.has_tested = true;
                 return ask(self.serve(&config)?, needed(0)?).map(|reply| literal(&reply));
@@ -143,8 +144,8 @@ impl Run {
     }
 
     fn set_started(&mut self, started: Option<Started>) {
-        (self.config.introspection, self.server) =
-            (Some(Arc::new(Introspection { started, ..Introspection::default() })), None);
+        self.config.introspection = Some(Arc::new(Introspection { started, ..Introspection::default() }));
+        self.server = None;
     }
 
     fn status(&self) -> String {

@@ -39,7 +39,8 @@ fn read_into(steps: &mut Vec<(String, Step)>, path: &Path, depth: usize) -> Outc
             continue;
         }
         add_statements(steps, pending, first_line, &origin)?;
-        (start, first_line) = (offset, number + 1);
+        start = offset;
+        first_line = number + 1;
         let (name, argument) = command.split_once(char::is_whitespace).unwrap_or((command, ""));
         let argument = argument.trim().trim_matches(['\'', '"']);
         match name {

@@ -29,12 +29,14 @@ impl Sandbox {
         person: Person,
     ) -> Result<Called, Failure> {
         let asking = self.0.grants.time_to_approve.map(|life| (life, Tickets::call(&tool, &arguments)));
-        let (name, reporter) = (tool.clone(), Reporter::new(progress));
+        let name = tool.clone();
+        let reporter = Reporter::new(progress);
         let work = async |trail: Trail| {
             trail.given(|| self.agents_sql(&name, &arguments));
             let approval = asking.map_or(Ok(Approval::NotNeeded), |(_, call)| self.approval(&person, call, &trail))?;
             let export = move |exports: &Exports, store: &mut Store<State>| -> wasmtime::Result<Outcome> {
-                (store.data_mut().reporter, store.data_mut().approval) = (reporter, approval);
+                store.data_mut().reporter = reporter;
+                store.data_mut().approval = approval;
                 let answer = exports.call_call_tool(&mut *store, &name, &arguments);
                 store.data_mut().reporter = Reporter::default();
                 Ok((answer?, std::mem::take(&mut store.data_mut().approval)))

@@ -62,7 +62,8 @@ impl State {
     ) -> Answer<T> {
         let OpenConnection { granted, scope, .. } = self.handles.get(handle)?;
         let logged = self.trail.sending(&granted.grant.name, scope, &statement.sql, purpose);
-        let (declared, asks) = (self.declared.clone(), self.approval.is_needed());
+        let declared = self.declared.clone();
+        let asks = self.approval.is_needed();
         let answer = self.with_connection(handle, |connection| {
             logged?;
             if asks {
@@ -155,7 +156,8 @@ impl database::HostConnection for State {
         statement: Statement,
         limit: Option<u32>,
     ) -> Answer<Resource<OpenRows>> {
-        let (limit, purpose) = (limit.map(|limit| limit.min(self.row_limit())), self.purpose());
+        let limit = limit.map(|limit| limit.min(self.row_limit()));
+        let purpose = self.purpose();
         let rows = self.sending(&handle, statement, purpose, |connection, statement, declared| {
             connection.read(statement, limit, declared)
         })?;
@@ -168,8 +170,11 @@ impl database::HostConnection for State {
         mut statement: Statement,
         is_dry_run: bool,
     ) -> Answer<Written> {
-        let (limit, connection) = (self.row_limit(), self.handles.get_mut(&handle)?);
-        let (approval, trail, stand_ins) = (&mut self.approval, &self.trail, self.declared.as_slice());
+        let limit = self.row_limit();
+        let connection = self.handles.get_mut(&handle)?;
+        let approval = &mut self.approval;
+        let trail = &self.trail;
+        let stand_ins = self.declared.as_slice();
         let written = self.call.check().and_then(|()| {
             if !connection.granted.grant.writable {
                 trail.sending(&connection.granted.grant.name, &connection.scope, &statement.sql, Purpose::Asked)?;
@@ -225,7 +230,8 @@ impl database::HostConnection for State {
 impl database::HostRows for State {
     fn next(&mut self, handle: Resource<OpenRows>) -> Answer<Option<Vec<u8>>> {
         let OpenRows { rows, purpose } = self.handles.get_mut(&handle)?;
-        let (before, purpose) = (rows.crossed(), *purpose);
+        let before = rows.crossed();
+        let purpose = *purpose;
         let batch = self.call.check().and_then(|()| rows.next_encoded());
         self.trail.count_rows(rows.crossed() - before, purpose);
         Ok(self.noted(batch, purpose))

@@ -87,7 +87,8 @@ impl Instance {
         call: Call,
         export: impl FnOnce(&Exports, &mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
-        (self.store.data_mut().call, self.store.data_mut().hurried) = (call, None);
+        self.store.data_mut().call = call;
+        self.store.data_mut().hurried = None;
         Arc::make_mut(&mut self.store.data_mut().declared).clear();
         self.store.data_mut().reads_catalog = false;
         let asks = self.store.data().grants.time_to_approve.is_some();

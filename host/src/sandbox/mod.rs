@@ -102,7 +102,8 @@ impl Sandbox {
         let turn = self.0.turns.take(deadline).await?;
         let mut running = Running { call: Some(call.clone()), engine: self.0.machine.linked.engine().clone() };
         let mut task = self.0.machine.jobs.submit({
-            let (shared, call) = (self.0.clone(), call.clone());
+            let shared = self.0.clone();
+            let call = call.clone();
             let runtime = tokio::runtime::Handle::current();
             move || {
                 let _turn = turn;

@@ -62,7 +62,8 @@ impl published::Host for State {
     }
 
     fn read(&mut self, id: u32, values: Vec<Value>) -> Result<Resource<OpenRows>> {
-        let (mut bound, limit) = (self.bind(id, &values, Route::Read)?, Some(self.row_limit()));
+        let mut bound = self.bind(id, &values, Route::Read)?;
+        let limit = Some(self.row_limit());
         let rows = self.connect(&mut bound)?.read(&bound.statements[0], limit)?;
         self.hand_over(OpenRows { rows: CappedRows::new(rows, limit), purpose: Purpose::Asked })
     }
@@ -75,10 +76,13 @@ impl published::Host for State {
                 "this server cannot apply the connection's catalog or schema to a published write".into(),
             ));
         }
-        let (limit, statements, granted) = (self.row_limit(), &bound.statements, bound.granted.clone());
+        let limit = self.row_limit();
+        let statements = &bound.statements;
+        let granted = bound.granted.clone();
         let mut written = if bound.writes {
             let held = granted.keeper.hold(connection, &self.call, &Scope::DEFAULT);
-            let (approval, trail) = (&mut self.approval, &self.trail);
+            let approval = &mut self.approval;
+            let trail = &self.trail;
             Write { approval, trail, statements, stand_ins: &[], is_dry_run: false }
                 .on(&mut OpenConnection { held, granted, scope: Scope::DEFAULT }, |connection, finish| {
                     connection.held.engine.run_script(statements, Some(finish), limit)

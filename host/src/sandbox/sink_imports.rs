@@ -65,7 +65,8 @@ impl export_directory::Host for State {
         let path = if self.grants.profile == Profile::Duckdb { exports.within(&path) } else { &path };
         let mut sink = exports.create(self.grants.export_folder().as_deref(), path, kind)?;
         if let Some(extras) = self.reporter.extras.clone().filter(|_| self.grants.is_remote()) {
-            let (links, exports) = (self.grants.links.clone(), exports.clone());
+            let links = self.grants.links.clone();
+            let exports = exports.clone();
             sink = sink
                 .when_published(move |path| links.add(&exports, path).map(|link| extras.gathered().links.push(link)));
         }

@@ -20,7 +20,8 @@ use crate::grants::Granted;
 impl State {
     fn protect(&self, keeper: &Arc<Keeper>, batch: &mut Batch) -> Result<()> {
         let mut held = keeper.connect(&self.call, &Scope { catalog: Some(batch.connection.clone()), schema: None })?;
-        let (dialect, count) = (held.engine.traits()?.dialect.facts(), batch.statements.len());
+        let dialect = held.engine.traits()?.dialect.facts();
+        let count = batch.statements.len();
         for (index, (sql, _)) in batch.statements.iter_mut().enumerate() {
             *sql = unsplittable(&held.detached(sql, &self.declared)?, dialect, Place::of(index, count))?;
         }
@@ -42,7 +43,8 @@ impl State {
             return Ok(());
         }
         let statements: Vec<_> = changes.into_iter().map(|sql| Statement { sql, params: Vec::new() }).collect();
-        let (connection, scope) = (&granted.grant.name, &Scope { catalog, schema: None });
+        let connection = &granted.grant.name;
+        let scope = &Scope { catalog, schema: None };
         let write = Proposal { connection, scope, statements: &statements, stand_ins: &[] };
         self.approval.admit(&write, &self.trail, || Ok(Rehearsal::Impossible)).map(drop)
     }
@@ -52,7 +54,8 @@ impl State {
         let scope = Scope { catalog: Some(batch.connection.clone()), schema: None };
         let held = granted.keeper.connect(&self.call, &scope)?;
         let mut connection = OpenConnection { held, granted: granted.clone(), scope };
-        let (count, mut writes) = (batch.statements.len(), false);
+        let count = batch.statements.len();
+        let mut writes = false;
         for (index, (sql, _)) in batch.statements.iter_mut().enumerate() {
             *sql = connection.kept_whole(std::mem::take(sql), Place::of(index, count))?;
             match connection.confirm_read(sql) {

@@ -21,7 +21,8 @@ impl State {
         // The call needs some of its time to use the answers.
         let wait = (self.call.deadline().saturating_duration_since(Instant::now()) * 2 / 3).min(MAX_WAIT);
         let (probe, _stop) = self.call.shortened(wait);
-        let (grants, probe) = (self.grants.as_ref(), &probe);
+        let grants = self.grants.as_ref();
+        let probe = &probe;
         let silent = || Error::Unavailable(format!("it did not answer within {:.1} s", wait.as_secs_f64()));
         let answers: Vec<_> = thread::scope(|scope| {
             let start = |index| {

@@ -26,7 +26,8 @@ impl Write<'_> {
         run: impl Fn(&mut OpenConnection, Finish) -> Result<Written>,
     ) -> Result<Written> {
         let Self { approval, trail, statements, stand_ins, is_dry_run } = self;
-        let (granted, scope) = (connection.granted.clone(), connection.scope.clone());
+        let granted = connection.granted.clone();
+        let scope = connection.scope.clone();
         let name = granted.grant.name.as_str();
         let send = |connection: &mut OpenConnection, finish| {
             let purpose = if finish == Finish::RollBack { Purpose::DryRun } else { Purpose::Asked };

@@ -77,9 +77,10 @@ impl Links {
             _ => Failure::Failed(format!("The export cannot be read: {error}")),
         })?;
         // A part may end within a character, so it is never text.
-        let contents = match part.is_none() && !link.is_binary() {
-            true => String::from_utf8(bytes).map_or_else(|error| Contents::Bytes(error.into_bytes()), Contents::Text),
-            false => Contents::Bytes(bytes),
+        let contents = if part.is_none() && !link.is_binary() {
+            String::from_utf8(bytes).map_or_else(|error| Contents::Bytes(error.into_bytes()), Contents::Text)
+        } else {
+            Contents::Bytes(bytes)
         };
         Ok((contents, link.media_type()))
     }

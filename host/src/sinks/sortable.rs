@@ -98,7 +98,8 @@ fn texts(batch: &RecordBatch, index: usize) -> Option<&StringArray> {
 /// Arrow compares the months, then the days, then the rest. That is by length only if each part is carried over.
 fn interval(text: &str, in_months: bool) -> Option<Interval> {
     let micros = interval_micros(text)?;
-    let (days, nanos) = (micros / DAY_MICROS, (micros % DAY_MICROS * 1000) as i64);
+    let days = micros / DAY_MICROS;
+    let nanos = (micros % DAY_MICROS * 1000) as i64;
     let (months, days) = if in_months { (days / MONTH_DAYS, days % MONTH_DAYS) } else { (0, days) };
     Some(IntervalMonthDayNanoType::make_value(months.try_into().ok()?, days.try_into().ok()?, nanos))
 }

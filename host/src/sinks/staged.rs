@@ -33,7 +33,8 @@ impl Staged {
         use std::os::fd::AsRawFd;
         use std::os::unix::ffi::OsStrExt;
 
-        let (from, to) = (CString::new(self.path.as_os_str().as_bytes())?, CString::new(name)?);
+        let from = CString::new(self.path.as_os_str().as_bytes())?;
+        let to = CString::new(name)?;
         // SAFETY: both paths are live C strings, and the folder's descriptor is open.
         match unsafe {
             libc::linkat(libc::AT_FDCWD, from.as_ptr(), folder.as_raw_fd(), to.as_ptr(), libc::AT_SYMLINK_FOLLOW)

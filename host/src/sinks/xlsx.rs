@@ -34,7 +34,8 @@ impl Xlsx {
         let [day, moment] = ["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"].map(|pattern| Format::new().set_num_format(pattern));
         for cells in rows {
             for (column, cell) in cells.into_iter().enumerate() {
-                let (row, column) = (self.rows, u16::try_from(column).unwrap_or(u16::MAX));
+                let row = self.rows;
+                let column = u16::try_from(column).unwrap_or(u16::MAX);
                 match cell {
                     Cell::Empty => continue,
                     Cell::Boolean(truth) => sheet.write_boolean(row, column, truth),

@@ -73,7 +73,8 @@ impl Row<'_> {
         let mut cells = self.batch.columns().get(column)?;
         let mut index = self.index;
         if let Some(union) = cells.as_union_opt() {
-            (cells, index) = (union.child(union.type_id(index)), union.value_offset(index));
+            cells = union.child(union.type_id(index));
+            index = union.value_offset(index);
         }
         let formatter = ArrayFormatter::try_new(cells, &FormatOptions::new()).ok()?;
         (cells.is_valid(index) && !cells.data_type().is_null()).then(|| formatter.value(index).to_string())

@@ -69,7 +69,8 @@ fn add_constraint(table: &mut Table, row: Row<'_>) {
 }
 
 fn add_details(table: &mut Table, row: Row<'_>) {
-    (table.comment, table.ddl) = (row.text(3), row.text(5));
+    table.comment = row.text(3);
+    table.ddl = row.text(5);
     // Engines report 0 for a table that they have not counted.
     table.row_estimate = row.name(4).parse().ok().filter(|rows| *rows > 0);
 }

@@ -146,7 +146,8 @@ fn read_parameters(section: &mut Section, faults: &mut Faults) -> Vec<Parameter>
         let kind = section
             .take::<String>("type", faults)
             .and_then(|name| faults.check(&section.origin("type"), parameter_kind(&name)));
-        let (description, required) = (section.take("description", faults), section.take("required", faults));
+        let description = section.take("description", faults);
+        let required = section.take("required", faults);
         section.finish(faults);
         Parameter {
             name,
@@ -171,7 +172,8 @@ pub fn parameter_kind(name: &str) -> Result<ParameterKind, &'static str> {
 
 /// Gives a format's name in lower case.
 pub fn check_format(format: &str, profile: Profile) -> Result<String, String> {
-    let (format, formats) = (format.to_ascii_lowercase(), ["markdown", "csv", "json", "jsonl", "text"]);
+    let format = format.to_ascii_lowercase();
+    let formats = ["markdown", "csv", "json", "jsonl", "text"];
     let formats = &formats[..if profile == Profile::Duckdb { 5 } else { 4 }];
     if formats.contains(&format.as_str()) {
         Ok(format)

@@ -198,7 +198,8 @@ impl Column {
     pub fn protect(&mut self, protection: Option<Protection>) {
         self.protection = protection;
         if protection == Some(Protection::Masked) {
-            (self.data_type, self.nullable) = (ColumnType::Declared("TEXT".into()), true);
+            self.data_type = ColumnType::Declared("TEXT".into());
+            self.nullable = true;
         }
     }
 }

@@ -104,7 +104,8 @@ impl<G: Guest> ServerHandler for Server<G> {
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let mut person = asking::person(&request, &context);
         let answer = loop {
-            let (name, arguments) = (request.name.to_string(), json_text(request.arguments.as_ref()));
+            let name = request.name.to_string();
+            let arguments = json_text(request.arguments.as_ref());
             let call = |progress| self.guest.call_tool(name, arguments, progress, person);
             match until_cancelled(&context, with_progress(&context, call), ErrorCode::INVALID_PARAMS).await? {
                 Called::Done(answer) => break answer,

@@ -48,9 +48,10 @@ pub fn parse(line: &[u8]) -> io::Result<Option<Line>> {
     if line.trim_ascii().is_empty() {
         return Ok(None);
     }
-    let parsed = match message::is_batch(line) {
-        true => parse_batch(line),
-        false => parse_one(line).map(|message| Line::One(message.into())),
+    let parsed = if message::is_batch(line) {
+        parse_batch(line)
+    } else {
+        parse_one(line).map(|message| Line::One(message.into()))
     };
     parsed.map(Some).or_else(|error| reject(line, error))
 }
@@ -60,14 +61,14 @@ fn parse_one(text: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
     if let Ok(JsonRpcRequest::<CallToolRequest> { id, request, .. }) = serde_json::from_slice(text) {
         return Ok(ClientJsonRpcMessage::request(request.into(), id));
     }
-    serde_json::from_slice(text).map_err(|error| match error.is_data() {
-        true => ErrorData::invalid_request(message::NO_REQUEST, None),
-        false => message::bad_json(error),
+    serde_json::from_slice(text).map_err(|error| {
+        if error.is_data() { ErrorData::invalid_request(message::NO_REQUEST, None) } else { message::bad_json(error) }
     })
 }
 
 fn parse_batch(text: &[u8]) -> Result<Line, ErrorData> {
-    let (mut messages, mut rejections) = (Vec::new(), Vec::new());
+    let mut messages = Vec::new();
+    let mut rejections = Vec::new();
     for part in message::split_batch(text)? {
         match part.map(|part| (part, parse_one(part.as_bytes()))) {
             Ok((_, Ok(message))) => messages.push(message),

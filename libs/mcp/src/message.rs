@@ -43,7 +43,9 @@ pub fn greatest_weight(bytes: usize) -> usize {
 
 /// Each value in an array or an object follows a bracket or a comma.
 fn count_values(text: &[u8]) -> usize {
-    let (mut values, mut in_string, mut bytes) = (0, false, text.iter());
+    let mut values = 0;
+    let mut in_string = false;
+    let mut bytes = text.iter();
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => in_string = !in_string,
@@ -95,9 +97,10 @@ pub(crate) fn bad_json(error: serde_json::Error) -> ErrorData {
 
 /// The answer to a message that is not taken. None for a notification, which is never answered.
 pub fn rejection(text: &[u8], error: ErrorData) -> Option<ServerJsonRpcMessage> {
-    match is_batch(text) {
-        true => Some(ServerJsonRpcMessage::error(error, None)),
-        false => answer(serde_json::from_slice(text), error),
+    if is_batch(text) {
+        Some(ServerJsonRpcMessage::error(error, None))
+    } else {
+        answer(serde_json::from_slice(text), error)
     }
 }
 

@@ -75,7 +75,8 @@ impl Facts {
     }
 
     fn add(&mut self, row: Row<'_>) {
-        let (first, second) = (row.name(4), row.name(5));
+        let first = row.name(4);
+        let second = row.name(5);
         let sort = match row.name(3).as_str() {
             "table" => Sort::Table,
             "view" => Sort::View,
@@ -102,7 +103,9 @@ impl Facts {
             "child" => return self.children.push(related(row)),
             _ => Sort::Opaque,
         };
-        (self.sort, self.rank, self.definition) = (sort, first.parse().ok(), second);
+        self.sort = sort;
+        self.rank = first.parse().ok();
+        self.definition = second;
     }
 }
 
@@ -134,7 +137,8 @@ impl Held {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let (snapshot, wanted) = (self.snapshot()?, keys(names));
+        let snapshot = self.snapshot()?;
+        let wanted = keys(names);
         let missing: Vec<_> =
             wanted.iter().filter(|key| !snapshot.known().relations.contains_key(*key)).cloned().collect();
         for missing in missing.chunks(NAMES_PER_QUERY) {

@@ -29,7 +29,8 @@ impl Held {
     /// A subquery sees another table's real columns, and the rows that its filter permits. The inner error ends
     /// the sentence "its row filter ...", and shows nothing of the filter.
     pub(crate) fn read_filter(&mut self, facts: &Facts, text: &str) -> Result<Result<Filter, String>> {
-        let (dialect, protection) = (self.dialect()?, self.protection()?);
+        let dialect = self.dialect()?;
+        let protection = self.protection()?;
         let query = format!("SELECT 1 WHERE ({text}\n)");
         let tokens = match Tokens::of_any_length(&query, dialect) {
             Ok(tokens) if tokens.after_brackets(may_fail::START) == tokens.all().len() => tokens,
@@ -145,8 +146,9 @@ fn named(facts: &Facts) -> Relation {
 
 /// The form that hides a row on which the filter fails takes no function whose value changes from call to call.
 fn hiding_failures(filter: Filter, tried: fn(&str) -> String, tokens: &Tokens<'_>) -> Filter {
-    match tokens.calls().any(|(_, name)| is_in("error gen_random_uuid nextval random uuid*", name)) {
-        true => Filter { may_fail: true, ..filter },
-        false => Filter { sql: tried(&filter.sql), may_fail: false, ..filter },
+    if tokens.calls().any(|(_, name)| is_in("error gen_random_uuid nextval random uuid*", name)) {
+        Filter { may_fail: true, ..filter }
+    } else {
+        Filter { sql: tried(&filter.sql), may_fail: false, ..filter }
     }
 }

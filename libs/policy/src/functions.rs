@@ -51,7 +51,9 @@ pub(crate) struct Words {
 impl Words {
     pub(crate) fn of(text: &str) -> Self {
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_' || !letter.is_ascii();
-        let (mut all, mut called, mut rest) = (Vec::new(), Vec::new(), text);
+        let mut all = Vec::new();
+        let mut called = Vec::new();
+        let mut rest = text;
         while let Some(start) = rest.find(is_word) {
             let length = rest[start..].find(|letter| !is_word(letter) && letter != '$').unwrap_or(rest.len() - start);
             let word = &rest[start..start + length];
@@ -98,7 +100,9 @@ impl Held {
 
     /// Whether a user's function among these may do what no rollback undoes, such as setting a sequence, at any depth.
     pub fn may_outlast_rollback(&mut self, names: &[String]) -> Result<bool> {
-        let (harmful, mut pending, mut seen) = (self.dialect()?.reach.harmful, names.to_vec(), HashSet::new());
+        let harmful = self.dialect()?.reach.harmful;
+        let mut pending = names.to_vec();
+        let mut seen = HashSet::new();
         while !pending.is_empty() {
             let overloads = self.listed(&pending)?.into_iter().flat_map(|(_, overloads)| overloads);
             let written: Vec<_> =
@@ -116,7 +120,8 @@ impl Held {
 
     /// Each column that a user's function or a look-up in another table computes, with that call.
     pub(crate) fn computing_calls(&mut self, facts: &Facts) -> Result<Vec<(String, String)>> {
-        let (dialect, mut calls) = (self.dialect()?, Vec::new());
+        let dialect = self.dialect()?;
+        let mut calls = Vec::new();
         for (column, sql) in &facts.derived {
             for (name, overloads) in self.listed(&Words::of(sql).called)? {
                 let looks_up = facts.unlisted.contains(column) && is_in(dialect.reach.describing, &name);
@@ -229,7 +234,8 @@ impl Held {
     }
 
     fn search(&mut self, text: &str, written: Written, mut follows_relations: bool) -> Result<bool> {
-        let (dialect, keeper) = (self.dialect()?, self.keeper.clone());
+        let dialect = self.dialect()?;
+        let keeper = self.keeper.clone();
         let mut pending = vec![(text.to_owned(), written)];
         let mut seen = HashSet::new();
         while let Some((text, written)) = pending.pop() {
@@ -316,7 +322,8 @@ impl Held {
     }
 
     fn list(&mut self, names: &[String]) -> Result<()> {
-        let (dialect, snapshot) = (self.dialect()?, self.snapshot()?);
+        let dialect = self.dialect()?;
+        let snapshot = self.snapshot()?;
         let Some(query) = dialect.reach.functions_query.filter(|query| !names.is_empty() || query.contains("'hook'"))
         else {
             snapshot.known().hooks.get_or_insert_default();
@@ -340,7 +347,8 @@ impl Held {
                 .functions
                 .extend(names.iter().map(|name| (name.clone(), by_name.get(&fold(name)).cloned().unwrap_or_default())));
         } else {
-            (known.functions, known.has_every_function) = (by_name, true);
+            known.functions = by_name;
+            known.has_every_function = true;
         }
         Ok(())
     }

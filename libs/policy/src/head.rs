@@ -58,9 +58,10 @@ impl Head {
                 .unwrap_or(inner),
             _ => inner,
         };
-        let (joins, list) = match !joins && tokens.word(list) == "with" {
-            true => (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive")),
-            false => (joins, list),
+        let (joins, list) = if !joins && tokens.word(list) == "with" {
+            (true, list + 1 + usize::from(tokens.word(list + 1) == "recursive"))
+        } else {
+            (joins, list)
         };
         Ok(Self {
             prefix: prefix.into(),
@@ -96,14 +97,16 @@ impl Head {
             edits.replace(at..at + 1, "");
         }
         let precedes_brackets = tokens.dialect.policy.as_ref().is_some_and(|policy| policy.with_precedes_brackets);
-        match self.joins {
-            _ if list.is_empty() => {}
-            true => edits.insert(self.list, format!("{list},")),
-            false if tokens.is(self.list, '(') && !precedes_brackets => {
-                edits.insert(self.list, format!("WITH {list} SELECT * FROM ("));
-                edits.insert(tokens.all().len() - self.brackets, ")");
-            }
-            false => edits.insert(self.list, format!("WITH {list}")),
+        if list.is_empty() {
+            return edits.apply(tokens);
+        }
+        if self.joins {
+            edits.insert(self.list, format!("{list},"));
+        } else if tokens.is(self.list, '(') && !precedes_brackets {
+            edits.insert(self.list, format!("WITH {list} SELECT * FROM ("));
+            edits.insert(tokens.all().len() - self.brackets, ")");
+        } else {
+            edits.insert(self.list, format!("WITH {list}"));
         }
         edits.apply(tokens)
     }

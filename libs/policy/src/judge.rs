@@ -114,7 +114,8 @@ impl Held {
 
     pub(crate) fn judge(&mut self, facts: &Arc<Facts>) -> Result<Arc<Judged>> {
         if !self.keeper.has_rules() {
-            let (reach, name) = (&self.dialect()?.reach, listed_name(facts));
+            let reach = &self.dialect()?.reach;
+            let name = listed_name(facts);
             let is_listed = is_in(reach.schema_tables, &name) || is_in(reach.describing_tables, &name);
             let is_closed = facts.sort == Sort::Secret || (facts.sort == Sort::System && !is_listed);
             return Ok(Arc::new(Judged::new(facts, if is_closed { Access::Closed } else { Access::Open })));
@@ -188,7 +189,8 @@ impl Held {
     }
 
     fn judge_anew(&mut self, facts: &Arc<Facts>) -> Result<Judged> {
-        let (dialect, is_safe) = (self.dialect()?, self.keeper.policy().is_safe(&borrowed(&facts.path)));
+        let dialect = self.dialect()?;
+        let is_safe = self.keeper.policy().is_safe(&borrowed(&facts.path));
         let own_rules = self.rules_of(facts);
         let has_named_rule = self.keeper.policy().rules_for(&borrowed(&facts.path), &[]).is_some();
         let mut rules = own_rules.clone().unwrap_or_default();
@@ -390,12 +392,11 @@ impl Held {
         for (name, rules) in named() {
             let meant: Vec<_> =
                 all.iter().filter(|facts| rule_names(&borrowed(&facts.path)).any(|own| own == *name)).collect();
-            match meant.is_empty() {
-                true if keeper.settings.file_rules.contains(name) => {}
-                true => faults.push(format!("there is no table {name}")),
-                false => faults.extend(
-                    rules.missing_columns(name, meant.iter().flat_map(|facts| &facts.columns).map(|(name, _)| name)),
-                ),
+            if !meant.is_empty() {
+                let columns = meant.iter().flat_map(|facts| &facts.columns).map(|(name, _)| name);
+                faults.extend(rules.missing_columns(name, columns));
+            } else if !keeper.settings.file_rules.contains(name) {
+                faults.push(format!("there is no table {name}"));
             }
         }
         if !faults.is_empty() {

@@ -81,7 +81,8 @@ impl Held {
         if let Some(snapshot) = &self.snapshot {
             return Ok(snapshot.clone());
         }
-        let (snapshots, has_rules) = (&self.keeper.snapshots, self.keeper.has_rules());
+        let snapshots = &self.keeper.snapshots;
+        let has_rules = self.keeper.has_rules();
         let is_recent =
             |kept: &Snapshot| !has_rules && kept.known().confirmed_at.is_some_and(|at| at.elapsed() < TRUSTED_FOR);
         if let Some(recent) = snapshots.find(&self.scope, is_recent) {

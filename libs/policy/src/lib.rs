@@ -96,7 +96,8 @@ impl Keeper {
 
     /// For a connection that came from elsewhere.
     pub fn hold(self: &Arc<Self>, engine: Box<dyn Connection>, call: &Call, scope: &Scope) -> Held {
-        let (call, scope) = (call.clone(), scope.clone());
+        let call = call.clone();
+        let scope = scope.clone();
         Held { engine, keeper: self.clone(), call, scope, snapshot: None, judged: HashMap::new(), judging: Vec::new() }
     }
 }
@@ -140,7 +141,8 @@ impl Held {
         if !self.keeper.has_rules() {
             return self.engine.read(statement, limit);
         }
-        let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
+        let spelling = Spelling::of(declared);
+        let dialect = self.dialect()?;
         let sent = self.protect(statement, Intent::Read, declared).map_err(|error| spelling.error(error, dialect))?;
         match self.engine.read(&sent.statement, limit) {
             Ok(rows) => Ok(spelling.rows(sent.watching(rows))),
@@ -159,7 +161,8 @@ impl Held {
         if !self.keeper.has_rules() {
             return self.engine.render(statement, format, max_bytes);
         }
-        let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
+        let spelling = Spelling::of(declared);
+        let dialect = self.dialect()?;
         let rendered = self.protect(statement, Intent::Read, declared).and_then(|sent| {
             self.engine.render(&sent.statement, format, max_bytes).map_err(|error| sent.explain(error))
         });
@@ -175,7 +178,8 @@ impl Held {
         declared: &[StandIn],
     ) -> Result<Written> {
         let written = if self.keeper.has_rules() {
-            let (spelling, dialect) = (Spelling::of(declared), self.dialect()?);
+            let spelling = Spelling::of(declared);
+            let dialect = self.dialect()?;
             let sent =
                 self.protect(statement, Intent::Write, declared).map_err(|error| spelling.error(error, dialect))?;
             let written = self.engine.write(&sent.statement, finish, limit);

@@ -17,8 +17,8 @@ impl Held {
         if !self.keeper.has_rules() {
             return Ok(tables);
         }
-        let (dialect, current) =
-            (self.dialect()?, self.keeper.source.connect(&self.call, &self.home())?.current_scope()?);
+        let dialect = self.dialect()?;
+        let current = self.keeper.source.connect(&self.call, &self.home())?.current_scope()?;
         let own_names: Vec<_> = tables.iter().flatten().map(|table| table.entry.name.name.clone()).collect();
         self.confirm_fit(&own_names)?;
         let judged = self.judge_named(&own_names)?;

@@ -96,7 +96,8 @@ mod tests {
             with_own_collation: vec!["code".into()],
             ..Facts::default()
         };
-        let (query, protection) = (format!("SELECT 1 WHERE ({filter})"), POSTGRESQL.policy.as_ref().unwrap());
+        let query = format!("SELECT 1 WHERE ({filter})");
+        let protection = POSTGRESQL.policy.as_ref().unwrap();
         let tokens = Tokens::of(&query, &POSTGRESQL).unwrap();
         by_form(&tokens, protection) || by_columns(&tokens, &table, protection)
     }

@@ -130,7 +130,8 @@ impl Held {
     /// The operator's read as it would be sent, or the refusal that it would meet. With it come the blocked columns
     /// that it may name. The guest takes the same steps.
     pub fn rehearse(&mut self, statement: &Statement) -> Result<(Statement, Vec<String>)> {
-        let (dialect, qualifier) = (self.dialect()?, self.engine.qualifier()?);
+        let dialect = self.dialect()?;
+        let qualifier = self.engine.qualifier()?;
         let mut sql = statement.sql.clone();
         if qualifier != Scope::DEFAULT {
             let parsed = Parsed::new(Tokens::of_any_length(&statement.sql, dialect)?);
@@ -304,7 +305,8 @@ impl Held {
 
     fn exposure(&mut self, entry: &str, all: &[Arc<Facts>], ruled: &[Ruled]) -> Result<Option<Exposure>> {
         let is_meant = |path: &[&str]| rule_names(path).any(|name| name == entry);
-        let (mut is_found, mut reached) = (false, Vec::new());
+        let mut is_found = false;
+        let mut reached = Vec::new();
         for facts in all {
             let path = borrowed(&facts.path);
             if is_meant(&path) {
@@ -348,7 +350,9 @@ impl Held {
 
     /// The protected columns that a column is computed from, by way of other computed columns too.
     fn sources_of(&self, facts: &Facts, column: &String) -> Option<(String, Vec<String>)> {
-        let (rules, mut sources, mut next) = (self.rules_of(facts)?, vec![column], 0);
+        let rules = self.rules_of(facts)?;
+        let mut sources = vec![column];
+        let mut next = 0;
         while let Some(computed) = sources.get(next).copied() {
             for (_, sql) in facts.derived.iter().filter(|(name, _)| name == computed) {
                 for (name, _) in &facts.columns {

@@ -233,10 +233,12 @@ impl Definitions {
         let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
         let tie_breaker = |column: &GateColumn| (self.protection.tie_breaker)(&column.name, &column.type_name);
         let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
-        let order: Vec<_> = match key.is_empty() {
-            _ if is_lookup || !judged.always_needs_gate => Vec::new(),
-            true => given.iter().map(sort_key).chain(given.iter().filter_map(tie_breaker)).collect(),
-            false => of_key.map(|index| sort_key(&given[index])).collect(),
+        let order: Vec<_> = if is_lookup || !judged.always_needs_gate {
+            Vec::new()
+        } else if key.is_empty() {
+            given.iter().map(sort_key).chain(given.iter().filter_map(tie_breaker)).collect()
+        } else {
+            of_key.map(|index| sort_key(&given[index])).collect()
         };
         if given.is_empty() {
             given.push(GateColumn { name: "sqlmoat_row".into(), value: "1".into(), type_name: String::new() });
@@ -268,8 +270,8 @@ impl Definitions {
             Value::Text(text) => self.dialect.string(&text).ok(),
             _ => None,
         };
-        let (name, constants) =
-            (self.dialect.quoted(&column.name), values.iter().map(constant).collect::<Option<Vec<_>>>()?);
+        let name = self.dialect.quoted(&column.name);
+        let constants = values.iter().map(constant).collect::<Option<Vec<_>>>()?;
         match (operator.as_str(), constants.as_slice()) {
             ("=" | "<" | "<=" | ">" | ">=", [only]) => Some(format!("{name} {operator} {only}")),
             ("=", [_, _, ..]) => Some(format!("{name} IN ({})", constants.join(", "))),
@@ -278,7 +280,8 @@ impl Definitions {
     }
 
     fn value(&self, judged: &Judged, column: &Shown) -> String {
-        let (stored, masks) = (self.stored_value(judged, column), &self.protection.masks);
+        let stored = self.stored_value(judged, column);
+        let masks = &self.protection.masks;
         let is_bytes = is_in(BYTE_TYPES, &type_family(&column.type_name));
         let is_like_bytes = is_bytes || is_in(BYTE_LIKE_TYPES, &type_family(&column.type_name));
         let text = masks.bytes_as_text.filter(|_| is_like_bytes).unwrap_or(masks.as_text)(&stored);
@@ -312,9 +315,10 @@ impl Definitions {
     fn emptied(&self, judged: &Judged, source: &str, columns: &[&Shown]) -> String {
         let value = |column: &&Shown| {
             let name = self.dialect.quoted(&column.name);
-            match judged.body.is_some() && column.mask.is_none() {
-                true => name,
-                false => format!("{} AS {name}", (self.protection.empty_value)(self.type_of(column))),
+            if judged.body.is_some() && column.mask.is_none() {
+                name
+            } else {
+                format!("{} AS {name}", (self.protection.empty_value)(self.type_of(column)))
             }
         };
         let values =
@@ -376,9 +380,10 @@ impl Held {
 
     /// SQL that SQLPad, if it is on the way, takes for one statement.
     pub(crate) fn whole(&mut self, sql: String) -> Result<String> {
-        match self.keeper.settings.through_sqlpad {
-            true => Ok(sqlmoat_sql::sqlpad::unsplittable(&sql, self.dialect()?, sqlmoat_sql::sqlpad::Place::Alone)?),
-            false => Ok(sql),
+        if self.keeper.settings.through_sqlpad {
+            Ok(sqlmoat_sql::sqlpad::unsplittable(&sql, self.dialect()?, sqlmoat_sql::sqlpad::Place::Alone)?)
+        } else {
+            Ok(sql)
         }
     }
 
@@ -388,7 +393,8 @@ impl Held {
         if !sql.contains('$') {
             return Ok(sql.into());
         }
-        let (dialect, policy) = (self.dialect()?, self.keeper.policy());
+        let dialect = self.dialect()?;
+        let policy = self.keeper.policy();
         let mut values = self.call.claims().all(&policy.claims)?;
         values.extend(policy.hash_pads().map(Value::Binary));
         // A list of definitions is no statement, but the lexer does not mind.

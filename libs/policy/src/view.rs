@@ -91,7 +91,8 @@ impl Held {
             at_home.or_else(|| catalog.resolve(parts, dialect))
         };
 
-        let (mut reads, mut blocked) = (Vec::<Arc<Judged>>::new(), Vec::new());
+        let mut reads = Vec::<Arc<Judged>>::new();
+        let mut blocked = Vec::new();
         let replaced = replace_tables(&tokens, &tree, resolve, |table, relation| {
             let Some(relation) = relation else {
                 return Err("it reads something that is not in the catalog".to_owned());
@@ -144,9 +145,10 @@ impl Held {
         }
         let converted = self.converted_columns(query, facts)?;
         let body = Body { sql: edits.apply(&tokens), masked, reads, lost, keeps_places, converted };
-        match self.parser_agrees(&body.sql, facts)? {
-            true => Ok(Reading::Through(body)),
-            false => impossible("the engine finds a table in it that sqlmoat did not"),
+        if self.parser_agrees(&body.sql, facts)? {
+            Ok(Reading::Through(body))
+        } else {
+            impossible("the engine finds a table in it that sqlmoat did not")
         }
     }
 

@@ -142,7 +142,8 @@ impl Held {
         judged: &[Arc<Judged>],
         definitions: &mut Definitions,
     ) -> Result<Vec<String>> {
-        let (with_hides_tables, mut hidden) = (self.protection()?.with_hides_tables, Vec::new());
+        let with_hides_tables = self.protection()?.with_hides_tables;
+        let mut hidden = Vec::new();
         for at in tokens.places() {
             let Some(name) = tokens.as_name(at) else { continue };
             let mut suspects = catalog.named(&name.value).filter(|relation| relation.access != Access::Open).peekable();

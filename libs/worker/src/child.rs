@@ -102,7 +102,8 @@ impl Worker {
         };
         let attachments = names.into_iter().zip(files).collect();
         let call = Call::claiming(claims.into_owned().into(), NO_DEADLINE);
-        let (watched, withdrawn) = (socket.try_clone()?, call.clone());
+        let watched = socket.try_clone()?;
+        let withdrawn = call.clone();
         thread::Builder::new().stack_size(512 << 10).spawn(move || {
             let _ = (&watched).read(&mut [0]);
             withdrawn.stop();

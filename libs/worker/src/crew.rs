@@ -65,7 +65,8 @@ impl Crew {
 
     /// With `alone`, even an exclusive engine's worker runs nothing else meanwhile.
     pub(crate) fn seat(self: &Arc<Self>, call: &Call, alone: bool) -> Result<Seat> {
-        let (exclusive, asked) = (self.launch.exclusive, Instant::now());
+        let exclusive = self.launch.exclusive;
+        let asked = Instant::now();
         let alone = alone && exclusive;
         let mut members = self.members();
         let place = loop {

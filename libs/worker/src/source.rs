@@ -102,7 +102,9 @@ impl WorkerConnection {
         if attachments.len() >= MAX_HANDLES {
             return Err(Error::TooLarge(format!("one query can name {} tables at most", MAX_HANDLES - 1)));
         }
-        let (crew, mut alone, mut attempts) = (&self.source.crew, false, 1);
+        let crew = &self.source.crew;
+        let mut alone = false;
+        let mut attempts = 1;
         loop {
             match self.send(crew.seat(&self.call, alone)?.into(), request, &attachments) {
                 Ok(answered) => return Ok(answered),

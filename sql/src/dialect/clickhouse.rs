@@ -130,12 +130,9 @@ pub static CLICKHOUSE: Dialect = Dialect {
         functions_are_macros: true,
         claim_as_text: None,
         empty_value: |_| "NULL".into(),
-        sort_key: |column, type_name| match ["JSON", "Dynamic", "Variant", "Aggregate"]
-            .iter()
-            .any(|odd| type_name.contains(odd))
-        {
-            true => format!("toString({column})"),
-            false => column.into(),
+        sort_key: |column, type_name| {
+            let has_no_order = ["JSON", "Dynamic", "Variant", "Aggregate"].iter().any(|odd| type_name.contains(odd));
+            if has_no_order { format!("toString({column})") } else { column.into() }
         },
         tie_breaker: |column, type_name| type_name.contains("Float").then(|| format!("toString({column})")),
         whole_types: "int16 int32 int64 int8 uint16 uint32 uint64 uint8",
@@ -149,10 +146,9 @@ pub static CLICKHOUSE: Dialect = Dialect {
             after_stars: |text| format!("concat('***', {text})"),
             last_four: |text| format!("if(lengthUTF8({text}) <= 4, '', rightUTF8({text}, 4))"),
             domain: |text| format!("extract({text}, '@[{DOMAIN_LETTERS}]*$')"),
-            like_column: |mask, type_name| match is_in("Dynamic Variant*", type_name) || type_name.contains("Nullable")
-            {
-                true => mask.into(),
-                false => format!("assumeNotNull({mask})"),
+            like_column: |mask, type_name| {
+                let holds_null = is_in("Dynamic Variant*", type_name) || type_name.contains("Nullable");
+                if holds_null { mask.into() } else { format!("assumeNotNull({mask})") }
             },
             // It writes parameters into the text that its errors quote.
             hash: None,
@@ -242,7 +238,8 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, _: Intent) -> Result<()> {
 }
 
 fn check_system_table(name: Option<&str>, guard: &Guard) -> Result<()> {
-    let (name, reach) = (name.unwrap_or_default(), &CLICKHOUSE.reach);
+    let name = name.unwrap_or_default();
+    let reach = &CLICKHOUSE.reach;
     let listed = format!("{} {}", reach.schema_tables, reach.describing_tables);
     if !is_in(&listed, &format!("system.{name}")) && !guard.allows(name) {
         let names: Vec<_> = listed.split_whitespace().filter_map(|table| table.strip_prefix("system.")).collect();
@@ -318,9 +315,10 @@ fn check_path(path: &str, guard: &Guard) -> Result<()> {
         );
     }
     let within = |directory: &String| path.strip_prefix(directory.trim_end_matches('/'))?.strip_prefix('/');
-    let rest = match path.starts_with('/') {
-        true => guard.directories.iter().find_map(within),
-        false => Some(path.trim_start_matches("./")),
+    let rest = if path.starts_with('/') {
+        guard.directories.iter().find_map(within)
+    } else {
+        Some(path.trim_start_matches("./"))
     };
     let is_plain = |rest: &str| !rest.contains("://") && !rest.split(['/', '{', ',']).any(|part| part.starts_with('.'));
     if !rest.is_some_and(is_plain) {
@@ -384,7 +382,8 @@ fn read_tree(lines: &[String]) -> Result<Option<Account>> {
 /// No condition moves past a limit. A `LowCardinality` column would bring its dictionary, with hidden values in it.
 /// Each level has its own names, since an alias hides the column that it is made from.
 fn gated(gate: &Gate<'_>) -> String {
-    let (mut values, mut names) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut names = Vec::new();
     for (index, column) in gate.columns.iter().enumerate() {
         let plain_type = column.type_name.strip_prefix("LowCardinality(").and_then(|inner| inner.strip_suffix(')'));
         let value = plain_type.map_or(column.value.clone(), |plain| format!("CAST({} AS {plain})", column.value));

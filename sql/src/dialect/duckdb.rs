@@ -223,9 +223,10 @@ fn read_tree(rows: &[String]) -> Result<Option<Account>> {
 /// joins are ordered. No condition passes through `unnest`, and nor does any statistic but that estimate.
 fn gated(gate: &Gate<'_>) -> String {
     let members: Vec<_> = gate.columns.iter().map(|column| format!("{0} := kept.{0}", column.name)).collect();
-    let bound = match gate.is_lookup {
-        true => "LIMIT 1",
-        false => ", (FROM system.main.range(1000000000000) LIMIT (SELECT 1)) LIMIT 999999999999",
+    let bound = if gate.is_lookup {
+        "LIMIT 1"
+    } else {
+        ", (FROM system.main.range(1000000000000) LIMIT (SELECT 1)) LIMIT 999999999999"
     };
     format!(
         "(SELECT unnest([system.main.struct_pack({})], max_depth := 2) FROM (SELECT sorted.* FROM ({}) AS sorted {bound}) AS kept)",

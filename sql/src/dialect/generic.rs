@@ -97,7 +97,8 @@ const WRITES: &str = "alter create delete drop insert merge set truncate update"
 fn check(tokens: &Tokens<'_>, guard: &Guard, intent: Intent) -> Result<()> {
     (SPARK.reach.check)(tokens, guard, intent)?;
     for at in tokens.places() {
-        let (word, next) = (tokens.word(at), tokens.word(at + 1));
+        let word = tokens.word(at);
+        let next = tokens.word(at + 1);
         // MySQL has functions of these two names.
         let is_write = is_in(WRITES, word) && !(tokens.is(at + 1, '(') && is_in("insert truncate", word));
         let is_second_ddl = at > 0 && is_in("alter create drop truncate", word) && !is_in("column constraint", next);

@@ -233,7 +233,8 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, intent: Intent) -> Result<()> {
         }
     }
     for at in tokens.places() {
-        let (word, next) = (tokens.word(at), tokens.word(at + 1));
+        let word = tokens.word(at);
+        let next = tokens.word(at + 1);
         if guard.safe.is_some() && (word, next) == ("rows", "examined") {
             refuse!(Unsafe, "ROWS EXAMINED would count rows that a policy hides. Leave it out");
         }

@@ -130,9 +130,12 @@ pub static POSTGRESQL: Dialect = Dialect {
         functions_are_macros: false,
         claim_as_text: None,
         empty_value: |type_name| format!("CAST(NULL AS {type_name})"),
-        sort_key: |column, type_name| match is_in(SORTABLE, &type_family(type_name)) {
-            true => column.into(),
-            false => format!("CAST({column} AS text) COLLATE \"C\""),
+        sort_key: |column, type_name| {
+            if is_in(SORTABLE, &type_family(type_name)) {
+                column.into()
+            } else {
+                format!("CAST({column} AS text) COLLATE \"C\"")
+            }
         },
         tie_breaker: |column, type_name| {
             let is_plain = is_in("bigint boolean bytea date integer smallint timestamp uuid", &type_family(type_name));
@@ -219,9 +222,10 @@ fn check_settings(tokens: &Tokens<'_>, guard: &Guard, _: Intent) -> Result<()> {
 /// `MATERIALIZED` keeps the cost of all this out of the choice of a plan.
 fn gated(gate: &Gate<'_>) -> String {
     let columns: Vec<_> = gate.columns.iter().map(|column| format!("COALESCE(kept.{0}) AS {0}", column.name)).collect();
-    let many = match gate.is_lookup {
-        true => "",
-        false => ", pg_catalog.generate_series(1, (SELECT 1)), pg_catalog.unnest(ARRAY(SELECT 1))",
+    let many = if gate.is_lookup {
+        ""
+    } else {
+        ", pg_catalog.generate_series(1, (SELECT 1)), pg_catalog.unnest(ARRAY(SELECT 1))"
     };
     format!(
         "MATERIALIZED (SELECT {} FROM (SELECT *, 0 + NULL AS sqlmoat_gap FROM ({} OFFSET 0) AS sorted OFFSET 0) AS kept{many} \

@@ -150,13 +150,14 @@ fn check(tokens: &crate::Tokens<'_>, guard: &crate::guard::Guard, _: crate::guar
 /// for billions of rows, so the last limit fixes the estimate by which joins are ordered.
 fn gated(gate: &Gate<'_>) -> String {
     const ONE_ROW: &str = "(WITH RECURSIVE sqlmoat_one(n) AS (SELECT 1 UNION ALL SELECT 1 FROM sqlmoat_one WHERE 0) SELECT n FROM sqlmoat_one)";
-    match gate.is_lookup {
-        true => format!("({} LIMIT 1 OFFSET 0)", sorted_rows(gate)),
-        false => format!(
-            "(SELECT kept.* FROM {ONE_ROW} CROSS JOIN {ONE_ROW} CROSS JOIN ({} LIMIT -1 OFFSET 0) AS kept LIMIT 2147483647 OFFSET 0)",
-            sorted_rows(gate)
-        ),
+    let rows = sorted_rows(gate);
+    if gate.is_lookup {
+        return format!("({rows} LIMIT 1 OFFSET 0)");
     }
+    format!(
+        "(SELECT kept.* FROM {ONE_ROW} CROSS JOIN {ONE_ROW} CROSS JOIN ({rows} LIMIT -1 OFFSET 0) AS kept \
+         LIMIT 2147483647 OFFSET 0)"
+    )
 }
 
 /// A virtual table keeps its rows in tables that start with its name. A generated column counts as made from all

@@ -40,7 +40,8 @@ impl Level {
 
     fn end_item(&mut self) {
         self.deepest_item = self.deepest_item.max(self.operators + self.deepest_child);
-        (self.operators, self.deepest_child) = (0, 0);
+        self.operators = 0;
+        self.deepest_child = 0;
     }
 }
 

@@ -46,7 +46,8 @@ pub fn with_hides_tables(tokens: &Tokens<'_>) -> bool {
 /// counts of rows cannot be withheld, and a view's can. None if it calls no such function.
 pub fn with_views_for_functions(tokens: &Tokens<'_>) -> Option<String> {
     let reach = &tokens.dialect.reach;
-    let (mut edits, mut has_any) = (Edits::default(), false);
+    let mut edits = Edits::default();
+    let mut has_any = false;
     for (at, name) in tokens.calls().filter(|(at, _)| tokens.is(at + 1, '(') && tokens.is(at + 2, ')')) {
         if is_in(reach.describing_table_functions, name) && is_in(reach.schema_tables, &format!("main.{name}")) {
             edits.replace(at + 1..at + 3, "");

@@ -21,7 +21,9 @@ pub fn replace_tables<'c, E>(
     resolve: impl Fn(&[String]) -> Option<&'c Relation>,
     mut replacement: impl FnMut(&TableUse, Option<&'c Relation>) -> Result<Replacement, E>,
 ) -> Result<Edits, E> {
-    let (mut edits, mut replaced, mut aliased) = (Edits::default(), Vec::new(), Vec::new());
+    let mut edits = Edits::default();
+    let mut replaced = Vec::new();
+    let mut aliased = Vec::new();
     for table in tree.tables.iter().filter(|table| !table.is_defined) {
         let relation = resolve(&tokens.parts(table.places.clone()));
         let text = match replacement(table, relation)? {

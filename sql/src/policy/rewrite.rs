@@ -84,7 +84,8 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn by_tree(&mut self, tree: &Tree) -> Result<Edits> {
-        let (tokens, catalog) = (self.tokens, self.catalog);
+        let tokens = self.tokens;
+        let catalog = self.catalog;
         let mut regrouped = Vec::new();
         let replacement = |table: &TableUse, relation: Option<&Relation>| {
             let Some(relation) = relation else {
@@ -110,7 +111,8 @@ impl Rewriter<'_> {
 
     /// With no tree, every word that could name a protected table is taken to name it.
     fn by_words(&mut self) -> Result<Edits> {
-        let (tokens, catalog) = (self.tokens, self.catalog);
+        let tokens = self.tokens;
+        let catalog = self.catalog;
         let mut edits = Edits::default();
         let mut renamed = Vec::<(&Relation, String)>::new();
         let aliases: HashSet<_> =
@@ -177,7 +179,8 @@ impl Rewriter<'_> {
     }
 
     fn replacement(&mut self, tree: &Tree, table: &TableUse, relation: &Relation) -> Replacement {
-        let (mut comparisons, mut named_columns_only) = (Vec::new(), false);
+        let mut comparisons = Vec::new();
+        let mut named_columns_only = false;
         if relation.access == Access::Gated {
             for asked in &table.comparisons {
                 let column = relation.shown.iter().find(|shown| self.is_column(shown, &asked.column));
@@ -189,16 +192,18 @@ impl Rewriter<'_> {
             return Replacement::Respelt(self.tokens.written(table.places.end - 1..table.places.end).into());
         }
         let stand_in = self.add_stand_in(relation, comparisons, named_columns_only);
-        match self.would_clash_as_alias(tree, relation) {
-            true => Replacement::Respelt(stand_in),
-            false => Replacement::Other(stand_in),
+        if self.would_clash_as_alias(tree, relation) {
+            Replacement::Respelt(stand_in)
+        } else {
+            Replacement::Other(stand_in)
         }
     }
 
     /// Whether the table's name is also a column's alias, and so had better not become the stand-in's. ClickHouse keeps
     /// both kinds of alias in one list.
     fn would_clash_as_alias(&self, tree: &Tree, relation: &Relation) -> bool {
-        let (tokens, name) = (self.tokens, fold(relation.name()));
+        let tokens = self.tokens;
+        let name = fold(relation.name());
         if !self.protection.aliases_hide_tables {
             return false;
         }

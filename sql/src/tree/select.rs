@@ -104,7 +104,8 @@ fn comparisons(tokens: &Tokens<'_>, select: &Select) -> Vec<(Option<String>, Com
         select.projection.iter().any(is_given)
             || tokens.places().any(|at| tokens.word_before(at) == "as" && tokens.name(at) == Some(&name))
     };
-    let (mut found, mut pending) = (Vec::new(), Vec::from_iter(&select.selection));
+    let mut found = Vec::new();
+    let mut pending = Vec::from_iter(&select.selection);
     while let Some(condition) = pending.pop() {
         let mut add = |column: &Expr, operator: &'static str, operands: &[&Expr]| {
             let operands = operands.iter().map(|operand| constant(tokens, operand)).collect();

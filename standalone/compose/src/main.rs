@@ -26,7 +26,9 @@ fn main() -> Result<()> {
     write(&format!("wit-{version}"), &wit_component::encode(&wit, core)?)?;
 
     let standalone = wit.push_dir("standalone/wit")?.0;
-    let (vocabulary, provider, guest) = (vocabulary(&wit, standalone)?, part("provider")?, part("guest")?);
+    let vocabulary = vocabulary(&wit, standalone)?;
+    let provider = part("provider")?;
+    let guest = part("guest")?;
     let with_entry_point = |name| chain(vec![vocabulary.clone(), provider.clone(), guest.clone(), part(name)?]);
     write("guest", &guest)?;
     write("standalone", &with_entry_point("stdio")?)?;
@@ -54,7 +56,9 @@ fn vocabulary(wit: &Resolve, package: PackageId) -> Result<Vec<u8>> {
 
 /// Each component imports from those before it. The last one's exports are the whole's.
 fn chain(components: Vec<Vec<u8>>) -> Result<Vec<u8>> {
-    let (mut graph, mut offered, mut last) = (CompositionGraph::new(), Vec::<(String, NodeId)>::new(), 0);
+    let mut graph = CompositionGraph::new();
+    let mut offered = Vec::<(String, NodeId)>::new();
+    let mut last = 0;
     for (place, bytes) in components.into_iter().enumerate() {
         let package = Package::from_bytes(&format!("part:p{place}"), None, bytes, graph.types_mut())?;
         let world = graph.types()[package.ty()].clone();

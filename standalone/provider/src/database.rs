@@ -82,7 +82,8 @@ impl database::GuestConnection for Open {
     }
 
     fn words(&self) -> Result<Vec<TableWords>> {
-        let (claims, annotator) = (call().claims().all(&self.granted.claims)?, self.annotator()?);
+        let claims = call().claims().all(&self.granted.claims)?;
+        let annotator = self.annotator()?;
         let mut connection = self.connection.borrow_mut();
         self.granted.lexicon.words(connection.as_mut(), &Scope::DEFAULT, &claims, |table| annotator.annotate(table))
     }

@@ -39,7 +39,8 @@ impl Guest for Tools {
         format: Option<Format>,
         connection: Option<String>,
     ) -> Answer<String> {
-        let (params, format) = (typed_values(params), format.map(format_name));
+        let params = typed_values(params);
+        let format = format.map(format_name);
         let arguments =
             json!({"sql": sql, "params": params, "max_rows": max_rows, "format": format, "connection": connection});
         call_for_text("run_query", arguments)
@@ -57,7 +58,8 @@ impl Guest for Tools {
         log: Option<bool>,
         connection: Option<String>,
     ) -> Answer<Plot> {
-        let (params, kind) = (typed_values(params), kind.map(kind_name));
+        let params = typed_values(params);
+        let kind = kind.map(kind_name);
         let arguments =
             json!({"sql": sql, "params": params, "kind": kind, "title": title, "log": log, "connection": connection});
         let result = call("plot_query", &arguments.to_string())?;

@@ -124,7 +124,8 @@ impl Instance {
         };
         let states = self.states();
         if let Some(open) = &mut slot.open {
-            let (fits, is_due) = (open.fits(&states, writes), open.is_due());
+            let fits = open.fits(&states, writes);
+            let is_due = open.is_due();
             if writes && !open.writable {
                 open.wanted_at = Some(Instant::now());
             }
@@ -144,7 +145,8 @@ impl Instance {
             Slot { paused_until: Some(end), .. } if Instant::now() < *end => return Ok(None),
             Slot { open, .. } => open.insert(self.open(call, writes, states)?),
         };
-        let (connection, now) = (open.database.connect(call)?, Instant::now());
+        let connection = open.database.connect(call)?;
+        let now = Instant::now();
         open.sessions.push(now);
         open.has_written |= writes;
         Ok(Some(Session {
@@ -175,7 +177,8 @@ impl Instance {
         let database = opened?;
         let opened_at = Instant::now();
         self.close_when_idle(opened_at);
-        let (sessions, time_to_open) = (Vec::new(), opened_at - began);
+        let sessions = Vec::new();
+        let time_to_open = opened_at - began;
         // A script's database may be made only now.
         let states = if scripted { self.states() } else { states };
         Ok(Open {

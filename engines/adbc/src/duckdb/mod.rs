@@ -55,9 +55,10 @@ impl Duckdb {
 
     /// A file that is newer than the worker cannot be read, and would be described as broken. An error gets a new worker.
     fn confirm_fresh(&self) -> Result<()> {
-        match self.instance.granted.is_outdated(&self.instance.settings) {
-            true => Err(Error::Unavailable("the files changed during the call; send it again".into())),
-            false => Ok(()),
+        if self.instance.granted.is_outdated(&self.instance.settings) {
+            Err(Error::Unavailable("the files changed during the call; send it again".into()))
+        } else {
+            Ok(())
         }
     }
 
@@ -110,8 +111,8 @@ fn is_read(word: &str) -> bool {
 fn run(session: &mut Session, call: &Call, statement: &Statement, limit: u32) -> Result<Written> {
     session.connection.start(call, statement)?;
     let (count, batch) = drain(session, limit)?;
-    let (word, names) =
-        (first_word(&statement.sql), batch.schema_ref().fields().iter().map(|field| field.name().as_str()));
+    let word = first_word(&statement.sql);
+    let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
     Ok(match names.collect::<Vec<_>>().as_slice() {
         ["Count" | "Success"] if (word == "with" || !is_read(&word)) => {
             let mut grid = Grid::default();
@@ -195,8 +196,8 @@ impl Backend for Duckdb {
         writes: Option<Finish>,
         limit: u32,
     ) -> Result<Written> {
-        let (mut session, mut last) =
-            (self.enter(request, writes.is_some())?, Written { affected: None, returned: None });
+        let mut session = self.enter(request, writes.is_some())?;
+        let mut last = Written { affected: None, returned: None };
         let mut total = 0;
         for statement in statements {
             last = run(&mut session, &request.call, statement, limit)?;

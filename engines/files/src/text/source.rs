@@ -79,7 +79,8 @@ impl BlockSource {
             // The last reader's memory is given back before the next one takes its own.
             self.current = None;
             let Some((unit, blocks)) = self.open_next()? else { return Ok(None) };
-            (self.current, starts_unit) = (Some((Arc::new(unit), blocks)), true);
+            self.current = Some((Arc::new(unit), blocks));
+            starts_unit = true;
         }
     }
 

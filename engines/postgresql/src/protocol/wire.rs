@@ -72,12 +72,14 @@ impl Wire {
                 }
                 tag::ERROR => {
                     let failure = Failure::read(Body(&self.buffer[place]))?;
-                    (self.is_busy, self.has_failed) = (false, true);
+                    self.is_busy = false;
+                    self.has_failed = true;
                     self.is_broken |= failure.is_fatal;
                     return Err(Fault::Server(failure.into()));
                 }
                 tag::READY => {
-                    (self.is_busy, self.owed) = (false, self.owed.saturating_sub(1));
+                    self.is_busy = false;
+                    self.owed = self.owed.saturating_sub(1);
                     self.ended_clean = !std::mem::take(&mut self.has_failed) && self.buffer[place.clone()] == *b"I";
                     return Ok((tag, Body(&self.buffer[place])));
                 }

@@ -67,7 +67,8 @@ impl Reader<'_> {
             if length > 0 {
                 self.skip(self.delimiter)?;
             }
-            (length, self.count) = (length + 1, self.count + 1);
+            length += 1;
+            self.count += 1;
             match level + 1 {
                 _ if self.count > MAX_ITEMS => return None,
                 inner if inner < self.levels.len() => self.list(inner)?,

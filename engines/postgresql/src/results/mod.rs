@@ -34,7 +34,8 @@ impl Cells {
     }
 
     pub(crate) fn push(&mut self, mut row: Body<'_>) -> Result<()> {
-        (self.rows, self.bytes) = (self.rows + 1, self.bytes + row.0.len());
+        self.rows += 1;
+        self.bytes += row.0.len();
         if row.count()? != self.columns.len() {
             return Err(unexpected());
         }

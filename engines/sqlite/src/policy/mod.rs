@@ -59,7 +59,8 @@ const BLOCKED_FUNCTION: &str = "sqlmoat_blocked";
 /// Finds what the policy means for the attached database, and creates the stand-ins.
 pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> failure::Result<Arc<Survey>> {
     let mut survey = Survey::take(db, policy)?;
-    let (names, caller) = (policy.claims.clone(), caller.clone());
+    let names = policy.claims.clone();
+    let caller = caller.clone();
     // A statement is reset before the next caller's turn, and so asks again.
     let defined = db.create_scalar_function(CLAIM_FUNCTION, 1, FunctionFlags::SQLITE_DETERMINISTIC, move |call| {
         let name = names.get((call.get::<u32>(0)? as usize).wrapping_sub(1)).map_or("", |name| name);
@@ -76,7 +77,8 @@ pub(crate) fn substitute(db: &Db, policy: &Policy, caller: &Caller) -> failure::
 
 fn create_stand_ins(db: &Db, survey: &Survey, policy: &Policy) -> rusqlite::Result<()> {
     for mask in [Mask::Last4, Mask::EmailDomain, Mask::Hash] {
-        let (masker, flags) = (mask.masker(&policy.hash_key), FunctionFlags::SQLITE_DETERMINISTIC);
+        let masker = mask.masker(&policy.hash_key);
+        let flags = FunctionFlags::SQLITE_DETERMINISTIC;
         db.create_scalar_function(mask_function(mask).as_str(), 1, flags, move |call| {
             Ok(match call.get_raw(0) {
                 ValueRef::Null => masker(None),

@@ -49,9 +49,11 @@ impl Path {
     /// Reads what [`Self::choose`] wrote.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let mut words = text.split(' ');
-        let (index, used) = (words.next()?.parse().ok()?, u64::from_str_radix(words.next()?, 16).ok()?);
+        let index = words.next()?.parse().ok()?;
+        let used = u64::from_str_radix(words.next()?, 16).ok()?;
         let bound = || {
-            let (column, operator) = (words.next()?.parse().ok()?, words.next()?);
+            let column = words.next()?.parse().ok()?;
+            let operator = words.next()?;
             Some((column, OPERATORS.iter().find(|(_, known)| *known == operator)?.1))
         };
         Some(Self { index, used, bounds: std::iter::from_fn(bound).collect() })

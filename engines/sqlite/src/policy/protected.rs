@@ -52,13 +52,16 @@ impl Protected {
         policy: &Policy,
         faults: &mut Vec<String>,
     ) -> rusqlite::Result<Option<Self>> {
-        let (name, without_rowid, strict) = (listed.name.clone(), listed.without_rowid, listed.strict);
+        let name = listed.name.clone();
+        let without_rowid = listed.without_rowid;
+        let strict = listed.strict;
         let sql = "SELECT name, type, hidden > 0, pk > 0 FROM pragma_table_xinfo(?1, ?2)";
         let columns: Vec<(String, String, bool, bool)> = all(db, sql, [&name, RAW], |row| row.try_into())?;
         let exists = |wanted: &str| columns.iter().any(|(column, ..)| column.eq_ignore_ascii_case(wanted));
         faults.extend(rules.missing_columns(&name, columns.iter().map(|(column, ..)| column)));
 
-        let (mut shown, mut blocked) = (Vec::new(), Vec::new());
+        let mut shown = Vec::new();
+        let mut blocked = Vec::new();
         for (column, declared, generated, _) in &columns {
             let key = column.to_ascii_lowercase();
             let is_safe = || policy.is_safe(&[SCHEMA, &format!("{name}.{column}")]);
@@ -235,11 +238,15 @@ pub(super) fn masked(column: &str, mask: Mask) -> String {
 fn affinity(declared: &str) -> &'static str {
     let declared = declared.to_ascii_uppercase();
     let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
-    match () {
-        () if has(&["INT"]) => "INTEGER",
-        () if has(&["CHAR", "CLOB", "TEXT"]) => "TEXT",
-        () if has(&["BLOB"]) || declared.is_empty() => "BLOB",
-        () if has(&["REAL", "FLOA", "DOUB"]) => "REAL",
-        () => "NUMERIC",
+    if has(&["INT"]) {
+        "INTEGER"
+    } else if has(&["CHAR", "CLOB", "TEXT"]) {
+        "TEXT"
+    } else if has(&["BLOB"]) || declared.is_empty() {
+        "BLOB"
+    } else if has(&["REAL", "FLOA", "DOUB"]) {
+        "REAL"
+    } else {
+        "NUMERIC"
     }
 }

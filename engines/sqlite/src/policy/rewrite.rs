@@ -56,7 +56,8 @@ pub(super) fn rewrite(survey: &Survey, sql: &str) -> Result<Rewritten> {
 
 fn apply(sql: &str, mut edits: Vec<Edit>, changes: &mut Vec<(String, String)>) -> String {
     edits.sort_by_key(|(part, _)| (part.start, part.end));
-    let (mut edited, mut copied) = (String::new(), 0);
+    let mut edited = String::new();
+    let mut copied = 0;
     for (part, text) in edits {
         // Only nonsense has edits that overlap.
         let Some(kept) = sql.get(copied..part.start) else { continue };
@@ -71,14 +72,16 @@ fn apply(sql: &str, mut edits: Vec<Edit>, changes: &mut Vec<(String, String)>) -
 
 /// Takes reserved names out of comments and strings. A string is written in pieces, and so can no longer be a name.
 fn defuse(survey: &Survey, sql: &str) -> Vec<Edit> {
-    let (mut edits, mut expects_name) = (Vec::new(), false);
+    let mut edits = Vec::new();
+    let mut expects_name = false;
     if survey.reserved.find(sql).is_empty() {
         return edits;
     }
     for token in tokens::all(sql) {
         let found = survey.reserved.find(token.text);
         let cut = |joint: &str| {
-            let (mut text, mut copied) = (String::new(), 0);
+            let mut text = String::new();
+            let mut copied = 0;
             for (at, _) in &found {
                 text.extend([&token.text[copied..=*at], joint]);
                 copied = at + 1;
@@ -121,7 +124,8 @@ fn redirect_main(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
     let mains: Vec<_> = (0..tokens.len()).filter(|at| tokens[*at].names("main")).collect();
     // After `FROM orders main`, `main.city` is a column, even if there is a table called city.
     let may_be_alias = mains.iter().any(|at| tokens[*at].kind != Kind::String && !is_dot(at + 1));
-    let (mut edits, commas) = (Vec::new(), commas_between_tables(tokens));
+    let mut edits = Vec::new();
+    let commas = commas_between_tables(tokens);
     for at in mains {
         let Some(table) = tokens.get(at + 2).filter(|_| is_dot(at + 1)) else { continue };
         let follows_keyword = at > 0 && BEFORE_TABLE.iter().any(|keyword| tokens[at - 1].is(keyword));
@@ -142,7 +146,9 @@ fn redirect_main(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
 
 /// The places of the commas in `FROM` clauses.
 fn commas_between_tables(tokens: &[Token<'_>]) -> Vec<usize> {
-    let (mut commas, mut is_in_from, mut outer) = (Vec::new(), false, Vec::new());
+    let mut commas = Vec::new();
+    let mut is_in_from = false;
+    let mut outer = Vec::new();
     for (at, token) in tokens.iter().enumerate() {
         if token.is("(") {
             outer.push(std::mem::take(&mut is_in_from));

@@ -49,7 +49,8 @@ impl Token<'_> {
 }
 
 pub(super) fn all(sql: &str) -> Vec<Token<'_>> {
-    let (mut tokens, mut at) = (Vec::new(), 0);
+    let mut tokens = Vec::new();
+    let mut at = 0;
     while at < sql.len() {
         let (kind, length) = first(&sql[at..]);
         tokens.push(Token { kind, text: &sql[at..at + length], at });
@@ -65,7 +66,9 @@ pub(super) fn significant(sql: &str) -> Vec<Token<'_>> {
 
 /// The items of the list that the first token opens, each with the comma or bracket that ends it.
 pub(super) fn list_items<'t, 'a>(tokens: &'t [Token<'a>]) -> Vec<&'t [Token<'a>]> {
-    let (mut items, mut start, mut depth) = (Vec::new(), 1, 0);
+    let mut items = Vec::new();
+    let mut start = 1;
+    let mut depth = 0;
     for (at, token) in tokens.iter().enumerate() {
         if depth == 1 && (token.is(",") || token.is(")")) {
             items.push(&tokens[start..=at]);

@@ -59,7 +59,8 @@ fn suspects<'a>(survey: &'a Survey, any_table: &TableRules) -> BTreeMap<&'a str,
     let own_words: BTreeMap<_, _> = survey.views().map(|(name, definition)| (name, words(definition))).collect();
     let mut suspects = BTreeMap::new();
     for (name, definition) in survey.views() {
-        let (mut words, mut pending) = (BTreeSet::new(), Vec::from_iter(&own_words[name]));
+        let mut words = BTreeSet::new();
+        let mut pending = Vec::from_iter(&own_words[name]);
         while let Some(word) = pending.pop() {
             if words.insert(word.clone()) {
                 pending.extend(own_words.get(word.as_str()).into_iter().flatten());
@@ -118,7 +119,8 @@ fn whole_form(survey: &Survey, suspects: &BTreeMap<&str, Suspect<'_>>, name: &st
     let tokens = tokens::significant(definition);
     let keyword = tokens.iter().position(|token| token.is("as")).unwrap_or(0);
     let column_list = definition.get(tokens[0].end()..tokens[keyword].at).unwrap_or_default();
-    let (mut query, mut copied) = (String::new(), tokens[keyword].end());
+    let mut query = String::new();
+    let mut copied = tokens[keyword].end();
     // A qualified name would pass our list by. With no qualifier it could mean an item of the view's own list.
     if !tokens.iter().any(|token| token.is("with")) {
         for parts in tokens[keyword + 1..].windows(3) {
@@ -150,7 +152,8 @@ fn with_failing_columns(table: &Protected) -> String {
 /// Returns the columns that are left out.
 fn replace(db: &Db, name: &str, rules: &TableRules) -> rusqlite::Result<Vec<String>> {
     let whole = quote(&whole_name(name));
-    let (mut values, mut withheld) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut withheld = Vec::new();
     for column in columns(db, &whole_name(name)).unwrap_or_default() {
         let treatment = rules.treatment(&column);
         if treatment == Some(Treatment::Block) || needs_blocked(db, &format!("SELECT {} FROM {whole}", quote(&column)))

@@ -22,8 +22,11 @@ pub(super) fn list_catalogs(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 pub(super) fn list_schemas(arguments: &Arguments) -> Result<ToolResult> {
-    let (wanted, include_system) = (arguments.text("catalog")?, arguments.flag("include_system")?);
-    let (mut schemas, mut system, mut temporary) = (Vec::new(), 0, 0);
+    let wanted = arguments.text("catalog")?;
+    let include_system = arguments.flag("include_system")?;
+    let mut schemas = Vec::new();
+    let mut system = 0;
+    let mut temporary = 0;
     for Scope { catalog, schema } in session::open(arguments)?.catalog.schemas()? {
         match schema.as_deref().unwrap_or_default() {
             _ if wanted.is_some_and(|wanted| !wanted.eq_ignore_ascii_case(catalog.as_deref().unwrap_or_default())) => {}
@@ -39,7 +42,8 @@ pub(super) fn list_schemas(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 pub(super) fn list_tables(arguments: &Arguments) -> Result<ToolResult> {
-    let (schema, name) = (arguments.text("schema")?.unwrap_or("%"), arguments.text("like")?.unwrap_or("%"));
+    let schema = arguments.text("schema")?.unwrap_or("%");
+    let name = arguments.text("like")?.unwrap_or("%");
     let all = tables_in_full(session::grant(arguments)?, arguments.text("catalog")?)?;
     let wanted = all.iter().filter(|table| {
         is_like(table.name.scope.schema.as_deref().unwrap_or_default(), schema) && is_like(&table.name.name, name)
@@ -61,8 +65,8 @@ pub(super) fn tables_in_full(grant: crate::wit::settings::Grant, catalog: Option
 }
 
 fn spell_out(scope: &mut Scope, home: &Scope) {
-    (scope.catalog, scope.schema) =
-        (scope.catalog.take().or(home.catalog.clone()), scope.schema.take().or(home.schema.clone()));
+    scope.catalog = scope.catalog.take().or(home.catalog.clone());
+    scope.schema = scope.schema.take().or(home.schema.clone());
 }
 
 fn kind(table: &TableEntry) -> &'static str {
@@ -85,8 +89,9 @@ fn is_like(text: &str, pattern: &str) -> bool {
 }
 
 pub(super) fn describe_table(arguments: &Arguments) -> Result<ToolResult> {
-    let (name, asked, grant) =
-        (arguments.required_text("table")?, source::scope(arguments)?, session::grant(arguments)?);
+    let name = arguments.required_text("table")?;
+    let asked = source::scope(arguments)?;
+    let grant = session::grant(arguments)?;
     let look_up =
         |scope: &Scope| -> Result<_> { Ok(names::look_up(&Source::open(grant.clone(), scope)?.catalog, name)?) };
     // With no scope given, the chosen schema comes first and then any other.

@@ -108,7 +108,8 @@ pub fn refine(tool: &mut Tool, grants: &[Grant]) {
 
 fn reply(text: String, mut fields: Value) -> Result<ToolResult> {
     fields["mcp_server_version"] = env!("CARGO_PKG_VERSION").into();
-    let (structured, max_bytes) = (fields.to_string(), caps().bytes);
+    let structured = fields.to_string();
+    let max_bytes = caps().bytes;
     if structured.len() > max_bytes {
         bail!("Too large: the answer passes {max_bytes} bytes. Ask for less.");
     }
@@ -124,7 +125,8 @@ fn reply_of_fields(fields: Value) -> Result<ToolResult> {
 /// A reply whose text is a table of the list under `key`. The list is cut to fit, and says so.
 fn reply_of_list(key: &str, mut fields: Value) -> Result<ToolResult> {
     let Value::Array(mut items) = fields[key].take() else { return reply_of_fields(fields) };
-    let (total, mut room) = (items.len(), caps().bytes.saturating_sub(fields.to_string().len() + ENVELOPE_BYTES));
+    let total = items.len();
+    let mut room = caps().bytes.saturating_sub(fields.to_string().len() + ENVELOPE_BYTES);
     items.truncate(
         items
             .iter()

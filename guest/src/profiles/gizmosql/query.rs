@@ -31,7 +31,8 @@ fn timed(source: &Source, text: String, mut fields: Value) -> Result<ToolResult>
 }
 
 pub(super) fn run_query(arguments: &Arguments) -> Result<ToolResult> {
-    let (statement, caps) = (statement(arguments)?, asked_caps(arguments, "max_rows")?);
+    let statement = statement(arguments)?;
+    let caps = asked_caps(arguments, "max_rows")?;
     let source = session::open(arguments)?;
     let used = guard::used_scope(&source.tokens(&statement.sql)?).map(|[catalog, schema]| Scope { catalog, schema });
     let no_rows = |note: &str| json!({"columns": [], "rows": [], "row_count": 0, "truncated": false, "notes": [note]});
@@ -70,7 +71,8 @@ fn read(source: &Source, statement: Statement, caps: Caps) -> Result<(String, Va
     let json = page(Format::Json, Caps { bytes: room, ..caps }, &mut { keep })?.texts.concat();
     let mut fields: Value = serde_json::from_str(&json).map_err(|error| Problem::new(error.to_string()))?;
 
-    let (shown, mut again) = (fields["row_count"].as_u64().unwrap_or(0) as usize, batches.into_iter());
+    let shown = fields["row_count"].as_u64().unwrap_or(0) as usize;
+    let mut again = batches.into_iter();
     let text = page(Format::Markdown, Caps { rows: shown, ..caps }, &mut || Ok(again.next()))?.texts.concat();
     for (index, (field, name)) in schema.fields().iter().zip(types).enumerate() {
         fields["columns"][index]["type"] = name.into();

@@ -9,7 +9,7 @@ use super::{reply, reply_of_fields, reply_of_list};
 use crate::arguments::Arguments;
 use crate::catalog::DEFAULT_SCOPE;
 use crate::grants;
-use crate::problem::{Kind, Result, bail};
+use crate::problem::{ProblemKind, Result, bail};
 use crate::render::cell_text;
 use crate::source::{self, Source};
 use crate::tools::login_sso;
@@ -120,7 +120,7 @@ pub(super) fn login_sso(arguments: &Arguments) -> Result<ToolResult> {
         Ok(progress @ SignIn::Complete) => (login_sso::report(&progress), "complete", None),
         Ok(ref progress @ SignIn::Pending(ref url)) => (login_sso::report(progress), "pending", Some(url.clone())),
         Err(problem) => {
-            let status = if !grant.sso || problem.kind == Kind::Unavailable { "unavailable" } else { "error" };
+            let status = if !grant.sso || problem.kind == ProblemKind::Unavailable { "unavailable" } else { "error" };
             (problem.into_text(), status, None)
         }
     };
@@ -130,7 +130,9 @@ pub(super) fn login_sso(arguments: &Arguments) -> Result<ToolResult> {
 /// A failed login is an error here, not a report with gaps.
 pub(super) fn server_info(arguments: &Arguments) -> Result<ToolResult> {
     let source = open(arguments)?;
-    let (facts, grant, caps) = (source.catalog.about()?, &source.grant, settings::caps());
+    let facts = source.catalog.about()?;
+    let grant = &source.grant;
+    let caps = settings::caps();
     let fact = |name: &str| facts.iter().find(|fact| fact.name == name).map(|fact| fact.value.as_str());
     let server_settings = fact("gizmosql").and_then(|_| gizmosql_settings(&source).ok());
     let idle_timeout =

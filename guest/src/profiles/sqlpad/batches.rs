@@ -31,7 +31,8 @@ pub fn open(arguments: &Arguments) -> Result<Source> {
 }
 
 pub fn run_sql(arguments: &Arguments) -> Result<ToolResult> {
-    let (source, limit) = (open(arguments)?, asked_caps(arguments, "maxRows")?.rows as u32);
+    let source = open(arguments)?;
+    let limit = asked_caps(arguments, "maxRows")?.rows as u32;
     let source::Batch { statements, hints, mut notes } = source.admit_batch(arguments.required_text("sql")?)?;
     let [name, query] = [arguments.text("name")?, arguments.text("queryId")?].map(|text| text.map(Into::into));
     let started = ask(&Request::Start(Batch {
@@ -134,8 +135,10 @@ fn results(id: &str, offset: u32, limit: u32, room: &Room, sharing: usize) -> Re
         columns.map(|column| json!({"name": column["name"], "datatype": column["datatype"]})).collect();
     // Before any cut, which could leave part of a secret that no pattern finds.
     redact(&mut statement["rows"])?;
-    let (mut rows, mut notes) = (statement["rows"].take(), Vec::new());
-    let (max_chars, mut any_cut) = (caps().cell_chars, false);
+    let mut rows = statement["rows"].take();
+    let mut notes = Vec::new();
+    let max_chars = caps().cell_chars;
+    let mut any_cut = false;
     each_text(&mut rows, &mut |text| {
         if let Some(cut) = cut_text(text, max_chars) {
             (*text, any_cut) = (cut, true);
@@ -147,7 +150,8 @@ fn results(id: &str, offset: u32, limit: u32, room: &Room, sharing: usize) -> Re
     let rows = room.part(sharing).fill([json!(columns)].into_iter().chain(items(rows).into_iter().map(keyed)));
     let rows = rows.get(1..).unwrap_or_default();
 
-    let (total, end) = (statement["rowCount"].as_u64().unwrap_or(0), u64::from(offset) + rows.len() as u64);
+    let total = statement["rowCount"].as_u64().unwrap_or(0);
+    let end = u64::from(offset) + rows.len() as u64;
     if end < total && rows.len() < limit as usize {
         notes.push(match rows.len() {
             0 => "The next row alone is larger than a reply. Select less of it.".into(),
@@ -179,7 +183,8 @@ pub fn cancel_batch(arguments: &Arguments) -> Result<ToolResult> {
 }
 
 pub fn get_statement_results(arguments: &Arguments) -> Result<ToolResult> {
-    let (id, offset) = (arguments.required_text("statementId")?, arguments.count("offset")?.unwrap_or(0));
+    let id = arguments.required_text("statementId")?;
+    let offset = arguments.count("offset")?.unwrap_or(0);
     let limit = asked_caps(arguments, "limit")?.rows as u32;
     let mut fields = results(id, offset, limit, &Room::beside(id.len()), 1)?;
     (fields["statementId"], fields["status"]) = (id.into(), "finished".into());

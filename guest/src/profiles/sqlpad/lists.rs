@@ -36,8 +36,10 @@ pub fn page(arguments: &Arguments) -> Result<(u32, u32)> {
 }
 
 fn list(key: &str, request: &Request, offset: Option<u32>, limit: u32) -> Result<ToolResult> {
-    let (all, skipped) = (items(ask(request)?), offset.unwrap_or(0) as usize);
-    let (total, shown) = (all.len(), Room::beside(0).fill(all.into_iter().skip(skipped).take(limit as usize)));
+    let all = items(ask(request)?);
+    let skipped = offset.unwrap_or(0) as usize;
+    let total = all.len();
+    let shown = Room::beside(0).fill(all.into_iter().skip(skipped).take(limit as usize));
     let mut fields = json!({key: shown, "totalCount": total, "returnedCount": shown.len(), "truncated": skipped + shown.len() < total});
     if let Some(offset) = offset {
         (fields["limit"], fields["offset"]) = (limit.into(), offset.into());

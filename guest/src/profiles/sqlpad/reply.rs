@@ -13,7 +13,8 @@ const ENVELOPE_BYTES: usize = 320;
 
 pub fn reply(mut fields: Value) -> Result<ToolResult> {
     redact(&mut fields)?;
-    let (text, max_bytes) = (fields.to_string(), caps().bytes);
+    let text = fields.to_string();
+    let max_bytes = caps().bytes;
     if text.len() > max_bytes {
         bail!("Too large: the answer passes {max_bytes} bytes. Ask for less.");
     }

@@ -26,7 +26,8 @@ pub fn list(arguments: &Arguments) -> Result<ToolResult> {
         limit: limit + 1,
     };
     let found = items(ask(&Request::Queries(filter))?);
-    let (total, shown) = (found.len(), Room::beside(0).fill(found.into_iter().take(limit as usize)));
+    let total = found.len();
+    let shown = Room::beside(0).fill(found.into_iter().take(limit as usize));
     reply(
         json!({"queries": shown, "limit": limit, "offset": offset, "returnedCount": shown.len(), "truncated": shown.len() < total}),
     )

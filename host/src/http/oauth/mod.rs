@@ -68,7 +68,8 @@ impl ResourceServer {
         validation.set_issuer(&[&self.settings.issuer]);
         validation.set_audience(&self.settings.audiences);
         validation.set_required_spec_claims(&["aud", "exp", "iss", "sub"]);
-        (validation.validate_nbf, validation.leeway) = (true, 60);
+        validation.validate_nbf = true;
+        validation.leeway = 60;
 
         let mut reason = "the token's key is not one of the provider's".to_owned();
         for key in self.provider.keys_for(&header).await? {

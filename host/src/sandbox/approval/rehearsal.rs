@@ -61,7 +61,8 @@ impl OpenConnection {
         if self.granted.grant.engine == Engine::Sqlite {
             return Ok(());
         }
-        let (grant, dialect) = (&self.granted.grant, self.held.engine.traits()?.dialect);
+        let grant = &self.granted.grant;
+        let dialect = self.held.engine.traits()?.dialect;
         let guard = Guard {
             is_confined: (grant.engine, dialect) == (Engine::Adbc, Dialect::Duckdb),
             directories: grant.directories.clone(),
@@ -107,7 +108,8 @@ impl OpenConnection {
 
     /// An engine's count says nothing of a `DROP`, or of a `DELETE` within a `WITH`.
     fn counts_every_row(&mut self, statements: &[Statement]) -> Result<bool> {
-        let (dialect, mut changes_rows) = (self.held.engine.traits()?.dialect.facts(), false);
+        let dialect = self.held.engine.traits()?.dialect.facts();
+        let mut changes_rows = false;
         for statement in statements {
             // Else an odd spelling would lift the limit.
             let tokens = Tokens::of_any_length(&statement.sql, dialect)?;

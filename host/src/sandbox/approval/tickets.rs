@@ -31,7 +31,8 @@ impl Tickets {
     }
 
     pub fn issue(&self, call: Digest, permit: Permit, life: Duration) -> String {
-        let (mut open, ticket) = (locked(&self.0), unguessable());
+        let mut open = locked(&self.0);
+        let ticket = unguessable();
         if open.len() == MAX_OPEN {
             open.pop_front();
         }

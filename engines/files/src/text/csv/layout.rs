@@ -71,7 +71,8 @@ impl Layout {
         let may_have_units = names.len() == 1 && options.header_rows.is_none() && !layout.guarded;
         if may_have_units && header::starts_with_units(data) {
             finder.report_units(&data[0]);
-            (start, data) = (data[0].end, &data[1..]);
+            start = data[0].end;
+            data = &data[1..];
         }
         text.start_as_str(start)?;
         let mut last_line = None;

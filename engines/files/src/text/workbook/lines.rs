@@ -123,7 +123,8 @@ impl<'a> Lines<'a> {
         if row > self.at.0 {
             self.carry_before(MAX_COLUMNS)?;
             self.repeat(b'\n', row - self.at.0)?;
-            (self.at, self.is_taken) = ((row, 0), false);
+            self.at = (row, 0);
+            self.is_taken = false;
             self.carried.retain(|_, (last_row, _)| *last_row >= row);
         }
         self.carry_before(column)?;

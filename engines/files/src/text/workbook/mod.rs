@@ -91,7 +91,8 @@ pub(super) fn select(
     let indices = if let Some(name) = location.sheet.as_deref().or(options.sheet.as_deref()) {
         let mut index = sheets.iter().position(|sheet| same(&sheet.name, name));
         if index.is_none() && tables_have_names(context) {
-            (index, table_name) = (with_table(name), Some(name));
+            index = with_table(name);
+            table_name = Some(name);
         }
         vec![index.ok_or_else(|| Error::NotFound(format!("{path} has only these sheets: {listed}")))?]
     } else if sheet_column(location, options).is_some() {
