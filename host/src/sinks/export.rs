@@ -10,6 +10,7 @@ use sqlmoat_contract::sink_types::FileKind;
 use sqlmoat_contract::types::Error;
 use sqlmoat_contract::{Result, locked};
 
+use super::background::Background;
 use super::columnar::{self, Container};
 use super::quota::{Metered, Quota, Share};
 use super::staged::Staged;
@@ -71,7 +72,7 @@ impl Exports {
             exports.written().push((path.clone(), [file.share, overhead]));
             Ok(path)
         };
-        Ok(Sink(Some((encoder, Box::new(publish)))))
+        Ok(Sink(Some((Background::start(encoder)?, Box::new(publish)))))
     }
 
     /// To read. It follows no symlink, and does not wait if a pipe has taken the file's place.

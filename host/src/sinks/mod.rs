@@ -1,5 +1,6 @@
 //! Where whole results go: exported files and saved tables.
 
+mod background;
 mod columnar;
 mod export;
 mod links;
