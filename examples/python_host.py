@@ -154,6 +154,7 @@ def imports(sqlite: Sqlite, name: str) -> dict[str, dict[str, Any]]:
             "[method]connection.read": sqlite.read,
             "[method]connection.tables": lambda _: sqlite.tables(),
             "[method]connection.words": lambda _: [sqlite.words(entry) for entry in sqlite.tables()],
+            "[method]connection.words-edition": lambda _: None,
             "[method]connection.describe": lambda _, names, depth: [sqlite.describe(table.name) for table in names],
             "[method]rows.next": lambda _: sqlite.batches.pop() if sqlite.batches else None,
             "[method]rows.notes": lambda _: [],

@@ -44,6 +44,10 @@ impl Catalog {
         self.0.words()
     }
 
+    pub fn words_edition(&self) -> Result<Option<u64>, Error> {
+        self.0.words_edition()
+    }
+
     pub fn describe(&self, names: &[TableName], depth: Depth) -> Result<Vec<Result<Table, Error>>, Error> {
         self.0.describe(names, depth)
     }

@@ -163,7 +163,11 @@ fn add_sqlite(linker: &mut Linker<State>) -> Result<()> {
     })?;
     database.func_wrap("[method]connection.words", |mut store: Context, (open,): (Open,)| {
         let connection = store.data_mut().handles.get_mut(&open)?;
-        Ok((Lexicon::default().words(connection.as_mut(), &Scope::DEFAULT, &[], |_| {}),))
+        let edition = Lexicon::default().current(connection.as_mut(), &Scope::DEFAULT, &[], |_| {});
+        Ok((edition.map(|edition| edition.words.clone()),))
+    })?;
+    database.func_wrap("[method]connection.words-edition", |_: Context, _: (Open,)| {
+        Ok((Ok::<Option<u64>, Error>(None),))
     })?;
     database.func_wrap(
         "[method]connection.describe",

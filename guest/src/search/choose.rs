@@ -42,7 +42,7 @@ struct Group {
 }
 
 /// The places of the hits and of the tables that join them, best first. `hits` are best first too.
-pub fn choose(hits: &[Hit], graph: &Graph<'_>) -> Vec<usize> {
+pub fn choose(hits: &[Hit], graph: &Graph) -> Vec<usize> {
     let Some(best_hit) = hits.first() else { return Vec::new() };
     let candidates = &hits[..hits.len().min(CANDIDATES)];
     let anchors = hits.iter().take(ANCHORS).filter(|hit| hit.score >= LEAST_ANCHOR * best_hit.score);
@@ -72,7 +72,7 @@ pub fn choose(hits: &[Hit], graph: &Graph<'_>) -> Vec<usize> {
     chosen.into_iter().map(|(table, _)| table).collect()
 }
 
-fn grow(anchor: &Hit, candidates: &[Hit], graph: &Graph<'_>) -> Group {
+fn grow(anchor: &Hit, candidates: &[Hit], graph: &Graph) -> Group {
     let mut covered = anchor.strengths;
     let mut group = Group { members: vec![(anchor.place, 1.0)], worth: covered.iter().sum() };
     for _ in 0..MAX_ADDED {

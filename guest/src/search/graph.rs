@@ -1,13 +1,14 @@
 //! Which tables join: by their declared keys or, where they have none, by their columns' names.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use sqlmoat_sql::is_in;
 
 use super::families::Families;
 use super::words::{singular, split};
-use crate::wit::types::{ForeignKey, Scope, TableWords};
+use crate::wit::types::{Scope, TableWords};
 
 /// Columns that tables share by chance.
 const COMMON: &str = "code column1 date day id index key month name time timestamp title type value year";
@@ -16,35 +17,36 @@ const KEY_ENDINGS: [&str; 3] = ["id", "key", "sk"];
 const MAX_TARGETS: usize = 3;
 
 /// A column of `child` that leads to `parent`. Both are places in the list of tables.
-pub struct Join<'t> {
+pub struct Join {
     pub child: usize,
     pub parent: usize,
-    pub by: By<'t>,
+    pub by: By,
 }
 
-pub enum By<'t> {
-    Key(&'t ForeignKey),
+pub enum By {
+    /// The columns of a foreign key.
+    Key(Vec<String>),
     /// Files and warehouses declare no keys, but a `customer_id` likely leads to `customers`.
-    Name(&'t str),
+    Name(String),
 }
 
-pub struct Graph<'t> {
-    tables: &'t [TableWords],
-    joins: Vec<Join<'t>>,
+pub struct Graph {
+    tables: Rc<[TableWords]>,
+    joins: Vec<Join>,
     /// For each table, the places in `joins` of those that it has a part in.
     by_table: Vec<Vec<usize>>,
 }
 
-impl Join<'_> {
+impl Join {
     pub fn other_than(&self, table: usize) -> usize {
         if self.child == table { self.parent } else { self.child }
     }
 }
 
-impl<'t> Graph<'t> {
+impl Graph {
     /// The joins of a partition count as those of its family's head.
-    pub fn of(tables: &'t [TableWords], families: &Families) -> Self {
-        let mut graph = Self { tables, joins: Vec::new(), by_table: vec![Vec::new(); tables.len()] };
+    pub fn of(tables: Rc<[TableWords]>, families: &Families) -> Self {
+        let mut graph = Self { tables: tables.clone(), joins: Vec::new(), by_table: vec![Vec::new(); tables.len()] };
         let mut by_name = FxHashMap::<String, Vec<usize>>::default();
         for (place, table) in tables.iter().enumerate() {
             by_name.entry(table.entry.name.name.to_ascii_lowercase()).or_default().push(place);
@@ -54,29 +56,30 @@ impl<'t> Graph<'t> {
             for key in &table.foreign_keys {
                 let named = by_name.get(&key.target.name.to_ascii_lowercase()).map_or(&[][..], Vec::as_slice);
                 if let Some(&parent) = named.iter().find(|parent| *scope(&tables[**parent]) == key.target.scope) {
-                    graph.add(Join { child: families.head(child), parent: families.head(parent), by: By::Key(key) });
+                    let by = By::Key(key.columns.clone());
+                    graph.add(Join { child: families.head(child), parent: families.head(parent), by });
                     has_keys[families.head(child)] = true;
                 }
             }
         }
-        let targets = Targets::of(tables, families);
+        let targets = Targets::of(&tables, families);
         for (child, table) in tables.iter().enumerate() {
             if has_keys[child] || families.head(child) != child {
                 continue;
             }
             for (position, column) in table.columns.split('\t').enumerate() {
                 for parent in targets.choose(&targets.leads_of(column), child, position == 0) {
-                    graph.add(Join { child, parent, by: By::Name(column) });
+                    graph.add(Join { child, parent, by: By::Name(column.into()) });
                 }
             }
         }
         graph
     }
 
-    fn add(&mut self, join: Join<'t>) {
-        let is_same = |other: &Join<'_>| {
+    fn add(&mut self, join: Join) {
+        let is_same = |other: &Join| {
             let has_same_columns = match (&other.by, &join.by) {
-                (By::Key(one), By::Key(another)) => one.columns == another.columns,
+                (By::Key(one), By::Key(another)) => one == another,
                 _ => true,
             };
             (other.child, other.parent) == (join.child, join.parent) && has_same_columns
@@ -91,7 +94,7 @@ impl<'t> Graph<'t> {
         self.joins.push(join);
     }
 
-    pub fn joins_of(&self, table: usize) -> impl Iterator<Item = &Join<'t>> {
+    pub fn joins_of(&self, table: usize) -> impl Iterator<Item = &Join> {
         self.by_table[table].iter().map(|at| &self.joins[*at])
     }
 

@@ -9,7 +9,7 @@ const MAX_PATHS: usize = 3;
 
 pub struct Joins<'t> {
     pub tables: &'t [TableWords],
-    pub graph: &'t Graph<'t>,
+    pub graph: &'t Graph,
     pub writer: Writer,
     /// The places of the tables that are shown.
     pub page: &'t [usize],
@@ -25,12 +25,12 @@ impl Joins<'_> {
         let mut guessed = Vec::new();
         for join in joins {
             let other = self.name(join.other_than(place));
-            match join.by {
-                By::Key(key) if join.parent == place => {
-                    referring.push(format!("{other}({})", self.writer.list(&key.columns)))
+            match &join.by {
+                By::Key(columns) if join.parent == place => {
+                    referring.push(format!("{other}({})", self.writer.list(columns)))
                 }
-                By::Key(key) if self.tables[place].foreign_keys.is_empty() => {
-                    of_partitions.push(format!("{} -> {other}", self.writer.list(&key.columns)))
+                By::Key(columns) if self.tables[place].foreign_keys.is_empty() => {
+                    of_partitions.push(format!("{} -> {other}", self.writer.list(columns)))
                 }
                 By::Key(_) => {}
                 By::Name(column) if join.parent == place => {

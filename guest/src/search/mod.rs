@@ -3,19 +3,15 @@
 mod choose;
 mod families;
 mod graph;
+mod index;
 mod joins;
 mod rank;
+mod vocabulary;
 mod words;
 
 pub use self::families::Families;
-pub use self::graph::Graph;
+pub use self::index::Index;
 pub use self::joins::Joins;
-use crate::wit::types::TableWords;
-
-/// The places of the tables that a question needs, best first.
-pub fn find(tables: &[TableWords], families: &Families, graph: &Graph<'_>, question: &str) -> Vec<usize> {
-    choose::choose(&rank::rank(tables, families, question), graph)
-}
 
 /// Whether a text has a word of the question.
 pub fn is_asked_about(question: &str, text: &str) -> bool {

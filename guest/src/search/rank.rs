@@ -1,19 +1,11 @@
 //! Orders tables by how well they fit a question. A rare word counts for more, and a table's name for most.
 
-use rustc_hash::FxHashMap;
-
-use super::families::Families;
-use super::words::{compounds, importance, likeness, singular, split, synonyms, terms};
+use super::vocabulary::{Name, Vocabulary};
+use super::words::{compounds, importance, likeness, singular, synonyms, terms};
 use crate::wit::types::TableWords;
 
 const MAX_TERMS: usize = 48;
-const NAME: f32 = 3.0;
-const COMMENT: f32 = 2.0;
-const COLUMN: f32 = 1.5;
-const COLUMN_COMMENT: f32 = 0.8;
-const SCHEMA: f32 = 0.8;
 const SYNONYM: f32 = 0.5;
-const USUAL_COLUMN_BYTES: f32 = 80.0;
 /// Words that mark a table as a copy of the real one, which then counts for half.
 const COPIES: [&str; 9] = ["archive", "backup", "bak", "copy", "old", "staging", "stg", "temp", "tmp"];
 /// A table with less than this share of the best score is no hit.
@@ -50,70 +42,63 @@ impl Term {
     }
 }
 
-/// Words repeat across names, so each is compared once.
-struct Matcher<'t> {
+struct Matcher<'v> {
     terms: Vec<Term>,
-    /// None for one that fits no term.
-    words: FxHashMap<&'t str, Option<Box<Fit>>>,
+    vocabulary: &'v Vocabulary,
+    /// For each word of the vocabulary. None for one that fits no term.
+    fits: Vec<Option<Box<Fit>>>,
 }
 
-impl<'t> Matcher<'t> {
+impl<'v> Matcher<'v> {
+    fn new(question: &str, vocabulary: &'v Vocabulary) -> Self {
+        let term = |word: String| Term { synonyms: synonyms(&word), compounds: compounds(&word, question), word };
+        let terms: Vec<_> = terms(question).into_iter().take(MAX_TERMS).map(term).collect();
+        let compare = |word: &String| {
+            let mut fit = NO_FIT;
+            for (fit, term) in fit.iter_mut().zip(&terms) {
+                *fit = term.likeness(word);
+            }
+            (fit != NO_FIT).then(|| Box::new(fit))
+        };
+        Self { fits: vocabulary.words.iter().map(compare).collect(), terms, vocabulary }
+    }
+
     /// Raises `fit` to what a name has, and returns the share of its words that were asked for.
-    fn add(&mut self, fit: &mut Fit, name: &'t str, weight: f32) -> f32 {
+    fn add(&self, fit: &mut Fit, name: &Name) -> f32 {
+        let words = self.vocabulary.words_of(name);
         let mut own = None;
         let mut asked = 0.0;
-        let mut count = 0.0;
-        for word in split(name) {
-            let compare = || {
-                let word = word.to_lowercase();
-                let mut fit = NO_FIT;
-                for (fit, term) in fit.iter_mut().zip(&self.terms) {
-                    *fit = term.likeness(&word);
-                }
-                (fit != NO_FIT).then(|| Box::new(fit))
-            };
-            if let Some(word) = self.words.entry(word).or_insert_with(compare) {
-                raise(own.get_or_insert(NO_FIT), word, 1.0);
-                asked += word.iter().copied().fold(0.0, f32::max);
-            }
-            count += 1.0;
+        for word in words.iter().filter_map(|word| self.fits[*word].as_deref()) {
+            let word = &word[..self.terms.len()];
+            raise(own.get_or_insert(NO_FIT), word, 1.0);
+            asked += word.iter().copied().fold(0.0, f32::max);
         }
-        let Some(own) = &own else { return 0.0 };
+        let Some(own) = own.as_ref().map(|own| &own[..self.terms.len()]) else { return 0.0 };
+        let share = asked / words.len() as f32;
         // `OvertimeHours` says more of "overtime hours" than two names do, and `x_hours_tmp` says less.
-        raise(fit, own, weight * (0.4 + 0.6 * asked / count) * own.iter().sum::<f32>().max(1.0).sqrt());
-        asked / count
+        raise(fit, own, name.weight * (0.4 + 0.6 * share) * own.iter().sum::<f32>().max(1.0).sqrt());
+        share
     }
 }
 
-fn raise(fit: &mut Fit, to: &Fit, weight: f32) {
+fn raise(fit: &mut Fit, to: &[f32], weight: f32) {
     fit.iter_mut().zip(to).for_each(|(fit, to)| *fit = if to * weight > *fit { to * weight } else { *fit });
 }
 
-/// The hits, best first. Of a family, only its head can be one.
-pub fn rank(tables: &[TableWords], families: &Families, question: &str) -> Vec<Hit> {
-    let term = |word: String| Term { synonyms: synonyms(&word), compounds: compounds(&word, question), word };
-    let terms = terms(question).into_iter().take(MAX_TERMS).map(term).collect();
-    let mut matcher = Matcher { terms, words: FxHashMap::default() };
+/// The hits, best first.
+pub fn rank(tables: &[TableWords], vocabulary: &Vocabulary, question: &str) -> Vec<Hit> {
+    let matcher = Matcher::new(question, vocabulary);
     let mut fits = Vec::new();
     let mut holders = NO_FIT;
-    for (place, table) in tables.iter().enumerate().filter(|(place, _)| families.head(*place) == *place) {
+    for table in &vocabulary.tables {
         let mut fit = NO_FIT;
-        let name = &table.entry.name;
-        // In `shop__orders`, as dbt and loading tools write it, the first part is the source.
-        let (source, own) = name.name.rsplit_once("__").unwrap_or(("", &name.name));
-        let share = matcher.add(&mut fit, own, NAME);
-        matcher.add(&mut fit, source, SCHEMA);
-        matcher.add(&mut fit, name.scope.schema.as_deref().unwrap_or_default(), SCHEMA);
-        // Among many columns, one that fits by chance is likelier.
-        let thinned = (USUAL_COLUMN_BYTES / table.columns.len() as f32).sqrt().clamp(0.5, 1.0);
-        for (text, weight) in
-            [(&table.comment, COMMENT), (&table.columns, COLUMN * thinned), (&table.column_comments, COLUMN_COMMENT)]
-        {
-            text.split_ascii_whitespace().for_each(|part| _ = matcher.add(&mut fit, part, weight));
+        let share = matcher.add(&mut fit, &table.own_name);
+        for name in &table.other_names {
+            matcher.add(&mut fit, name);
         }
         if fit != NO_FIT {
             holders.iter_mut().zip(fit).for_each(|(holders, fit)| *holders += fit.min(1.0));
-            fits.push((place, fit, share));
+            fits.push((table.place, fit, share));
         }
     }
     let mut rarity = NO_FIT;

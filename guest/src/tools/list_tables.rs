@@ -6,12 +6,12 @@ use crate::catalog::Catalog;
 use crate::names::Writer;
 use crate::problem::Result;
 use crate::render::{clip, counted};
-use crate::search::{Families, Graph, Joins};
+use crate::search::{Families, Index, Joins};
 use crate::source::Source;
 use crate::wit::mcp::{Effect, ToolResult};
 use crate::wit::settings::Engine;
 use crate::wit::types::{TableEntry, TableWords};
-use crate::{grants, outline, search};
+use crate::{grants, outline};
 
 pub const SPEC: Spec = Spec {
     name: "list_tables",
@@ -103,10 +103,9 @@ fn like_it(tables: &[TableWords], families: &Families, head: usize, writer: Writ
 }
 
 fn hits(catalog: &Catalog, question: &str, offset: usize, writer: Writer) -> Result<String> {
-    let tables = catalog.words()?;
-    let families = Families::of(&tables);
-    let graph = Graph::of(&tables, &families);
-    let found = search::find(&tables, &families, &graph, question);
+    let index = Index::of(catalog)?;
+    let Index { tables, families, graph, .. } = &*index;
+    let found = index.find(question);
     let page: Vec<_> = found.iter().skip(offset).take(HITS_PER_PAGE).copied().collect();
     let entries: Vec<_> = page.iter().map(|hit| tables[*hit].entry.clone()).collect();
     let mut outlines = outline::lines(catalog, &entries, (caps().bytes - SUMMARY_BYTES) * 2 / 3, Some(question))?;
@@ -114,10 +113,10 @@ fn hits(catalog: &Catalog, question: &str, offset: usize, writer: Writer) -> Res
         outlines.extend(entries.first().map(|entry| outline::heading(entry, writer)));
     }
 
-    let joins = Joins { tables: &tables, graph: &graph, writer, page: &page[..outlines.len()] };
+    let joins = Joins { tables, graph, writer, page: &page[..outlines.len()] };
     let mut lines = Vec::new();
     for (outline, &hit) in outlines.into_iter().zip(joins.page) {
-        lines.push(outline + &like_it(&tables, &families, hit, writer));
+        lines.push(outline + &like_it(tables, families, hit, writer));
         lines.extend(joins.lines(hit));
     }
     lines.extend(joins.paths());

@@ -8,7 +8,7 @@ use sqlmoat_contract::settings::{self, Engine, Grant, Limits, Profile};
 use sqlmoat_contract::types::{
     Depth, Error, Fact, Scope, SignIn, Statement, Table, TableEntry, TableName, TableWords, Traits, Written,
 };
-use sqlmoat_contract::{CappedRows, Result, Source, mcp, types};
+use sqlmoat_contract::{Call, CappedRows, Edition, Result, Source, mcp, types};
 use sqlmoat_policy::Held;
 use sqlmoat_sql::sqlpad::Place;
 use wasmtime::component::Resource;
@@ -33,6 +33,17 @@ pub struct OpenConnection {
 pub struct OpenRows {
     pub rows: CappedRows,
     pub purpose: Purpose,
+}
+
+impl OpenConnection {
+    fn words(&mut self, call: &Call) -> Result<Arc<Edition>> {
+        let Self { held, granted, scope } = self;
+        let claims = call.claims().all(&granted.claims)?;
+        // These words are read past the policy, so it is not known which columns it protects.
+        let shows_values = !granted.keeper.has_rules();
+        let annotator = granted.descriptions.annotator(granted.source.as_ref(), call, shows_values)?;
+        granted.lexicon.current(held.engine.as_mut(), scope, &claims, |table| annotator.annotate(table))
+    }
 }
 
 impl State {
@@ -198,13 +209,12 @@ impl database::HostConnection for State {
 
     fn words(&mut self, handle: Resource<OpenConnection>) -> Answer<Vec<TableWords>> {
         let call = self.call.clone();
-        self.with_connection(&handle, |OpenConnection { held, granted, scope }| {
-            let claims = call.claims().all(&granted.claims)?;
-            // These words are read past the policy, so it is not known which columns it protects.
-            let shows_values = !granted.keeper.has_rules();
-            let annotator = granted.descriptions.annotator(granted.source.as_ref(), &call, shows_values)?;
-            granted.lexicon.words(held.engine.as_mut(), scope, &claims, |table| annotator.annotate(table))
-        })
+        self.with_connection(&handle, |connection| Ok(connection.words(&call)?.words.clone()))
+    }
+
+    fn words_edition(&mut self, handle: Resource<OpenConnection>) -> Answer<Option<u64>> {
+        let call = self.call.clone();
+        self.with_connection(&handle, |connection| Ok(Some(connection.words(&call)?.number)))
     }
 
     fn describe(

@@ -1,5 +1,6 @@
 //! The words of a whole catalog, kept between searches, since describing thousands of tables is slow.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -14,15 +15,19 @@ const MAX_KEPT: usize = 16;
 
 /// One source's words, apart for each scope and each set of claims, since a claim can choose the caller's role.
 #[derive(Default)]
-pub struct Lexicon(Mutex<Vec<Arc<Kept>>>);
+pub struct Lexicon(Mutex<Vec<Arc<Edition>>>);
 
+/// The words as they were read at one time.
 #[derive(Clone)]
-struct Kept {
+pub struct Edition {
+    /// No other edition in this process has it.
+    pub number: u64,
+    /// For each table, in the order of the list.
+    pub words: Vec<TableWords>,
     scope: Scope,
     claims: Vec<Value>,
     state: State,
     read: Instant,
-    words: Vec<TableWords>,
     /// The places in `words` of the tables that could not be described. Such a table is found by its name alone,
     /// and the next search tries it again.
     undescribed: Vec<usize>,
@@ -36,45 +41,49 @@ enum State {
 
 impl Lexicon {
     /// `claims` are the caller's values for those that the source binds. `annotate` adds what the operator says of a table.
-    pub fn words(
+    pub fn current(
         &self,
         connection: &mut dyn Connection,
         scope: &Scope,
         claims: &[Value],
         annotate: impl Fn(&mut Table),
-    ) -> Result<Vec<TableWords>> {
+    ) -> Result<Arc<Edition>> {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
         let state = match connection.schema_version()? {
             Some(version) => State::Version(version),
             None => State::Tables(connection.tables()?),
         };
-        let is_own = |kept: &Kept| kept.scope == *scope && kept.claims == claims;
+        let is_own = |kept: &Edition| kept.scope == *scope && kept.claims == claims;
         let kept = self.kept().iter().find(|kept| is_own(kept)).cloned();
-        let is_current =
-            |kept: &Kept| kept.state == state && (matches!(state, State::Version(_)) || kept.read.elapsed() < KEPT_FOR);
+        let is_current = |kept: &Edition| {
+            kept.state == state && (matches!(state, State::Version(_)) || kept.read.elapsed() < KEPT_FOR)
+        };
         let mut fresh = match kept.filter(|kept| is_current(kept)) {
-            Some(kept) if kept.undescribed.is_empty() => return Ok(kept.words.clone()),
-            Some(kept) => Kept::clone(&kept),
+            Some(kept) if kept.undescribed.is_empty() => return Ok(kept),
+            Some(kept) => Edition::clone(&kept),
             None => {
                 let entries =
                     if let State::Tables(entries) = &state { entries.clone() } else { connection.tables()? };
                 let words =
                     entries.iter().map(|entry| words_of(entry, Table::new(entry.clone(), Vec::new()))).collect();
                 let undescribed = (0..entries.len()).collect();
-                Kept { scope: scope.clone(), claims: claims.into(), state, read: Instant::now(), words, undescribed }
+                let scope = scope.clone();
+                Edition { number: 0, words, scope, claims: claims.into(), state, read: Instant::now(), undescribed }
             }
         };
         let began = Instant::now();
         fresh.describe_the_rest(connection, annotate)?;
         // The time that describing takes is not taken from the time for which its words are kept.
         fresh.read += began.elapsed();
-        let words = fresh.words.clone();
+        fresh.number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
+        let fresh = Arc::new(fresh);
         let mut all = self.kept();
         all.retain(|kept| !is_own(kept));
         if all.len() == MAX_KEPT {
             all.remove(0);
         }
-        all.push(fresh.into());
-        Ok(words)
+        all.push(fresh.clone());
+        Ok(fresh)
     }
 
     /// For after a write.
@@ -82,12 +91,12 @@ impl Lexicon {
         self.kept().clear();
     }
 
-    fn kept(&self) -> MutexGuard<'_, Vec<Arc<Kept>>> {
+    fn kept(&self) -> MutexGuard<'_, Vec<Arc<Edition>>> {
         locked(&self.0)
     }
 }
 
-impl Kept {
+impl Edition {
     fn describe_the_rest(&mut self, connection: &mut dyn Connection, annotate: impl Fn(&mut Table)) -> Result<()> {
         for places in std::mem::take(&mut self.undescribed).chunks(TABLES_PER_REQUEST) {
             let names: Vec<_> = places.iter().map(|place| self.words[*place].entry.name.clone()).collect();
@@ -170,8 +179,8 @@ mod tests {
     fn each_set_of_claims_keeps_its_own_words() {
         let lexicon = Lexicon::default();
         let comment = |role: &str, present: &'static str| {
-            let words = lexicon.words(&mut AsRole(present), &Scope::DEFAULT, &[Value::Text(role.into())], |_| {});
-            words.unwrap().remove(0).comment
+            let edition = lexicon.current(&mut AsRole(present), &Scope::DEFAULT, &[Value::Text(role.into())], |_| {});
+            edition.unwrap().words[0].comment.clone()
         };
         assert_eq!([comment("hr", "pay"), comment("sales", "leads")], ["pay", "leads"]);
         assert_eq!([comment("hr", "changed"), comment("sales", "changed")], ["pay", "leads"]);
@@ -182,9 +191,12 @@ mod tests {
     #[test]
     fn a_table_that_could_not_be_described_is_tried_again() {
         let lexicon = Lexicon::default();
-        let words = |present| lexicon.words(&mut AsRole(present), &Scope::DEFAULT, &[], |_| {}).unwrap().remove(0);
-        assert_eq!(words(FAILING).entry.name.name, "t");
-        assert_eq!(words("pay").comment, "pay");
-        assert_eq!(words(FAILING).comment, "pay", "once it is described, it is kept");
+        let current = |present| lexicon.current(&mut AsRole(present), &Scope::DEFAULT, &[], |_| {}).unwrap();
+        let first = current(FAILING);
+        assert_eq!(first.words[0].entry.name.name, "t");
+        let second = current("pay");
+        assert_eq!(second.words[0].comment, "pay");
+        assert_ne!(second.number, first.number);
+        assert_eq!(current(FAILING).number, second.number, "once it is described, it is kept");
     }
 }

@@ -24,7 +24,7 @@ pub use engine::{Account, Connection, Rows, Source};
 pub use error::Result;
 pub use finish::Finish;
 pub use generated::sqlmoat::core::{mcp, name_types, published_types, settings, sink_types, sqlpad_types, types};
-pub use lexicon::Lexicon;
+pub use lexicon::{Edition, Lexicon};
 pub use parameters::{confirm_parameter_count, parameter_batch, parse_decimal};
 
 /// Takes a lock even if a thread panicked while it held it, since one call's panic must not fail the others.

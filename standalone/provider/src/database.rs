@@ -1,10 +1,11 @@
 //! The `sqlite` capability, from the same crate as the native host's.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use sqlmoat_config::descriptions::Annotator;
 use sqlmoat_contract::types::*;
-use sqlmoat_contract::{CappedRows, Connection, Result, Source};
+use sqlmoat_contract::{CappedRows, Connection, Edition, Result, Source};
 
 use crate::config::Granted;
 use crate::exports::{database, sqlite};
@@ -30,6 +31,13 @@ impl Open {
     /// SQLite marks each protected column itself, so a model's values can be added to the others.
     fn annotator(&self) -> Result<Annotator<'static>> {
         self.granted.descriptions.annotator(&self.granted.source, &call(), true)
+    }
+
+    fn edition(&self) -> Result<Arc<Edition>> {
+        let claims = call().claims().all(&self.granted.claims)?;
+        let annotator = self.annotator()?;
+        let mut connection = self.connection.borrow_mut();
+        self.granted.lexicon.current(connection.as_mut(), &Scope::DEFAULT, &claims, |table| annotator.annotate(table))
     }
 }
 
@@ -82,10 +90,11 @@ impl database::GuestConnection for Open {
     }
 
     fn words(&self) -> Result<Vec<TableWords>> {
-        let claims = call().claims().all(&self.granted.claims)?;
-        let annotator = self.annotator()?;
-        let mut connection = self.connection.borrow_mut();
-        self.granted.lexicon.words(connection.as_mut(), &Scope::DEFAULT, &claims, |table| annotator.annotate(table))
+        Ok(self.edition()?.words.clone())
+    }
+
+    fn words_edition(&self) -> Result<Option<u64>> {
+        Ok(Some(self.edition()?.number))
     }
 
     fn describe(&self, names: Vec<TableName>, depth: Depth) -> Result<Vec<Result<Table>>> {
