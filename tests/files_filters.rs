@@ -126,6 +126,18 @@ async fn a_filter_s_subquery_sees_the_real_columns_of_another_table_s_permitted_
 }
 
 #[tokio::test]
+async fn a_filter_s_subquery_may_find_no_permitted_rows() {
+    let scratch = Scratch::new();
+    scratch.write("d/orders.csv", "id,tenant\n1,a\n2,b\n").write("d/lines.csv", "n,order_id\n7,1\n8,2\n");
+    let rules = "rows = { orders = 'tenant = $claims.tenant', lines = 'order_id IN (SELECT id FROM orders)' }";
+    scratch.write("s.toml", format!("[connections.d]\nurl = 'd'\n{rules}"));
+    for (claim, lines) in [("tenant=b", json!([[8]])), ("tenant=new", json!([]))] {
+        let client = scratch.serve(&["--config", "s.toml", "--claim", claim]).await;
+        assert_eq!(client.rows("SELECT n FROM lines").await, lines);
+    }
+}
+
+#[tokio::test]
 async fn comparisons_give_the_same_rows_with_a_policy_and_never_see_behind_a_mask() {
     let scratch = Scratch::new();
     scratch.write("d/.keep", "").duckdb(

@@ -126,3 +126,35 @@ async fn only_a_table_that_a_filter_names_is_kept_from_writes() {
     assert_contains(&insert("o").await.ok(), "1 row affected");
     insert("[Open List]").await.fails_with("feeds a row filter");
 }
+
+#[tokio::test]
+async fn an_in_compares_as_it_does_with_no_policy() {
+    let scratch = Scratch::new();
+    scratch.database(
+        "t.db",
+        "CREATE TABLE t(id INTEGER PRIMARY KEY, code TEXT, loose); CREATE INDEX by_code ON t(code);
+        CREATE INDEX by_loose ON t(loose); CREATE INDEX by_both ON t(id, code);
+        INSERT INTO t VALUES (1, '01', '1'), (2, 'Ab', 2), (3, '3', 'Ab');
+        CREATE TABLE wanted(n INTEGER, word TEXT COLLATE NOCASE); INSERT INTO wanted VALUES (1, 'ab'), (3, '2');
+        CREATE VIEW pairs AS SELECT n, n AS m FROM wanted",
+    );
+    scratch.write("s.toml", "[connections.t]\nurl = 't.db'\nrows = { t = 'id > 0' }");
+    let open = scratch.serve(&["t.db"]).await;
+    let filtered = scratch.serve(&["--config", "s.toml"]).await;
+    for condition in [
+        "code IN (SELECT n FROM wanted)",
+        "loose IN (SELECT n FROM wanted)",
+        "code IN (SELECT word COLLATE NOCASE FROM wanted)",
+        "id IN (SELECT word FROM wanted)",
+        "code IN ('Ab', 3)",
+        "(id, code) IN (SELECT n, n FROM wanted)",
+        "(code, id) IN (SELECT n, n FROM wanted)AND id > 0",
+        "(code, id) IN pairs",
+        "(code, id) IN (SELECT n, n FROM wanted) + 1 = 2",
+    ] {
+        let sql = format!("SELECT id FROM t WHERE {condition} ORDER BY id");
+        let expected = open.rows(&sql).await;
+        assert_ne!(expected, json!([]), "{sql}");
+        assert_eq!(filtered.rows(&sql).await, expected, "{sql}");
+    }
+}

@@ -3,7 +3,7 @@
 use crate::{Dialect, Kind, Tokens, guard, is_in};
 
 /// Clauses that already bound the rows, or that `LIMIT` cannot follow.
-const ENDINGS: &str = "fetch for format into limit offset settings";
+const ENDINGS: &str = "fetch for format into limit settings";
 
 /// The query with a `LIMIT` after it. None unless that surely gives the same first rows.
 ///
@@ -22,7 +22,9 @@ pub fn limited(sql: &str, dialect: &'static Dialect, rows: u32) -> Option<String
     let may_end_in_values = outer().any(|word| word == "values");
     let is_unfinished = matches!(tokens.all().last()?.kind, Kind::Symbol(mark) if !")]}*".contains(mark));
     let takes_no_limit = outer().any(|word| is_in(ENDINGS, word)) || may_end_in_values || is_unfinished;
-    if !is_query || takes_no_limit || has_only_inner_order {
+    // Under a LIMIT, ROAPI forgets a subquery's OFFSET.
+    let has_offset = tokens.places().any(|at| tokens.word(at) == "offset" && !tokens.is_label(at));
+    if !is_query || takes_no_limit || has_only_inner_order || has_offset {
         return None;
     }
     // On a line of its own, it is not in an error's echo of the SQL.
@@ -47,6 +49,7 @@ mod tests {
         for sql in [
             "FROM t LIMIT 900",
             "FROM t OFFSET 1",
+            "SELECT count(*) FROM (FROM t OFFSET 1)",
             "FROM t FETCH FIRST 9 ROWS ONLY",
             "FROM (FROM t ORDER BY a)",
             "(FROM t ORDER BY a)",

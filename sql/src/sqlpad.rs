@@ -4,7 +4,7 @@
 //! unless it has seen a `BEGIN` or an `END` without the other: then it drops the `;` and joins the two statements.
 
 use crate::dialect::CatalogQueries;
-use crate::lexer::lex;
+use crate::lexer::{Token, lex};
 use crate::{Dialect, Kind, Result, Tokens, guard, is_in, refuse};
 
 const MAX_STATEMENTS: usize = 100;
@@ -82,7 +82,8 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
     let sql = &sql[..tokens.span(tokens.places()).end];
     let may_escape = dialect.lexis.settings_may_change_backslash;
     let could_be_split = sql.contains(';') || sql.contains("\\g") || (may_escape && sql.contains("\\'"));
-    if place == Place::Alone && !could_be_split {
+    let is_dollar_quoted = |token: &Token| token.kind == Kind::Text && sql[token.span.clone()].starts_with('$');
+    if place == Place::Alone && !could_be_split && !tokens.all().iter().any(is_dollar_quoted) {
         return Ok(sql.into());
     }
     let mut plain = String::new();
@@ -90,6 +91,9 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
     for token in tokens.all() {
         let gap = &sql[copied..token.span.start];
         let text = &sql[token.span.clone()];
+        // SQLPad would change a `LIMIT` within it.
+        let respelt = if is_dollar_quoted(token) { Some(dialect.string(&token.value)?) } else { None };
+        let text = respelt.as_deref().unwrap_or(text);
         let is_read_alike = match token.kind {
             Kind::Text => {
                 text.trim_start_matches(char::is_alphabetic).starts_with('\'') && !(may_escape && escapes_a_quote(text))
@@ -109,7 +113,9 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
             );
         }
         // After an operator, SQLPad takes a backtick for a part of it.
-        let needs_space = !gap.trim().is_empty() || (gap.is_empty() && text.starts_with('`') && !plain.ends_with('.'));
+        let needs_space = !gap.trim().is_empty()
+            || respelt.is_some()
+            || (gap.is_empty() && text.starts_with('`') && !plain.ends_with('.'));
         plain.extend([if needs_space { " " } else { gap }, text]);
         copied = token.span.end;
     }

@@ -130,6 +130,7 @@ fn their_tokens(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Vec<TokenWithSp
         match token.kind {
             // sqlparser would take it for an alias, or fail.
             Kind::Word if tokens.is_table_modifier(at) => {}
+            Kind::Word if is_character_set_of_cast(tokens, at) => end = at + 2,
             Kind::Word => push(Their::make_word(&token.value, None)),
             Kind::Quoted => push(Their::make_word(&token.value, Some('"'))),
             // sqlparser does not say where a string stands, even one that names a table.
@@ -165,6 +166,13 @@ fn their_tokens(tokens: &Tokens<'_>, grammar: Grammar) -> Option<Vec<TokenWithSp
         at = end;
     }
     Some(theirs)
+}
+
+/// MySQL spells each cast to text in a view as `CAST(x AS CHAR CHARSET utf8mb4)`, which sqlparser cannot read.
+fn is_character_set_of_cast(tokens: &Tokens<'_>, at: usize) -> bool {
+    let has_length = tokens.follows(at, ')') && tokens.word(at.wrapping_sub(4)) == "char";
+    let follows_type = tokens.word_before(at) == "char" || has_length;
+    tokens.word(at) == "charset" && follows_type && tokens.kind(at + 1) == Some(Kind::Word) && tokens.is(at + 2, ')')
 }
 
 /// As in `list[1]`, and unlike SQL Server's `SELECT [a name]`.

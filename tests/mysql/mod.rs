@@ -21,6 +21,7 @@ macro_rules! on_both {
 
 mod account;
 mod reaching;
+mod rights;
 mod sessions;
 mod values;
 mod writes;

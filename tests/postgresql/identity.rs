@@ -78,3 +78,25 @@ fn a_faulty_key_is_reported_at_the_start() {
         assert_contains(&faults, fault);
     }
 }
+
+#[tokio::test]
+async fn a_policy_knows_that_a_view_s_owner_has_other_row_security() {
+    let script = "CREATE TABLE people(id int, ssn text); INSERT INTO people VALUES (1, 'hidden'), (2, 'other');
+        CREATE TABLE rooms(id int); INSERT INTO rooms VALUES (1), (2);
+        ALTER TABLE people ENABLE ROW LEVEL SECURITY; CREATE POLICY first ON people USING (id = 1);
+        ALTER TABLE rooms ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY peeks ON rooms USING (id IN (SELECT id FROM people WHERE ssn LIKE 'h%'));
+        RESET ROLE; CREATE ROLE clerk; GRANT SELECT ON people, rooms TO clerk;
+        CREATE VIEW v_people AS SELECT id FROM people; ALTER VIEW v_people OWNER TO clerk;
+        CREATE VIEW v_rooms AS SELECT id FROM rooms; ALTER VIEW v_rooms OWNER TO clerk;
+        CREATE VIEW v_own WITH (security_invoker) AS SELECT id FROM people; ALTER VIEW v_own OWNER TO clerk;
+        GRANT SELECT ON v_people, v_rooms, v_own TO agent";
+    for server in servers(script) {
+        let client = Scratch::new().serve(&[&server.url("agent"), "--block", "people.ssn"]).await;
+        for view in ["v_people", "v_rooms"] {
+            client.query(&format!("TABLE {view}")).await.fails_with("row security gives its owner other rows");
+        }
+        assert_eq!(client.rows("TABLE v_own").await, json!([[1], [2]]));
+        assert_eq!(client.rows("TABLE rooms").await, json!([[1], [2]]));
+    }
+}

@@ -86,16 +86,16 @@ async fn sqlpads_splitter_finds_no_statement_that_the_guard_did_not() {
     let server = Sqlpad::start(json!({"connections": [postgres(&postgresql)]}));
     let native = server.native("", "", &[]).await;
     let profile = server.profile("editor", &[]).await;
-    for sql in [
-        "SELECT 1 AS a, $$;DELETE FROM t;--$$",
-        "SELECT $$\\gDELETE FROM t\\g--$$",
-        "SELECT E'\\';DELETE FROM t;--'",
-        "SELECT CASE WHEN true THEN 1 END, pg_read_file; (SELECT 'PG_VERSION')",
-    ] {
+    for sql in
+        ["SELECT E'\\';DELETE FROM t;--'", "SELECT CASE WHEN true THEN 1 END, pg_read_file; (SELECT 'PG_VERSION')"]
+    {
         native.query(sql).await.fails_with("Refused");
         profile.call("run_sql", json!({"connectionId": "pg", "sql": sql})).await.fails_with("Refused");
     }
     assert_eq!(native.rows("SELECT 1 AS a /* /* */ ; DELETE FROM t; */, 'x;y' AS b").await, json!([[1, "x;y"]]));
+    for text in [";DELETE FROM t;--", "\\gDELETE FROM t\\g--", "a LIMIT 9000000"] {
+        assert_eq!(native.rows(&format!("SELECT $${text}$$ AS a")).await, json!([[text]]));
+    }
     for text in ["\\'; DELETE FROM t; --", "a\\", "$$\\g", "é\n\"["] {
         let arguments = json!({"sql": "SELECT $1 AS a", "params": [text], "format": "json"});
         assert_eq!(native.call("run_query", arguments).await.json()["rows"], json!([[text]]));

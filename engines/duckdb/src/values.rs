@@ -1,5 +1,6 @@
 //! DuckDB's own types, which it hands over as opaque bytes, as values that every reader knows.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
@@ -48,11 +49,12 @@ fn convert(field: &Field, array: &ArrayRef) -> Result<Column> {
         Some("bignum" | "varint") => spelled("BIGNUM", big_number)?,
         Some("arrow.json") => named(name, array.clone(), "JSON"),
         Some("arrow.parquet.variant") => {
-            let texts = variants_as_json(array).ok_or_else(|| needs_cast("VARIANT", name))?;
+            let texts = decoded(|| variants_as_json(array)).ok_or_else(|| needs_cast("VARIANT", name))?;
             named(name, Arc::new(texts), "VARIANT")
         }
         Some("geoarrow.wkb") => {
-            let texts = geometries_as_text(&bytes()?).ok_or_else(|| needs_cast("GEOMETRY", name))?;
+            let binary = bytes()?;
+            let texts = decoded(|| geometries_as_text(&binary)).ok_or_else(|| needs_cast("GEOMETRY", name))?;
             named(name, Arc::new(texts), "GEOMETRY")
         }
         Some(kind) => return Err(needs_cast(&kind.rsplit('.').next().unwrap_or(kind).to_uppercase(), name)),
@@ -69,7 +71,12 @@ fn needs_cast(type_name: &str, column: &str) -> Error {
     Error::Invalid(format!("a {type_name} value cannot be shown as it is; cast {column} to VARCHAR"))
 }
 
-/// None if a value has no JSON, as a date past the year 262,142 has none.
+/// Both libraries panic on some values that DuckDB allows, such as an infinite date or an empty point in a collection.
+fn decoded(decode: impl FnOnce() -> Option<StringArray>) -> Option<StringArray> {
+    catch_unwind(AssertUnwindSafe(decode)).ok()?
+}
+
+/// The library's full validation would refuse most objects, since DuckDB does not sort their keys.
 fn variants_as_json(array: &ArrayRef) -> Option<StringArray> {
     let part = |name| arrow_cast::cast(array.as_struct_opt()?.column_by_name(name)?, &DataType::Binary).ok();
     let metadata = part("metadata")?;
@@ -80,7 +87,7 @@ fn variants_as_json(array: &ArrayRef) -> Option<StringArray> {
             texts.append_null();
             continue;
         }
-        match Variant::try_new(metadata.as_binary::<i32>().value(row), values.as_binary::<i32>().value(row)).ok()? {
+        match Variant::new(metadata.as_binary::<i32>().value(row), values.as_binary::<i32>().value(row)) {
             // DuckDB keeps no difference between this and SQL's NULL.
             Variant::Null => texts.append_null(),
             variant => texts.append_value(variant.to_json_string().ok()?),
@@ -99,7 +106,8 @@ fn geometries_as_text(binary: &ArrayRef) -> Option<StringArray> {
         };
         let mut text = String::new();
         wkt::to_wkt::write_geometry(&mut text, &wkb::reader::read_wkb(value).ok()?).ok()?;
-        texts.append_value(text);
+        // It writes an empty member of a collection as `()`.
+        texts.append_value(text.replace("()", "EMPTY"));
     }
     Some(texts.finish())
 }

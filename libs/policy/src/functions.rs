@@ -10,6 +10,7 @@ use sqlmoat_sql::{Dialect, Kind, Tokens, fold, is_in, mentions, refuse};
 
 use crate::Held;
 use crate::facts::{Facts, Sort, with_names};
+use crate::words::{Words, may_be_called, may_give_table};
 
 /// A view may read the files that its author chose. A function's caller could choose others.
 const FILE_READERS: &str = "file parquet_scan read_*";
@@ -40,38 +41,6 @@ pub(crate) struct Listed {
 pub(crate) enum Written {
     View,
     Function,
-}
-
-/// What may be names in SQL that our lexer need not know, such as a procedure's. There are more than the real ones.
-pub(crate) struct Words {
-    all: Vec<String>,
-    called: Vec<String>,
-}
-
-impl Words {
-    pub(crate) fn of(text: &str) -> Self {
-        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_' || !letter.is_ascii();
-        let mut all = Vec::new();
-        let mut called = Vec::new();
-        let mut rest = text;
-        while let Some(start) = rest.find(is_word) {
-            let length = rest[start..].find(|letter| !is_word(letter) && letter != '$').unwrap_or(rest.len() - start);
-            let word = &rest[start..start + length];
-            rest = &rest[start + length..];
-            all.extend(word.split('$').chain([word]).map(String::from));
-            if rest.trim_start_matches(['"', '`']).trim_start().starts_with(['(', '/', '-']) {
-                called.push(word.to_owned());
-            }
-        }
-        for quote in ['"', '`'] {
-            let pieces: Vec<_> = text.split(quote).collect();
-            for pair in pieces.windows(2).filter(|pair| pair[0].len() <= 256) {
-                all.push(pair[0].into());
-                called.extend(pair[1].trim_start().starts_with('(').then(|| pair[0].to_owned()));
-            }
-        }
-        Self { all, called }
-    }
 }
 
 impl Held {
@@ -169,7 +138,8 @@ impl Held {
     /// Whether `text` may read the table of this name, through views and functions too.
     pub(crate) fn may_reach(&mut self, text: &str, table: &str) -> Result<bool> {
         let reached = self.reached_from(text)?;
-        Ok(reached.texts.iter().any(|text| mentions(text, table) || mentions(text, "execute")))
+        let names_it = |text: &String| Words::of(text).all.iter().any(|word| fold(word) == fold(table));
+        Ok(reached.texts.iter().any(|text| mentions(text, table) || names_it(text) || mentions(text, "execute")))
     }
 
     /// Whether the call's schema could change what `text` means. The name of a user's function, and each name in its
@@ -199,7 +169,7 @@ impl Held {
                     pending.push(call);
                 }
             }
-            let called = if has_dot_calls { dotted_too(&text, &words) } else { words.called };
+            let called = if has_dot_calls { words.called_or_dotted(&text) } else { words.called };
             for one in self.listed(&called)?.into_iter().flat_map(|(_, overloads)| overloads) {
                 reached.has_user_function |= one.sort == "written";
                 pending.push(one.body);
@@ -261,7 +231,8 @@ impl Held {
                     pending.extend(facts.filled_by.iter().map(|call| (call.clone(), Written::View)));
                 }
                 let calls = self.computing_calls(&facts)?.into_iter().map(|(_, call)| call);
-                pending.extend(calls.filter(|call| seen.insert(call.clone())).map(|call| (call, Written::View)));
+                let texts = calls.chain(facts.filled_for_others.iter().cloned());
+                pending.extend(texts.filter(|text| seen.insert(text.clone())).map(|text| (text, Written::View)));
             }
             follows_relations = true;
             // One with no sign is judged for every statement.
@@ -271,14 +242,14 @@ impl Held {
                 }
             }
             let called = if dialect.reach.dot_calls && written == Written::Function {
-                dotted_too(&text, &words)
+                words.called_or_dotted(&text)
             } else {
                 words.called
             };
             let listed = self.listed(&called)?;
             for name in called.iter().map(|name| fold(name)).filter(|name| !keeper.policy().safe.contains(name)) {
                 let overloads = listed.iter().find(|(listed, _)| *listed == name).map_or(&[][..], |(_, all)| all);
-                if is_telling_built_in(&name, overloads, written, dialect) {
+                if is_telling_call(&name, overloads, &text, written, dialect) {
                     return Ok(true);
                 }
                 let bodies = overloads.iter().filter(|one| one.sort == "written" && seen.insert(one.body.clone()));
@@ -362,13 +333,8 @@ fn may_write(text: &str) -> bool {
     replaces_rows || WRITING_WORDS.iter().any(|word| mentions(text, word))
 }
 
-/// Where `x.f` calls `f`.
-fn dotted_too(text: &str, words: &Words) -> Vec<String> {
-    let dotted = words.all.iter().filter(|word| text.contains(&format!(".{word}")));
-    words.called.iter().chain(dotted).cloned().collect()
-}
-
-fn is_telling_built_in(name: &str, overloads: &[Listed], written: Written, dialect: &Dialect) -> bool {
+/// For a call in `text`, leaving aside the bodies that users wrote.
+fn is_telling_call(name: &str, overloads: &[Listed], text: &str, written: Written, dialect: &'static Dialect) -> bool {
     let reach = &dialect.reach;
     let is_reader = written == Written::View && is_in(FILE_READERS, name);
     if is_in(reach.harmless, name) || is_in(reach.plain_table_functions, name) || is_syntax_word(name) || is_reader {
@@ -377,12 +343,18 @@ fn is_telling_built_in(name: &str, overloads: &[Listed], written: Written, diale
     let gives_value = overloads.iter().any(|one| !one.gives_table);
     let is_telling = |one: &Listed| match one.sort.as_str() {
         "written" => false,
-        // A name that is also a value's function, such as `histogram`, takes its table as a word, which is judged.
-        _ if one.gives_table => !gives_value,
+        // DuckDB's `histogram` is both an aggregate and a macro that reads any table.
+        _ if one.gives_table => !gives_value || may_give_table(name, text, dialect),
         sort => sort != "pure",
+    };
+    let is_telling_unlisted = || match reach.unlisted {
+        Unlisted::Harmless => false,
+        Unlisted::Telling => true,
+        // A view can call a function that the catalog does not show to this account.
+        Unlisted::Harmful => may_be_called(name, text, dialect),
     };
     is_in(reach.harmful, name)
         || is_in(reach.describing, name)
         || overloads.iter().any(is_telling)
-        || (overloads.is_empty() && reach.unlisted == Unlisted::Telling)
+        || (overloads.is_empty() && is_telling_unlisted())
 }

@@ -40,7 +40,8 @@ impl Head {
         let word = tokens.word(first);
         match intent {
             Intent::Read if !is_in(QUERY_STARTS, word) => {
-                refuse!(Unsafe, "under a data policy only queries run, and {} does not start one", word.to_uppercase())
+                let start = if word.is_empty() { tokens.word(0) } else { word }.to_uppercase();
+                refuse!(Unsafe, "under a data policy only queries run, and {start} does not start one")
             }
             Intent::Write | Intent::DryRun if !prefix.is_empty() || !is_in("delete insert update with", word) => {
                 refuse!(Unsafe, "under a data policy only INSERT, UPDATE and DELETE can write")

@@ -162,12 +162,23 @@ impl Held {
     pub(crate) fn rules_of(&self, facts: &Facts) -> Option<TableRules> {
         // `*.name` is not meant for the engine's own tables.
         let is_system = matches!(facts.sort, Sort::System | Sort::Secret);
-        let columns: Vec<_> = facts.columns.iter().filter(|_| !is_system).map(|(name, _)| name.as_str()).collect();
+        let mut columns: Vec<_> = facts.columns.iter().filter(|_| !is_system).map(|(name, _)| name.as_str()).collect();
+        columns.extend(self.unseen_protected(facts).into_iter().map(String::as_str));
         let paths = [&facts.path].into_iter().chain(&facts.parents);
         let mut all = paths.filter_map(|path| self.keeper.policy().rules_for(&borrowed(path), &columns));
         let mut rules = all.next()?;
         all.for_each(|more| rules.add(&more));
         Some(rules)
+    }
+
+    /// The names in rules such as `*.ssn` that this table may have, although the catalog does not show them to the account.
+    fn unseen_protected(&self, facts: &Facts) -> Vec<&String> {
+        let Some(rules) = self.keeper.policy().tables.get(ANY_TABLE) else { return Vec::new() };
+        if !facts.is_partly_seen || facts.sort != Sort::Table {
+            return Vec::new();
+        }
+        let is_seen = |name: &String| facts.columns.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
+        rules.columns.keys().filter(|name| !is_seen(name)).collect()
     }
 
     /// Reading a parent would read that child's rows without its rules.
@@ -282,13 +293,15 @@ impl Held {
             return Ok(Judged::new(facts, Access::Blocked));
         }
         let mut protected = facts.columns.iter().zip(&treatments).filter(|(_, rule)| rule.is_some());
-        if protected.any(|((name, _), _)| mentions(&facts.bounded_by, name)) {
+        if protected.any(|((name, _), _)| may_read_column(&facts.bounded_by, name)) {
             let reason = "a protected column decides which rows this partition holds. Query its parent";
             return Ok(Judged::closed(facts, reason.to_owned()));
         }
         let is_as_stored =
             |name: &String| judged.columns.iter().any(|column| column.name == *name && column.mask.is_none());
-        if facts.key.iter().all(|name| is_as_stored(name) && !facts.unlisted.contains(name)) {
+        // A column that is not seen may be in the key, or in an index that is not seen either.
+        let may_hide_order = !self.unseen_protected(facts).is_empty();
+        if !may_hide_order && facts.key.iter().all(|name| is_as_stored(name) && !facts.unlisted.contains(name)) {
             judged.relation.key = facts.key.clone();
         }
 
@@ -298,7 +311,7 @@ impl Held {
         judged.is_ruled_view = facts.sort == Sort::View && !own_columns.is_empty();
         // A merged stand-in could give rows in a protected order.
         judged.always_needs_gate =
-            rules.rows.is_some() || judged.is_ruled_view || has_telling_order(facts, &treatments);
+            rules.rows.is_some() || judged.is_ruled_view || may_hide_order || has_telling_order(facts, &treatments);
         let has_telling_mask = protection.gated.is_some() && judged.columns.iter().any(Shown::needs_gate);
         if judged.always_needs_gate || has_telling_mask {
             judged.relation.access = Access::Gated;
@@ -357,6 +370,7 @@ impl Held {
                 .zip(&treatments)
                 .filter(|(_, rule)| rule.is_some())
                 .map(|((name, _), _)| name)
+                .chain(self.unseen_protected(facts))
                 .collect();
             let is_derived = |name: &String| {
                 let is_safe = self.keeper.policy().is_safe(&[borrowed(&facts.path), vec![name]].concat());
@@ -415,11 +429,7 @@ fn listed_name(facts: &Facts) -> String {
 /// An index of protected columns alone can give no other column, and so no order.
 fn has_telling_order(facts: &Facts, treatments: &[Option<Treatment>]) -> bool {
     let names_one = |sql: &String, is_wanted: fn(Option<Treatment>) -> bool| {
-        facts
-            .columns
-            .iter()
-            .zip(treatments)
-            .any(|((name, _), rule)| is_wanted(*rule) && (sql == "*" || mentions(sql, name)))
+        facts.columns.iter().zip(treatments).any(|((name, _), rule)| is_wanted(*rule) && may_read_column(sql, name))
     };
     let is_protected = |sql: &&String| names_one(sql, |rule| rule.is_some());
     let gives_value = |sql: &String| {
@@ -427,6 +437,11 @@ fn has_telling_order(facts: &Facts, treatments: &[Option<Treatment>]) -> bool {
     };
     facts.stored_by.iter().any(|sql| is_protected(&sql))
         || facts.indexed_by.iter().filter(is_protected).any(gives_value)
+}
+
+/// In an index or a check, `f(people.*)` reads the whole row.
+fn may_read_column(sql: &str, column: &str) -> bool {
+    sql == "*" || sql.contains(".*") || mentions(sql, column)
 }
 
 fn note(judged: &Judged, treatments: &[Option<Treatment>]) -> Option<String> {

@@ -20,6 +20,7 @@ mod spelling;
 mod stand_in;
 mod view;
 mod wall;
+mod words;
 mod writes;
 
 use std::collections::HashMap;

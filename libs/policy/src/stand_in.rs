@@ -334,7 +334,11 @@ fn needed_columns<'j>(judged: &'j Judged, narrowing: Narrowing<'_>) -> Vec<&'j S
             |column: &&Shown| !judged.facts.unlisted.contains(&column.name) || mentions(narrowing.reader, &column.name);
         return judged.columns.iter().filter(is_wanted).collect();
     };
-    let is_named = |column: &Shown| words.contains(&fold(&column.name));
+    // ClickHouse lists the field `x` of a nested column `n` as `n.x`, which SQL writes as two words.
+    let is_named = |column: &Shown| {
+        let name = fold(&column.name);
+        words.iter().any(|word| name.strip_prefix(word).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
+    };
     let needs_key = judged.columns.iter().any(is_named);
     judged
         .columns

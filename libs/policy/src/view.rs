@@ -81,10 +81,17 @@ impl Held {
             relations: candidates.iter().map(|judged| judged.relation.clone()).collect(),
             functions: Vec::new(),
         };
-        if catalog.relations.iter().all(|relation| relation.access == Access::Open)
-            && self.parser_agrees(query, facts)?
-        {
+        let mut is_open = catalog.relations.iter().all(|relation| relation.access == Access::Open);
+        if facts.differs.is_some() {
+            for other in &candidates {
+                is_open &= !self.may_read_protected(&other.facts.filled_for_others.join(" "), Written::View)?;
+            }
+        }
+        if is_open && self.parser_agrees(query, facts)? {
             return Ok(Reading::Untouched);
+        }
+        if let Some(reason) = &facts.differs {
+            return impossible(reason);
         }
         let resolve = |parts: &[String]| {
             let at_home = is_as_written.then(|| beside(&catalog, facts, parts, dialect)).flatten();

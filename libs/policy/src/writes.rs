@@ -79,6 +79,16 @@ impl Held {
             if row.name(3) == "trigger" {
                 refuse!(Unsafe, "under a data policy {name} cannot be changed, since it has a trigger");
             }
+            if row.name(3) == "unseen triggers" {
+                if !self.is_trusted(&target.facts) {
+                    refuse!(
+                        Unsafe,
+                        "under a data policy {name} cannot be changed, since this account cannot see whether it has a trigger. \
+                         The operator can grant the account TRIGGER on it, or list it as safe"
+                    );
+                }
+                continue;
+            }
             if row.name(3) == "runs" {
                 if self.may_read_protected(&row.name(4), Written::View)? {
                     refuse!(

@@ -130,11 +130,22 @@ pub static CLICKHOUSE: Dialect = Dialect {
         functions_are_macros: true,
         claim_as_text: None,
         empty_value: |_| "NULL".into(),
+        // After a column, a function of that column is dropped from ORDER BY, so one key must also break the ties.
         sort_key: |column, type_name| {
-            let has_no_order = ["JSON", "Dynamic", "Variant", "Aggregate"].iter().any(|odd| type_name.contains(odd));
-            if has_no_order { format!("toString({column})") } else { column.into() }
+            let has = |parts: &[&str]| parts.iter().any(|part| type_name.contains(part));
+            if type_name.starts_with("Variant") {
+                format!("(toString({column}), variantType({column}))")
+            } else if type_name.starts_with("Dynamic") {
+                format!("(toString({column}), dynamicType({column}))")
+            } else if has(&["JSON", "Dynamic", "Variant", "Aggregate"]) {
+                format!("toString({column})")
+            } else if has(&["Float"]) {
+                format!("({column}, toString({column}))")
+            } else {
+                column.into()
+            }
         },
-        tie_breaker: |column, type_name| type_name.contains("Float").then(|| format!("toString({column})")),
+        tie_breaker: |_, _| None,
         whole_types: "int16 int32 int64 int8 uint16 uint32 uint64 uint8",
         text_types: "string",
         parsed_types: "date date32 datetime datetime64 uuid",
@@ -380,7 +391,8 @@ fn read_tree(lines: &[String]) -> Result<Option<Account>> {
 }
 
 /// No condition moves past a limit. A `LowCardinality` column would bring its dictionary, with hidden values in it.
-/// Each level has its own names, since an alias hides the column that it is made from.
+/// Each level has its own names, since an alias hides the column that it is made from. The planner makes no estimate
+/// of an `ARRAY JOIN`'s rows, so the statistics of hidden ones cannot choose the sides of a join.
 fn gated(gate: &Gate<'_>) -> String {
     let mut values = Vec::new();
     let mut names = Vec::new();
@@ -394,7 +406,8 @@ fn gated(gate: &Gate<'_>) -> String {
     let order = if gate.order.is_empty() { String::new() } else { format!("ORDER BY {}", gate.order.join(", ")) };
     let rebuilt: Vec<_> = gate.columns.iter().map(rebuilt).collect();
     format!(
-        "(SELECT * FROM view(SELECT {} FROM (SELECT * FROM ({rows}) {order} LIMIT 4611686018427387903)))",
+        "(SELECT * FROM view(SELECT {} FROM (SELECT * FROM ({rows}) {order} LIMIT 4611686018427387903) \
+         ARRAY JOIN [1] AS sqlmoat_once))",
         rebuilt.join(", ")
     )
 }

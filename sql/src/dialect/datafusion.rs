@@ -125,12 +125,13 @@ pub static DATAFUSION: Dialect = Dialect {
     },
 };
 
-/// No condition moves past a limit, unless it is a sort's. A sort with no limit would be dropped.
+/// No condition or limit moves past a window, which also sorts the rows. A `LIMIT` would stop conditions too, but ROAPI
+/// then loses the query's own limits and offsets. It fails on `DISTINCT` if it knows the order, which the `CASE` hides.
 fn gated(gate: &Gate<'_>) -> String {
-    const LIMIT: &str = "LIMIT 4611686018427387903";
-    let rows = format!("{} {LIMIT}", sorted_rows(&Gate { order: &[], ..*gate }));
-    match gate.order {
-        [] => format!("({rows})"),
-        order => format!("(SELECT * FROM ({rows}) AS kept ORDER BY {} {LIMIT})", order.join(", ")),
-    }
+    let rows = sorted_rows(&Gate { order: &[], ..*gate });
+    let order = if gate.order.is_empty() { String::new() } else { format!("ORDER BY {}", gate.order.join(", ")) };
+    let placed = format!("SELECT *, row_number() OVER ({order}) AS sqlmoat_place FROM ({rows}) AS kept");
+    let names = gate.columns.iter().map(|column| &column.name);
+    let values: Vec<_> = names.map(|name| format!("CASE WHEN sqlmoat_place > 0 THEN {name} END AS {name}")).collect();
+    format!("(SELECT {} FROM ({placed}) AS placed WHERE sqlmoat_place > 0)", values.join(", "))
 }

@@ -120,6 +120,10 @@ pub static DUCKDB: Dialect = Dialect {
         empty_value: |_| "NULL".into(),
         sort_key: |column, _| column.into(),
         tie_breaker: |column, type_name| {
+            if type_name == "VARIANT" {
+                let type_of_value = format!("system.main.variant_typeof({column})");
+                return Some(format!("system.main.encode(CAST({column} AS VARCHAR)), {type_of_value}"));
+            }
             let is_plain =
                 is_in("bigint boolean date decimal integer smallint timestamp tinyint uuid", &type_family(type_name));
             (!is_plain || type_name.ends_with(']')).then(|| format!("system.main.encode(CAST({column} AS VARCHAR))"))

@@ -299,6 +299,9 @@ pub struct Protection {
     /// | `merged by` | The key by which the table modifier merges rows, and all the SQL that has a say in that |
     /// | `bounded by` | The condition that a partition's rows meet |
     /// | `filled by` | SQL that decides what it holds: a materialized view's, that of row security, or a call that a view makes |
+    /// | `filled for others` | The same for row security that this account is exempt from, but a view's or a function's owner may not be |
+    /// | `differs` | Why a view's SQL may give other rows when this account runs it |
+    /// | `partly seen` | Nothing. The account has rights to some of its columns, so it may have more than are listed |
     /// | `collated` | Nothing. Some column's strings may differ and yet compare as equal |
     /// | `parent`, `child` | The schema and name of a table that holds its rows, or whose rows it holds |
     ///
@@ -307,7 +310,7 @@ pub struct Protection {
     /// Whether that listing can tell a view from a table.
     pub listing_tells_views: bool,
     /// Rows as above, for a write: `tie` with a schema and a table that it shares a foreign key with, `trigger`,
-    /// and `runs` with SQL that writing to it runs.
+    /// `unseen triggers` if the account would not be shown one, and `runs` with SQL that writing to it runs.
     /// The first query that the server knows is used. With none, nothing can be written.
     pub ties_queries: &'static [&'static str],
     /// The columns of system tables that count rows, bytes or writes, or that hold settings.

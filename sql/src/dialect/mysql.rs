@@ -152,7 +152,6 @@ pub static MYSQL: Dialect = Dialect {
     },
 };
 
-/// The usual collations ignore letter case, so no type of text is among these.
 const OWN_WRITE_ERRORS: &[&str] = &[
     "CONSTRAINT ",
     "Cannot add or update a child row",
@@ -166,6 +165,7 @@ const OWN_WRITE_ERRORS: &[&str] = &[
     "You have an error in your SQL syntax",
 ];
 
+/// The usual collations ignore letter case, so no type of text is among these.
 const EXACT_TYPES: &str = "bigint date datetime decimal int mediumint smallint tinyint";
 
 /// A collation's name starts with that of its character set.
@@ -308,7 +308,7 @@ fn gated(gate: &Gate<'_>) -> String {
 
 /// Every index holds the row's key, so each can give the rows' order. A virtual column that is indexed has been worked
 /// out for every row, and on MariaDB one that fails is only NULL. MySQL spells a view with `ROLLUP` by two functions that
-/// SQL cannot call.
+/// SQL cannot call, and both servers list a view's SQL with `?` for each character of four bytes.
 const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FROM (
         SELECT CAST(t.table_schema AS CHAR) AS `schema`, CAST(t.table_name AS CHAR) AS name,
             CAST(CASE WHEN t.table_schema IN ('information_schema', 'mysql', 'performance_schema', 'sys') THEN 'system'
@@ -321,6 +321,13 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'definition', NULL, REGEXP_REPLACE(
             REPLACE(CAST(view_definition AS CHAR), 'rollup_sum_switcher(', '('), 'rollup_group_item[(]([^,]+),[0-9]+[)]', '$1'), 1
         FROM information_schema.views WHERE lower(table_name) IN ({names})
+        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'differs', IF(view_definition LIKE '%?%',
+            'the catalog may have put ? for a character in its SQL', 'its current_user() is its definer'), NULL, 1
+        FROM information_schema.views WHERE lower(table_name) IN ({names})
+            AND (view_definition LIKE '%?%' OR (security_type = 'DEFINER' AND view_definition LIKE '%current_user(%'))
+        UNION ALL SELECT DISTINCT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'partly seen', NULL, NULL, 1
+        FROM information_schema.column_privileges WHERE lower(table_name) IN ({names}) AND privilege_type = 'SELECT'
+            AND CAST(REPLACE(grantee, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), facts.fact, CAST(column_name AS CHAR),
             IF(facts.fact = 'column', concat_ws(' COLLATE ', CAST(data_type AS CHAR), CAST(collation_name AS CHAR)),
                 CAST(concat_ws(' ', generation_expression, column_default) AS CHAR)), ordinal_position
@@ -341,11 +348,20 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
         FROM information_schema.partitions WHERE lower(table_name) IN ({names}) AND partition_ordinal_position = 1
     ) facts ORDER BY place";
 
-/// A cascade reaches the tables that refer to this one, and those that refer to them.
+/// A cascade reaches the tables that refer to this one, and those that refer to them. MariaDB's
+/// `referential_constraints` leaves out the tables that the account can only read. MySQL lists a table's triggers only
+/// to an account with the right to make them.
 const TIES: &str = "WITH RECURSIVE refs AS (
-        SELECT CAST(constraint_schema AS CHAR(64)) AS from_schema, CAST(table_name AS CHAR(64)) AS from_name,
-            CAST(unique_constraint_schema AS CHAR(64)) AS to_schema, CAST(referenced_table_name AS CHAR(64)) AS to_name
-        FROM information_schema.referential_constraints
+        SELECT DISTINCT CAST(table_schema AS CHAR(64)) AS from_schema, CAST(table_name AS CHAR(64)) AS from_name,
+            CAST(referenced_table_schema AS CHAR(64)) AS to_schema, CAST(referenced_table_name AS CHAR(64)) AS to_name
+        FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL
+    ), rights AS (
+        SELECT CAST(grantee AS CHAR) AS holder, CAST('%' AS BINARY) AS in_schemas, CAST(NULL AS BINARY) AS on_table
+        FROM information_schema.user_privileges WHERE privilege_type = 'TRIGGER'
+        UNION ALL SELECT CAST(grantee AS CHAR), CAST(table_schema AS BINARY), NULL
+        FROM information_schema.schema_privileges WHERE privilege_type = 'TRIGGER'
+        UNION ALL SELECT CAST(grantee AS CHAR), CAST(table_schema AS BINARY), CAST(table_name AS BINARY)
+        FROM information_schema.table_privileges WHERE privilege_type = 'TRIGGER'
     ), reached AS (
         SELECT to_schema, to_name, from_schema, from_name FROM refs WHERE lower(to_name) IN ({names})
         UNION SELECT r.to_schema, r.to_name, refs.from_schema, refs.from_name
@@ -354,6 +370,11 @@ const TIES: &str = "WITH RECURSIVE refs AS (
     UNION ALL SELECT NULL, from_schema, from_name, 'tie', to_schema, to_name FROM refs WHERE lower(from_name) IN ({names})
     UNION ALL SELECT NULL, CAST(event_object_schema AS CHAR), CAST(event_object_table AS CHAR), 'trigger', '', ''
     FROM information_schema.triggers WHERE lower(event_object_table) IN ({names})
+    UNION ALL SELECT NULL, CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'unseen triggers', '', ''
+    FROM information_schema.tables WHERE lower(table_name) IN ({names}) AND VERSION() NOT LIKE '%MariaDB%' AND NOT EXISTS (
+        SELECT 1 FROM rights WHERE CAST(REPLACE(holder, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)
+            AND IF(on_table IS NULL, CAST(table_schema AS BINARY) LIKE in_schemas,
+                in_schemas = CAST(table_schema AS BINARY) AND on_table = CAST(table_name AS BINARY)))
     UNION ALL SELECT NULL, CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'runs', CAST(column_default AS CHAR), ''
     FROM information_schema.columns WHERE lower(table_name) IN ({names}) AND column_default REGEXP '(next|last|set)val[(]'";
 

@@ -58,7 +58,7 @@ pub static POSTGRESQL: Dialect = Dialect {
         dot_calls: true,
         harmless: "age array_sample array_shuffle avg bernoulli clock_timestamp count crypt current_schema* \
             gen_random_* gen_salt max min pg_basetype pg_char_to_encoding pg_client_encoding pg_collation_for \
-            pg_collation_is_visible pg_column_compression pg_column_is_updatable pg_column_size pg_describe_object \
+            pg_collation_is_visible pg_column_is_updatable pg_describe_object \
             pg_encoding_* pg_function_is_visible pg_get_constraintdef pg_get_expr pg_get_function* pg_get_indexdef \
             pg_get_keywords pg_get_part* pg_get_ruledef pg_get_serial_sequence pg_get_statisticsobjdef* \
             pg_get_triggerdef pg_get_userbyid pg_get_viewdef pg_has_role pg_identify_object* pg_index_* pg_indexam_* \
@@ -66,7 +66,8 @@ pub static POSTGRESQL: Dialect = Dialect {
             pg_timezone_* pg_trigger_depth pg_type_is_visible pg_typeof random random_normal sum system timeofday \
             unaccent uuid_generate_* uuidv4 uuidv7",
         describing: "amvalidate current_query currval inet_client_* inet_server_* lastval mxid_age pg_backend_pid \
-            pg_blocking_pids pg_column_toast_chunk_id pg_conf_load_time pg_current_snapshot pg_current_wal_* \
+            pg_blocking_pids pg_column_compression pg_column_size pg_column_toast_chunk_id \
+            pg_conf_load_time pg_current_snapshot pg_current_wal_* \
             pg_current_xact_id* pg_database_size pg_filenode_relation pg_get_acl pg_get_catalog_foreign_keys \
             pg_get_object_address pg_get_replica_identity_index pg_indexes_size pg_is_in_recovery \
             pg_is_other_temp_schema pg_jit_available pg_last_* pg_listening_channels pg_my_temp_schema \
@@ -287,6 +288,8 @@ const FUNCTIONS: &str = concat!(
 const RELATIONS: &str = concat!(
     "SELECT current_database()::text AS catalog, n.nspname::text AS schema, c.relname::text AS name, fact, a, b
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace, LATERAL (
+        SELECT CASE WHEN pg_catalog.row_security_active(c.oid) THEN 'filled by' ELSE 'filled for others' END AS filling
+    ) AS security, LATERAL (
         SELECT 0 AS place,
             CASE WHEN n.nspname = 'information_schema' AND c.relname ~ '^_pg_|_options$' THEN 'secret'
                 WHEN n.nspname = 'pg_catalog' AND c.relname ~ '^pg_stats' AND (
@@ -307,15 +310,25 @@ const RELATIONS: &str = concat!(
             SELECT heir FROM heirs)) HAVING count(*) > 0
         UNION ALL SELECT 1, 'materialized', NULL, NULL WHERE c.relkind = 'm'
         UNION ALL SELECT 1, 'row security', NULL, NULL WHERE c.relrowsecurity
-        UNION ALL SELECT 1, 'filled by', quote_ident(r.relname), NULL FROM pg_catalog.pg_policy y
+        UNION ALL SELECT 1, filling, quote_ident(r.relname), NULL FROM pg_catalog.pg_policy y
         JOIN pg_catalog.pg_depend ON (classid, objid, refclassid) = (y.tableoid, y.oid, c.tableoid)
         JOIN pg_catalog.pg_class r ON r.oid = refobjid
-        WHERE polrelid = c.oid AND r.oid <> c.oid AND pg_catalog.row_security_active(c.oid)
+        WHERE polrelid = c.oid AND r.oid <> c.oid AND c.relrowsecurity
         UNION ALL SELECT 1, 'own collation', attname::text, NULL FROM pg_catalog.pg_attribute
         WHERE attrelid = c.oid AND attcollation NOT IN (0, 100)
-        UNION ALL SELECT 1, 'filled by', quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_policy",
+        UNION ALL SELECT 1, filling, quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_policy",
     calls_in!("concat(polqual, polwithcheck)"),
-    "WHERE polrelid = c.oid AND pg_catalog.row_security_active(c.oid)
+    "WHERE polrelid = c.oid AND c.relrowsecurity
+        UNION ALL SELECT DISTINCT 1, 'differs', 'row security gives its owner other rows than this account', NULL
+        FROM pg_catalog.pg_rewrite r
+        JOIN pg_catalog.pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, c.tableoid)
+        JOIN pg_catalog.pg_class t ON t.oid = refobjid AND t.relrowsecurity
+        JOIN pg_catalog.pg_roles o ON o.oid = c.relowner AND o.rolname <> current_user
+        WHERE ev_class = c.oid AND ev_type = '1' AND NOT coalesce(c.reloptions::text ~* 'security_invoker=(t|y|on|1)', false)
+            AND CASE WHEN rolsuper OR rolbypassrls OR (pg_has_role(o.oid, t.relowner, 'USAGE') AND NOT t.relforcerowsecurity)
+                THEN pg_catalog.row_security_active(t.oid)
+                ELSE NOT pg_catalog.row_security_active(t.oid) OR c.relkind = 'm'
+                    OR EXISTS (SELECT FROM pg_catalog.pg_policy WHERE polrelid = t.oid AND polroles <> '{0}') END
         UNION ALL SELECT 1, 'filled by', quote_ident(called.proname) || '()', NULL FROM pg_catalog.pg_rewrite r
         JOIN pg_catalog.pg_depend ON (classid, objid, refclassid) = (r.tableoid, r.oid, 'pg_catalog.pg_proc'::regclass)
         JOIN pg_catalog.pg_proc called ON called.oid = refobjid WHERE ev_class = c.oid AND ev_type = '1'

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, LargeStringArray, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, LargeStringArray, NullArray, RecordBatch, StringArray};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_cast::{can_cast_types, cast};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
@@ -27,6 +27,14 @@ struct Retyped {
     /// None if they would not fit the cache.
     kept: Option<Arc<Kept>>,
     notes: Vec<Note>,
+}
+
+/// What has a say in the types of a text file's permitted rows.
+#[derive(Clone, Copy)]
+struct Typing {
+    has_semicolons: bool,
+    /// Whether another table's filter reads them, and not the agent.
+    is_for_filter: bool,
 }
 
 impl Weigh for Retyped {
@@ -67,7 +75,8 @@ pub(super) fn of(
     let permitted = concealed(name, masked(permitted, rules, &context.shared.settings.policy.hash_key));
     if is_filtered_text {
         let key = permitted_key(context, location, depth, versions.clone());
-        return Ok(Loaded { versions, watched, ..retyped(context, location, &key, permitted, real.has_semicolons)? });
+        let typing = Typing { has_semicolons: real.has_semicolons, is_for_filter: depth > 0 };
+        return Ok(Loaded { versions, watched, ..retyped(context, location, &key, permitted, typing)? });
     }
     Ok(Loaded { versions, watched, ..Loaded::of_arrow(permitted, real.notes) })
 }
@@ -158,10 +167,10 @@ fn permitted_key(context: &Context, location: &Location, depth: usize, versions:
     Key::new(format!("permitted {:?}", (&location.paths, &location.sheet, claims, depth > 0)), versions)
 }
 
-fn retyped(context: &Context, location: &Location, key: &Key, texts: Table, has_semicolons: bool) -> Result<Loaded> {
+fn retyped(context: &Context, location: &Location, key: &Key, texts: Table, typing: Typing) -> Result<Loaded> {
     let cache = &context.shared.cache;
-    let retyped = cache
-        .get_or_load(key, &context.call, || retype(context, location, &texts, has_semicolons, cache.capacity() / 2))?;
+    let retyped =
+        cache.get_or_load(key, &context.call, || retype(context, location, &texts, typing, cache.capacity() / 2))?;
     let Some(kept) = retyped.kept.clone() else { return Ok(Loaded::of_arrow(texts, retyped.notes.clone())) };
     let schema = retyped.schema.clone();
     let rows = Some(kept.rows());
@@ -169,7 +178,7 @@ fn retyped(context: &Context, location: &Location, key: &Key, texts: Table, has_
     Ok(Loaded::of_arrow(table, retyped.notes.clone()))
 }
 
-fn retype(context: &Context, location: &Location, texts: &Table, has_semicolons: bool, room: usize) -> Result<Retyped> {
+fn retype(context: &Context, location: &Location, texts: &Table, typing: Typing, room: usize) -> Result<Retyped> {
     let mut batches = Vec::new();
     let mut bytes = 0;
     for batch in (texts.scan)(texts.schema.clone(), &[]) {
@@ -190,6 +199,28 @@ fn retype(context: &Context, location: &Location, texts: &Table, has_semicolons:
         }
         batches.push(batch);
     }
-    let (schema, batches, notes) = text::retype(context, location, &texts.schema, &batches, has_semicolons)?;
+    let (mut schema, mut batches, notes) =
+        text::retype(context, location, &texts.schema, &batches, typing.has_semicolons)?;
+    if typing.is_for_filter {
+        (schema, batches) = with_empty_columns_untyped(&schema, &batches)?;
+    }
     Ok(Retyped { schema, kept: Some(Kept::new(batches)), notes })
+}
+
+/// A caller may have no permitted rows. Their columns would be text, which another table's filter could not compare
+/// with its numbers.
+fn with_empty_columns_untyped(schema: &Schema, batches: &[RecordBatch]) -> Result<(SchemaRef, Vec<RecordBatch>)> {
+    let mut fields = schema.fields().to_vec();
+    let mut columns: Vec<_> = batches.iter().map(|batch| batch.columns().to_vec()).collect();
+    for (index, field) in fields.iter_mut().enumerate() {
+        if field.data_type().is_string() && columns.iter().all(|own| own[index].null_count() == own[index].len()) {
+            *field = Arc::new(Field::new(field.name(), DataType::Null, true));
+            for own in &mut columns {
+                own[index] = Arc::new(NullArray::new(own[index].len()));
+            }
+        }
+    }
+    let schema = Arc::new(Schema::new(fields));
+    let batches = columns.into_iter().map(|own| RecordBatch::try_new(schema.clone(), own)).collect::<Result<_, _>>()?;
+    Ok((schema, batches))
 }

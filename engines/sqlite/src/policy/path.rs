@@ -34,7 +34,7 @@ struct Offer {
 impl Path {
     /// Answers the planner, which goes on checking every constraint itself.
     pub(super) fn choose(table: &Protected, info: &mut IndexInfo) -> rusqlite::Result<()> {
-        let offers = table.indexes.iter().map(|index| offer(index, info)).enumerate();
+        let offers = table.indexes.iter().map(|index| offer(table, index, info)).enumerate();
         let (index, best) = offers.min_by(|(_, a), (_, b)| a.rows.total_cmp(&b.rows)).expect("the table is one");
         let mut text = format!("{index} {:x}", info.col_used());
         for (argument, (constraint, (column, operator))) in best.bounds.into_iter().enumerate() {
@@ -60,7 +60,7 @@ impl Path {
     }
 
     pub(super) fn is_on_numbers(&self, table: &Protected, (column, _): (usize, &str)) -> bool {
-        !["TEXT", "BLOB"].contains(&table.shown[table.indexes[self.index].columns[column].0].affinity)
+        table.shown[table.indexes[self.index].columns[column].0].holds_numbers()
     }
 
     /// Where a shown column is in the result of [`Self::sql`].
@@ -110,14 +110,17 @@ impl Path {
 }
 
 /// Equalities on the leading columns, then a range on the next.
-fn offer(index: &Index, info: &IndexInfo) -> Offer {
+fn offer(table: &Protected, index: &Index, info: &IndexInfo) -> Offer {
     let mut offer = Offer { bounds: Vec::new(), rows: ASSUMED_ROWS };
     for (column, (place, collation)) in index.columns.iter().enumerate() {
+        // SQLite would give the values of an IN one by one, without the affinity and the collation of its subquery.
+        let takes_in = table.shown[*place].holds_numbers();
         let find = |operators: &[(Op, &'static str)]| {
             info.constraints().enumerate().find_map(|(at, constraint)| {
                 let (_, operator) = operators.iter().find(|(known, _)| *known == constraint.operator())?;
                 let fits = constraint.is_usable()
                     && constraint.column() == *place as i32
+                    && (takes_in || info.is_in_constraint(at).is_ok_and(|is_in| !is_in))
                     && info.collation(at).is_ok_and(|used| used.eq_ignore_ascii_case(collation));
                 fits.then_some((at, (column, *operator)))
             })

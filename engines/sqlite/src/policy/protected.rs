@@ -219,6 +219,11 @@ impl Protected {
 }
 
 impl Shown {
+    /// Whether SQLite converts text to a number, if it can, before it stores it here or compares it with this.
+    pub(super) fn holds_numbers(&self) -> bool {
+        !["TEXT", "BLOB"].contains(&self.affinity)
+    }
+
     /// SQL for what the agent sees.
     pub(super) fn value(&self) -> String {
         self.mask.map_or_else(|| quote(&self.name), |mask| masked(&self.name, mask))

@@ -40,7 +40,10 @@ pub(super) fn rewrite(survey: &Survey, sql: &str) -> Result<Rewritten> {
     let mut changes = Vec::new();
     let sql = apply(sql, defuse(survey, sql), &mut changes);
     let tokens = tokens::significant(&sql);
-    let edits = [redirect_catalog(&tokens), redirect_main(survey, &tokens), redirect_pragmas(survey, &tokens)].concat();
+    let mut edits = redirect_catalog(&tokens);
+    edits.extend(redirect_main(survey, &tokens));
+    edits.extend(redirect_pragmas(survey, &tokens));
+    edits.extend(keep_row_values_whole(survey, &tokens));
 
     // What is judged is all of the text that is not our own.
     let blanks = edits.iter().map(|(part, _)| (part.clone(), " ".into())).collect();
@@ -197,6 +200,37 @@ fn redirect_pragmas(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
             }
             _ => {}
         }
+    }
+    edits
+}
+
+/// SQLite would hand a gate the parts of `(a, b) IN (...)` as plain equalities, and then compare text without the
+/// subquery's affinity and collation. Followed by `= 1`, the condition means the same and is not taken apart.
+fn keep_row_values_whole(survey: &Survey, tokens: &[Token<'_>]) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    // For each open bracket: whether it follows a row value's IN, and whether it has a comma.
+    let mut open: Vec<(bool, bool)> = Vec::new();
+    let mut row_value_end = None;
+    for (at, token) in tokens.iter().enumerate() {
+        let follows_in = at >= 2 && row_value_end == Some(at - 2) && tokens[at - 1].is("in");
+        let mut ends_condition = follows_in && token.name().is_some();
+        if token.is("(") {
+            open.push((follows_in, false));
+        } else if let Some((_, has_comma)) = open.last_mut().filter(|_| token.is(",")) {
+            *has_comma = true;
+        } else if token.is(")") {
+            let (is_list_of_in, has_comma) = open.pop().unwrap_or_default();
+            ends_condition = is_list_of_in;
+            row_value_end = has_comma.then_some(at);
+        }
+        // Before an operator, `= 1` would bind to that, and SQLite takes nothing apart there.
+        let stands_alone = |next: &Token<'_>| next.kind == Kind::Word || next.is(")") || next.is(";");
+        if ends_condition && tokens.get(at + 1).is_none_or(stands_alone) {
+            edits.push((token.end()..token.end(), " = 0x01 ".into()));
+        }
+    }
+    if !edits.is_empty() && !survey.protected().any(|table| table.needs_gate) {
+        edits.clear();
     }
     edits
 }
