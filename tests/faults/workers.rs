@@ -1,5 +1,7 @@
 //! What one call does to a worker costs no other call.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::{capped, ends_cleanly, until};
@@ -52,10 +54,12 @@ async fn a_shared_worker_is_killed_only_when_the_others_have_left_it() {
     let insert = || client.call("execute_statement", json!({"sql": "INSERT INTO t VALUES (1)"}));
     insert().await.ok();
     let shared = first_worker(&client).await;
+    // Looking up these functions keeps the worker busy too, and a cancel during that would leave nothing stuck.
+    client.query("SELECT levenshtein(repeat('a', 1), 'b'), sum(range % 7) FROM range(1)").await.ok();
     let stuck = client.start_query(STUCK).await;
-    process::wait_until_busy(shared, true).await;
+    process::wait_until_worked(shared, Duration::from_secs(1)).await;
     let innocent = client.start_query(ENDLESS).await;
-    process::wait_until_busy(shared, true).await;
+    process::wait_until_worked(shared, Duration::from_secs(2)).await;
     stuck.cancel(None).await.unwrap();
 
     // It gets its turn only once the server has given up on the one that is stuck.

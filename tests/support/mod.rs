@@ -193,6 +193,12 @@ pub mod process {
         busy.unwrap()
     }
 
+    /// Waits for this much more of the processor's time, which takes longer on a busy machine.
+    pub async fn wait_until_worked(pid: u32, time: Duration) {
+        let wanted = cpu_ticks(pid) + time.as_millis() as u64 / 10;
+        super::wait::until("the process has worked", async || cpu_ticks(pid) >= wanted).await;
+    }
+
     fn cpu_ticks(pid: u32) -> u64 {
         // One that is gone counts as idle.
         let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
