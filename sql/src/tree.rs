@@ -3,6 +3,7 @@
 //! sqlparser is given our own lexer's tokens, so the two cannot disagree on where a string or a comment ends.
 
 mod select;
+mod stars;
 
 use std::ops::{ControlFlow, Range};
 
@@ -13,6 +14,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Span, Token as Their, TokenWithSpan, Tokenizer, Whitespace};
 
 pub use self::select::{Comparison, Grouping, Operand};
+pub use self::stars::{StarUse, star_use};
 use crate::catalog::Account;
 use crate::dialect::{Brackets, Case, Grammar};
 use crate::guard::size;
@@ -271,7 +273,8 @@ impl Reader<'_> {
     fn open_query(&mut self, query: &Query) -> Option<()> {
         let mut scope = Vec::new();
         for (with, defined) in query.with.iter().flat_map(|with| with.cte_tables.iter().map(move |cte| (with, cte))) {
-            let usable_from = if with.recursive { 0 } else { defined.closing_paren_token.0.span.end.column as usize };
+            let is_recursive = with.recursive || self.tokens.dialect.spelling.with_is_always_recursive;
+            let usable_from = if is_recursive { 0 } else { defined.closing_paren_token.0.span.end.column as usize };
             scope.push((place(&defined.alias.name)?, usable_from));
         }
         self.tree.defined.extend(scope.iter().map(|(at, _)| *at));

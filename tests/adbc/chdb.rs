@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use super::{rogue, unguarded};
-use crate::support::process::{children, signal, wait_until_busy};
+use crate::support::process::{children, signal, wait_until_busy, wait_until_gone};
 use crate::support::{Client, Postgresql, Reply, Scratch, assert_contains, wait};
 
 fn files() -> Scratch {
@@ -248,4 +248,44 @@ fn web_server() -> (u16, Arc<AtomicUsize>) {
         }
     });
     (port, requests)
+}
+
+#[tokio::test]
+async fn under_a_policy_no_format_counts_hidden_rows() {
+    let mut replies = Vec::new();
+    for hidden in ["('carol@example.com', 2)", "('mallory@example.org', 2), ('bo@example.org', 2)"] {
+        let scratch = Scratch::new();
+        scratch.write("store/.keep", "");
+        let owner = scratch.serve(&["chdb://store", "--allow-writes"]).await;
+        for sql in [
+            "CREATE TABLE users (email String, org Int32) ENGINE = MergeTree ORDER BY email".into(),
+            format!("INSERT INTO users VALUES ('ann@example.com', 1), {hidden}"),
+        ] {
+            owner.call("execute_statement", json!({"sql": sql})).await.ok();
+        }
+        let worker = children(owner.pid)[0];
+        drop(owner);
+        wait_until_gone(worker).await;
+        scratch.write("c.toml", "[connections.c]\nurl = 'chdb://store'\nrows = { users = 'org = 1' }");
+        let client = scratch.serve(&["--config", "c.toml", "--profile", "chdb"]).await;
+
+        let mut shown = vec![text(&client, "get_sample_data", json!({"database": "default", "table": "users"})).await];
+        for format in ["JSON", "jsoncompact", "JSONStrings", "JSONColumnsWithMetadata", "CSVWithNames", "Pretty"] {
+            for sql in ["SELECT * FROM users LIMIT 5", "SELECT * FROM users WHERE email >= 'd'"] {
+                shown.push(text(&client, "query", json!({"sql": sql, "format": format})).await);
+            }
+        }
+        for format in ["XML", "JSONEachRowWithProgress", "JSONCompactEachRowWithProgress", "Native"] {
+            let query = async |arguments| client.call("query", arguments).await;
+            query(json!({"sql": "SELECT * FROM users", "format": format})).await.fails_with("may count hidden rows");
+            query(json!({"sql": format!("SELECT * FROM users FORMAT `{format}`;")}))
+                .await
+                .fails_with("leave out the FORMAT");
+        }
+        let (json, _note) = shown[0].split_once("\n[Note").unwrap();
+        let sample: Value = serde_json::from_str(json).unwrap();
+        assert_eq!((&sample["data"], &sample["rows"]), (&json!([["ann@example.com", 1]]), &json!(1)));
+        replies.push(shown);
+    }
+    assert_eq!(replies[0], replies[1]);
 }

@@ -15,10 +15,12 @@ mod judge;
 mod kept;
 mod marks;
 mod may_fail;
+mod rendered;
 mod review;
 mod spelling;
 mod stand_in;
 mod view;
+mod view_columns;
 mod wall;
 mod words;
 mod writes;
@@ -38,6 +40,7 @@ use sqlmoat_sql::guard::{Intent, Question};
 
 use crate::judge::Judged;
 use crate::kept::{Snapshot, Snapshots};
+use crate::rendered::{OutputFormat, ROOM_FOR_COUNTS};
 pub use crate::review::{Exposure, FilterTrial, Review, Reviewed, blaming};
 use crate::spelling::Spelling;
 
@@ -164,10 +167,12 @@ impl Held {
         }
         let spelling = Spelling::of(declared);
         let dialect = self.dialect()?;
-        let rendered = self.protect(statement, Intent::Read, declared).and_then(|sent| {
-            self.engine.render(&sent.statement, format, max_bytes).map_err(|error| sent.explain(error))
-        });
-        rendered.map_err(|error| spelling.error(error, dialect))
+        let output = OutputFormat::of(&statement.sql, format)?;
+        let sent = self.protect(statement, Intent::Read, declared).map_err(|error| spelling.error(error, dialect))?;
+        match self.engine.render(&sent.statement, format, max_bytes + ROOM_FOR_COUNTS) {
+            Ok(rendered) => Ok(output.without_counts(rendered, max_bytes)),
+            Err(error) => Err(spelling.error(sent.explain(error), dialect)),
+        }
     }
 
     /// Like [`Connection::write`].

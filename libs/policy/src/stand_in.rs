@@ -3,7 +3,7 @@
 use sqlmoat_catalog::Grid;
 use sqlmoat_contract::Result;
 use sqlmoat_contract::name_types::Comparison;
-use sqlmoat_contract::policy::{Mask, REDACTED};
+use sqlmoat_contract::policy::Mask;
 use sqlmoat_contract::types::{Error, Statement, Value};
 use sqlmoat_sql::catalog::Access;
 use sqlmoat_sql::dialect::{Gate, GateColumn, Protection};
@@ -289,14 +289,15 @@ impl Definitions {
             (None, _) => return stored,
             (Some(Mask::Null), _) | (Some(Mask::Hash), None) => return format!("CAST(NULL AS {})", masks.text_type),
             (Some(Mask::Hash), Some(hash)) => {
-                let bytes = if is_bytes { stored } else { (hash.bytes_of)(&text) };
+                let bytes = if is_bytes { stored.clone() } else { (hash.bytes_of)(&text) };
                 (hash.keyed)(&bytes, &format!("${}", self.claim_count + 1), &format!("${}", self.claim_count + 2))
             }
-            (Some(Mask::Redact), _) => format!("CAST('{REDACTED}' AS {})", masks.text_type),
+            (Some(Mask::Redact), _) => (masks.after_stars)("''"),
             (Some(Mask::Last4), _) => (masks.after_stars)(&(masks.last_four)(&text)),
             (Some(Mask::EmailDomain), _) => (masks.after_stars)(&(masks.domain)(&text)),
         };
-        (masks.like_column)(&masked, &column.type_name)
+        let shows_ending = matches!(column.mask, Some(Mask::Last4 | Mask::EmailDomain));
+        (masks.like_column)(&masked, &column.type_name, shows_ending.then_some(&stored))
     }
 
     /// A column that could fail on a hidden row is fetched by the key, once its row has passed the filter.

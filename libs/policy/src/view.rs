@@ -1,24 +1,19 @@
 //! A view that reads something protected is read by its definition, with stand-ins in place of those tables.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use sqlmoat_contract::Result;
 use sqlmoat_contract::types::{Error, Scope};
 use sqlmoat_sql::catalog::{Access, Catalog, Relation};
-use sqlmoat_sql::guard::is_syntax_word;
 use sqlmoat_sql::policy::{Replacement, replace_tables};
 use sqlmoat_sql::tree::Tree;
-use sqlmoat_sql::{Dialect, Kind, Tokens, fold, is_in};
+use sqlmoat_sql::{Dialect, Tokens, fold, is_in};
 
 use crate::Held;
 use crate::facts::Facts;
 use crate::functions::Written;
 use crate::judge::Judged;
-
-/// With these alone, a column of the select list has no say in which rows there are.
-const ROW_FUNCTIONS: &str =
-    "concat concat_ws date_part initcap lcase left length lower md5 replace right substr ucase upper";
+use crate::view_columns::{blocked_items, depends_on_blocked, is_star, needs_whole_rows, shorten_exclusions};
 
 pub(crate) enum Reading {
     Untouched,
@@ -121,17 +116,16 @@ impl Held {
             Err(reason) => return Ok(Reading::Impossible(reason)),
         };
 
-        let is_star = |at: usize| {
-            tokens.is(at, '*')
-                && (tokens.is(at + 1, ',') || is_in("except exclude from rename replace", tokens.word(at + 1)))
-        };
-        let takes_all = tree.selects_all || tokens.places().any(|at| is_star(at) || tokens.word(at) == "columns");
+        let takes_all = tree.selects_all || tokens.places().any(|at| is_star(&tokens, at));
         let keeps_places = !takes_all || blocked.is_empty();
         let blanked = if keeps_places { blocked_items(&tokens, facts, &blocked) } else { Vec::new() };
+        let excluded = shorten_exclusions(&tokens, &blocked, &mut edits);
         if !keeps_places && renames {
             return impossible("it renames columns of which some are withheld");
-        } else if depends_on_blocked(&tokens, &blocked, &blanked, &candidates) {
+        } else if depends_on_blocked(&tokens, &blocked, &blanked, &excluded, &candidates) {
             return impossible("it needs a column that is withheld");
+        } else if needs_whole_rows(&tokens, &tree, &blocked, &candidates) {
+            return impossible("it needs a column that is withheld, since it uses whole rows or the places of columns");
         }
         let mut lost = Vec::new();
         for (index, (name, _)) in facts.columns.iter().enumerate() {
@@ -245,78 +239,4 @@ impl<'a> Definition<'a> {
             renames,
         })
     }
-}
-
-/// What a table is called in a view, and one of its blocked columns, both folded.
-type Blocked<'a> = (&'a str, String);
-
-fn names_blocked(tokens: &Tokens<'_>, at: usize, blocked: &[Blocked<'_>]) -> bool {
-    let table = tokens.follows(at, '.').then(|| tokens.name(at.wrapping_sub(2))).flatten();
-    let is_meant =
-        |(called, column): &Blocked<'_>| tokens.name(at) == Some(column) && table.is_none_or(|table| table == *called);
-    let is_other = tokens.word_before(at) == "as" || tokens.is(at + 1, '(') || tokens.is(at + 1, '.');
-    !is_other && tokens.kind(at) != Some(Kind::Text) && blocked.iter().any(is_meant)
-}
-
-/// The items of the select list that name a blocked column and can be left out, each after its place in the list.
-fn blocked_items(tokens: &Tokens<'_>, facts: &Facts, blocked: &[Blocked<'_>]) -> Vec<(usize, Range<usize>)> {
-    let is_of_one_row = |at: usize| match tokens.name(at).filter(|_| tokens.is(at + 1, '(')) {
-        Some(function) => is_in(ROW_FUNCTIONS, function) || is_syntax_word(function),
-        None => true,
-    };
-    let can_go = |item: &Range<usize>| {
-        item.clone().any(|at| names_blocked(tokens, at, blocked)) && item.clone().all(is_of_one_row)
-    };
-    let items = select_list(tokens).filter(|items| items.len() == facts.columns.len()).unwrap_or_default();
-    items.into_iter().enumerate().filter(|(_, item)| can_go(item)).collect()
-}
-
-/// Whether the rest of a view names a blocked column or an item that is left out, or joins by one. The engine might
-/// not fail on that, but find another column of the name, and so give other rows.
-fn depends_on_blocked(
-    tokens: &Tokens<'_>,
-    blocked: &[Blocked<'_>],
-    blanked: &[(usize, Range<usize>)],
-    relations: &[Arc<Judged>],
-) -> bool {
-    let holders = |name: &String| {
-        relations.iter().filter(|other| other.facts.columns.iter().any(|(column, _)| fold(column) == *name)).count()
-    };
-    let is_relation = |at: usize| {
-        let is_named = relations.iter().any(|other| tokens.name(at) == Some(&fold(other.facts.name())));
-        is_named && is_in("from join", tokens.word_before(tokens.dotted_name_to(at).start))
-    };
-    let names_blanked = |at: usize| {
-        let is_alone = !tokens.is_label(at) && !tokens.is(at + 1, '.') && tokens.kind(at) != Some(Kind::Text);
-        is_alone
-            && blanked.iter().any(|(_, item)| tokens.name(at).is_some() && tokens.name(at) == tokens.name(item.end - 1))
-    };
-    let mut rest = tokens.places().filter(|at| !blanked.iter().any(|(_, item)| item.contains(at)) && !is_relation(*at));
-    rest.any(|at| match tokens.word(at) {
-        "natural" => blocked.iter().any(|(_, column)| holders(column) > 1),
-        _ => names_blocked(tokens, at, blocked) || names_blanked(at),
-    })
-}
-
-/// None if an item could have a say in which rows there are, as under `DISTINCT` or `ORDER BY 2`.
-fn select_list(tokens: &Tokens<'_>) -> Option<Vec<Range<usize>>> {
-    let level: Vec<_> = tokens.level_from(0).collect();
-    let is_keyword = |at: usize, words: &str| is_in(words, tokens.word(at)) && !tokens.is_label(at);
-    let select = level.iter().copied().find(|at| is_keyword(*at, "select"))?;
-    let from = level
-        .iter()
-        .copied()
-        .find(|at| *at > select && is_keyword(*at, "from") && tokens.word_before(*at) != "distinct")?;
-    let is_by_place = |at: usize| {
-        let starts_item = tokens.word_before(at) == "by" || tokens.follows(at, ',');
-        at > from && starts_item && (tokens.kind(at) == Some(Kind::Number) || tokens.word(at) == "all")
-    };
-    if is_keyword(select + 1, "all distinct distinctrow")
-        || level.iter().any(|at| is_keyword(*at, "except intersect union") || is_by_place(*at))
-    {
-        return None;
-    }
-    let commas = level.iter().copied().filter(|at| (select..from).contains(at) && tokens.is(*at, ','));
-    let bounds: Vec<_> = [select].into_iter().chain(commas).chain([from]).collect();
-    Some(bounds.windows(2).map(|pair| pair[0] + 1..pair[1]).collect())
 }

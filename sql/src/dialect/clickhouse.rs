@@ -48,6 +48,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
         explain: "EXPLAIN",
         plan_is_tree: false,
         has_limit: true,
+        with_is_always_recursive: false,
         one_row_in: Some(|rows| format!("rand() % {rows} = 0")),
         types_vary: true,
         foreign_syntax: "rownum top",
@@ -140,7 +141,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
             } else if has(&["JSON", "Dynamic", "Variant", "Aggregate"]) {
                 format!("toString({column})")
             } else if has(&["Float"]) {
-                format!("({column}, toString({column}))")
+                format!("({column}, formatRow('RowBinary', {column}))")
             } else {
                 column.into()
             }
@@ -157,7 +158,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
             after_stars: |text| format!("concat('***', {text})"),
             last_four: |text| format!("if(lengthUTF8({text}) <= 4, '', rightUTF8({text}, 4))"),
             domain: |text| format!("extract({text}, '@[{DOMAIN_LETTERS}]*$')"),
-            like_column: |mask, type_name| {
+            like_column: |mask, type_name, _| {
                 let holds_null = is_in("Dynamic Variant*", type_name) || type_name.contains("Nullable");
                 if holds_null { mask.into() } else { format!("assumeNotNull({mask})") }
             },

@@ -40,6 +40,7 @@ pub static DATAFUSION: Dialect = Dialect {
         explain: "EXPLAIN",
         plan_is_tree: false,
         has_limit: true,
+        with_is_always_recursive: false,
         one_row_in: Some(|rows| format!("random() * {rows} < 1")),
         types_vary: false,
         foreign_syntax: "rownum top",
@@ -104,7 +105,7 @@ pub static DATAFUSION: Dialect = Dialect {
             after_stars: |text| format!("'***' || {text}"),
             last_four: |text| format!("right({text}, CASE WHEN length({text}) > 4 THEN 4 ELSE 0 END)"),
             domain: |text| format!("regexp_match({text}, '(@[{DOMAIN_LETTERS}]*$|$)')[1]"),
-            like_column: |mask, _| mask.into(),
+            like_column: |mask, _, _| mask.into(),
             hash: None,
         },
         // A plan shows the sizes of files.

@@ -45,6 +45,7 @@ pub static DUCKDB: Dialect = Dialect {
         explain: "EXPLAIN",
         plan_is_tree: false,
         has_limit: true,
+        with_is_always_recursive: false,
         one_row_in: Some(|rows| format!("random() * {rows} < 1")),
         types_vary: false,
         foreign_syntax: "rownum top",
@@ -141,7 +142,7 @@ pub static DUCKDB: Dialect = Dialect {
                 format!("system.main.right({text}, CASE WHEN system.main.length({text}) > 4 THEN 4 ELSE 0 END)")
             },
             domain: |text| format!("system.main.regexp_extract({text}, '@[{DOMAIN_LETTERS}]*$', 0)"),
-            like_column: |mask, _| mask.into(),
+            like_column: |mask, _, _| mask.into(),
             hash: Some(Hash { bytes_of: |text| format!("system.main.encode({text})"), keyed: keyed_hash }),
         },
         explain: Some("EXPLAIN"),

@@ -163,6 +163,8 @@ pub struct Spelling {
     pub plan_is_tree: bool,
     /// Whether `LIMIT n` is understood.
     pub has_limit: bool,
+    /// Whether each query of a `WITH` list can name itself and those after it, even without `RECURSIVE`.
+    pub with_is_always_recursive: bool,
     /// A condition that one row in so many meets at random.
     pub one_row_in: Option<fn(u64) -> String>,
     /// Whether a column's Arrow type can change from one batch to the next.
@@ -410,8 +412,9 @@ pub struct Masks {
     pub last_four: fn(&str) -> String,
     /// The `@` and the domain that end it, and otherwise nothing.
     pub domain: fn(&str) -> String,
-    /// A mask that is never NULL for a value, given the type of its column, from which it takes the collation or the lack of NULLs.
-    pub like_column: fn(&str, &str) -> String,
+    /// Gives a mask its column's collation, or its lack of NULLs. It takes the mask and the column's type. If the mask is
+    /// three stars and the end of the value, it also takes the column.
+    pub like_column: fn(&str, &str, Option<&str>) -> String,
     /// The keyed hash, where a key can be kept from the agent.
     pub hash: Option<Hash>,
 }

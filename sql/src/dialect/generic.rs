@@ -41,6 +41,7 @@ pub static GENERIC: Dialect = Dialect {
         explain: "EXPLAIN",
         plan_is_tree: false,
         has_limit: false,
+        with_is_always_recursive: false,
         one_row_in: None,
         types_vary: false,
         foreign_syntax: "",

@@ -49,6 +49,7 @@ pub static MYSQL: Dialect = Dialect {
         explain: "EXPLAIN",
         plan_is_tree: false,
         has_limit: true,
+        with_is_always_recursive: false,
         one_row_in: Some(|rows| format!("rand() * {rows} < 1")),
         types_vary: true,
         foreign_syntax: ":: fetch ilike rownum top within",
@@ -113,7 +114,7 @@ pub static MYSQL: Dialect = Dialect {
         own_write_errors: Some(OWN_WRITE_ERRORS),
         functions_are_macros: false,
         claim_as_text: Some(|claim| format!("CONCAT({claim})")),
-        empty_value: |_| "NULL".into(),
+        empty_value,
         sort_key: |column, _| column.into(),
         tie_breaker: |column, type_name| {
             let is_plain = is_in(EXACT_TYPES, &type_family(type_name));
@@ -168,11 +169,31 @@ const OWN_WRITE_ERRORS: &[&str] = &[
 /// The usual collations ignore letter case, so no type of text is among these.
 const EXACT_TYPES: &str = "bigint date datetime decimal int mediumint smallint tinyint";
 
-/// A collation's name starts with that of its character set.
-fn with_collation(mask: &str, type_name: &str) -> String {
-    let Some((_, collation)) = type_name.split_once(" COLLATE ") else { return mask.into() };
-    let character_set = collation.split('_').next().unwrap_or_default();
-    format!("CONVERT({mask} USING {}) COLLATE {}", MYSQL.quoted(character_set), MYSQL.quoted(collation))
+/// A `COLLATE` clause would overrule any column that the mask is compared with. So the end of the value is cut from the
+/// column itself, which passes its collation on. Any other mask is like a constant, and takes the other side's.
+fn with_collation(mask: &str, type_name: &str, column: Option<&str>) -> String {
+    match column {
+        Some(column) if type_name.contains(" COLLATE ") => {
+            format!("CONCAT('***', RIGHT(IFNULL({column}, ''), CHAR_LENGTH({mask}) - 3))")
+        }
+        _ => mask.into(),
+    }
+}
+
+/// A bare NULL is taken for bytes, which `REGEXP`, `COLLATE` and a window's `RANGE` reject.
+fn empty_value(type_name: &str) -> String {
+    // A collation's name starts with that of its character set.
+    let character_set = type_name.split_once(" COLLATE ").and_then(|(_, collation)| collation.split('_').next());
+    match (character_set, type_family(type_name).as_str()) {
+        (Some("utf8mb4"), _) | (None, "char") => "''".into(),
+        (Some(other), _) => format!("_{other}''"),
+        (None, "date" | "datetime" | "timestamp") => "CAST(NULL AS DATETIME)".into(),
+        (None, "time") => "CAST(NULL AS TIME)".into(),
+        (None, "bigint" | "decimal" | "double" | "float" | "int" | "mediumint" | "smallint" | "tinyint" | "year") => {
+            "CAST(NULL AS SIGNED)".into()
+        }
+        (None, _) => "NULL".into(),
+    }
 }
 
 fn keyed_hash(bytes: &str, inner: &str, outer: &str) -> String {
@@ -290,7 +311,8 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, intent: Intent) -> Result<()> {
 }
 
 /// With a limit the rows are copied, in order, and no condition is pushed into the copy. Each `JSON_TABLE` gives one row
-/// and is taken for two or more, so the last limit fixes the estimate by which joins and sorts are planned.
+/// and is taken for two or more, so the last limit fixes the estimate by which joins are ordered. MySQL keeps a second estimate, which
+/// decides how a hash join spills. That is a product, so no limit can fix it, but a sort over a join makes it zero.
 fn gated(gate: &Gate<'_>) -> String {
     const ONE_ROW: &str = "JSON_TABLE('[1]', '$[*]' COLUMNS (n FOR ORDINALITY))";
     if gate.is_lookup {
@@ -298,7 +320,8 @@ fn gated(gate: &Gate<'_>) -> String {
     }
     let six_of = |table: &str| (0..6).map(|number| format!("{table} AS t{number}")).collect::<Vec<_>>().join(", ");
     format!(
-        "(SELECT kept.* FROM (WITH sqlmoat_one AS (SELECT 1 AS n FROM {} LIMIT 64) SELECT 1 AS n FROM {} LIMIT 68719476736) AS one \
+        "(SELECT kept.* FROM (WITH sqlmoat_one AS (SELECT 1 AS n FROM {} LIMIT 64) SELECT 1 AS n FROM {} \
+         ORDER BY t0.n + t5.n LIMIT 68719476736) AS one \
          STRAIGHT_JOIN ({} LIMIT 18446744073709551614) AS kept LIMIT 4294967295)",
         six_of(ONE_ROW),
         six_of("sqlmoat_one"),
@@ -308,7 +331,8 @@ fn gated(gate: &Gate<'_>) -> String {
 
 /// Every index holds the row's key, so each can give the rows' order. A virtual column that is indexed has been worked
 /// out for every row, and on MariaDB one that fails is only NULL. MySQL spells a view with `ROLLUP` by two functions that
-/// SQL cannot call, and both servers list a view's SQL with `?` for each character of four bytes.
+/// SQL cannot call, and both servers list a view's SQL with `?` for each character of four bytes. They list
+/// `_latin1'é'` as `'Ã©'`, which has other bytes, so the pattern looks for UTF-8 that was read as Latin-1.
 const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FROM (
         SELECT CAST(t.table_schema AS CHAR) AS `schema`, CAST(t.table_name AS CHAR) AS name,
             CAST(CASE WHEN t.table_schema IN ('information_schema', 'mysql', 'performance_schema', 'sys') THEN 'system'
@@ -321,10 +345,13 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'definition', NULL, REGEXP_REPLACE(
             REPLACE(CAST(view_definition AS CHAR), 'rollup_sum_switcher(', '('), 'rollup_group_item[(]([^,]+),[0-9]+[)]', '$1'), 1
         FROM information_schema.views WHERE lower(table_name) IN ({names})
-        UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'differs', IF(view_definition LIKE '%?%',
-            'the catalog may have put ? for a character in its SQL', 'its current_user() is its definer'), NULL, 1
-        FROM information_schema.views WHERE lower(table_name) IN ({names})
-            AND (view_definition LIKE '%?%' OR (security_type = 'DEFINER' AND view_definition LIKE '%current_user(%'))
+        UNION ALL SELECT * FROM (SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'differs', CASE
+                WHEN view_definition LIKE '%?%' THEN 'the catalog may have put ? for a character in its SQL'
+                WHEN view_definition REGEXP '(?-i)([Â-Þ]|[à-ô][^ -~À-ÿ])[\u{80}-¿Œ-˜–-™]'
+                    THEN 'the catalog may have changed the bytes of a string in its SQL'
+                WHEN security_type = 'DEFINER' AND view_definition LIKE '%current_user(%' THEN 'its current_user() is its definer'
+                END AS reason, NULL, 1
+            FROM information_schema.views WHERE lower(table_name) IN ({names})) views WHERE reason IS NOT NULL
         UNION ALL SELECT DISTINCT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'partly seen', NULL, NULL, 1
         FROM information_schema.column_privileges WHERE lower(table_name) IN ({names}) AND privilege_type = 'SELECT'
             AND CAST(REPLACE(grantee, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)

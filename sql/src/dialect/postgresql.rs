@@ -44,6 +44,7 @@ pub static POSTGRESQL: Dialect = Dialect {
         explain: "EXPLAIN",
         plan_is_tree: false,
         has_limit: true,
+        with_is_always_recursive: false,
         one_row_in: Some(|rows| format!("random() * {rows} < 1")),
         types_vary: true,
         foreign_syntax: "rownum top",
@@ -155,7 +156,7 @@ pub static POSTGRESQL: Dialect = Dialect {
                 format!("pg_catalog.right({text}, CASE WHEN pg_catalog.length({text}) > 4 THEN 4 ELSE 0 END)")
             },
             domain: |text| format!("pg_catalog.substring({text} COLLATE \"C\", '(@[{DOMAIN_LETTERS}]*$|$)')"),
-            like_column: |mask, _| mask.into(),
+            like_column: |mask, _, _| mask.into(),
             hash: Some(Hash {
                 bytes_of: |text| format!("pg_catalog.convert_to({text}, 'UTF8')"),
                 keyed: |bytes, inner, outer| {

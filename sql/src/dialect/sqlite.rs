@@ -41,6 +41,7 @@ pub static SQLITE: Dialect = Dialect {
         explain: "EXPLAIN QUERY PLAN",
         plan_is_tree: true,
         has_limit: true,
+        with_is_always_recursive: true,
         one_row_in: Some(|rows| format!("random() % {rows} = 0")),
         types_vary: true,
         foreign_syntax: ":: extract fetch ilike interval left position right rlike rownum top within",
@@ -111,7 +112,7 @@ pub static SQLITE: Dialect = Dialect {
                     "substr({tail}, 1, length({text}) * ({tail} GLOB '@*' AND {tail} NOT GLOB '@*[^{DOMAIN_LETTERS}]*'))"
                 )
             },
-            like_column: |mask, _| mask.into(),
+            like_column: |mask, _, _| mask.into(),
             hash: None,
         },
         explain: None,

@@ -101,8 +101,7 @@ impl Path {
             sql += &format!(" AND {} {operator} ? COLLATE {}", table.shown[*place].value(), quote(collation));
         }
         if table.key_is_protected {
-            // The type tells 1 from 1.0, which are equal.
-            let order = table.shown.iter().map(|shown| format!("{0} COLLATE BINARY, typeof({0})", shown.value()));
+            let order = table.shown.iter().map(|shown| sort_keys(&shown.value()));
             sql += &format!(" ORDER BY {}", order.collect::<Vec<_>>().join(", "));
         }
         sql
@@ -138,4 +137,9 @@ fn offer(table: &Protected, index: &Index, info: &IndexInfo) -> Offer {
             if index.unique && column + 1 == index.columns.len() { 1.0 } else { 20.0 / (column + 1) as f64 + 2.0 };
     }
     offer
+}
+
+/// These also tell apart values that compare as equal: 1 and 1.0 by their type, 0.0 and -0.0 by their inverse.
+fn sort_keys(value: &str) -> String {
+    format!("{value} COLLATE BINARY, CASE typeof({value}) WHEN 'real' THEN pow({value}, -1) END")
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rusqlite::Connection as Db;
 use sqlmoat_contract::policy::{ANY_TABLE, Policy, TableRules, Treatment};
+use sqlmoat_sql::is_in;
 
 use super::protected::{Protected, masked};
 use super::survey::{Object, Survey};
@@ -73,11 +74,13 @@ fn suspects<'a>(survey: &'a Survey, any_table: &TableRules) -> BTreeMap<&'a str,
     suspects
 }
 
-/// Without a blocked column, its name may find another table's, and a natural join has one condition less.
+/// Without a blocked column, its name may find another table's, and a natural join has one condition less. A `*` has one
+/// column less too, which matters where whole rows are compared or columns are taken by their place.
 fn may_change_meaning(survey: &Survey, view: &Suspect<'_>) -> bool {
+    let uses_unnamed_columns = |word: &str| is_in("by distinct except intersect natural union", word);
     let mut read =
         survey.protected().filter(|table| !table.blocked.is_empty() && view.words.contains(&table.key_name()));
-    read.any(|table| view.words.iter().any(|word| word == "natural" || table.blocked_column(word).is_some()))
+    read.any(|table| view.words.iter().any(|word| uses_unnamed_columns(word) || table.blocked_column(word).is_some()))
 }
 
 fn words(sql: &str) -> BTreeSet<String> {
