@@ -206,6 +206,17 @@ async fn hidden_rows_of_a_text_file_have_no_say_in_its_types() {
 }
 
 #[tokio::test]
+async fn a_hidden_cell_to_the_left_of_a_sheets_table_adds_no_column() {
+    let scratch = Scratch::new();
+    scratch.python("write_messy.py", &[]);
+    let rules = "rows = { 'marked.Sheet' = 'id = 1', 'unmarked.Sheet' = 'id = 1' }";
+    scratch.write("s.toml", format!("[connections.d]\nurl = 'data'\n{rules}"));
+    let client = scratch.serve(&["--config", "s.toml"]).await;
+    assert_eq!(client.rows("FROM marked.Sheet").await, json!([[null, 1, "Aby"]]));
+    assert_eq!(client.rows("FROM unmarked.Sheet").await, json!([[null, 1, "Aby"]]));
+}
+
+#[tokio::test]
 async fn a_filtered_file_with_semicolons_keeps_its_thousands() {
     let scratch = Scratch::new();
     scratch.write("t.csv", "day;city;amount\n31.12.2023;A;126.329\n30.12.2023;A;1.500\n29.12.2023;B;12.000\n");

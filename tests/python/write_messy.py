@@ -48,6 +48,8 @@ def write_workbooks() -> None:
     sheet = sheet_of([["item", "n"], *[["pan", 1]] * 2000, ["pot", 1, "ask Ann"]])
     sheet["XFD1500"] = "x"
     save(sheet, "stray.xlsx")
+    for name, mark in [("marked.xlsx", "x"), ("unmarked.xlsx", None)]:
+        save(sheet_of([[None, "id", "city"], [None, 1, "Aby"], [mark, 2, "Bro"]]), name)
 
     sheet = sheet_of([["item", "n", None, "town", "desks"], ["pan", 1, None, "Aby", 7], ["pot", 2], ["All", 3]])
     sheet.add_table(Table(displayName="Stock", ref="A1:B4", totalsRowCount=1))

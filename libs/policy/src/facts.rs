@@ -44,6 +44,8 @@ pub(crate) struct Facts {
     pub(crate) has_row_security: bool,
     pub(crate) computed_on_read: Vec<String>,
     pub(crate) unlisted: Vec<String>,
+    /// A column, and a number of characters.
+    pub(crate) looked_up_to: Vec<(String, usize)>,
     pub(crate) key: Vec<String>,
     pub(crate) stored_by: Vec<String>,
     pub(crate) indexed_by: Vec<String>,
@@ -95,6 +97,7 @@ impl Facts {
             "row security" => return self.has_row_security = true,
             "computed on read" => return self.computed_on_read.push(first),
             "unlisted" => return self.unlisted.push(first),
+            "looked up to" => return self.looked_up_to.push((first, second.parse().unwrap_or(0))),
             "key" => return self.key.push(first),
             "stored by" => return self.stored_by.push(first),
             "indexed by" => return self.indexed_by.push(first),

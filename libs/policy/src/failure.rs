@@ -24,6 +24,8 @@ pub(crate) struct Sent {
     pub(crate) trials: Vec<Trial>,
     /// Where no trial can tell whose an error is, the starts of the only messages that are shown.
     pub(crate) shown_errors: Option<&'static [&'static str]>,
+    /// A function that it calls, which reads protected data and is listed as safe.
+    pub(crate) trusted_function: Option<String>,
     dialect: &'static Dialect,
     keeper: Arc<Keeper>,
     call: Call,
@@ -39,6 +41,7 @@ impl Held {
             statement,
             trials: Vec::new(),
             shown_errors: None,
+            trusted_function: None,
             dialect: self.dialect()?,
             keeper: self.keeper.clone(),
             call: self.call.clone(),
@@ -56,6 +59,12 @@ impl Sent {
         }
         if let Err(failure) = self.run(self.trials.iter()) {
             return failure;
+        }
+        if let (Error::Invalid(_), Some(function)) = (&error, &self.trusted_function) {
+            return Error::Invalid(format!(
+                "the statement failed, and the engine's message is withheld because {function}() reads protected data. \
+                 Check the types of its arguments, and try the rest of the statement without it"
+            ));
         }
         match error {
             Error::Invalid(reason) if !self.may_show(&reason) => Error::Invalid(WITHHELD.into()),
@@ -93,7 +102,11 @@ impl Sent {
 
     /// An error can come with any batch.
     pub(crate) fn watching(self, rows: Box<dyn Rows>) -> Box<dyn Rows> {
-        if self.trials.is_empty() { rows } else { Box::new(Watched { rows, sent: self }) }
+        if self.trials.is_empty() && self.trusted_function.is_none() {
+            rows
+        } else {
+            Box::new(Watched { rows, sent: self })
+        }
     }
 }
 

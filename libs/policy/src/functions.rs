@@ -222,7 +222,9 @@ impl Held {
             let relations = if follows_relations { self.facts_named(&words.all)? } else { Vec::new() };
             for facts in relations {
                 let is_system = matches!(facts.sort, Sort::System | Sort::Secret);
-                if (is_system && facts.rank.is_none() && !mentions(&text, facts.schema())) || self.is_trusted(&facts) {
+                // A view passes the agent's conditions on to the views that it reads, so it must read a safe one's gate.
+                let is_trusted = self.is_trusted(&facts) && (written == Written::Function || facts.sort != Sort::View);
+                if (is_system && facts.rank.is_none() && !mentions(&text, facts.schema())) || is_trusted {
                     continue;
                 } else if !self.is_plain(&facts)? {
                     return Ok(true);

@@ -7,18 +7,19 @@ use sqlmoat_sql::policy::Summary;
 use sqlmoat_sql::tree::Operand;
 use sqlmoat_sql::{Kind, Tokens, fold, is_in, type_family};
 
+use crate::facts::Facts;
 use crate::judge::{Judged, Shown};
 
 /// The constant as it can be compared with the column, if that fails on no row. An engine may convert a string only
 /// when a row needs it, so one that is no date would fail just if a hidden row got that far.
-pub(crate) fn comparable(protection: &Protection, column: &Shown, value: &Value) -> Option<Value> {
+pub(crate) fn comparable(protection: &Protection, facts: &Facts, column: &Shown, value: &Value) -> Option<Value> {
     let family = type_family(&column.type_name);
     let is_whole = is_in(protection.whole_types, &family);
     let Value::Text(text) = value else {
         return (is_whole && matches!(value, Value::Integer(_))).then(|| value.clone());
     };
     let fits = match family.as_str() {
-        _ if is_in(protection.text_types, &family) => true,
+        _ if is_in(protection.text_types, &family) => is_found_by_any_plan(facts, column, text),
         _ if is_whole => return text.parse().ok().map(Value::Integer),
         _ if !is_in(protection.parsed_types, &family) => false,
         "uuid" => is_uuid(text),
@@ -26,6 +27,14 @@ pub(crate) fn comparable(protection: &Protection, column: &Shown, value: &Value)
         _ => text.split_once(' ').map_or(is_day(text), |(day, time)| is_day(day) && is_time(time)),
     };
     fits.then(|| value.clone())
+}
+
+/// Hidden rows decide whether an index is used. On MySQL an index on the first five letters does not find `straße` for
+/// `strasse`, as a scan does. Nor do the two agree on a string that is too long for its column, or that ends in a space.
+fn is_found_by_any_plan(facts: &Facts, column: &Shown, text: &str) -> bool {
+    let limits = facts.looked_up_to.iter().filter(|(name, _)| *name == column.name);
+    let Some(longest) = limits.map(|(_, characters)| *characters).min() else { return true };
+    (1..=longest).contains(&text.chars().count()) && !text.ends_with(' ') && !text.contains(char::is_control)
 }
 
 /// Only in the form, and the years, that every engine's types hold.
@@ -54,6 +63,7 @@ pub(crate) fn summary_columns<'j>(
 ) -> Option<Vec<&'j Shown>> {
     if judged.body.is_some()
         || judged.is_ruled_view
+        || judged.is_trusted_view
         || judged.facts.is_collated
         || judged.filter.as_ref().is_some_and(|own| own.may_fail)
     {
@@ -83,7 +93,9 @@ pub(crate) fn summary_columns<'j>(
         };
         // The statement keeps its own constant, so one that would have to be converted will not do.
         let is_as_written = |same: Value| std::mem::discriminant(&same) == std::mem::discriminant(&value);
-        columns.push(column(name).filter(|own| comparable(protection, own, &value).is_some_and(is_as_written))?);
+        columns.push(
+            column(name).filter(|own| comparable(protection, &judged.facts, own, &value).is_some_and(is_as_written))?,
+        );
     }
     columns.sort_by_key(|column| &column.name);
     columns.dedup_by_key(|column| column.name.clone());

@@ -33,6 +33,9 @@ pub(crate) struct Judged {
     pub(crate) always_needs_gate: bool,
     /// Whether it is a view with rules on its columns, which its own query may sort by or fail on.
     pub(crate) is_ruled_view: bool,
+    /// Whether it is a view that reads protected data, and is run as it is because the operator lists it as safe.
+    /// With no gate, the agent's conditions would also meet the rows that the view leaves out.
+    pub(crate) is_trusted_view: bool,
     pub(crate) relation: Relation,
     pub(crate) facts: Arc<Facts>,
     /// The name of its stand-in, for views and filters that read it.
@@ -76,6 +79,7 @@ impl Judged {
             filter: None,
             always_needs_gate: false,
             is_ruled_view: false,
+            is_trusted_view: false,
         }
     }
 
@@ -83,6 +87,11 @@ impl Judged {
         let mut judged = Self::new(facts, Access::Closed);
         judged.relation.note = reason.into();
         judged
+    }
+
+    /// Whether its gate leaves the rows as they come. The operator has vouched for a safe view's order too.
+    pub(crate) fn keeps_order(&self) -> bool {
+        self.is_trusted_view && !self.is_ruled_view && self.filter.is_none()
     }
 
     /// Whether merely reading this column could fail on a hidden row.
@@ -251,10 +260,18 @@ impl Held {
         let hides_what_it_reads = facts.sort != Sort::Table
             && (is_safe || facts.sort == Sort::System)
             && matches!(dialect.reach.parser, Parser::NotNeeded);
-        if body.is_none() && rules.columns.is_empty() && rules.rows.is_none() && !hides_what_it_reads {
+        let has_rules = !rules.columns.is_empty() || rules.rows.is_some();
+        if body.is_none() && !has_rules && !hides_what_it_reads && !self.is_trusted_view(facts)? {
             return Ok(Judged::new(facts, Access::Open));
         }
         self.with_stand_in(facts, &rules, body)
+    }
+
+    fn is_trusted_view(&mut self, facts: &Facts) -> Result<bool> {
+        if facts.sort != Sort::View || !self.keeper.policy().is_safe(&borrowed(&facts.path)) {
+            return Ok(false);
+        }
+        Ok(facts.definition.is_empty() || self.may_read_protected(&facts.definition, Written::View)?)
     }
 
     /// Whether the call's schema could change which rows a filter permits, or a safe view shows.
@@ -309,9 +326,13 @@ impl Held {
         let named_rules = self.keeper.policy().rules_for(&borrowed(&facts.path), &[]).unwrap_or_default();
         let own_columns = if body.is_some() { &named_rules.columns } else { &rules.columns };
         judged.is_ruled_view = facts.sort == Sort::View && !own_columns.is_empty();
+        judged.is_trusted_view = self.is_trusted_view(facts)?;
         // A merged stand-in could give rows in a protected order.
-        judged.always_needs_gate =
-            rules.rows.is_some() || judged.is_ruled_view || may_hide_order || has_telling_order(facts, &treatments);
+        judged.always_needs_gate = rules.rows.is_some()
+            || judged.is_ruled_view
+            || judged.is_trusted_view
+            || may_hide_order
+            || has_telling_order(facts, &treatments);
         let has_telling_mask = protection.gated.is_some() && judged.columns.iter().any(Shown::needs_gate);
         if judged.always_needs_gate || has_telling_mask {
             judged.relation.access = Access::Gated;

@@ -201,6 +201,9 @@ impl Held {
     /// through here.
     pub fn detached(&mut self, sql: &str, declared: &[StandIn]) -> Result<String> {
         let sent = self.protect(&Statement { sql: sql.into(), params: Vec::new() }, Intent::Read, declared)?;
+        if let Some(function) = sent.trusted_function {
+            return Err(Error::Refused(format!("{function}() reads protected data, so it cannot run in a batch")));
+        }
         Ok(sent.statement.sql)
     }
 

@@ -111,13 +111,14 @@ impl Definitions {
         let source = format!("{} {}", self.source(judged, &inner.real), narrowing.modifier);
         let columns = narrowing.summed.map_or_else(|| needed_columns(judged, narrowing), <[_]>::to_vec);
         let mut may_fail = false;
-        if judged.filter.is_some() || judged.is_ruled_view || judged.facts.has_row_security {
+        if judged.filter.is_some() || judged.is_ruled_view || judged.is_trusted_view || judged.facts.has_row_security {
             let trial = self.trial(judged, &source, &columns);
             may_fail = trial.may_fail;
             self.filter_trials.push(trial);
         }
         // If a hidden row could fail the query, picking rows first would tell which row that is.
-        let comparisons = if may_fail || self.is_strict { &[] } else { narrowing.comparisons };
+        let comparisons =
+            if may_fail || self.is_strict || judged.is_trusted_view { &[] } else { narrowing.comparisons };
         let unlisted = columns.iter().find(|column| judged.facts.unlisted.contains(&column.name));
         self.unlisted.extend(unlisted.map(|column| column.name.clone()));
         let has_telling_mask = columns.iter().any(|column| column.needs_gate());
@@ -174,7 +175,12 @@ impl Definitions {
 
     /// The table, or a view's query with the stand-ins that it reads.
     fn source(&self, judged: &Judged, stand_ins: &[String]) -> String {
-        let Some(body) = &judged.body else { return self.dialect.quoted_path(&judged.facts.path) };
+        let path = self.dialect.quoted_path(&judged.facts.path);
+        let name = self.dialect.quoted(judged.facts.name());
+        if judged.keeps_order() {
+            return format!("(SELECT * FROM {path} {}) AS {name}", self.protection.keeps_inner_order);
+        }
+        let Some(body) = &judged.body else { return path };
         let query = if body.keeps_places && self.protection.with_names_columns {
             let columns: Vec<_> = judged.facts.columns.iter().map(|(name, _)| self.dialect.quoted(name)).collect();
             let view = format!("sqlmoat_view ({}) AS ({})", columns.join(", "), body.sql);
@@ -182,7 +188,7 @@ impl Definitions {
         } else {
             with(stand_ins, &format!("SELECT {} FROM ({}) AS sqlmoat_view", self.as_declared(judged, body), body.sql))
         };
-        format!("({query}) AS {}", self.dialect.quoted(judged.facts.name()))
+        format!("({query}) AS {name}")
     }
 
     /// All of a view's columns, with the types that it declares.
@@ -233,7 +239,7 @@ impl Definitions {
         let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
         let tie_breaker = |column: &GateColumn| (self.protection.tie_breaker)(&column.name, &column.type_name);
         let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
-        let order: Vec<_> = if is_lookup || !judged.always_needs_gate {
+        let order: Vec<_> = if is_lookup || judged.keeps_order() || !judged.always_needs_gate {
             Vec::new()
         } else if key.is_empty() {
             given.iter().map(sort_key).chain(given.iter().filter_map(tie_breaker)).collect()
@@ -265,7 +271,7 @@ impl Definitions {
         if judged.filter.is_some() && judged.facts.may_compute(&column.name) {
             return None;
         }
-        let constant = |value: &Value| match comparable(self.protection, column, value)? {
+        let constant = |value: &Value| match comparable(self.protection, &judged.facts, column, value)? {
             Value::Integer(number) => Some(format!("({number})")),
             Value::Text(text) => self.dialect.string(&text).ok(),
             _ => None,
@@ -328,7 +334,7 @@ impl Definitions {
     }
 }
 
-/// With a key, the rows are sorted by that, so it is needed whenever any column is.
+/// With a key, the rows are sorted by that, so it is needed too.
 fn needed_columns<'j>(judged: &'j Judged, narrowing: Narrowing<'_>) -> Vec<&'j Shown> {
     let Some(words) = narrowing.words.filter(|_| judged.relation.access == Access::Gated) else {
         let is_wanted =
@@ -340,12 +346,16 @@ fn needed_columns<'j>(judged: &'j Judged, narrowing: Narrowing<'_>) -> Vec<&'j S
         let name = fold(&column.name);
         words.iter().any(|word| name.strip_prefix(word).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')))
     };
-    let needs_key = judged.columns.iter().any(is_named);
-    judged
-        .columns
-        .iter()
-        .filter(|column| is_named(column) || (needs_key && judged.relation.key.contains(&column.name)))
-        .collect()
+    let is_in_key = |column: &Shown| judged.relation.key.contains(&column.name);
+    if !judged.always_needs_gate && !judged.columns.iter().any(is_named) {
+        return Vec::new();
+    }
+    let mut needed: Vec<_> = judged.columns.iter().filter(|column| is_named(column) || is_in_key(column)).collect();
+    // With nothing to sort by, the rows would come in the blocks that they are stored in, among the hidden ones.
+    if needed.is_empty() {
+        needed.extend(judged.columns.iter().find(|column| !judged.facts.unlisted.contains(&column.name)));
+    }
+    needed
 }
 
 fn with(definitions: &[String], query: &str) -> String {

@@ -50,6 +50,12 @@ pub(crate) fn depends_on_blocked(
     let holders = |name: &String| {
         relations.iter().filter(|other| other.facts.columns.iter().any(|(column, _)| fold(column) == *name)).count()
     };
+    // The other side may be the same table again, or a subquery that gives the name to a column of its own.
+    let may_be_on_both_sides = |name: &String| {
+        let uses = blocked.iter().filter(|(_, column)| column == name).count();
+        let is_given = |at: usize| tokens.name(at) == Some(name) && !blanked.iter().any(|(_, item)| item.contains(&at));
+        holders(name) > 1 || uses > 1 || tokens.places().any(is_given)
+    };
     let is_relation = |at: usize| {
         let is_named = relations.iter().any(|other| tokens.name(at) == Some(&fold(other.facts.name())));
         is_named && is_in("from join", tokens.word_before(tokens.dotted_name_to(at).start))
@@ -62,7 +68,7 @@ pub(crate) fn depends_on_blocked(
     let is_gone = |at: &usize| blanked.iter().map(|(_, item)| item).chain(excluded).any(|places| places.contains(at));
     let mut rest = tokens.places().filter(|at| !is_gone(at) && !is_relation(*at));
     rest.any(|at| match tokens.word(at) {
-        "natural" => blocked.iter().any(|(_, column)| holders(column) > 1),
+        "natural" => blocked.iter().any(|(_, column)| may_be_on_both_sides(column)),
         _ => names_blocked(tokens, at, blocked) || names_blanked(at),
     })
 }

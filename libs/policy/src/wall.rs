@@ -93,6 +93,8 @@ impl Held {
             sent.trials.push(Trial { subject, statement: self.bound(&sql)?, may_fail });
         }
         sent.shown_errors = own_write_errors.filter(|_| definitions.has_gate);
+        let trusted_function = catalog.functions.iter().find(|function| function.written && function.telling);
+        sent.trusted_function = trusted_function.map(|function| function.name.clone());
         sent.try_filters_that_may_fail()?;
         Ok(sent)
     }

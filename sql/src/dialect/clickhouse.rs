@@ -69,9 +69,9 @@ pub static CLICKHOUSE: Dialect = Dialect {
         describing: "authenticateduser authuser block* buildid bytesize estimatecompressionratio isdynamicelementinshareddata \
             jsondynamicpaths* jsonshareddatapaths* connection_id connectionid currentprofiles current_query_id \
             currentqueryid currentroles defaultprofiles defaultroles dict* displayname dumpcolumnstructure enabledprofiles \
-            enabledroles fqdn fullhostname fuzzquery getmergetreesetting getoskernelversion getsetting* hascolumnintable \
-            hostname initial* isconstant joinget* lowcardinality* neighbor nowinblock* obfuscatequery query_id queryid \
-            region* revision rownumberin* running* session_user shard* timeseries* tocolumntypename uptime",
+            enabledroles formatrow* fqdn fullhostname fuzzquery getmergetreesetting getoskernelversion getsetting* \
+            hascolumnintable hostname initial* isconstant joinget* lowcardinality* neighbor nowinblock* obfuscatequery \
+            query_id queryid region* revision rownumberin* running* session_user shard* timeseries* tocolumntypename uptime",
         harmful: "",
         unlisted: Unlisted::Harmless,
         plain_table_functions: "format generate_series generateseries null numbers numbers_mt primes sqlstandardvalues \
@@ -395,6 +395,7 @@ fn read_tree(lines: &[String]) -> Result<Option<Account>> {
 /// Each level has its own names, since an alias hides the column that it is made from. The planner makes no estimate
 /// of an `ARRAY JOIN`'s rows, so the statistics of hidden ones cannot choose the sides of a join.
 fn gated(gate: &Gate<'_>) -> String {
+    const NO_LIMIT: &str = "LIMIT 4611686018427387903";
     let mut values = Vec::new();
     let mut names = Vec::new();
     for (index, column) in gate.columns.iter().enumerate() {
@@ -403,12 +404,16 @@ fn gated(gate: &Gate<'_>) -> String {
         values.push(format!("{value} AS sqlmoat_{index}"));
         names.push(format!("sqlmoat_{index} AS {}", column.name));
     }
-    let rows = format!("SELECT {} FROM ({})", names.join(", "), permitted_rows(gate, &values.join(", ")));
-    let order = if gate.order.is_empty() { String::new() } else { format!("ORDER BY {}", gate.order.join(", ")) };
+    let mut rows = format!("SELECT {} FROM ({})", names.join(", "), permitted_rows(gate, &values.join(", ")));
+    if !gate.order.is_empty() {
+        // A sort passes on whole blocks that are already in order, and an error can tell where a block ends. The second
+        // sort has only one stream to read, so it cuts blocks by their size alone.
+        let sorted = format!("SELECT * FROM ({rows}) ORDER BY {} {NO_LIMIT}", gate.order.join(", "));
+        rows = format!("SELECT * FROM ({sorted}) ORDER BY rowNumberInAllBlocks()");
+    }
     let rebuilt: Vec<_> = gate.columns.iter().map(rebuilt).collect();
     format!(
-        "(SELECT * FROM view(SELECT {} FROM (SELECT * FROM ({rows}) {order} LIMIT 4611686018427387903) \
-         ARRAY JOIN [1] AS sqlmoat_once))",
+        "(SELECT * FROM view(SELECT {} FROM ({rows} {NO_LIMIT}) ARRAY JOIN [1] AS sqlmoat_once))",
         rebuilt.join(", ")
     )
 }

@@ -296,6 +296,7 @@ pub struct Protection {
     /// | `row security` | Nothing. The server has conditions of its own on the table's rows |
     /// | `computed on read` | A column that is worked out, and so may fail, before any condition has passed its row |
     /// | `unlisted` | A column that `*` leaves out |
+    /// | `looked up to` | A text column, and how many characters a string may have for an index to find the same rows as a scan |
     /// | `key`, in order | A column of the primary key |
     /// | `stored by`, `indexed by` | SQL that names the columns whose order rows may come in |
     /// | `merged by` | The key by which the table modifier merges rows, and all the SQL that has a say in that |

@@ -349,6 +349,8 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
                 WHEN view_definition LIKE '%?%' THEN 'the catalog may have put ? for a character in its SQL'
                 WHEN view_definition REGEXP '(?-i)([Â-Þ]|[à-ô][^ -~À-ÿ])[\u{80}-¿Œ-˜–-™]'
                     THEN 'the catalog may have changed the bytes of a string in its SQL'
+                WHEN collation_connection NOT LIKE '%ci' AND view_definition LIKE '%''%'
+                    THEN 'its strings have a collation that this session would not give them'
                 WHEN security_type = 'DEFINER' AND view_definition LIKE '%current_user(%' THEN 'its current_user() is its definer'
                 END AS reason, NULL, 1
             FROM information_schema.views WHERE lower(table_name) IN ({names})) views WHERE reason IS NOT NULL
@@ -356,19 +358,24 @@ const RELATIONS: &str = "SELECT NULL AS `catalog`, `schema`, name, fact, a, b FR
         FROM information_schema.column_privileges WHERE lower(table_name) IN ({names}) AND privilege_type = 'SELECT'
             AND CAST(REPLACE(grantee, '''', '') AS BINARY) = CAST(CURRENT_USER() AS BINARY)
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), facts.fact, CAST(column_name AS CHAR),
-            IF(facts.fact = 'column', concat_ws(' COLLATE ', CAST(data_type AS CHAR), CAST(collation_name AS CHAR)),
-                CAST(concat_ws(' ', generation_expression, column_default) AS CHAR)), ordinal_position
+            CASE facts.fact WHEN 'column' THEN concat_ws(' COLLATE ', CAST(data_type AS CHAR), CAST(collation_name AS CHAR))
+                WHEN 'looked up to' THEN CAST(character_maximum_length AS CHAR)
+                ELSE CAST(concat_ws(' ', generation_expression, column_default) AS CHAR) END, ordinal_position
         FROM information_schema.columns STRAIGHT_JOIN (SELECT 'column' AS fact UNION ALL SELECT 'derived'
-            UNION ALL SELECT 'unlisted' UNION ALL SELECT 'computed on read') facts ON CASE facts.fact
+            UNION ALL SELECT 'unlisted' UNION ALL SELECT 'computed on read' UNION ALL SELECT 'looked up to') facts ON CASE facts.fact
+                WHEN 'looked up to' THEN character_maximum_length IS NOT NULL
                 WHEN 'derived' THEN generation_expression <> '' OR column_default LIKE '%`%'
                 WHEN 'unlisted' THEN extra LIKE '%INVISIBLE%'
                 WHEN 'computed on read' THEN extra LIKE 'VIRTUAL%' AND column_key = '' AND VERSION() NOT LIKE '%MariaDB%'
                 ELSE TRUE END
         WHERE lower(table_name) IN ({names})
         UNION ALL SELECT CAST(s.table_schema AS CHAR), CAST(s.table_name AS CHAR), facts.fact,
-            CAST(coalesce(s.column_name, '*') AS CHAR), NULL, s.seq_in_index
-        FROM information_schema.statistics s JOIN (SELECT 'stored by' AS fact UNION ALL SELECT 'key') facts
-            ON facts.fact = 'stored by' OR s.index_name = 'PRIMARY'
+            CAST(coalesce(s.column_name, '*') AS CHAR), '0', s.seq_in_index
+        FROM information_schema.statistics s
+        JOIN (SELECT 'stored by' AS fact UNION ALL SELECT 'key' UNION ALL SELECT 'looked up to') facts ON CASE facts.fact
+                WHEN 'key' THEN s.index_name = 'PRIMARY'
+                WHEN 'looked up to' THEN s.sub_part IS NOT NULL
+                ELSE TRUE END
         WHERE lower(s.table_name) IN ({names})
         UNION ALL SELECT CAST(table_schema AS CHAR), CAST(table_name AS CHAR), 'stored by',
             CAST(concat_ws(' ', partition_expression, subpartition_expression) AS CHAR), NULL, 1

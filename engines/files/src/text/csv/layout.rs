@@ -46,7 +46,8 @@ impl Layout {
         let records = Records::parse(&sample, dialect).map_err(|quote| quote.explain(text))?;
         let is_sheet = dialect.quoting == Quoting::Sheet;
         let starts = records.iter().filter_map(|row| row.filled().next()).map(|(index, _)| index);
-        let margin = if is_sheet { starts.min().unwrap_or(0) } else { 0 };
+        // A hidden row must not decide where the table starts.
+        let margin = if is_sheet && options.filter.is_none() { starts.min().unwrap_or(0) } else { 0 };
         let rows: Vec<_> = records.iter().filter(|row| !row.is_blank()).map(|row| row.without_margin(margin)).collect();
         let mut layout = Self {
             dialect,
