@@ -124,6 +124,31 @@ impl<'a> Tokens<'a> {
         self.places().filter(|at| self.may_call(*at)).filter_map(|at| Some((at, self.name(at)?)))
     }
 
+    /// On an engine that [passes functions](crate::dialect::Reach::passes_functions), every name that stands alone,
+    /// folded, with its place.
+    pub fn bare_names(&self) -> impl Iterator<Item = (usize, &str)> {
+        let is_bare = |at: &usize| {
+            let is_dotted = self.follows(*at, '.') || self.is(at + 1, '.');
+            self.dialect.reach.passes_functions
+                && !is_dotted
+                && !self.may_call(*at)
+                && self.kind(*at) != Some(Kind::Text)
+        };
+        self.places().filter(is_bare).filter_map(|at| Some((at, self.name(at)?)))
+    }
+
+    /// Whether such a name comes after `APPLY`, or starts the arguments of a function on arrays or maps.
+    pub fn may_be_passed(&self, at: usize) -> bool {
+        let adds_nothing = |at: usize| self.is(at, '(') || self.is(at, '+') || self.word(at) == "all";
+        if adds_nothing(at) {
+            return false;
+        }
+        let Some(before) = (0..at).rfind(|at| !adds_nothing(*at)) else { return false };
+        let name = self.name(before).unwrap_or_default();
+        let is_only_argument = before + 2 == at && self.is(at + 1, ')');
+        name == "apply" || (is_in("array* map*", name) && self.is(before + 1, '(') && !is_only_argument)
+    }
+
     /// Every name as the engine spells it, once.
     pub fn names(&self) -> Vec<String> {
         const LONGEST_NAME: usize = 1024;

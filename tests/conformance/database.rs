@@ -82,8 +82,15 @@ impl Database {
 
     /// For the engines that have no client here but sqlmoat.
     async fn fill(&self, statements: &[String]) {
+        // sqlmoat makes no functions, so those go into the files from which chDB loads them.
+        let (functions, statements): (Vec<_>, Vec<_>) =
+            statements.iter().partition(|sql| sql.starts_with("CREATE FUNCTION"));
+        for sql in functions {
+            let name = sql.split(' ').nth(2).unwrap();
+            self.scratch.write(&format!("db/user_defined/function_{name}.sql"), sql);
+        }
         let owner = self.serve("allow = ['location', 'join', 'merge']").await;
-        for (at, sql) in statements.iter().enumerate() {
+        for (at, sql) in statements.into_iter().enumerate() {
             let mut sql = sql.clone();
             if self.engine.is("spark") && sql.starts_with("CREATE TABLE") {
                 let place = self.scratch.path(format!("table{at}"));

@@ -24,7 +24,7 @@ pub(crate) struct Sent {
     pub(crate) trials: Vec<Trial>,
     /// Where no trial can tell whose an error is, the starts of the only messages that are shown.
     pub(crate) shown_errors: Option<&'static [&'static str]>,
-    /// A function that it calls, which reads protected data and is listed as safe.
+    /// A function that it may reach, which reads protected data and is listed as safe.
     pub(crate) trusted_function: Option<String>,
     dialect: &'static Dialect,
     keeper: Arc<Keeper>,

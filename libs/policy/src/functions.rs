@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use sqlmoat_contract::Result;
-use sqlmoat_sql::catalog::{Catalog, Function};
+use sqlmoat_sql::catalog::Function;
 use sqlmoat_sql::dialect::Unlisted;
 use sqlmoat_sql::guard::is_syntax_word;
-use sqlmoat_sql::{Dialect, Kind, Tokens, fold, is_in, mentions, refuse};
+use sqlmoat_sql::{Dialect, Tokens, fold, is_in, mentions, refuse};
 
 use crate::Held;
 use crate::facts::{Facts, Sort, with_names};
@@ -22,10 +22,11 @@ const SCHEMA_FUNCTIONS: &str = "current_catalog current_database current_schema*
 
 /// What some SQL leads to.
 #[derive(Default)]
-struct Reached {
+pub(crate) struct Reached {
     /// It, and the SQL of each view and function on the way.
-    texts: HashSet<String>,
-    has_user_function: bool,
+    pub(crate) texts: HashSet<String>,
+    /// The folded names of the functions on the way that a user wrote.
+    pub(crate) user_functions: HashSet<String>,
 }
 
 /// A row of `Reach::functions_query`.
@@ -92,11 +93,12 @@ impl Held {
         let dialect = self.dialect()?;
         let mut calls = Vec::new();
         for (column, sql) in &facts.derived {
-            for (name, overloads) in self.listed(&Words::of(sql).called)? {
+            let called = self.called_in(sql, &Words::of(sql), false)?;
+            for (name, overloads) in self.listed(&called)? {
                 let looks_up = facts.unlisted.contains(column) && is_in(dialect.reach.describing, &name);
                 if looks_up || overloads.iter().any(|one| one.sort == "written") {
-                    let spelt = Words::of(sql).called.into_iter().filter(|called| fold(called) == name);
-                    calls.extend(spelt.map(|called| (column.clone(), format!("{}()", dialect.quoted(&called)))));
+                    let spelt = called.iter().filter(|called| fold(called) == name);
+                    calls.extend(spelt.map(|called| (column.clone(), format!("{}()", dialect.quoted(called)))));
                 }
             }
         }
@@ -148,11 +150,11 @@ impl Held {
         let reached = self.reached_from(text)?;
         let asks_for_schema =
             |text: &String| Words::of(text).all.iter().any(|word| is_in(SCHEMA_FUNCTIONS, &fold(word)));
-        Ok(reached.has_user_function || reached.texts.iter().any(asks_for_schema))
+        Ok(!reached.user_functions.is_empty() || reached.texts.iter().any(asks_for_schema))
     }
 
     /// Follows views, and functions that are called by name, as `row.f` or by an operator.
-    fn reached_from(&mut self, text: &str) -> Result<Reached> {
+    pub(crate) fn reached_from(&mut self, text: &str) -> Result<Reached> {
         let has_dot_calls = self.dialect()?.reach.dot_calls;
         let mut reached = Reached::default();
         let mut pending = vec![text.to_owned()];
@@ -163,44 +165,25 @@ impl Held {
             let words = Words::of(&text);
             for view in self.facts_named(&words.all)?.iter().filter(|facts| facts.sort == Sort::View) {
                 pending.push(view.definition.clone());
+                // ClickHouse lists no columns for a view that is called with parameters.
+                if view.columns.is_empty() {
+                    reached.user_functions.insert(fold(view.name()));
+                }
             }
             for (sign, call) in self.hooks()? {
                 if !sign.is_empty() && text.contains(&sign) {
                     pending.push(call);
                 }
             }
-            let called = if has_dot_calls { words.called_or_dotted(&text) } else { words.called };
-            for one in self.listed(&called)?.into_iter().flat_map(|(_, overloads)| overloads) {
-                reached.has_user_function |= one.sort == "written";
-                pending.push(one.body);
+            let called = self.called_in(&text, &words, has_dot_calls)?;
+            for (name, overloads) in self.listed(&called)? {
+                if overloads.iter().any(|one| one.sort == "written") {
+                    reached.user_functions.insert(name);
+                }
+                pending.extend(overloads.into_iter().map(|one| one.body));
             }
         }
         Ok(reached)
-    }
-
-    /// A macro runs its arguments as SQL on the real tables that it reads, and takes the caller's `WITH` for them. So one
-    /// that is safe only by the operator's word is given nothing but constants.
-    pub(crate) fn confirm_safe_macros(&mut self, tokens: &Tokens<'_>, catalog: &Catalog) -> Result<()> {
-        if !self.protection()?.functions_are_macros {
-            return Ok(());
-        }
-        let is_constant = |at: usize| {
-            matches!(tokens.kind(at), Some(Kind::Number | Kind::Text | Kind::Placeholder(_) | Kind::Symbol(',' | '-')))
-                || is_in("false null true", tokens.word(at))
-        };
-        let has_with = tokens.places().any(|at| tokens.word(at) == "with");
-        for (at, name) in tokens.calls() {
-            let reads_protected = catalog.functions.iter().any(|one| one.name == name && one.written && one.telling);
-            let mut arguments = at + 2..tokens.after_brackets(at + 1).saturating_sub(1);
-            // In `x.f()` the first argument stands before the dot.
-            if reads_protected && (has_with || tokens.follows(at, '.') || !arguments.all(is_constant)) {
-                refuse!(
-                    Unsafe,
-                    "{name}() reads protected data, so give it only constants, with no dot before it and no WITH in the query"
-                );
-            }
-        }
-        Ok(())
     }
 
     fn search(&mut self, text: &str, written: Written, mut follows_relations: bool) -> Result<bool> {
@@ -222,8 +205,8 @@ impl Held {
             let relations = if follows_relations { self.facts_named(&words.all)? } else { Vec::new() };
             for facts in relations {
                 let is_system = matches!(facts.sort, Sort::System | Sort::Secret);
-                // A view passes the agent's conditions on to the views that it reads, so it must read a safe one's gate.
-                let is_trusted = self.is_trusted(&facts) && (written == Written::Function || facts.sort != Sort::View);
+                // A safe view is safe only behind its gate, which a function or another view would go around.
+                let is_trusted = self.is_trusted(&facts) && facts.sort != Sort::View;
                 if (is_system && facts.rank.is_none() && !mentions(&text, facts.schema())) || is_trusted {
                     continue;
                 } else if !self.is_plain(&facts)? {
@@ -243,11 +226,7 @@ impl Held {
                     pending.push((body, Written::Function));
                 }
             }
-            let called = if dialect.reach.dot_calls && written == Written::Function {
-                words.called_or_dotted(&text)
-            } else {
-                words.called
-            };
+            let called = self.called_in(&text, &words, dialect.reach.dot_calls && written == Written::Function)?;
             let listed = self.listed(&called)?;
             for name in called.iter().map(|name| fold(name)).filter(|name| !keeper.policy().safe.contains(name)) {
                 let overloads = listed.iter().find(|(listed, _)| *listed == name).map_or(&[][..], |(_, all)| all);
@@ -259,6 +238,26 @@ impl Held {
             }
         }
         Ok(false)
+    }
+
+    /// The names in `text` that may call a function.
+    fn called_in(&mut self, text: &str, words: &Words, has_dot_calls: bool) -> Result<Vec<String>> {
+        let dialect = self.dialect()?;
+        let mut called = if has_dot_calls { words.called_or_dotted(text) } else { words.called.clone() };
+        if dialect.reach.passes_functions {
+            let tokens = Tokens::of_any_length(text, dialect).ok();
+            for (name, overloads) in self.listed(&words.all)? {
+                let is_passed =
+                    |tokens: &Tokens<'_>| tokens.bare_names().any(|(at, own)| own == name && tokens.may_be_passed(at));
+                let gives_value = overloads.iter().any(|one| !one.gives_table);
+                if overloads.iter().any(|one| one.sort == "written")
+                    || (gives_value && tokens.as_ref().is_none_or(is_passed))
+                {
+                    called.push(name);
+                }
+            }
+        }
+        Ok(called)
     }
 
     /// The functions that have these names, by folded name.

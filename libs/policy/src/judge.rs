@@ -33,9 +33,11 @@ pub(crate) struct Judged {
     pub(crate) always_needs_gate: bool,
     /// Whether it is a view with rules on its columns, which its own query may sort by or fail on.
     pub(crate) is_ruled_view: bool,
-    /// Whether it is a view that reads protected data, and is run as it is because the operator lists it as safe.
-    /// With no gate, the agent's conditions would also meet the rows that the view leaves out.
+    /// Whether it is a view that reads protected data on the operator's word. With no gate, the agent's conditions would
+    /// also meet the rows that it leaves out.
     pub(crate) is_trusted_view: bool,
+    /// Whether its gate leaves the rows as they come, since it is such a view and sorts them itself.
+    pub(crate) keeps_order: bool,
     pub(crate) relation: Relation,
     pub(crate) facts: Arc<Facts>,
     /// The name of its stand-in, for views and filters that read it.
@@ -80,6 +82,7 @@ impl Judged {
             always_needs_gate: false,
             is_ruled_view: false,
             is_trusted_view: false,
+            keeps_order: false,
         }
     }
 
@@ -87,11 +90,6 @@ impl Judged {
         let mut judged = Self::new(facts, Access::Closed);
         judged.relation.note = reason.into();
         judged
-    }
-
-    /// Whether its gate leaves the rows as they come. The operator has vouched for a safe view's order too.
-    pub(crate) fn keeps_order(&self) -> bool {
-        self.is_trusted_view && !self.is_ruled_view && self.filter.is_none()
     }
 
     /// Whether merely reading this column could fail on a hidden row.
@@ -261,17 +259,12 @@ impl Held {
             && (is_safe || facts.sort == Sort::System)
             && matches!(dialect.reach.parser, Parser::NotNeeded);
         let has_rules = !rules.columns.is_empty() || rules.rows.is_some();
-        if body.is_none() && !has_rules && !hides_what_it_reads && !self.is_trusted_view(facts)? {
+        // ClickHouse lists no columns for a view with parameters, which is held as a function is.
+        let needs_gate = !facts.columns.is_empty() && self.is_trusted_view(facts)?;
+        if body.is_none() && !has_rules && !hides_what_it_reads && !needs_gate {
             return Ok(Judged::new(facts, Access::Open));
         }
         self.with_stand_in(facts, &rules, body)
-    }
-
-    fn is_trusted_view(&mut self, facts: &Facts) -> Result<bool> {
-        if facts.sort != Sort::View || !self.keeper.policy().is_safe(&borrowed(&facts.path)) {
-            return Ok(false);
-        }
-        Ok(facts.definition.is_empty() || self.may_read_protected(&facts.definition, Written::View)?)
     }
 
     /// Whether the call's schema could change which rows a filter permits, or a safe view shows.
@@ -327,6 +320,9 @@ impl Held {
         let own_columns = if body.is_some() { &named_rules.columns } else { &rules.columns };
         judged.is_ruled_view = facts.sort == Sort::View && !own_columns.is_empty();
         judged.is_trusted_view = self.is_trusted_view(facts)?;
+        if judged.is_trusted_view && !judged.is_ruled_view && rules.rows.is_none() {
+            judged.keeps_order = facts.definition.is_empty() || self.asks_for_order(&facts.definition)?;
+        }
         // A merged stand-in could give rows in a protected order.
         judged.always_needs_gate = rules.rows.is_some()
             || judged.is_ruled_view

@@ -19,6 +19,7 @@ mod rendered;
 mod review;
 mod spelling;
 mod stand_in;
+mod trusted;
 mod view;
 mod view_columns;
 mod wall;

@@ -177,7 +177,7 @@ impl Definitions {
     fn source(&self, judged: &Judged, stand_ins: &[String]) -> String {
         let path = self.dialect.quoted_path(&judged.facts.path);
         let name = self.dialect.quoted(judged.facts.name());
-        if judged.keeps_order() {
+        if judged.keeps_order && judged.body.is_none() {
             return format!("(SELECT * FROM {path} {}) AS {name}", self.protection.keeps_inner_order);
         }
         let Some(body) = &judged.body else { return path };
@@ -239,7 +239,7 @@ impl Definitions {
         let sort_key = |column: &GateColumn| (self.protection.sort_key)(&column.name, &column.type_name);
         let tie_breaker = |column: &GateColumn| (self.protection.tie_breaker)(&column.name, &column.type_name);
         let of_key = key.iter().filter_map(|name| columns.iter().position(|column| column.name == *name));
-        let order: Vec<_> = if is_lookup || judged.keeps_order() || !judged.always_needs_gate {
+        let order: Vec<_> = if is_lookup || judged.keeps_order || !judged.always_needs_gate {
             Vec::new()
         } else if key.is_empty() {
             given.iter().map(sort_key).chain(given.iter().filter_map(tie_breaker)).collect()

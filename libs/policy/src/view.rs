@@ -141,7 +141,7 @@ impl Held {
             own.chain(read.body.iter().flat_map(|body| body.masked.clone()))
         });
         let masked = masked.collect();
-        if is_sorted_with_no_limit(&tokens) {
+        if has_clause(&tokens, "order") && !has_clause(&tokens, "fetch limit offset") {
             edits.insert(tokens.all().len(), self.protection()?.keeps_inner_order);
         }
         let converted = self.converted_columns(query, facts)?;
@@ -190,9 +190,9 @@ impl Held {
     }
 }
 
-fn is_sorted_with_no_limit(tokens: &Tokens<'_>) -> bool {
-    let has = |words: &str| tokens.level_from(0).any(|at| is_in(words, tokens.word(at)) && !tokens.is_label(at));
-    has("order") && !has("fetch limit offset")
+/// Whether one of these words starts a clause of the whole query, and not of a subquery.
+pub(crate) fn has_clause(tokens: &Tokens<'_>, words: &str) -> bool {
+    tokens.level_from(0).any(|at| is_in(words, tokens.word(at)) && !tokens.is_label(at))
 }
 
 /// Whether a `WITH` of this SQL defines the name, and nothing else has it.

@@ -27,6 +27,8 @@ use crate::stand_in::{Definitions, FilterTrialSql, Narrowing};
 /// The guest's rewriting adds to the agent's 256 KiB.
 const MAX_SQL_BYTES: usize = 1 << 20;
 
+const TELLING_PLAN: &str = "this query's plan would tell of protected data. Run the query instead";
+
 impl Held {
     pub(crate) fn protect(&mut self, statement: &Statement, intent: Intent, declared: &[StandIn]) -> Result<Sent> {
         if statement.sql.len() > MAX_SQL_BYTES {
@@ -59,7 +61,7 @@ impl Held {
         guard.reads_stand_in = !definitions.empty.is_empty();
         guard::check_words(&tokens, &guard, intent, &catalog)?;
         self.confirm_hooks(tokens.sql)?;
-        self.confirm_safe_macros(&tokens, &catalog)?;
+        let trusted_function = self.confirm_trusted_calls(&tokens, &catalog, &used)?;
         confirm_stars(&tokens, &definitions)?;
         self.confirm_whole_claims(&definitions.whole_claims)?;
         if intent != Intent::Read {
@@ -68,6 +70,9 @@ impl Held {
             {
                 refuse!(Unsafe, "on this engine the only write that can read a protected table is INSERT ... SELECT");
             }
+        }
+        if trusted_function.is_some() && (head.prefix == "explain" || has_inner_plan(&tokens)) {
+            refuse!(Unsafe, "{TELLING_PLAN}");
         }
         let prefix = self.prefix(&tokens, &head, &definitions)?;
 
@@ -93,8 +98,7 @@ impl Held {
             sent.trials.push(Trial { subject, statement: self.bound(&sql)?, may_fail });
         }
         sent.shown_errors = own_write_errors.filter(|_| definitions.has_gate);
-        let trusted_function = catalog.functions.iter().find(|function| function.written && function.telling);
-        sent.trusted_function = trusted_function.map(|function| function.name.clone());
+        sent.trusted_function = trusted_function;
         sent.try_filters_that_may_fail()?;
         Ok(sent)
     }
@@ -185,7 +189,7 @@ impl Held {
     /// What is written before the query, if not what the agent wrote. A plan could show what a stand-in hides.
     fn prefix(&mut self, tokens: &Tokens<'_>, head: &Head, definitions: &Definitions) -> Result<Option<&'static str>> {
         let explain = self.protection()?.explain;
-        let has_inner_plan = (1..tokens.all().len()).any(|at| tokens.word(at) == "explain" && !tokens.is_label(at));
+        let has_inner_plan = has_inner_plan(tokens);
         let is_plain = tokens.written(0..head.start).eq_ignore_ascii_case("explain");
         match head.prefix.as_str() {
             _ if definitions.empty.is_empty() => Ok(None),
@@ -195,7 +199,7 @@ impl Held {
             "explain" if explain.is_some() && !definitions.has_gate => {
                 refuse!(Unsafe, "a query that reads a protected table can have only a plain EXPLAIN, with no options")
             }
-            _ => refuse!(Unsafe, "this query's plan would tell of protected data. Run the query instead"),
+            _ => refuse!(Unsafe, "{TELLING_PLAN}"),
         }
     }
 
@@ -240,6 +244,10 @@ impl Held {
         judged.iter().map(|judged| &judged.relation).filter(is_read).try_for_each(confirm_open)?;
         Ok(true)
     }
+}
+
+fn has_inner_plan(tokens: &Tokens<'_>) -> bool {
+    (1..tokens.all().len()).any(|at| tokens.word(at) == "explain" && !tokens.is_label(at))
 }
 
 /// For a statement that the engine cannot describe, and whose `WITH` list may not reach all of it.

@@ -62,6 +62,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
     },
     reach: Reach {
         dot_calls: false,
+        passes_functions: true,
         harmless: "arrayjoin arraypartial* arrayrandomsample arrayshuffle avg count curdate current_da* current_schemas \
             current_timestamp current_user currentdatabase currentschemas currentuser database datetimetouuidv7 \
             financial* fuzzbits generaterandomstructure generatesnowflakeid generateuuid* localtime* max min now now64 \
@@ -228,6 +229,12 @@ fn check(tokens: &Tokens<'_>, guard: &Guard, _: Intent) -> Result<()> {
             None => {}
             Some(name) if guard.allows(name) => {}
             Some(name) if tokens.is(at + 1, '(') => check_reader(tokens, at, name, guard)?,
+            Some("file") if tokens.may_be_passed(at) && !tokens.is(at + 1, '.') => {
+                refuse!(
+                    Unsafe,
+                    "file could be the function that reads files. If it is a column, write its table before it"
+                )
+            }
             Some("system") if tokens.is(at + 1, '.') => check_system_table(tokens.name(at + 2), guard)?,
             Some("show") if !tokens.is_label(at) && (at == 0 || tokens.follows(at, '(')) => {
                 let form = tokens.word(at + 1);

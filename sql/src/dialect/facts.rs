@@ -200,6 +200,8 @@ pub struct Statements {
 pub struct Reach {
     /// Whether `x.f` calls `f(x)`.
     pub dot_calls: bool,
+    /// Whether a function's name alone can call it, as `f` does in `arrayMap(f, xs)` and `* APPLY f`.
+    pub passes_functions: bool,
     /// Built-in functions that are known to be harmless, also under a policy, whatever the catalog says.
     pub harmless: &'static str,
     /// Built-in functions that are harmless unless there is a policy.

@@ -54,6 +54,7 @@ pub static GENERIC: Dialect = Dialect {
     },
     reach: Reach {
         dot_calls: false,
+        passes_functions: false,
         harmless: "",
         describing: "",
         harmful: "benchmark checkpoint force_checkpoint get_lock getenv identifier java_method json_serialize_plan \

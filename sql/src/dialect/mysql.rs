@@ -62,6 +62,7 @@ pub static MYSQL: Dialect = Dialect {
     },
     reach: Reach {
         dot_calls: false,
+        passes_functions: false,
         harmless: BUILT_IN,
         describing: "connection_id found_rows lastval row_count uuid_short",
         harmful: "",

@@ -57,6 +57,7 @@ pub static POSTGRESQL: Dialect = Dialect {
     },
     reach: Reach {
         dot_calls: true,
+        passes_functions: false,
         harmless: "age array_sample array_shuffle avg bernoulli clock_timestamp count crypt current_schema* \
             gen_random_* gen_salt max min pg_basetype pg_char_to_encoding pg_client_encoding pg_collation_for \
             pg_collation_is_visible pg_column_is_updatable pg_describe_object \

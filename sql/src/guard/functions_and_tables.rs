@@ -38,7 +38,8 @@ impl Question {
             |name: &str| is_in(reach.harmless, name) || is_in(reach.describing, name) || is_syntax_word(name);
         let calls =
             tokens.calls().filter(|(_, name)| reach.functions_query.is_some() && (has_policy || !is_listed(name)));
-        let mut functions: Vec<_> = calls.map(|(at, _)| tokens.all()[at].value.clone()).collect();
+        let passed = tokens.bare_names().filter(|(at, _)| has_policy || tokens.may_be_passed(*at));
+        let mut functions: Vec<_> = calls.chain(passed).map(|(at, _)| tokens.all()[at].value.clone()).collect();
         functions.sort();
         functions.dedup();
         let mut relations = tokens.names();
@@ -54,6 +55,13 @@ pub fn check_words(tokens: &Tokens<'_>, guard: &Guard, intent: Intent, catalog: 
         check_function(name, guard, intent, catalog)?;
         if catalog.function(name).is_some_and(|known| !known.gives_value) && may_be_table(tokens, at) {
             check_table_function(name, guard, catalog)?;
+        }
+    }
+    // Many built-in functions have the name of a common column, such as `hostname`, so their place must fit too.
+    for (at, name) in tokens.bare_names() {
+        if catalog.function(name).is_some_and(|known| known.written || (known.gives_value && tokens.may_be_passed(at)))
+        {
+            check_function(name, guard, intent, catalog)?;
         }
     }
     // Under a policy, the policy judges the relations.
