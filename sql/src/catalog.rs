@@ -119,7 +119,10 @@ impl Catalog {
             Case::FoldedDown | Case::Kept => is_exact(relation),
         };
         self.named(name).filter(fits).filter(is_spelt).min_by_key(|relation| {
-            let is_other_spelling = dialect.case == Case::UpToServer && !is_exact(relation);
+            let is_other_spelling = match dialect.case {
+                Case::Ignored => !relation.name().eq_ignore_ascii_case(name),
+                Case::UpToServer | Case::FoldedDown | Case::Kept => !is_exact(relation),
+            };
             (!is_in_schema(relation), is_other_spelling, relation.rank.unwrap_or(u8::MAX))
         })
     }

@@ -124,6 +124,14 @@ impl<'a> Tokens<'a> {
         self.places().filter(|at| self.may_call(*at)).filter_map(|at| Some((at, self.name(at)?)))
     }
 
+    /// On an engine that [has packages](crate::dialect::Reach::has_packages), every name that qualifies a call, folded,
+    /// with its place.
+    pub fn packages(&self) -> impl Iterator<Item = (usize, &str)> {
+        let qualifies_call =
+            |at: &usize| self.dialect.reach.has_packages && self.is(at + 1, '.') && self.is(at + 3, '(');
+        self.places().filter(qualifies_call).filter_map(|at| Some((at, self.name(at)?)))
+    }
+
     /// On an engine that [passes functions](crate::dialect::Reach::passes_functions), every name that stands alone,
     /// folded, with its place.
     pub fn bare_names(&self) -> impl Iterator<Item = (usize, &str)> {

@@ -211,7 +211,8 @@ impl Reader<'_> {
         let places = places(name).filter(|places| places.len() == 2 * name.0.len() - 1)?;
         let all = self.tokens.all();
         let is_same = |defined: usize| match self.tokens.dialect.case {
-            Case::Ignored | Case::UpToServer => all[defined].folded == all[places.start].folded,
+            Case::Ignored => all[defined].value.eq_ignore_ascii_case(&all[places.start].value),
+            Case::UpToServer => all[defined].folded == all[places.start].folded,
             Case::FoldedDown | Case::Kept => all[defined].value == all[places.start].value,
         };
         let is_defined = places.len() == 1

@@ -22,8 +22,10 @@ pub fn mentions(text: &str, name: &str) -> bool {
         text.match_indices(name)
             .any(|(at, _)| !text[..at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word))
     };
-    // Within quotes, a quote is doubled.
-    stands_in(&name) || stands_in(&name.replace('"', "\"\"")) || stands_in(&name.replace('`', "``"))
+    // Within quotes, a quote is doubled, or has a backslash before it as a backslash does.
+    let with_backslashes = name.replace('\\', r"\\").replace('`', r"\`");
+    stands_in(&name)
+        || [name.replace('"', "\"\""), name.replace('`', "``"), with_backslashes].iter().any(|form| stands_in(form))
 }
 
 /// A type's name in lower case, without its size or options: `varchar` for `VARCHAR(80) COLLATE x`.

@@ -31,6 +31,9 @@ pub(crate) enum Sort {
 pub(crate) struct Facts {
     pub(crate) path: Vec<String>,
     pub(crate) sort: Sort,
+    pub(crate) has_sort: bool,
+    /// Whether several relations have this path, as `a.x.t` and `b.x.t` do in DuckDB's nested schemas.
+    pub(crate) is_one_of_several: bool,
     pub(crate) rank: Option<u8>,
     pub(crate) definition: String,
     /// Each one's name and type.
@@ -112,6 +115,8 @@ impl Facts {
             "child" => return self.children.push(related(row)),
             _ => Sort::Opaque,
         };
+        self.is_one_of_several = self.has_sort;
+        self.has_sort = true;
         self.sort = sort;
         self.rank = first.parse().ok();
         self.definition = second;

@@ -10,10 +10,13 @@ use sqlmoat_sql::{Dialect, Tokens, fold, is_in, mentions, refuse};
 
 use crate::Held;
 use crate::facts::{Facts, Sort, with_names};
-use crate::words::{Words, may_be_called, may_give_table};
+use crate::words::{Words, builds_sql, may_be_alike, may_be_called, may_give_table};
 
 /// A view may read the files that its author chose. A function's caller could choose others.
 const FILE_READERS: &str = "file parquet_scan read_*";
+
+/// ClickHouse's functions that read another table.
+const TABLE_LOOK_UPS: &str = "dict* joinget*";
 
 const WRITING_WORDS: [&str; 8] = ["alter", "copy", "delete", "drop", "insert", "merge", "truncate", "update"];
 
@@ -88,21 +91,38 @@ impl Held {
         Ok(false)
     }
 
-    /// Each column that a user's function or a look-up in another table computes, with that call.
+    /// Each column that a user's function or a look-up in another table computes, with that call or that table.
     pub(crate) fn computing_calls(&mut self, facts: &Facts) -> Result<Vec<(String, String)>> {
-        let dialect = self.dialect()?;
         let mut calls = Vec::new();
         for (column, sql) in &facts.derived {
-            let called = self.called_in(sql, &Words::of(sql), false)?;
-            for (name, overloads) in self.listed(&called)? {
-                let looks_up = facts.unlisted.contains(column) && is_in(dialect.reach.describing, &name);
-                if looks_up || overloads.iter().any(|one| one.sort == "written") {
-                    let spelt = called.iter().filter(|called| fold(called) == name);
-                    calls.extend(spelt.map(|called| (column.clone(), format!("{}()", dialect.quoted(called)))));
-                }
-            }
+            let is_unlisted = facts.unlisted.contains(column);
+            calls.extend(self.look_ups_in(sql, is_unlisted)?.into_iter().map(|call| (column.clone(), call)));
         }
         Ok(calls)
+    }
+
+    /// A plain default such as `hostName()` is only a value that was stored, unlike that of a column that `*` leaves out.
+    fn look_ups_in(&mut self, sql: &str, is_unlisted: bool) -> Result<Vec<String>> {
+        let dialect = self.dialect()?;
+        let words = Words::of(sql);
+        let called = self.called_in(sql, &words, false)?;
+        let mut found = Vec::new();
+        for (name, overloads) in self.listed(&called)? {
+            let looks_up = is_in(dialect.reach.describing, &name) && (is_unlisted || is_in(TABLE_LOOK_UPS, &name));
+            if looks_up || overloads.iter().any(|one| one.sort == "written") {
+                let spelt = called.iter().filter(|called| fold(called) == name);
+                found.extend(spelt.map(|called| format!("{}()", dialect.quoted(called))));
+            }
+        }
+        let operators = self.hooks()?.into_iter().filter(|(sign, _)| !sign.is_empty() && sql.contains(sign));
+        found.extend(operators.map(|(_, call)| call));
+        // ClickHouse reads a table in `x IN db.t`, and lists that with the database's name.
+        if mentions(sql, "in") && !words.qualifiers.is_empty() {
+            let tables = self.facts_named(&words.all)?;
+            let named = tables.iter().filter(|table| words.qualifiers.iter().any(|word| word == table.schema()));
+            found.extend(named.map(|table| dialect.quoted_path(&table.path)));
+        }
+        Ok(found)
     }
 
     /// Refuses SQL that may call, with no sign of it, a function that may read protected data.
@@ -193,13 +213,7 @@ impl Held {
         let mut seen = HashSet::new();
         while let Some((text, written)) = pending.pop() {
             let words = Words::of(&text);
-            // SQL that is built at run time can name anything.
-            if written == Written::Function
-                && (mentions(&text, "execute") || text.to_ascii_lowercase().contains("u&\""))
-            {
-                return Ok(true);
-            }
-            if written == Written::Function && may_write(&text) {
+            if written == Written::Function && (builds_sql(&text) || may_write(&text)) {
                 return Ok(true);
             }
             let relations = if follows_relations { self.facts_named(&words.all)? } else { Vec::new() };
@@ -244,6 +258,13 @@ impl Held {
     fn called_in(&mut self, text: &str, words: &Words, has_dot_calls: bool) -> Result<Vec<String>> {
         let dialect = self.dialect()?;
         let mut called = if has_dot_calls { words.called_or_dotted(text) } else { words.called.clone() };
+        if dialect.reach.has_packages {
+            let packages = self
+                .listed(&words.qualifiers)?
+                .into_iter()
+                .filter(|(_, all)| all.iter().any(|one| one.sort == "written"));
+            called.extend(packages.map(|(name, _)| name));
+        }
         if dialect.reach.passes_functions {
             let tokens = Tokens::of_any_length(text, dialect).ok();
             for (name, overloads) in self.listed(&words.all)? {
@@ -315,9 +336,10 @@ impl Held {
         let mut known = snapshot.known();
         known.hooks = Some(hooks);
         if query.contains("{names}") {
-            known
-                .functions
-                .extend(names.iter().map(|name| (name.clone(), by_name.get(&fold(name)).cloned().unwrap_or_default())));
+            for name in names {
+                let alike = by_name.iter().filter(|(listed, _)| may_be_alike(listed, &fold(name)));
+                known.functions.insert(name.clone(), alike.flat_map(|(_, overloads)| overloads.clone()).collect());
+            }
         } else {
             known.functions = by_name;
             known.has_every_function = true;

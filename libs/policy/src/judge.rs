@@ -162,7 +162,7 @@ impl Held {
             }
             Sort::Secret | Sort::Opaque => false,
         };
-        Ok(is_known && self.rules_of(facts).is_none())
+        Ok(is_known && !facts.is_one_of_several && self.rules_of(facts).is_none())
     }
 
     /// Its own rules and its parents'.
@@ -215,6 +215,10 @@ impl Held {
         if rules.blocked {
             return Ok(Judged::new(facts, Access::Blocked));
         }
+        if facts.is_one_of_several {
+            let reason = "a nested schema has a table of the same name, and the two cannot be told apart";
+            return Ok(Judged::closed(facts, reason.to_owned()));
+        }
         if self.scope != Scope::DEFAULT && self.is_swayed_by_schema(facts, &rules, is_safe)? {
             return Ok(Judged::closed(facts, SWAYED_BY_SCHEMA.to_owned()));
         }
@@ -235,7 +239,7 @@ impl Held {
                 }
                 for (column, call) in self.computing_calls(facts)? {
                     let is_safe = self.keeper.policy().is_safe(&[borrowed(&facts.path), vec![&column]].concat());
-                    if !is_safe && self.calls_what_may_read_protected(&call)? {
+                    if !is_safe && self.may_read_protected(&call, Written::View)? {
                         rules.columns.entry(column.to_ascii_lowercase()).or_insert(Treatment::Block);
                     }
                 }

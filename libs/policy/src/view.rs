@@ -62,6 +62,17 @@ impl Held {
             return impossible("it names a table after IN");
         }
 
+        // In some parts of a recursive query, DuckDB takes such a name for the table.
+        if tokens.places().any(|at| tokens.word(at) == "recursive") {
+            let is_defined =
+                |other: &&Arc<Facts>| tree.defined.iter().any(|at| tokens.name(*at) == Some(&fold(other.name())));
+            for other in relations.iter().filter(is_defined).filter(|other| other.path != facts.path) {
+                if self.judge(other)?.relation.access != Access::Open {
+                    return impossible("a query of its WITH RECURSIVE has the name of a protected table");
+                }
+            }
+        }
+
         let names: Vec<_> = tree
             .tables
             .iter()

@@ -115,7 +115,14 @@ pub(crate) fn needs_whole_rows(
     // As in `count(DISTINCT t.*)`, where it is not an item of the select list.
     let has_row_as_value =
         |at: usize| tokens.is(at, '*') && tokens.follows(at, '.') && is_table(at - 2) && !is_star(tokens, at);
-    if names_row || tokens.places().any(has_row_as_value) {
+    // As in `cityHash64(*)`.
+    let is_argument = |at: usize| {
+        let is_counted = tokens.follows(at, '(') && is_in("columns count", tokens.word(at.wrapping_sub(2)));
+        tokens.is(at, '*')
+            && !is_counted
+            && (tokens.follows(at, '(') || (tokens.follows(at, ',') && tokens.is(at + 1, ')')))
+    };
+    if names_row || tokens.places().any(|at| has_row_as_value(at) || is_argument(at)) {
         return true;
     }
     match star_use(tokens) {

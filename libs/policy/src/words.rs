@@ -19,6 +19,8 @@ const BEFORE_OTHER_BRACKETS: &str = "bigint elseif mediumint smallint tinyint wh
 pub(crate) struct Words {
     pub(crate) all: Vec<String>,
     pub(crate) called: Vec<String>,
+    /// Those before a dot.
+    pub(crate) qualifiers: Vec<String>,
 }
 
 impl Words {
@@ -33,10 +35,12 @@ impl Words {
             words.all.extend(word.split('$').map(String::from));
             words.add(word, rest.trim_start_matches(['"', '`']));
         }
-        for quote in ['"', '`'] {
-            let pieces: Vec<_> = text.split(quote).collect();
-            for pair in pieces.windows(2) {
-                words.add(pair[0], pair[1]);
+        // Any quote may be an opening one, and a backslash may or may not escape.
+        for (at, _) in text.match_indices(['"', '`']) {
+            for backslash_escapes in [false, true] {
+                if let Some((name, after)) = quoted_name(&text[at..], backslash_escapes) {
+                    words.add(&name, after);
+                }
             }
         }
         words
@@ -53,6 +57,9 @@ impl Words {
             if is_called {
                 self.called.push(form.into());
             }
+            if after.trim_start().starts_with('.') {
+                self.qualifiers.push(form.into());
+            }
         }
     }
 
@@ -61,6 +68,52 @@ impl Words {
         let dotted = self.all.iter().filter(|word| text.contains(&format!(".{word}")));
         self.called.iter().chain(dotted).cloned().collect()
     }
+}
+
+/// The name between the quote that starts `text` and the one that closes it, and the text after that.
+fn quoted_name(text: &str, backslash_escapes: bool) -> Option<(String, &str)> {
+    let mut letters = text.chars();
+    let quote = letters.next()?;
+    let mut name = String::new();
+    while name.len() <= MAX_NAME_BYTES {
+        let letter = match letters.next()? {
+            '\\' if backslash_escapes => unescaped(letters.next()?),
+            letter if letter != quote => letter,
+            _ if letters.as_str().starts_with(quote) => letters.next()?,
+            _ => return Some((name, letters.as_str())),
+        };
+        name.push(letter);
+    }
+    // PostgreSQL reads the start of a name of any length, and what follows it is not known.
+    Some((name, "("))
+}
+
+fn unescaped(letter: char) -> char {
+    match letter {
+        'b' => '\x08',
+        'f' => '\x0c',
+        'n' => '\n',
+        'r' => '\r',
+        't' => '\t',
+        other => other,
+    }
+}
+
+/// Whether a function makes SQL as it runs, or spells it with escapes, so that it can name anything.
+pub(crate) fn builds_sql(text: &str) -> bool {
+    let folded = text.to_ascii_lowercase();
+    let runs_string = folded.match_indices("do").any(|(at, word)| {
+        let rest = folded[at + word.len()..].trim_start();
+        let starts_word = !folded[..at].ends_with(|letter: char| letter.is_alphanumeric() || "_'".contains(letter));
+        starts_word && ["'", "e'", "u&'", "language "].iter().any(|start| rest.starts_with(start))
+    });
+    runs_string || mentions(text, "execute") || folded.contains("u&\"")
+}
+
+/// Whether MySQL may take two names of routines for the same, as it does `café` and `cafe`. Both are folded.
+pub(crate) fn may_be_alike(one: &str, other: &str) -> bool {
+    let may_match = |(left, right): (char, char)| left == right || !left.is_ascii() || !right.is_ascii();
+    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_match)
 }
 
 /// Whether one of [`Words::called`], folded, may really be called. It is not if it is in a string, or names a `WITH` query.
@@ -85,4 +138,23 @@ pub(crate) fn may_give_table(name: &str, text: &str, dialect: &'static Dialect) 
     let brings_table = |at: usize| is_in("describe from pivot* show summarize table unpivot", tokens.word(at));
     let first_table = tokens.places().find(|at| brings_table(*at)).unwrap_or(usize::MAX);
     tokens.calls().any(|(at, called)| called == name && at > first_table && may_be_table(&tokens, at))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_found_however_its_quotes_are_escaped() {
+        for (text, name) in [(r#"FROM "v""x""#, r#"v"x"#), (r#"FROM """a""#, r#""a"#), (r"FROM `q\`t\\`", r"q`t\")] {
+            assert!(Words::of(text).all.contains(&name.into()), "{text}");
+        }
+        assert!(Words::of(r#"SELECT "a""b" (1)"#).called.contains(&r#"a"b"#.into()));
+    }
+
+    #[test]
+    fn only_a_do_before_a_string_builds_sql() {
+        assert!(builds_sql("BEGIN DO E'BEGIN END'; END") && builds_sql("do\n'x'"));
+        assert!(!builds_sql("-- do nothing\nRETURN 'todo' || 'do'") && !builds_sql("WHILE n < 3 DO SET n = 1"));
+    }
 }

@@ -63,6 +63,7 @@ pub static CLICKHOUSE: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: true,
+        has_packages: false,
         harmless: "arrayjoin arraypartial* arrayrandomsample arrayshuffle avg count curdate current_da* current_schemas \
             current_timestamp current_user currentdatabase currentschemas currentuser database datetimetouuidv7 \
             financial* fuzzbits generaterandomstructure generatesnowflakeid generateuuid* localtime* max min now now64 \

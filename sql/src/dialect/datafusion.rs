@@ -54,6 +54,7 @@ pub static DATAFUSION: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: false,
+        has_packages: false,
         harmless: "",
         describing: "file_row_index input_file_*",
         harmful: "",

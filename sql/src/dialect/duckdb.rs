@@ -60,6 +60,7 @@ pub static DUCKDB: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: false,
+        has_packages: false,
         harmless: "avg count error format_type gen_random_uuid max min pg_get_constraintdef pg_get_viewdef random round \
             sleep_ms sum uuid uuidv4 uuidv7",
         describing: "current_connection_id current_query* current_transaction_id currval stats txid_current vector_type",

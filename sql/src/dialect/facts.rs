@@ -38,7 +38,7 @@ pub struct Dialect {
 /// How letter case counts in a table's name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Case {
-    /// `People` and `"people"` are the same.
+    /// `People` and `"people"` are the same, but `Ärzte` and `ärzte` need not be.
     Ignored,
     /// A name without quotes is read in lower case, and then must match exactly.
     FoldedDown,
@@ -202,6 +202,8 @@ pub struct Reach {
     pub dot_calls: bool,
     /// Whether a function's name alone can call it, as `f` does in `arrayMap(f, xs)` and `* APPLY f`.
     pub passes_functions: bool,
+    /// Whether `p.f()` can call a function that the catalog lists only as the package `p`.
+    pub has_packages: bool,
     /// Built-in functions that are known to be harmless, also under a policy, whatever the catalog says.
     pub harmless: &'static str,
     /// Built-in functions that are harmless unless there is a policy.

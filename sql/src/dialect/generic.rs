@@ -55,6 +55,7 @@ pub static GENERIC: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: false,
+        has_packages: false,
         harmless: "",
         describing: "",
         harmful: "benchmark checkpoint force_checkpoint get_lock getenv identifier java_method json_serialize_plan \

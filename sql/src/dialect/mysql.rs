@@ -63,6 +63,7 @@ pub static MYSQL: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: false,
+        has_packages: true,
         harmless: BUILT_IN,
         describing: "connection_id found_rows lastval row_count uuid_short",
         harmful: "",
@@ -83,11 +84,7 @@ pub static MYSQL: Dialect = Dialect {
         describing_tables: "information_schema.column_privileges information_schema.events information_schema.partitions \
             information_schema.schema_privileges information_schema.st_* information_schema.table_privileges \
             information_schema.user_privileges",
-        functions_query: Some(
-            "SELECT routine_name AS name, CASE WHEN routine_schema = 'sys' OR routine_body <> 'SQL' THEN 'impure' ELSE 'written' END AS sort,
-                '' AS place, coalesce(routine_definition, 'execute') AS body
-            FROM information_schema.routines WHERE lower(routine_name) IN ({names})",
-        ),
+        functions_query: Some(FUNCTIONS),
         check,
     },
     catalog: Some(CATALOG),
@@ -329,6 +326,15 @@ fn gated(gate: &Gate<'_>) -> String {
         sorted_rows(gate)
     )
 }
+
+/// A body whose calls cannot be followed counts as one that builds SQL. That is one that the account cannot see, a
+/// package, and one that can call a procedure with no brackets, as `CALL p;` does and in Oracle's mode `p;` alone.
+const FUNCTIONS: &str = "SELECT routine_name AS name,
+        CASE WHEN routine_schema = 'sys' OR routine_body <> 'SQL' THEN 'impure' ELSE 'written' END AS sort, '' AS place,
+        CASE WHEN routine_definition IS NULL OR routine_type LIKE 'PACKAGE%' OR sql_mode LIKE '%ORACLE%'
+                OR lower(routine_definition) REGEXP '(^|[^[:alnum:]_''])call[[:space:]`][^(;]*(;|$)'
+            THEN 'execute' ELSE routine_definition END AS body
+    FROM information_schema.routines WHERE lower(routine_name) IN ({names})";
 
 /// Every index holds the row's key, so each can give the rows' order. A virtual column that is indexed has been worked
 /// out for every row, and on MariaDB one that fails is only NULL. MySQL spells a view with `ROLLUP` by two functions that

@@ -58,6 +58,7 @@ pub static POSTGRESQL: Dialect = Dialect {
     reach: Reach {
         dot_calls: true,
         passes_functions: false,
+        has_packages: false,
         harmless: "age array_sample array_shuffle avg bernoulli clock_timestamp count crypt current_schema* \
             gen_random_* gen_salt max min pg_basetype pg_char_to_encoding pg_client_encoding pg_collation_for \
             pg_collation_is_visible pg_column_is_updatable pg_describe_object \
@@ -297,6 +298,7 @@ const RELATIONS: &str = concat!(
                 WHEN n.nspname = 'pg_catalog' AND c.relname ~ '^pg_stats' AND (
                     has_table_privilege(session_user, 'pg_catalog.pg_authid', 'SELECT')
                     OR has_table_privilege('pg_catalog.pg_authid', 'SELECT')) THEN 'secret'
+                WHEN n.nspname = 'information_schema' AND c.oid >= 16384 THEN 'opaque'
                 WHEN n.nspname IN ('information_schema', 'pg_catalog', 'pg_toast') OR left(c.relname, 3) = 'pg_' AND EXISTS (
                     SELECT FROM pg_catalog.pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e') THEN 'system'
                 WHEN c.relkind IN ('r', 'p') THEN 'table' WHEN c.relkind IN ('v', 'm') THEN 'view' ELSE 'opaque' END AS fact,

@@ -57,6 +57,7 @@ pub static SPARK: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: false,
+        has_packages: false,
         // Its catalog does not say which functions users defined.
         harmless: "abs array avg ceil concat concat_ws count date_add date_format date_sub date_trunc datediff day \
             dense_rank explode first floor if ifnull lag last lead left length ln lower ltrim max median min month ntile \

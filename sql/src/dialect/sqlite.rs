@@ -55,6 +55,7 @@ pub static SQLITE: Dialect = Dialect {
     reach: Reach {
         dot_calls: false,
         passes_functions: false,
+        has_packages: false,
         harmless: "",
         describing: "changes last_insert_rowid rtreecheck sqlite_offset total_changes",
         harmful: "edit fts3_tokenizer load_extension readfile writefile",

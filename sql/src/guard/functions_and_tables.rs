@@ -38,8 +38,10 @@ impl Question {
             |name: &str| is_in(reach.harmless, name) || is_in(reach.describing, name) || is_syntax_word(name);
         let calls =
             tokens.calls().filter(|(_, name)| reach.functions_query.is_some() && (has_policy || !is_listed(name)));
+        let packages = tokens.packages().filter(|_| has_policy);
         let passed = tokens.bare_names().filter(|(at, _)| has_policy || tokens.may_be_passed(*at));
-        let mut functions: Vec<_> = calls.chain(passed).map(|(at, _)| tokens.all()[at].value.clone()).collect();
+        let mut functions: Vec<_> =
+            calls.chain(passed).chain(packages).map(|(at, _)| tokens.all()[at].value.clone()).collect();
         functions.sort();
         functions.dedup();
         let mut relations = tokens.names();
@@ -56,6 +58,9 @@ pub fn check_words(tokens: &Tokens<'_>, guard: &Guard, intent: Intent, catalog: 
         if catalog.function(name).is_some_and(|known| !known.gives_value) && may_be_table(tokens, at) {
             check_table_function(name, guard, catalog)?;
         }
+    }
+    for (_, name) in tokens.packages().filter(|(_, name)| catalog.function(name).is_some()) {
+        check_function(name, guard, intent, catalog)?;
     }
     // Many built-in functions have the name of a common column, such as `hostname`, so their place must fit too.
     for (at, name) in tokens.bare_names() {
