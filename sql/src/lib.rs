@@ -22,4 +22,4 @@ pub use self::dialect::Dialect;
 pub use self::lexer::{Kind, Token};
 pub use self::refusal::{Reason, Refusal, Result};
 pub use self::tokens::{Edits, Tokens};
-pub use self::words::{fold, hex, is_in, mentions, type_family};
+pub use self::words::{fold, hex, is_in, may_be_alike, mentions, type_family};

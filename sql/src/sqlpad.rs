@@ -83,7 +83,8 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
     let may_escape = dialect.lexis.settings_may_change_backslash;
     let could_be_split = sql.contains(';') || sql.contains("\\g") || (may_escape && sql.contains("\\'"));
     let is_dollar_quoted = |token: &Token| token.kind == Kind::Text && sql[token.span.clone()].starts_with('$');
-    if place == Place::Alone && !could_be_split && !tokens.all().iter().any(is_dollar_quoted) {
+    let stays_whole = place == Place::Alone && !could_be_split;
+    if stays_whole && !tokens.all().iter().any(is_dollar_quoted) {
         return Ok(sql.into());
     }
     let mut plain = String::new();
@@ -105,7 +106,7 @@ pub fn unsplittable(sql: &str, dialect: &'static Dialect, place: Place) -> Resul
             }
             _ => !text.contains(['[', '$']),
         };
-        if !is_read_alike {
+        if !is_read_alike && !stays_whole {
             refuse!(
                 Unsafe,
                 "SQLPad might split this SQL elsewhere than the database does. \

@@ -13,6 +13,12 @@ pub fn fold(name: &str) -> String {
     name.chars().map(|letter| letter.to_lowercase().next().unwrap_or(letter)).collect()
 }
 
+/// Whether MySQL may take two folded names of routines for the same, as it does `café` and `cafe`.
+pub fn may_be_alike(one: &str, other: &str) -> bool {
+    let may_match = |(left, right): (char, char)| left == right || !left.is_ascii() || !right.is_ascii();
+    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_match)
+}
+
 /// Whether `name` stands in `text` as a whole word, in any letter case.
 pub fn mentions(text: &str, name: &str) -> bool {
     let text = fold(text);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use sqlmoat_contract::types::{Error, Scope, TableEntry, TableName};
 use sqlmoat_contract::{Result, locked};
 use sqlmoat_sql::dialect::MYSQL;
+use sqlmoat_sql::{fold, may_be_alike};
 
 use crate::pool::Request;
 use crate::wall::is_in_name;
@@ -69,6 +70,13 @@ impl<'a> Text<'a> {
 
     pub(crate) fn mentions(&self, name: &str) -> bool {
         !self.find(name).is_empty()
+    }
+
+    fn may_mention_without_accents(&self, name: &str) -> bool {
+        let name = fold(name);
+        let is_alike =
+            |word: &str| may_be_alike(word, &name) || may_be_alike(word.trim_start_matches(char::is_numeric), &name);
+        !name.chars().all(is_in_name) || self.folded.split(|letter| !is_in_name(letter)).any(is_alike)
     }
 
     /// Whether the table's schema is the current one, or is mentioned.
@@ -169,7 +177,10 @@ impl Known {
             let name = before.trim_end().trim_end_matches(QUOTES).rsplit(|letter| !is_in_name(letter)).next();
             name.is_some_and(|name| !name.is_ascii())
         });
-        self.functions.iter().filter(move |name| calls_unusual_name || !name.is_ascii() || text.mentions(name))
+        let may_be_called = move |name: &&String| {
+            calls_unusual_name || text.mentions(name) || (!name.is_ascii() && text.may_mention_without_accents(name))
+        };
+        self.functions.iter().filter(may_be_called)
     }
 
     /// Fails if the account cannot see into one of the views.

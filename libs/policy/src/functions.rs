@@ -6,11 +6,11 @@ use sqlmoat_contract::Result;
 use sqlmoat_sql::catalog::Function;
 use sqlmoat_sql::dialect::Unlisted;
 use sqlmoat_sql::guard::is_syntax_word;
-use sqlmoat_sql::{Dialect, Tokens, fold, is_in, mentions, refuse};
+use sqlmoat_sql::{Dialect, Tokens, fold, is_in, may_be_alike, mentions, refuse};
 
 use crate::Held;
 use crate::facts::{Facts, Sort, with_names};
-use crate::words::{Words, builds_sql, may_be_alike, may_be_called, may_give_table};
+use crate::words::{Words, builds_sql, may_be_called, may_give_table};
 
 /// A view may read the files that its author chose. A function's caller could choose others.
 const FILE_READERS: &str = "file parquet_scan read_*";

@@ -110,12 +110,6 @@ pub(crate) fn builds_sql(text: &str) -> bool {
     runs_string || mentions(text, "execute") || folded.contains("u&\"")
 }
 
-/// Whether MySQL may take two names of routines for the same, as it does `café` and `cafe`. Both are folded.
-pub(crate) fn may_be_alike(one: &str, other: &str) -> bool {
-    let may_match = |(left, right): (char, char)| left == right || !left.is_ascii() || !right.is_ascii();
-    one.chars().count() == other.chars().count() && one.chars().zip(other.chars()).all(may_match)
-}
-
 /// Whether one of [`Words::called`], folded, may really be called. It is not if it is in a string, or names a `WITH` query.
 pub(crate) fn may_be_called(name: &str, text: &str, dialect: &'static Dialect) -> bool {
     if is_in(BEFORE_OTHER_BRACKETS, name) && !mentions(text, &dialect.quoted(name)) {
