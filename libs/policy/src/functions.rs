@@ -109,13 +109,12 @@ impl Held {
         let mut found = Vec::new();
         for (name, overloads) in self.listed(&called)? {
             let looks_up = is_in(dialect.reach.describing, &name) && (is_unlisted || is_in(TABLE_LOOK_UPS, &name));
-            if looks_up || overloads.iter().any(|one| one.sort == "written") {
+            if looks_up || has_written(&overloads) {
                 let spelt = called.iter().filter(|called| fold(called) == name);
                 found.extend(spelt.map(|called| format!("{}()", dialect.quoted(called))));
             }
         }
-        let operators = self.hooks()?.into_iter().filter(|(sign, _)| !sign.is_empty() && sql.contains(sign));
-        found.extend(operators.map(|(_, call)| call));
+        found.extend(self.hooks_shown_in(sql)?);
         // ClickHouse reads a table in `x IN db.t`, and lists that with the database's name.
         if mentions(sql, "in") && !words.qualifiers.is_empty() {
             let tables = self.facts_named(&words.all)?;
@@ -137,6 +136,12 @@ impl Held {
             }
         }
         Ok(())
+    }
+
+    /// The calls of the hooks whose sign is in `text`. One with no sign is judged for every statement.
+    fn hooks_shown_in(&mut self, text: &str) -> Result<Vec<String>> {
+        let shown = self.hooks()?.into_iter().filter(|(sign, _)| !sign.is_empty() && text.contains(sign));
+        Ok(shown.map(|(_, call)| call).collect())
     }
 
     fn hooks(&mut self) -> Result<Vec<(String, String)>> {
@@ -190,14 +195,10 @@ impl Held {
                     reached.user_functions.insert(fold(view.name()));
                 }
             }
-            for (sign, call) in self.hooks()? {
-                if !sign.is_empty() && text.contains(&sign) {
-                    pending.push(call);
-                }
-            }
+            pending.extend(self.hooks_shown_in(&text)?);
             let called = self.called_in(&text, &words, has_dot_calls)?;
             for (name, overloads) in self.listed(&called)? {
-                if overloads.iter().any(|one| one.sort == "written") {
+                if has_written(&overloads) {
                     reached.user_functions.insert(name);
                 }
                 pending.extend(overloads.into_iter().map(|one| one.body));
@@ -234,9 +235,8 @@ impl Held {
                 pending.extend(texts.filter(|text| seen.insert(text.clone())).map(|text| (text, Written::View)));
             }
             follows_relations = true;
-            // One with no sign is judged for every statement.
-            for (sign, body) in self.hooks()? {
-                if !sign.is_empty() && text.contains(&sign) && seen.insert(body.clone()) {
+            for body in self.hooks_shown_in(&text)? {
+                if seen.insert(body.clone()) {
                     pending.push((body, Written::Function));
                 }
             }
@@ -259,10 +259,7 @@ impl Held {
         let dialect = self.dialect()?;
         let mut called = if has_dot_calls { words.called_or_dotted(text) } else { words.called.clone() };
         if dialect.reach.has_packages {
-            let packages = self
-                .listed(&words.qualifiers)?
-                .into_iter()
-                .filter(|(_, all)| all.iter().any(|one| one.sort == "written"));
+            let packages = self.listed(&words.qualifiers)?.into_iter().filter(|(_, all)| has_written(all));
             called.extend(packages.map(|(name, _)| name));
         }
         if dialect.reach.passes_functions {
@@ -271,9 +268,7 @@ impl Held {
                 let is_passed =
                     |tokens: &Tokens<'_>| tokens.bare_names().any(|(at, own)| own == name && tokens.may_be_passed(at));
                 let gives_value = overloads.iter().any(|one| !one.gives_table);
-                if overloads.iter().any(|one| one.sort == "written")
-                    || (gives_value && tokens.as_ref().is_none_or(is_passed))
-                {
+                if has_written(&overloads) || (gives_value && tokens.as_ref().is_none_or(is_passed)) {
                     called.push(name);
                 }
             }
@@ -346,6 +341,11 @@ impl Held {
         }
         Ok(())
     }
+}
+
+/// Whether a user wrote any of the functions of one name.
+fn has_written(overloads: &[Listed]) -> bool {
+    overloads.iter().any(|one| one.sort == "written")
 }
 
 /// A write can set off triggers, defaults and cascades, which the function's own text does not show.

@@ -264,11 +264,11 @@ impl Held {
             && matches!(dialect.reach.parser, Parser::NotNeeded);
         let has_rules = !rules.columns.is_empty() || rules.rows.is_some();
         // ClickHouse lists no columns for a view with parameters, which is held as a function is.
-        let needs_gate = !facts.columns.is_empty() && self.is_trusted_view(facts)?;
-        if body.is_none() && !has_rules && !hides_what_it_reads && !needs_gate {
+        let is_trusted_view = !facts.columns.is_empty() && self.is_trusted_view(facts)?;
+        if body.is_none() && !has_rules && !hides_what_it_reads && !is_trusted_view {
             return Ok(Judged::new(facts, Access::Open));
         }
-        self.with_stand_in(facts, &rules, body)
+        self.with_stand_in(facts, &rules, body, is_trusted_view)
     }
 
     /// Whether the call's schema could change which rows a filter permits, or a safe view shows.
@@ -287,7 +287,13 @@ impl Held {
         Ok(false)
     }
 
-    fn with_stand_in(&mut self, facts: &Arc<Facts>, rules: &TableRules, body: Option<Body>) -> Result<Judged> {
+    fn with_stand_in(
+        &mut self,
+        facts: &Arc<Facts>,
+        rules: &TableRules,
+        body: Option<Body>,
+        is_trusted_view: bool,
+    ) -> Result<Judged> {
         let protection = self.protection()?;
         let treatments = self.treatments(facts, rules, body.as_ref());
         let mut judged = Judged::new(facts, Access::Replaced);
@@ -323,7 +329,7 @@ impl Held {
         let named_rules = self.keeper.policy().rules_for(&borrowed(&facts.path), &[]).unwrap_or_default();
         let own_columns = if body.is_some() { &named_rules.columns } else { &rules.columns };
         judged.is_ruled_view = facts.sort == Sort::View && !own_columns.is_empty();
-        judged.is_trusted_view = self.is_trusted_view(facts)?;
+        judged.is_trusted_view = is_trusted_view;
         if judged.is_trusted_view && !judged.is_ruled_view && rules.rows.is_none() {
             judged.keeps_order = facts.definition.is_empty() || self.asks_for_order(&facts.definition)?;
         }
